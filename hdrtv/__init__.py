@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hdrtv.pipelines.reports import write_report
     from hdrtv.pipelines.result import ConvertResult, Progress
     from hdrtv.quality.report import QualityReport
-    from hdrtv.training.job import train
+    from hdrtv.training.job import make_pack, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "convert",
     "doctor",
     "export",
+    "make_pack",
     "preview",
     "train",
     "write_report",
@@ -49,6 +50,7 @@ _MODULES = {
     "export": "hdrtv.pipelines.export",
     "ConvertResult": "hdrtv.pipelines.result",
     "Progress": "hdrtv.pipelines.result",
+    "make_pack": "hdrtv.training.job",
     "train": "hdrtv.training.job",
 }
 

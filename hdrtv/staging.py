@@ -40,6 +40,17 @@ def work_folder(parent: Path) -> Iterator[Path]:
         yield Path(folder)
 
 
+@contextmanager
+def staged_file(destination: Path, overwrite: bool) -> Iterator[Path]:
+    """A path to write to, with the destination's ending. It takes the destination's name if the block succeeds."""
+    with writing(destination):
+        check_destination(destination, overwrite)
+        with work_folder(destination.parent) as work:
+            staged = work / f"output{destination.suffix.lower()}"
+            yield staged
+            publish(staged, destination, overwrite)
+
+
 def publish(staged: Path, destination: Path, overwrite: bool) -> None:
     # Without this, a power cut could replace an old file by an empty one, and a full network share goes unnoticed.
     with staged.open("r+b") as file:

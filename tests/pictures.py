@@ -9,7 +9,7 @@ import numpy as np
 
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries
-from hdrtv.engines.cpu import CpuEngine
+from hdrtv.engines.select import Task, open_engine
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format
 from hdrtv.models.catalog import load_model
 from hdrtv.models.table import Grade, bake
@@ -25,18 +25,23 @@ def baked_for(model, color, peak=1000.0, white=203.0, strength=1.0):
     return bake(model_named(model), color, Grade(MasteringDisplay(gamut, peak), white, strength))
 
 
-def rgb_batch(rgb, primaries=Primaries.BT709):
+def rgb_batch(rgb, primaries=Primaries.BT709, bits=16):
     color = ColorSpec(primaries, matrix=Matrix.RGB, full_range=True)
-    planes = tuple(np.round(rgb[..., channel] * 65535).astype(np.uint16, order="C") for channel in range(3))
-    return FrameBatch(FrameFormat(rgb.shape[1], rgb.shape[0], 16, color), (Frame(planes),))
+    format = FrameFormat(rgb.shape[1], rgb.shape[0], bits, color)
+    planes = tuple(np.round(rgb[..., channel] * (2**bits - 1)).astype(format.dtype, order="C") for channel in range(3))
+    return FrameBatch(format, (Frame(planes),))
 
 
-def to_pq(rgb, model="kunet-fast", fields=None, primaries=Primaries.BT709, **levels):
+def to_pq(rgb, model="kunet-fast", fields=None, primaries=Primaries.BT709, bits=16, steadier=None, **levels):
     """R'G'B' (H, W, 3) through the CPU engine. `fields`, a gain and an offset, stands in for any surroundings."""
-    batch = rgb_batch(rgb, primaries)
-    with closing(CpuEngine(model_named(model), hdr_picture_format(rgb.shape[1], rgb.shape[0]))) as engine:
-        fields = engine.analyse(batch) if fields is None else np.float32(fields).reshape(1, 2, 1, 1)
-        converted, _ = engine.apply(batch, fields, baked_for(model, batch.format.color, **levels))
+    batch = rgb_batch(rgb, primaries, bits)
+    baked = baked_for(model, batch.format.color, **levels)
+    task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]), baked)
+    with closing(open_engine("torch" if task.model.network else "cpu", "cpu", False, task, print)) as engine:
+        analysis = engine.analyse(batch)
+        if fields is not None:
+            analysis[:, :2] = np.reshape(fields, (2, 1, 1))
+        converted, _ = engine.apply(batch, steadier(analysis) if steadier else analysis, baked)
     return np.stack(converted.frames[0].planes, -1) / 65535
 
 
@@ -46,6 +51,11 @@ def nits(pq):
 
 def luminance(pq):
     return nits(pq) @ colour.RGB_COLOURSPACES["ITU-R BT.2020"].matrix_RGB_to_XYZ[1]
+
+
+def in_codes(pq):
+    """Luminance on the ten-bit PQ scale."""
+    return colour.models.eotf_inverse_ST2084(luminance(pq)) / CODE
 
 
 def direct_pq(rgb):

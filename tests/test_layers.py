@@ -6,11 +6,13 @@ from tests.conftest import ROOT
 
 LEVELS = [
     ["errors"],
-    ["color", "staging", "text", "tomlfile"],
+    ["color", "archive", "csvfile", "staging", "text", "tomlfile"],
     ["models", "frames"],
     ["compiled"],
-    ["engines", "quality", "video"],
+    ["engines", "quality", "video", "derender"],
+    ["material"],
     ["pipelines", "training"],
+    ["batch"],
     ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}

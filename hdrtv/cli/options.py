@@ -18,7 +18,7 @@ def settings_given(context: Context) -> dict[str, Any]:
     return {field.name: context.params[field.name] for field in fields(Settings) if field.name in context.params}
 
 
-Model = Annotated[str, Option(help="kunet-fast, direct, bt2446a, or a weights file.")]
+Model = Annotated[str, Option(help="kunet-fast, kunet, direct, bt2446a, or a weights file.")]
 Peak = Annotated[float, Option(help="The mastering display's peak, in nits.")]
 White = Annotated[float, Option(help="Where SDR white sits before expansion, in nits.")]
 Strength = Annotated[float, Option(help="From 0, the direct mapping, to 1, the model.")]

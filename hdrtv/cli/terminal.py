@@ -22,9 +22,9 @@ class Warnings(logging.Handler):
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Update]:
+def progress_bar(unit: str, wanted: bool = True) -> Iterator[Update]:
     """Gives a function of the stage, the work done and the total. It draws only on a terminal."""
-    if not sys.stderr.isatty():
+    if not (wanted and sys.stderr.isatty()):
         yield lambda stage, done, total: None
         return
 

@@ -1,5 +1,6 @@
 """`hdrtv train`."""
 
+import os
 from typing import Annotated
 
 from typer import Argument, Option
@@ -11,28 +12,37 @@ from hdrtv.training.progress import TrainingProgress
 
 
 def train(
-    data: Annotated[str, Argument(metavar="DATA", help="A folder with HDR pictures in scene/, display/ or pairs/.")],
-    output: Annotated[str, Argument(metavar="OUT", help="The weights file to write, such as mine.npz.")],
-    recipe: Annotated[str | None, Option(help="A TOML file whose keys replace the bundled recipe's.")] = None,
+    data: Annotated[str, Argument(metavar="DATA", help="HDR pictures or videos, paired folders, or a .pack file.")],
+    output: Annotated[str, Argument(metavar="OUT", help="The weights to write, such as mine.npz; or a .pack file.")],
+    sdr: Annotated[str | None, Option(help="The SDR version of DATA: a video, or a folder.")] = None,
+    recipe: Annotated[
+        str | None, Option(help="kunet-fast, kunet, color-map, hdrtv1k, ntire, or a TOML file of changes to one.")
+    ] = None,
     steps: Annotated[int | None, Option(help="How many steps to train for, in place of the recipe's.")] = None,
     start_from: Annotated[
-        str | None, Option(metavar="WEIGHTS", help="Go on from a weights file, or kunet-fast.")
+        str | None, Option(metavar="WEIGHTS", help="Go on from a weights file, kunet-fast or kunet.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing weights file.")] = False,
+    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. A GPU, if there is one.")] = None,
+    minutes: Annotated[float | None, Option(help="Stop after this long. The same command goes on.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Start again, and replace an existing file.")] = False,
 ) -> None:
-    """Train kunet-fast weights on HDR pictures."""
-    with progress_bar("a second") as update:
+    """Train weights on HDR pictures or videos."""
+    latest, leads = TrainingProgress("", 0, 0), os.environ.get("RANK", "0") == "0"
+    with progress_bar("a second", leads) as update:
 
         def show(progress: TrainingProgress) -> None:
+            nonlocal latest
+            latest = progress
             update(progress.stage, progress.done, progress.total)
-            if scores := progress.scores:
-                say(
-                    f"step {progress.done}: held-out Delta E ITP {scores['delta_e_itp']} "
-                    f"(direct {scores['direct_delta_e_itp']}), highlights {scores['highlights']} "
-                    f"(direct {scores['direct_highlights']})"
-                )
+            if progress.scores:
+                say(progress.describe_scores())
 
-        checkpoint = hdrtv.train(
-            data, output, recipe=recipe, steps=steps, start_from=start_from, overwrite=overwrite, on_progress=show
-        )
-    print(printable(f"{output}: trained for {checkpoint.training['steps']} steps; pass it to hdrtv convert --model"))
+        common: dict = {"sdr": sdr, "recipe": recipe, "steps": steps, "start_from": start_from, "overwrite": overwrite}
+        if output.lower().endswith(".pack"):
+            hdrtv.make_pack(data, output, on_progress=show, **common)
+            ending = "ready; give it to hdrtv train as DATA"
+        else:
+            hdrtv.train(data, output, device=device, minutes=minutes, on_progress=show, **common)
+            ending = latest.describe_end()
+    if leads:
+        print(printable(f"{output}: {ending}"))

@@ -15,7 +15,7 @@ _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-def kernel(function: Callable[..., None]) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """An entry point from Python. It releases the GIL, and its machine code is kept on disk."""
     try:
         return numba.njit(**_OPTIONS, cache=True)(function)

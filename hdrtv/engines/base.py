@@ -23,10 +23,10 @@ class Engine(Protocol):
     batch_size: int  # How many frames it likes at a time. It takes any number.
 
     def analyse(self, batch: FrameBatch) -> np.ndarray:
-        """Each frame's gain and offset fields, and then its thumbnail's two guide channels: (N, 4, h, w) in float32."""
+        """Each frame's four fields, and then its thumbnail's two guide channels: (N, 6, h, w) in float32."""
 
     def apply(self, batch: FrameBatch, fields: np.ndarray, baked: Baked) -> tuple[FrameBatch, list[FrameLight]]:
-        """The frames in the engine's output format. Only the first two channels of `fields` are read."""
+        """The frames in the engine's output format. Only the first four channels of `fields` are read."""
 
     def slow_frame_seconds(self) -> float | None:
         """An estimate, from an engine so slow that users should hear of it before it starts."""

@@ -2,16 +2,18 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.rows import to_read, to_write
 from hdrtv.engines.base import FrameLight, usable_cores
-from hdrtv.engines.kernels import convert_rows, make_thumbnail
+from hdrtv.engines.kernels import blur, convert_rows, make_thumbnail
 from hdrtv.frames import FrameBatch, FrameFormat, Planes
+from hdrtv.models.banding import blur_matrix, gradient_fields
 from hdrtv.models.catalog import Model
-from hdrtv.models.highlights import THUMBNAIL_CHANNELS, thumbnail_row_step
+from hdrtv.models.highlights import FIELD_CHANNELS, THUMBNAIL_CHANNELS, thumbnail_row_step
 from hdrtv.models.steadying import GUIDE_CHANNELS
 from hdrtv.models.table import Baked
 
@@ -33,12 +35,15 @@ class CpuEngine:
     def analyse(self, batch: FrameBatch) -> np.ndarray:
         network = self._network
         if network is None:
-            return np.zeros((len(batch.frames), 4, 1, 1), np.float32)
+            return np.zeros((len(batch.frames), FIELD_CHANNELS, 1, 1), np.float32)
+        format = batch.format
+        blurred = partial(blur, *map(blur_matrix, network.thumbnail_size, (format.height, format.width)))
 
         def fields(planes: Planes) -> np.ndarray:
             thumbnails = np.empty((1, THUMBNAIL_CHANNELS, *network.thumbnail_size), np.float32)
-            make_thumbnail(to_read(planes, batch.format), thumbnail_row_step(batch.format.height), thumbnails[0])
-            return np.concatenate([network(thumbnails)[0], thumbnails[0, GUIDE_CHANNELS]])
+            make_thumbnail(to_read(planes, format), thumbnail_row_step(format.height), thumbnails[0])
+            gradient = gradient_fields(thumbnails[0, 3], format.bits, blurred)
+            return np.concatenate([network(thumbnails)[0], gradient, thumbnails[0, GUIDE_CHANNELS]])
 
         return np.stack(list(self._pool.map(fields, (frame.planes for frame in batch.frames))))
 
@@ -48,6 +53,7 @@ class CpuEngine:
             raise ValueError(f"an engine for {output} was given {batch.format}")
         converted = tuple(replace(frame, planes=output.empty_planes()) for frame in batch.frames)
         light = np.empty((len(converted), 2, height), np.float32)
+        fields = fields[:, :FIELD_CHANNELS] * np.array([1, 1, 1, baked.grade.strength], np.float32)[:, None, None]
         stripes = -(-self._threads // len(converted))
         rows = max(MIN_STRIPE_ROWS, 2 * -(-height // (2 * stripes)))
         jobs = [

@@ -18,6 +18,7 @@ from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameBatch, FrameFormat
 from hdrtv.models.catalog import Model
+from hdrtv.models.highlights import FIELD_CHANNELS
 from hdrtv.models.steadying import GUIDE_CHANNELS
 from hdrtv.models.table import Baked
 
@@ -73,14 +74,14 @@ class GraphEngine:
     def _tile_budget(self, spare_bytes: int) -> int:
         if self._model.network is None:
             return self._source.width * self._source.height * 4
-        per_pixel = NETWORK_TENSORS * self._model.network.first.out_channels * (2 if self._runtime.half else 4)
+        per_pixel = NETWORK_TENSORS * self._model.network.kunet.width * (2 if self._runtime.half else 4)
         limit = MAX_CPU_TILE_PIXELS if self._runtime.device.type == "cpu" else MAX_TILE_PIXELS
         # A power of two, so that small changes in free memory do not change the tiles and force a new build.
         return min(limit, 1 << (max(1, spare_bytes // per_pixel).bit_length() - 1))
 
     def analyse(self, batch: FrameBatch) -> np.ndarray:
         if self._model.fields is None:
-            return np.zeros((len(batch.frames), 4, 1, 1), np.float32)
+            return np.zeros((len(batch.frames), FIELD_CHANNELS, 1, 1), np.float32)
         with as_engine_errors(self.name), self._transfers.computing():
             to_rgb = self._tensor(codes_to_rgb(batch.format.color, batch.format.bits))
             thumbnails = [self._run("thumbnail", frame=each.wait(), to_rgb=to_rgb)[0] for each in self._upload(batch)]
@@ -96,15 +97,14 @@ class GraphEngine:
 
     def apply(self, batch: FrameBatch, fields: np.ndarray, baked: Baked) -> tuple[FrameBatch, list[FrameLight]]:
         with as_engine_errors(self.name), self._transfers.computing():
-            constants, fields_on_device = self._constant_inputs(batch.format, baked), self._tensor(fields[:, :2])
+            constants = self._constant_inputs(batch.format, baked)
+            fields_on_device = self._tensor(fields[:, :FIELD_CHANNELS])
             downloads = []
             for upload, own_fields in zip(self._upload(batch), fields_on_device.split(1), strict=True):
                 inputs = constants | {"frame": upload.wait(), "fields": own_fields.clone()}  # A clone is aligned.
-                if self._model.network is None:
-                    outputs = self._run("apply", **inputs)
-                else:
-                    outputs = self._run("finish", **inputs, hdr=self._tiled(self._run("read", **inputs)[0]))
-                downloads.append(self._transfers.download(outputs))
+                if self._model.network is not None:
+                    inputs["made"] = self._tiled(self._run("read", **inputs)[0])
+                downloads.append(self._transfers.download(self._run("apply", **inputs)))
             self._resident = None
             self._transfers.finish_downloads()
         frames, lights = [], []
@@ -141,11 +141,11 @@ class GraphEngine:
     def _tiled(self, sdr: Tensor) -> Tensor:
         if len(self.tiles.tiles) == 1:
             return self._run("network", sdr=sdr)[0]
-        hdr = torch.empty_like(sdr)
+        made = sdr.new_empty(self._graphs["apply"].inputs["made"])
         for rows, columns in self.tiles.tiles:
             tile = self._run("network", sdr=sdr[..., rows.read, columns.read].contiguous())[0]
-            hdr[..., rows.kept, columns.kept] = tile[..., rows.kept_in_tile, columns.kept_in_tile]
-        return hdr
+            made[..., rows.kept, columns.kept] = tile[..., rows.kept_in_tile, columns.kept_in_tile]
+        return made
 
     def _upload(self, batch: FrameBatch) -> list[Upload]:
         """A batch goes up once, and stays from `analyse` to `apply`."""

@@ -2,7 +2,8 @@
 
     a table alone:     apply
     kunet-fast:        thumbnail, fields, apply
-    a whole network:   read, network (tile by tile), finish
+    kunet:             thumbnail, fields, read, network (tile by tile), apply
+    the paper's own:   read, network, apply
 
 The names of a graph's inputs and outputs say how they connect. Colour matrices, the table and the user's levels are
 inputs, so one graph serves any tags, look, peak and strength.
@@ -32,10 +33,11 @@ from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.engines.planes import Channels, ReadPlanes, Resample, WritePlanes, brightest, dimmest, frame_bytes, mix
 from hdrtv.engines.tiling import padded
 from hdrtv.frames import FrameFormat
+from hdrtv.models.banding import blur_matrix, gradient_fields
 from hdrtv.models.catalog import Model
-from hdrtv.models.converter import lift, thumbnail_features
+from hdrtv.models.converter import debanded, lift, thumbnail_features
 from hdrtv.models.freeze import thaw
-from hdrtv.models.highlights import THUMBNAIL_CHANNELS, thumbnail_row_step
+from hdrtv.models.highlights import FIELD_CHANNELS, THUMBNAIL_CHANNELS, thumbnail_row_step
 from hdrtv.models.table import TABLE_SIDE, Baked
 
 
@@ -73,28 +75,37 @@ def build_graphs(
     """`half` runs convolutions in FP16. `thumbnails` is how many the graph `fields` takes at once."""
     frame = {"frame": (frame_bytes(source),), "to_rgb": (3, 4)}
     mapped = frame | {"table": (TABLE_SIDE**3, 4)}
-    results = ("converted", "light")
-    if model.network is not None:
-        picture = (1, 3, padded(source.height), padded(source.width))
-        limits = {"to_display": (3, 3), "from_display": (3, 3), "levels": (3,)}
-        graphs = [
-            Graph("read", _Read(source), frame | {"to_bt709": (3, 3)}, ("sdr",)),
-            Graph("network", _Convolutions(model.network, half), {"sdr": (1, 3, *tile_size)}, ("hdr",)),
-            Graph("finish", _Finish(source, output), mapped | limits | {"hdr": picture}, (*results, "total")),
-        ]
-    elif model.fields is not None:
-        size, network = model.fields.thumbnail_size, thaw(model.fields.checkpoint).fields
-        network.kunet = _Convolutions(network.kunet, half)  # type: ignore[assignment]
-        graphs = [
+    results, picture = ("converted", "light"), (padded(source.height), padded(source.width))
+    graphs = []
+    if model.fields is not None:
+        size = model.fields.thumbnail_size
+        fields = _Fields(_in_precision(thaw(model.fields.weights).fields, half), source, size)
+        graphs += [
             Graph("thumbnail", _Thumbnail(source, size), frame, ("thumbnails",)),
-            Graph("fields", network, {"thumbnails": (thumbnails, THUMBNAIL_CHANNELS, *size)}, ("fields",)),
-            Graph("apply", _Apply(source, output, size), mapped | {"fields": (1, 2, *size)}, results),
+            Graph("fields", fields, {"thumbnails": (thumbnails, THUMBNAIL_CHANNELS, *size)}, ("fields",)),
         ]
-    else:
-        graphs = [Graph("apply", _Apply(source, output, (1, 1)), mapped, results)]
+        mapped |= {"fields": (1, FIELD_CHANNELS, *size), "levels": (3,)}
+    if model.network is not None:
+        graphs += [
+            Graph("read", _Read(source), frame | ({} if model.fields else {"to_bt709": (3, 3)}), ("sdr",)),
+            Graph("network", _in_precision(model.network, half), {"sdr": (1, 3, *tile_size)}, ("made",)),
+        ]
+        mapped |= {} if model.fields else {"to_display": (3, 3), "from_display": (3, 3), "levels": (3,)}
+        mapped |= {"made": (1, 4 if model.fields else 3, *picture)}
+    last = (
+        _Finish(source, output) if model.sets_own_levels else _Apply(source, output, size if model.fields else (1, 1))
+    )
+    graphs.append(Graph("apply", last, mapped, results if model.network is None else (*results, "total")))
     for graph in graphs:
         graph.module.eval().requires_grad_(False)
     return {graph.name: graph for graph in graphs}
+
+
+def _in_precision(module: Any, half: bool) -> nn.Module:
+    """A copy of a module, whose KUNet alone runs in FP16 if `half`."""
+    module = copy.deepcopy(module)
+    module.kunet = _Convolutions(module.kunet, half)
+    return module
 
 
 class _Convolutions(nn.Module):
@@ -104,7 +115,7 @@ class _Convolutions(nn.Module):
         super().__init__()
         self.precision = torch.float16 if half else torch.float32
         self.layout = torch.channels_last if half else torch.contiguous_format
-        self.network = copy.deepcopy(network).to(self.precision, memory_format=self.layout)
+        self.network = network.to(self.precision, memory_format=self.layout)
 
     def forward(self, picture: Tensor) -> Tensor:
         return self.network(picture.to(self.precision, memory_format=self.layout)).float().contiguous()
@@ -145,6 +156,21 @@ class _Thumbnail(nn.Module):
         return self.pool(features).permute(2, 0, 1)[None].contiguous()
 
 
+class _Fields(nn.Module):
+    down: Tensor
+    across: Tensor
+
+    def __init__(self, network: nn.Module, source: FrameFormat, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.network, self.bits = network, source.bits
+        self.register_buffer("down", torch.tensor(blur_matrix(size[0], source.height)))
+        self.register_buffer("across", torch.tensor(blur_matrix(size[1], source.width).T.copy()))
+
+    def forward(self, thumbnails: Tensor) -> Tensor:
+        gradient = gradient_fields(thumbnails[:, 3:4], self.bits, lambda plane: self.down @ plane @ self.across)
+        return torch.cat([self.network(thumbnails), *gradient], 1)
+
+
 def _look_up(table: Tensor, rgb: Channels) -> Tensor:
     """Tetrahedral interpolation, as (H, W, 4). GridSample is trilinear, which would tint greys."""
     positions = [channel.sqrt() * (TABLE_SIDE - 1) for channel in rgb]
@@ -166,8 +192,11 @@ def _look_up(table: Tensor, rgb: Channels) -> Tensor:
 
 
 class _Apply(nn.Module):
+    """`made` holds the corrections of `kunet`. Their total is not finite if that network overflowed."""
+
     def __init__(self, source: FrameFormat, output: FrameFormat, field_size: tuple[int, int]) -> None:
         super().__init__()
+        self.height, self.width = source.height, source.width
         self.read, self.write = ReadPlanes(source), WritePlanes(output)
         across, down = (
             Resample(axis, cells, (np.arange(count) + 0.5) * cells / count - 0.5)
@@ -175,30 +204,38 @@ class _Apply(nn.Module):
         )
         self.enlarge = nn.Sequential(across, down)
 
-    def forward(
-        self, frame: Tensor, to_rgb: Tensor, table: Tensor, fields: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, frame: Tensor, to_rgb: Tensor, table: Tensor, *more: Tensor) -> tuple[Tensor, ...]:
         rgb = self.read(frame, to_rgb)
-        found = _look_up(table, rgb)
-        pq = [found[..., channel] for channel in range(3)]
-        if fields is not None:
-            full_size = torch.stack([self.enlarge(fields[0, 0]), self.enlarge(fields[0, 1])], -1)
-            rise = found[..., 3] * lift(brightest(rgb)[..., None], full_size)[..., 0]
-            pq = [channel + rise for channel in pq]
-        return self.write(pq)
+        if not more:
+            return self.write(list(_look_up(table, rgb).unbind(-1)[:3]))
+        fields, levels, *made = more
+        gain, offset, smooth, allowed = (self.enlarge(fields[0, index])[..., None] for index in range(FIELD_CHANNELS))
+        picture, strength = torch.stack(rgb, -1), levels[1]
+        for each in made:
+            kept = each[0, :, : self.height, : self.width].permute(1, 2, 0)
+            corrections = torch.where(kept.isnan(), 0.0, kept)
+            picture, offset = (picture + strength * corrections[..., :3]).clamp(0, 1), offset + corrections[..., 3:]
+        picture = debanded(picture, smooth, strength * allowed)
+        found = _look_up(table, list(picture.unbind(-1)))
+        rise = found[..., 3] * lift(picture, torch.cat([gain, offset], -1))[..., 0]
+        return *self.write([found[..., channel] + rise for channel in range(3)]), *(
+            each.sum((0, 1, 3)) for each in made
+        )
 
 
 class _Read(nn.Module):
-    """A frame as the BT.709 codes that the authors' networks expect, padded by repeating its edges."""
+    """A frame as R'G'B', padded by repeating its edges. The paper's own networks get it in BT.709."""
 
     def __init__(self, source: FrameFormat) -> None:
         super().__init__()
         rows, columns = (np.arange(padded(count)).clip(0, count - 1) for count in (source.height, source.width))
         self.read = ReadPlanes(source, rows, columns)
 
-    def forward(self, frame: Tensor, to_rgb: Tensor, to_bt709: Tensor) -> Tensor:
-        linear = mix(to_bt709, [bt1886_to_linear(channel) for channel in self.read(frame, to_rgb)])
-        return torch.stack([linear_to_bt1886(channel) for channel in linear])[None]
+    def forward(self, frame: Tensor, to_rgb: Tensor, to_bt709: Tensor | None = None) -> Tensor:
+        rgb = self.read(frame, to_rgb)
+        if to_bt709 is not None:
+            rgb = [linear_to_bt1886(each) for each in mix(to_bt709, [bt1886_to_linear(channel) for channel in rgb])]
+        return torch.stack(rgb)[None]
 
 
 class _Finish(nn.Module):

@@ -72,14 +72,32 @@ def make_thumbnail(source: Picture, row_step: int, thumbnail: np.ndarray) -> Non
 
 
 @step
+def _blur_rows(weights: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """Transposed, so that a second call blurs the other way."""
+    blurred = np.zeros(plane.shape, f32)
+    for y in range(len(plane)):
+        for other in range(len(plane)):
+            if weight := weights[y, other]:
+                for x in range(plane.shape[1]):
+                    blurred[y, x] += weight * plane[other, x]
+    return blurred.T.copy()
+
+
+@kernel
+def blur(down: np.ndarray, across: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """down @ plane @ across.T. NumPy's would wake the threads of BLAS, which then spin."""
+    return _blur_rows(across, _blur_rows(down, plane))
+
+
+@step
 def _widen_fields(fields: np.ndarray, first: int, last: int, width: int) -> np.ndarray:
-    """Rows first to last of the fields (2, h, w), bilinearly at full width, as (rows, 2, width)."""
-    wide = np.empty((last + 1 - first, 2, width), f32)
+    """Rows first to last of the fields (4, h, w), bilinearly at full width, as (rows, 4, width)."""
+    wide = np.empty((last + 1 - first, len(fields), width), f32)
     lefts, rights, weights = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, f32)
     for x in range(width):
         lefts[x], rights[x], weights[x] = neighbours((x + 0.5) * fields.shape[2] / width - 0.5, fields.shape[2])
     for row in range(len(wide)):
-        for channel in range(2):
+        for channel in range(len(fields)):
             cells, out = fields[channel, first + row], wide[row, channel]
             for x in range(width):
                 out[x] = cells[lefts[x]] + weights[x] * (cells[rights[x]] - cells[lefts[x]])
@@ -87,8 +105,20 @@ def _widen_fields(fields: np.ndarray, first: int, last: int, width: int) -> np.n
 
 
 @step
+def _deband_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any) -> None:
+    """As `hdrtv.models.converter.debanded`."""
+    red, green, blue = rgb[0], rgb[1], rgb[2]
+    for x in range(upper.shape[1]):
+        level = _rise(max(red[x], green[x], blue[x]), HIGHLIGHT_START)
+        smooth = upper[2, x] + down * (lower[2, x] - upper[2, x])
+        allowed = min(level, upper[3, x] + down * (lower[3, x] - upper[3, x]))
+        shift = min(max(smooth - level, -allowed), allowed) * f32(1 - HIGHLIGHT_START)
+        red[x], green[x], blue[x] = unit(red[x] + shift), unit(green[x] + shift), unit(blue[x] + shift)
+
+
+@step
 def _lift_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any, lift: np.ndarray) -> None:
-    """As `hdrtv.models.converter.lift`, between two rows (2, width) of the fields."""
+    """As `hdrtv.models.converter.lift`, between two rows (4, width) of the fields."""
     for x in range(len(lift)):
         level = _rise(max(rgb[0, x], rgb[1, x], rgb[2, x]), HIGHLIGHT_START)
         gain = upper[0, x] + down * (lower[0, x] - upper[0, x])
@@ -180,11 +210,14 @@ def convert_rows(
     wide_fields = _widen_fields(fields, first_field, last_field, width)
     recent, lift, spare = np.empty((3, 3, width + 4), f32), np.empty(width, f32), np.empty(width + 1, f32)
     corners, weights, found = np.empty(3 * BLOCK, np.uint32), np.empty(4 * BLOCK, f32), np.empty(4 * BLOCK, f32)
+    has_gradient = [fields[3, row].max() > 0 for row in range(field_rows)]
     to_codes = matrix_rows(output.matrix)
     for y in range(lead_in, stop):
         row = recent[y % 3]
         read_row(source, y, row)
         upper, lower, down = neighbours((y + 0.5) * field_rows / height - 0.5, field_rows)
+        if has_gradient[upper] or has_gradient[lower]:
+            _deband_row(row, wide_fields[upper - first_field], wide_fields[lower - first_field], down)
         _lift_row(row, wide_fields[upper - first_field], wide_fields[lower - first_field], down, lift)
         _map_row(row, lift, table, corners, weights, found)
         if y < start:

@@ -1,25 +1,36 @@
 """The weights file: a NumPy .npz archive, which loads without PyTorch and without running any code."""
 
 import json
-import zipfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.errors import InputError
+from hdrtv.archive import reading_archive, to_member
 
 FORMAT = "hdrtv-weights"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_THUMBNAIL_SIDE = 512
-_TENSOR = "tensor/"
+MAX_WIDTH = 256
+NETWORK_TASKS = ("kunet", "hdrtv1k", "ntire")
 
 
 @dataclass(frozen=True)
-class Checkpoint:
-    """A trained `kunet-fast`: its PyTorch tensors, and the two ONNX graphs exported from them."""
+class Parts:
+    """The switches of the paper's ablation (table 3). A plain skip stands in for both of KIC's parts."""
+
+    x: bool = True
+    y: bool = True
+    plain_skip: bool = False
+    kic_dm: bool = True
+    kic_f: bool = True
+
+
+@dataclass(frozen=True)
+class FastWeights:
+    """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no fields."""
 
     map_width: int
     kunet_width: int
@@ -27,55 +38,66 @@ class Checkpoint:
     tensors: dict[str, np.ndarray]
     color_map_onnx: bytes
     fields_onnx: bytes
+
+
+@dataclass(frozen=True)
+class NetworkWeights:
+    """A KUNet that runs at full size, without its training branches."""
+
+    task: str
+    width: int
+    parts: Parts
+    tensors: dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`kunet` has both parts, and the paper's own models have only a network."""
+
+    fast: FastWeights | None
+    network: NetworkWeights | None
     training: dict[str, Any]  # The recipe and the held-out scores, for the record.
 
     def write(self, file: BinaryIO) -> None:
+        fast, network = self.fast, self.network
         description = {
             "format": FORMAT,
             "version": FORMAT_VERSION,
-            "architecture": "kunet-fast",
-            "map_width": self.map_width,
-            "kunet_width": self.kunet_width,
-            "thumbnail_size": self.thumbnail_size,
+            "architecture": network.task if network else "kunet-fast",
             "training": self.training,
         }
-        blobs = {
-            "description": json.dumps(description).encode(),
-            "color_map_onnx": self.color_map_onnx,
-            "fields_onnx": self.fields_onnx,
-        }
-        arrays: dict[str, Any] = {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
-        arrays |= {_TENSOR + name: value for name, value in self.tensors.items()}
-        np.savez_compressed(file, **arrays)
+        arrays: dict[str, Any] = {}
+        if fast:
+            description |= {name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size")}
+            arrays |= {"color_map_onnx": to_member(fast.color_map_onnx), "fields_onnx": to_member(fast.fields_onnx)}
+            arrays |= {f"tensor/{name}": value for name, value in fast.tensors.items()}
+        if network:
+            description |= {"network_width": network.width, "parts": asdict(network.parts)}
+            arrays |= {f"network/{name}": value for name, value in network.tensors.items()}
+        np.savez_compressed(file, description=to_member(json.dumps(description).encode()), **arrays)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    try:
-        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
-            return _from_archive(archive, path)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError) as error:
-        raise InputError(f"{path} is not a weights file from hdrtv train, or it is damaged") from error
+    with reading_archive(path, "a weights file from hdrtv train", FORMAT, FORMAT_VERSION, MAX_UNPACKED_BYTES) as found:
+        return from_archive(*found)
 
 
-def _from_archive(archive: Any, path: Path) -> Checkpoint:
-    if sum(member.file_size for member in archive.zip.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB, the limit for weights")
-    description = json.loads(archive["description"].tobytes())
-    if description["format"] != FORMAT:
-        raise ValueError(description["format"])
-    if description["version"] > FORMAT_VERSION:
-        raise InputError(f"{path} has weights format {description['version']}; upgrade hdrtv to read it")
-    height, width = description["thumbnail_size"]
-    if not (0 < height <= MAX_THUMBNAIL_SIDE and 0 < width <= MAX_THUMBNAIL_SIDE):
-        raise ValueError(description["thumbnail_size"])
-    return Checkpoint(
-        map_width=description["map_width"],
-        kunet_width=description["kunet_width"],
-        thumbnail_size=(height, width),
-        tensors={name.removeprefix(_TENSOR): archive[name] for name in archive if name.startswith(_TENSOR)},
-        color_map_onnx=archive["color_map_onnx"].tobytes(),
-        fields_onnx=archive["fields_onnx"].tobytes(),
-        training=description["training"],
-    )
+def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
+    def tensors(prefix: str) -> dict[str, np.ndarray]:
+        return {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
+
+    architecture, fast, network = description["architecture"], None, None
+    if architecture in ("kunet-fast", "kunet"):
+        height, width = description["thumbnail_size"]
+        widths = description["map_width"], description["kunet_width"]
+        if not (0 < height <= MAX_THUMBNAIL_SIDE and 0 < width <= MAX_THUMBNAIL_SIDE and max(widths) <= MAX_WIDTH):
+            raise ValueError(description)
+        graphs = archive["color_map_onnx"].tobytes(), archive["fields_onnx"].tobytes()
+        fast = FastWeights(*widths, (height, width), tensors("tensor/"), *graphs)
+    if architecture != "kunet-fast":
+        if architecture not in NETWORK_TASKS or not 0 < description["network_width"] <= MAX_WIDTH:
+            raise ValueError(description)
+        network = NetworkWeights(
+            architecture, description["network_width"], Parts(**description["parts"]), tensors("network/")
+        )
+    return Checkpoint(fast, network, description["training"])

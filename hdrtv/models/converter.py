@@ -26,7 +26,7 @@ _BT709_TO_BT2020 = torch.from_numpy(gamut_matrix(Primaries.BT709, Primaries.BT20
 
 def direct_nits(rgb: Tensor) -> Tensor:
     """ITU-R BT.2408's direct mapping of BT.709 R'G'B' (..., 3), as linear BT.2020."""
-    return REFERENCE_WHITE_NITS * bt1886_to_linear(rgb) @ _BT709_TO_BT2020.T
+    return REFERENCE_WHITE_NITS * bt1886_to_linear(rgb) @ _BT709_TO_BT2020.to(rgb.device).T
 
 
 def _rise(rgb: Tensor, start: float) -> Tensor:
@@ -46,6 +46,14 @@ def thumbnail(rgb: Tensor, size: tuple[int, int]) -> Tensor:
     """Pictures (N, H, W, 3) to the network's input (N, 6, *size), whatever their aspect."""
     rows = rgb[:, :: thumbnail_row_step(rgb.shape[1])]
     return adaptive_avg_pool2d(thumbnail_features(rows).permute(0, 3, 1, 2), size)
+
+
+def debanded(rgb: Tensor, smooth: Tensor, allowed: Tensor) -> Tensor:
+    """R'G'B' (..., 3), moved toward a smooth highlight level (..., 1). `banding` gives that, and the shift allowed."""
+    level = highlight_level(rgb)
+    allowed = torch.minimum(allowed, level)  # So that nothing below a highlight moves, and nothing ends up there.
+    shift = torch.minimum(torch.maximum(smooth - level, -allowed), allowed)
+    return (rgb + shift * (1 - HIGHLIGHT_START)).clamp(0, 1)
 
 
 def demand(rgb: Tensor, fields: Tensor) -> Tensor:
@@ -80,9 +88,10 @@ class FieldNetwork(nn.Module):
         blank = (1.5 - _texture(thumbnails).amax((2, 3), keepdim=True) / BLANK_TEXTURE).clamp(0, 1)
         return torch.cat([gain, offset - 4 * blank], 1)
 
-    def with_branches(self, thumbnails: Tensor) -> list[Tensor]:
-        """The fields, and then those of each training branch."""
-        output, branches = self.kunet.with_branches(self._features(thumbnails))
+    def for_training(self, thumbnails: Tensor, with_branches: bool) -> list[Tensor]:
+        """The fields, blank pictures not excepted, and then those of each training branch."""
+        features = self._features(thumbnails).contiguous(memory_format=torch.channels_last)
+        output, branches = self.kunet.with_branches(features) if with_branches else (self.kunet(features), [])
         return [self._fields(raw) for raw in (output, *branches)]
 
     @staticmethod
@@ -101,13 +110,16 @@ class FieldNetwork(nn.Module):
 
 
 class FastConverter(nn.Module):
-    """BT.709 R'G'B' pictures (N, H, W, 3) to PQ BT.2020, with white at 203 nits and a peak of 1,000."""
+    """BT.709 R'G'B' pictures (N, H, W, 3) to PQ BT.2020, with white at 203 nits and a peak of 1,000.
+
+    With a `kunet_width` of 0 it is the colour map alone.
+    """
 
     def __init__(self, map_width: int, kunet_width: int, thumbnail_size: tuple[int, int]) -> None:
         super().__init__()
         self.thumbnail_size = thumbnail_size
         self.color_map = ColorMap(map_width)
-        self.fields = FieldNetwork(kunet_width)
+        self.fields = FieldNetwork(kunet_width) if kunet_width else None
 
     def base_and_headroom(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         """Each colour in PQ with no lift (..., 3), and what a full lift adds to every channel (..., 1)."""
@@ -117,7 +129,14 @@ class FastConverter(nn.Module):
         return base, reach * (peak - base.amax(-1, keepdim=True)).clamp_min(0)
 
     def forward(self, rgb: Tensor) -> Tensor:
+        return self.mapped(rgb, self.fields_at_full_size(rgb))
+
+    def fields_at_full_size(self, rgb: Tensor) -> Tensor:
+        if self.fields is None:
+            return torch.zeros_like(rgb[..., :2])
         fields = self.fields(thumbnail(rgb, self.thumbnail_size))
-        fields = interpolate(fields, rgb.shape[1:3], mode="bilinear").permute(0, 2, 3, 1)
+        return interpolate(fields, rgb.shape[1:3], mode="bilinear").permute(0, 2, 3, 1)
+
+    def mapped(self, rgb: Tensor, fields: Tensor) -> Tensor:
         base, headroom = self.base_and_headroom(rgb)
         return base + headroom * lift(rgb, fields)

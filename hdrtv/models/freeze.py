@@ -1,5 +1,6 @@
 """Between a live PyTorch model and a stored checkpoint."""
 
+import copy
 import io
 import warnings
 from collections.abc import Sequence
@@ -8,29 +9,30 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hdrtv.models.checkpoint import Checkpoint
+from hdrtv.models.checkpoint import FastWeights
 from hdrtv.models.converter import FastConverter
 from hdrtv.models.highlights import THUMBNAIL_CHANNELS
 
 ONNX_OPSET = 17
 
 
-def freeze(model: FastConverter, training: dict[str, Any]) -> Checkpoint:
-    thumbnails = torch.zeros(1, THUMBNAIL_CHANNELS, *model.thumbnail_size)
-    return Checkpoint(
+def freeze(model: FastConverter) -> FastWeights:
+    model, thumbnails = copy.deepcopy(model).cpu(), torch.zeros(1, THUMBNAIL_CHANNELS, *model.thumbnail_size)
+    return FastWeights(
         map_width=model.color_map.width,
-        kunet_width=model.fields.kunet.first.out_channels,
+        kunet_width=model.fields.kunet.width if model.fields else 0,
         thumbnail_size=model.thumbnail_size,
-        tensors={name: value.contiguous().numpy().copy() for name, value in model.state_dict().items()},
+        tensors={name: value.contiguous().numpy() for name, value in model.state_dict().items()},
         color_map_onnx=to_onnx(model.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], {0: "count"}),
-        fields_onnx=to_onnx(model.fields, {"thumbnails": thumbnails}, ["fields"], {0: "count"}),
-        training=training,
+        fields_onnx=to_onnx(model.fields, {"thumbnails": thumbnails}, ["fields"], {0: "count"})
+        if model.fields
+        else b"",
     )
 
 
-def thaw(checkpoint: Checkpoint) -> FastConverter:
-    model = FastConverter(checkpoint.map_width, checkpoint.kunet_width, checkpoint.thumbnail_size)
-    model.load_state_dict({name: torch.from_numpy(value) for name, value in checkpoint.tensors.items()})
+def thaw(weights: FastWeights) -> FastConverter:
+    model = FastConverter(weights.map_width, weights.kunet_width, weights.thumbnail_size)
+    model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.tensors.items()})
     return model.eval()
 
 

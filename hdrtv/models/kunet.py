@@ -3,11 +3,13 @@
 Where the released network and the paper's equations differ, this follows the network, so that its weights fit.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
+
+from hdrtv.models.checkpoint import Parts
 
 Variant = Literal["image", "video"]
 
@@ -44,17 +46,21 @@ class Trunk(nn.Module):
 class Connection(nn.Module):
     """The knowledge-inspired jump connection (KIC): a skip, weighted by its likeness to the main path."""
 
-    def __init__(self, width: int, epsilon: float) -> None:
+    def __init__(self, width: int, epsilon: float, parts: Parts) -> None:
         super().__init__()
-        self.epsilon = epsilon
+        self.epsilon, self.parts = epsilon, parts
         self.denoise = _conv(width, width)
         self.tone = nn.Sequential(_conv(width, width), nn.ReLU(), _conv(width, width), nn.ReLU())
         self.refine = _conv(width, width, 1)
 
     def forward(self, skip: Tensor, main: Tensor) -> Tensor:
-        denoised = skip + relu(self.denoise(relu(self.denoise(skip))))
+        if self.parts.plain_skip or not (self.parts.kic_dm or self.parts.kic_f):
+            return main + skip
+        mapped = self.tone(skip + relu(self.denoise(relu(self.denoise(skip))))) if self.parts.kic_dm else skip
+        if not self.parts.kic_f:
+            return main + self.refine(mapped)
         # In FP32 whatever the convolutions use: in FP16, squares overflow and epsilon is zero.
-        first, second = self.tone(denoised).float(), main.float()
+        first, second = mapped.float(), main.float()
         cosine = (first * second).sum(1, keepdim=True) / (self._length(first) * self._length(second))
         return main + self.refine(cosine.to(skip.dtype) * skip)
 
@@ -79,9 +85,10 @@ class KUNet(nn.Module):
         channels_in: int = 3,
         channels_out: int = 3,
         bounded: bool = False,
+        parts: Parts = Parts(),  # noqa: B008
     ) -> None:
         super().__init__()
-        self.variant, self.bounded = variant, bounded
+        self.width, self.variant, self.bounded, self.parts = width, variant, bounded, parts
         epsilon = 0.1 if bounded else 1e-8
         size = 3 if variant == "video" else 1
         self.first = _conv(channels_in, width)
@@ -94,7 +101,7 @@ class KUNet(nn.Module):
         self.trunks = nn.ModuleList(Trunk(width, repeats) for repeats in (4, 6, 4))
         self.downs = nn.ModuleList(_conv(width, width, stride=2) for _ in range(2))
         self.ups = nn.ModuleList(_doubling(width) for _ in range(2))
-        self.connections = nn.ModuleList(Connection(width, epsilon) for _ in range(3))  # Full, half, quarter size.
+        self.connections = nn.ModuleList(Connection(width, epsilon, parts) for _ in range(3))  # From full size down.
         self.branches = nn.ModuleList(
             nn.Sequential(*(_doubling(width) for _ in range(doublings)), _conv(width, channels_out))
             for doublings in ((1, 2, 2, 1) if branches else ())
@@ -106,12 +113,35 @@ class KUNet(nn.Module):
     def with_branches(self, picture: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The output, and each training branch's own full-size estimate of it."""
         output, blocks = self._run(picture)
-        return output, [branch(block) for branch, block in zip(self.branches, blocks, strict=True)]
+        return output, [branch(block) for branch, block in zip(self.branches, blocks, strict=False)]
+
+    @torch.no_grad()
+    def start_from_zero(self) -> None:
+        """Ready for training as a residual: the output is zero, and every block and skip passes its input on.
+
+        From PyTorch's default weights, plain layers shrink the signal and the trunks swell it a hundredfold.
+        """
+        own: Any = self
+        for layer in (own.first, own.shared, own.head, own.tail, *own.downs, *(up[0] for up in own.ups)):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="linear" if layer is own.shared else "relu")
+            layer.bias.zero_()
+        own.ups[1][0].weight *= 0.3
+        identity = torch.eye(self.width)[..., None, None]
+        for trunk in own.trunks:
+            trunk.merge.weight.copy_(identity.repeat(1, trunk.repeats, 1, 1) / trunk.repeats)
+        for connection in own.connections:
+            connection.refine.weight.copy_(2 * identity)
+        for layer in (own.last, own.gain[1], own.offset[1], *(trunk.mix for trunk in own.trunks)):
+            layer.weight.zero_()
+            layer.bias.zero_()
 
     def _block(self, trunk: int, features: Tensor) -> Tensor:
         """The knowledge-inspired block (KIB)."""
-        gain = self.gain(features)
-        return self.trunks[trunk](features) * (1 + gain.tanh() if self.bounded else gain) + self.offset(features)
+        result = self.trunks[trunk](features)
+        if self.parts.x:
+            gain = self.gain(features)
+            result = result * (1 + gain.tanh() if self.bounded else gain)
+        return result + self.offset(features) if self.parts.y else result
 
     def _run(self, picture: Tensor) -> tuple[Tensor, list[Tensor]]:
         full = relu(self.head(self.shared(relu(self.first(picture)))))

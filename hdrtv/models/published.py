@@ -9,10 +9,8 @@ import torch
 from torch import Tensor
 
 from hdrtv.errors import InputError
-from hdrtv.models.checkpoint import MAX_UNPACKED_BYTES
+from hdrtv.models.checkpoint import MAX_UNPACKED_BYTES, MAX_WIDTH
 from hdrtv.models.kunet import KUNet
-
-MAX_WIDTH = 256
 
 # Theirs, as patterns, and ours. They number repeated parts from 1, and those numbers are given as `n`.
 _NAMES = {

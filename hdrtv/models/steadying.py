@@ -4,6 +4,8 @@ from collections import deque
 
 import numpy as np
 
+from hdrtv.models.highlights import FIELD_CHANNELS
+
 HISTORY_FRAMES = 9  # A frame depends on this many before it, so a job that starts that much early matches a whole one.
 GUIDE_CHANNELS = [1, 3]  # Of the thumbnail: G', and the highlight level.
 _FORGET_AT = 0.3  # A cell that has changed by this much holds something else, and its past counts for nothing.
@@ -17,13 +19,13 @@ class Steadier:
         self._recent: deque[np.ndarray] = deque(maxlen=HISTORY_FRAMES + 1)
 
     def __call__(self, analyses: np.ndarray) -> np.ndarray:
-        """Takes what `Engine.analyse` gives for the next frames, and gives their fields (N, 2, h, w)."""
+        """Takes what `Engine.analyse` gives for the next frames, and gives their fields (N, 4, h, w)."""
         return np.stack([self._next(analysis) for analysis in analyses])
 
     def _next(self, analysis: np.ndarray) -> np.ndarray:
         self._recent.appendleft(analysis)
         recent = np.stack(self._recent)
-        change = np.abs(recent[:, 2:] - analysis[2:]).max(1)
+        change = np.abs(recent[:, FIELD_CHANNELS:] - analysis[FIELD_CHANNELS:]).max(1)
         same_shot = (2 - 2 * change.mean((1, 2), keepdims=True) / _CUT_AT).clip(0, 1)
         # A pixel's fields come from the cells around it, so a change resets those too.
         padded = np.pad(change, ((0, 0), (1, 1), (1, 1)), "edge")
@@ -31,4 +33,5 @@ class Steadier:
         nearby = np.maximum(np.maximum(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:])
         fading = 1 - np.arange(len(recent), dtype=np.float32)[:, None, None] / (2 * HISTORY_FRAMES)
         weights = fading * same_shot * (1 - nearby / _FORGET_AT).clip(0, 1)
-        return np.einsum("nhw,nchw->chw", weights, recent[:, :2]) / weights.sum(0)
+        steadied = np.einsum("nhw,nchw->chw", weights, recent[:, :2]) / weights.sum(0)
+        return np.concatenate([steadied, analysis[2:FIELD_CHANNELS]])

@@ -31,7 +31,7 @@ class Baked:
 
     The roots put more nodes near black, where PQ bends most. Each node holds PQ BT.2020 R'G'B' with no lift, and the
     headroom that a full lift adds to all three. With any lift, it is inside the mastering display.
-    For an HLG grade the values are HLG's, unless the model is a whole network: that is blended with the table in PQ.
+    For an HLG grade the values are HLG's, unless the model sets its own levels: that is blended with the table in PQ.
     """
 
     table: np.ndarray
@@ -52,7 +52,7 @@ def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
     headroom -= (reached - nits_to_pq(np.array(grade.display.peak_nits))).clip(0, None)
     if model.fields:
         headroom = _never_falling(rgb, base, headroom)
-    if grade.transfer is Transfer.HLG and model.network is None:
+    if grade.transfer is Transfer.HLG and not model.sets_own_levels:
         base, lifted = (
             nits_to_hlg(pq_to_nits(pq), grade.display.peak_nits) for pq in (base, base + headroom.clip(0, None))
         )

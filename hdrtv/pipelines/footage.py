@@ -15,7 +15,7 @@ from hdrtv.quality.signal import from_nits, to_pq, to_rgb
 from hdrtv.video.container import is_picture
 from hdrtv.video.decode import decode
 from hdrtv.video.mux import count_frames
-from hdrtv.video.pictures import read_exr
+from hdrtv.video.pictures import is_exr, read_exr
 from hdrtv.video.probe import VideoInfo, probe
 from hdrtv.video.reading import Reading
 from hdrtv.video.timecode import retime
@@ -48,10 +48,10 @@ class Footage:
         self, path: Path, notify: Callable[[str], None], read_as: str | None = None, sdr: bool = False
     ) -> None:
         self.path, self._notify, self._sdr = path, notify, sdr
-        self.is_still = is_picture(path) or path.suffix.lower() == ".exr"
+        self.is_still = is_picture(path) or is_exr(path)
         self.rate, self.pixel_aspect = Fraction(1), Fraction(1)
         self._linear, self._info = None, None
-        if path.suffix.lower() == ".exr":
+        if is_exr(path):
             self._linear = read_exr(path, REFERENCE_WHITE_NITS)
             self.transfer, self.size = "linear", self._linear.shape[1::-1]
             return

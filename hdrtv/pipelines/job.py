@@ -34,7 +34,7 @@ class Job:
         self.engine: Engine | None = None
         self._formats: tuple[FrameFormat, FrameFormat] | None = None
         self._baked: dict[tuple[ColorSpec, MasteringDisplay], Baked] = {}
-        if self.model.network is not None:
+        if self.model.sets_own_levels:
             self.notify(f"{self.model.name} sets its own levels: it ignores --white, and is limited to the display")
             self.settings = replace(settings, white=min(Settings.white, settings.peak))
 

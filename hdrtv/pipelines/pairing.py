@@ -15,7 +15,8 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.pipelines.footage import Footage, Still, require_comparable
 from hdrtv.quality.motion import coarse, find_offset
 from hdrtv.video.container import is_picture
-from hdrtv.video.sequence import visible_entries
+from hdrtv.video.pictures import is_exr
+from hdrtv.video.sequence import paired_files
 
 _OFFSET_FRAMES, _MAX_OFFSET_FRAMES = 60, 1500
 
@@ -57,7 +58,9 @@ def pair_up(
     if any(path.is_dir() for path in (converted, reference)):
         if offset:
             raise SettingError("--offset is for videos; folders are paired by name")
-        names = _paired_names([converted, reference, *filter(None, [source])])
+        names = paired_files(
+            [converted, reference, *filter(None, [source])], lambda path: is_picture(path) or is_exr(path)
+        )
         chosen = ((number, opened(*paths)) for number, paths in enumerate(names) if number % every == 0)
         return Pairing(
             (pair._replace(number=number) for number, found in chosen for pair in _frames(*found, 0, 1)), len(names), 1
@@ -83,26 +86,6 @@ def pair_up(
     if count < max(counts):
         notify(f"only {count} frames line up, of {counts[0]} converted and {counts[1]} in the reference")
     return Pairing(_frames(first, second, sdr, offset, every), count, max(1, round(first.rate)))
-
-
-def _paired_names(folders: list[Path]) -> list[tuple[Path, ...]]:
-    """Pictures pair by name, whatever its case and ending."""
-    listings = []
-    for folder in folders:
-        pictures: dict[str, Path] = {}
-        for entry in visible_entries(folder):
-            if (is_picture(entry) or entry.suffix.lower() == ".exr") and (
-                twin := pictures.setdefault(entry.stem.lower(), entry)
-            ) != entry:
-                raise InputError(f"{twin} and {entry} have the same name, so they cannot be paired")
-        if not pictures:
-            raise InputError(f"{folder} has no pictures in it")
-        listings.append(pictures)
-    names = sorted(set().union(*listings))
-    for folder, pictures in zip(folders, listings, strict=True):
-        if missing := [name for name in names if name not in pictures]:
-            raise InputError(f"{folder} lacks {len(missing)} of the {len(names)} pictures, such as {missing[0]}")
-    return [tuple(pictures[name] for pictures in listings) for name in names]
 
 
 def _frames(

@@ -14,7 +14,9 @@ def overlay(sdr: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     layer = Image.new("RGBA", (width, height))
     draw = ImageDraw.Draw(layer)
     ink = _ink(rng)
-    if rng.random() < 0.2:
+    if (chance := rng.random()) < 0.15:
+        _logo(draw, width, height, ink, rng)
+    elif chance < 0.3:
         left, top = rng.uniform(-0.1, 0.8, 2) * (width, height)
         draw.rectangle((left, top, left + rng.uniform(0.15, 0.8) * width, top + rng.uniform(0.1, 0.4) * height), ink)
     else:
@@ -34,6 +36,18 @@ def overlay(sdr: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
             stroke_fill=edge,
         )
     return _composite(sdr, layer)
+
+
+def _logo(draw: ImageDraw.ImageDraw, width: int, height: int, ink: tuple[int, ...], rng: np.random.Generator) -> None:
+    """A channel's mark in a corner: a few bold letters, on their own, in a ring, or cut out of a shape."""
+    size = max(8, height * rng.uniform(0.05, 0.12))
+    x, y = np.abs(rng.integers(2, size=2) - rng.uniform(0.06, 0.14, 2)) * (width, height)
+    box, style = (x - size, y - 0.8 * size, x + size, y + 0.8 * size), rng.integers(3)
+    if style:
+        draw.rounded_rectangle(box, size * rng.uniform(0, 0.8), ink if style == 2 else None, ink, round(size / 8))
+    letters = "".join(rng.choice(list(string.ascii_uppercase + string.digits), rng.integers(1, 3 if style else 5)))
+    colour = (0, 0, 0, 0) if style == 2 else ink
+    draw.text((x, y), letters, colour, ImageFont.load_default(size), anchor="mm", stroke_width=round(size / 20))
 
 
 def title(sdr: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,58 +1,168 @@
-"""`hdrtv train`, from a folder of pictures to a weights file."""
+"""`hdrtv train`, from a user's pictures or a pack to a weights file."""
 
-from collections.abc import Callable
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hdrtv.errors import HdrtvError, SettingError, install_hint
+from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
-from hdrtv.staging import check_destination, publish, work_folder, writing
+from hdrtv.staging import staged_file
 from hdrtv.training.progress import TrainingProgress
-from hdrtv.training.recipe import BUNDLED_RECIPE, read_recipe
+from hdrtv.training.recipe import Recipe, read_recipe
+
+if TYPE_CHECKING:
+    from hdrtv.training.loop import Lessons
+
+Name = str | PathLike[str]
+OnProgress = Callable[[TrainingProgress], None]
 
 
 def train(
-    data: str | PathLike[str],
-    output: str | PathLike[str],
+    data: Name,
+    output: Name,
     *,
-    recipe: str | PathLike[str] | None = None,
+    sdr: Name | None = None,
+    recipe: Name | None = None,
     steps: int | None = None,
-    start_from: str | PathLike[str] | None = None,
+    start_from: Name | None = None,
+    device: str | None = None,
+    minutes: float | None = None,
     overwrite: bool = False,
-    on_progress: Callable[[TrainingProgress], None] = lambda progress: None,
+    on_progress: OnProgress = lambda progress: None,
 ) -> Checkpoint:
-    """Train `kunet-fast` weights on the HDR pictures in `data`, and write them to `output`.
+    """Train weights on `data`, and write them to `output`. docs/training.md lists what `data` may be.
 
-    `recipe` replaces keys of the bundled recipe, and `steps` its length. `output` is rewritten at every checkpoint,
-    so a run that is stopped leaves its latest weights. `start_from` is a weights file, or "kunet-fast", to go on from.
+    `recipe` is a bundled recipe's name or a file, and `steps` replaces its length. `start_from` is a weights file or a
+    bundled model's name. A run that is stopped, or that runs out of `minutes`, goes on when it is called again.
     """
-    destination = Path(output)
-    plan = read_recipe(Path(recipe or BUNDLED_RECIPE))
-    if steps is not None:
-        if steps < 1:
-            raise SettingError(f"--steps must be at least 1, not {steps}")
-        plan = replace(plan, steps=steps)
-    start = read_checkpoint(BUNDLED.get(str(start_from), Path(start_from))) if start_from else None
-    if start:
-        plan = replace(
-            plan, map_width=start.map_width, kunet_width=start.kunet_width, thumbnail_size=start.thumbnail_size
-        )
-    try:
+    if minutes is not None and not minutes > 0:
+        raise SettingError(f"--minutes must be more than zero, not {minutes:g}")
+    deadline = time.monotonic() + 60 * (minutes or math.inf)
+    with _needing_the_extra():
         from hdrtv.training.loop import fit
-        from hdrtv.training.scenes import read_scenes
+        from hdrtv.training.pack import SUFFIX
+        from hdrtv.training.state import RunFiles
+        from hdrtv.training.team import joined
+
+        with joined(device) as team:
+            if Path(data).suffix.lower() != SUFFIX:
+                lessons = _from_pictures(data, sdr, recipe, start_from, team.rank, on_progress)
+            elif sdr or recipe:
+                raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
+            else:
+                lessons = _from_pack(Path(data), start_from, team.rank, team.size)
+            lessons = replace(lessons, recipe=_with_steps(lessons.recipe, steps))
+            start = lessons.start.training if lessons.start else None
+            identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
+            files = RunFiles(Path(output), identity, overwrite)
+            return fit(lessons, files, team, deadline, on_progress)
+
+
+def make_pack(
+    data: Name,
+    output: Name,
+    *,
+    sdr: Name | None = None,
+    recipe: Name | None = None,
+    steps: int | None = None,
+    start_from: Name | None = None,
+    overwrite: bool = False,
+    on_progress: OnProgress = lambda progress: None,
+) -> None:
+    """Write a .pack file of under 50 MiB, which `train` takes as its data and which needs only PyTorch and NumPy."""
+    with _needing_the_extra():
+        from hdrtv.training.pack import SUFFIX, packed
+
+        if Path(output).suffix.lower() != SUFFIX:
+            raise SettingError(f"a pack's name must end in {SUFFIX}, unlike {fspath(output)}")
+        with staged_file(Path(output), overwrite) as staged:
+            lessons = _from_pictures(data, sdr, recipe, start_from, 0, on_progress)
+            plan = _with_steps(lessons.recipe, steps)
+            staged.write_bytes(packed(plan, lessons.start, lessons.examples(0), lessons.held_out()))
+
+
+@contextmanager
+def _needing_the_extra() -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise HdrtvError(f"training needs {error.name}; {install_hint('train')}") from error
 
-    with writing(destination), work_folder(destination.parent) as work:
-        check_destination(destination, overwrite)
 
-        def save(checkpoint: Checkpoint) -> None:
-            nonlocal overwrite
-            with (work / "weights").open("wb") as file:
-                checkpoint.write(file)
-            publish(work / "weights", destination, overwrite)
-            overwrite = True  # From here on, the file is this run's own.
+def _with_steps(recipe: Recipe, steps: int | None) -> Recipe:
+    if steps is not None and steps < 1:
+        raise SettingError(f"--steps must be at least 1, not {steps}")
+    return replace(recipe, steps=steps or recipe.steps)
 
-        return fit(read_scenes(Path(data)), plan, start, save, on_progress)
+
+def _starting_point(recipe: Recipe, name: Name | None) -> tuple[Recipe, Checkpoint | None]:
+    """The weights to go on from, and the recipe with their sizes. `kunet` always needs a kunet-fast to stand on."""
+    name = name or ("kunet-fast" if recipe.task == "kunet" else None)
+    if name is None:
+        return recipe, None
+    start = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))
+    fast, network = start.fast, start.network
+    if recipe.task == "kunet-fast" and fast:
+        sizes = fast.map_width, recipe.kunet_width and (fast.kunet_width or recipe.kunet_width), fast.thumbnail_size
+        return replace(recipe, map_width=sizes[0], kunet_width=sizes[1], thumbnail_size=sizes[2]), start
+    if network and network.task == recipe.task:
+        return replace(recipe, kunet_width=network.width), start
+    if recipe.task == "kunet" and fast and fast.kunet_width:
+        return recipe, start
+    raise SettingError(f"--start-from {fspath(name)} holds no weights that the task {recipe.task} can go on from")
+
+
+def _from_pictures(
+    data: Name, sdr: Name | None, recipe_name: Name | None, start_from: Name | None, rank: int, on_progress: OnProgress
+) -> "Lessons":
+    from hdrtv.models.freeze import thaw
+    from hdrtv.training.examples import can_supply, make_examples
+    from hdrtv.training.loop import Lessons
+    from hdrtv.training.objective import Examples
+    from hdrtv.training.sources import Source, find_sources, split
+
+    sources = find_sources(Path(data), Path(sdr) if sdr else None)
+    given = read_recipe(fspath(recipe_name or "kunet-fast"), only_pairs=all(each.kind == "pairs" for each in sources))
+    recipe, start = _starting_point(given, start_from)
+    trained_on, held_out = split(sources, recipe.held_out)
+    if not can_supply(trained_on, recipe):
+        raise InputError(
+            f"{fspath(data)} has nothing that this recipe can train on; see its task ({recipe.task}), held_out and mix"
+        )
+    base = thaw(start.fast) if recipe.task == "kunet" and start and start.fast else None
+
+    def made(stage: str, chosen: list[Source], count: int, *seed: int) -> Examples:
+        def on_each(done: int) -> None:
+            on_progress(TrainingProgress(stage, done, count))
+
+        return make_examples(chosen, recipe, base, count, (recipe.seed, *seed), on_each)
+
+    return Lessons(
+        recipe,
+        start,
+        lambda number: made("Making crops", trained_on, recipe.crops, 1 + number, rank),
+        lambda: (
+            made("Making held-out crops", held_out, recipe.held_out_crops) if can_supply(held_out, recipe) else None
+        ),
+        repr([each.shot.name for each in sources]),
+    )
+
+
+def _from_pack(path: Path, start_from: Name | None, rank: int, size: int) -> "Lessons":
+    from hdrtv.training.loop import Lessons
+    from hdrtv.training.pack import read_pack
+
+    recipe, start, examples, held_out = read_pack(path)
+    if start_from:
+        recipe, start = _starting_point(recipe, start_from)
+    own = {name: tensor[rank % len(tensor) :: size] for name, tensor in examples.items()}
+    with path.open("rb") as file:
+        identity = hashlib.file_digest(file, "sha256").hexdigest()
+    return Lessons(recipe, start, lambda number: own, lambda: held_out, identity)

@@ -1,143 +1,101 @@
-"""Fitting `kunet-fast` to a folder of HDR pictures."""
+"""The training loop: the same for every task, on one device or on several, and resumable."""
 
+import math
+import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import grid_sample, relu
+from torch.nn.parallel import DistributedDataParallel
 
-from hdrtv.color.transfer import nits_to_pq
-from hdrtv.errors import HdrtvError, InputError
+from hdrtv.errors import HdrtvError
 from hdrtv.models.checkpoint import Checkpoint
-from hdrtv.models.converter import FastConverter, demand, direct_nits, highlight_level, lift
-from hdrtv.models.freeze import freeze, thaw
-from hdrtv.training.dataset import PIXELS_ANYWHERE, Examples, make_examples, usable_mix
-from hdrtv.training.losses import contract_loss, delta_e_itp, mask_loss
+from hdrtv.training.fast import FastObjective
+from hdrtv.training.full_size import KunetObjective, PaperObjective
+from hdrtv.training.objective import Examples, Objective, take
 from hdrtv.training.progress import TrainingProgress
 from hdrtv.training.recipe import Recipe
-from hdrtv.training.scenes import Scene
+from hdrtv.training.state import RunFiles
+from hdrtv.training.team import Team
 
-# Weights of the losses, beside a Delta E ITP of weight 1.
-PQ_TO_DELTA_E = 720.0
-CONTRACT_WEIGHT = 300.0
-FADE_WEIGHT = 4.0
-
-GRAPHICS_MARGIN = 0.2  # Graphics are pushed this far below the onset of lift, so that they stay there.
-FADED_CROPS = 3  # How many of each batch are also run a step into a fade.
 STEPS_PER_CHECKPOINT = 500
+_OBJECTIVES = {"kunet-fast": FastObjective, "kunet": KunetObjective, "hdrtv1k": PaperObjective, "ntire": PaperObjective}
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What a run learns from. `examples` takes the number of a round. `identity` tells this data from other data."""
+
+    recipe: Recipe
+    start: Checkpoint | None
+    examples: Callable[[int], Examples]
+    held_out: Callable[[], Examples | None]
+    identity: str
 
 
 def fit(
-    scenes: list[Scene],
-    recipe: Recipe,
-    start: Checkpoint | None,
-    on_checkpoint: Callable[[Checkpoint], None],
-    on_progress: Callable[[TrainingProgress], None],
+    lessons: Lessons, files: RunFiles, team: Team, deadline: float, on_progress: Callable[[TrainingProgress], None]
 ) -> Checkpoint:
-    rng = np.random.default_rng(recipe.seed)
+    """Train until the recipe's last step, or until `time.monotonic` passes the deadline. Gives the weights kept."""
+    recipe = lessons.recipe
     torch.manual_seed(recipe.seed)
-    trained_on = [scene for scene in scenes if scene.name not in recipe.held_out]
-    held_out = [scene for scene in scenes if scene.name in recipe.held_out]
-    if not usable_mix(recipe.mix, trained_on):
-        raise InputError("nothing is left to train on; check the recipe's held_out and mix against the pictures")
-
-    def graded(stage: str, sources: list[Scene], count: int) -> Examples:
-        return make_examples(
-            sources, recipe, count, rng, lambda done: on_progress(TrainingProgress(stage, done, count))
-        )
-
-    examples = graded("Grading crops", trained_on, recipe.crops)
-    validation = None
-    if usable_mix(recipe.mix, held_out):
-        validation = graded("Grading held-out crops", held_out, 1 + recipe.crops // 15)
-
-    model = _new_model(recipe)
-    history = {"started_from": start.training} if start else {}
-    if start:
-        model.load_state_dict(thaw(start).state_dict())
-    optimiser = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99))
-    for step in range(1, recipe.steps + 1):
-        warm_up, decay = min(1, step / 100), np.cos(np.pi / 2 * (step - 1) / recipe.steps) ** 2
-        optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_up * decay
+    objective = _OBJECTIVES[recipe.task](recipe, lessons.start).to(team.device)
+    trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(trained, betas=(0.9, 0.99))
+    state = files.resume(objective, optimiser)
+    loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if team.size > 1 else objective
+    held_out = lessons.held_out() if team.leads else None
+    examples: Examples = {}
+    stopping = False
+    while state.step < recipe.steps and not stopping:
+        round_number, place = divmod(state.step, recipe.steps_per_round)
+        if not (place and examples):
+            examples = {}  # Frees the last round's memory first.
+            examples = lessons.examples(round_number)
+        count = len(examples["sdr"])
+        # Seeded by the step, so that a resumed run repeats an unbroken one.
+        torch.manual_seed(hash((recipe.seed, round_number, place * recipe.batch_size // count)))
+        order = torch.randperm(count).repeat(2 + recipe.batch_size // count)
+        indices = order[place * recipe.batch_size % count :][: recipe.batch_size]
+        torch.manual_seed(hash((recipe.seed, state.step, team.rank, 1)))
+        state.step += 1
+        optimiser.param_groups[0]["lr"] = learning_rate(recipe, state.step)
         optimiser.zero_grad()
-        loss = _loss(model, examples.take(torch.randint(recipe.crops, (recipe.batch_size,))), recipe)
-        if not loss.isfinite():
-            raise HdrtvError(f"training diverged at step {step}; lower the recipe's learning_rate")
+        loss = loss_of(take(examples, indices, team.device))
         loss.backward()
-        for part in (model.color_map, model.fields):
-            torch.nn.utils.clip_grad_norm_(part.parameters(), 10.0)
+        norms = [torch.nn.utils.clip_grad_norm_(part, objective.max_gradient) for part in objective.clipped_apart()]
+        if not all(norm.isfinite() for norm in norms):
+            raise HdrtvError(f"training diverged at step {state.step}; lower the recipe's learning_rate")
         optimiser.step()
-        scores = None
-        if step % STEPS_PER_CHECKPOINT == 0 or step == recipe.steps:
-            scores = score(model, validation) if validation else None
-            checkpoint = freeze(model, {"recipe": asdict(recipe), "steps": step, "held_out_scores": scores} | history)
-            on_checkpoint(checkpoint)
-        on_progress(TrainingProgress("Training", step, recipe.steps, scores))
-    return checkpoint
+        stopping, scores = team.any(time.monotonic() > deadline), None
+        if team.leads and (state.step % STEPS_PER_CHECKPOINT == 0 or state.step == recipe.steps or stopping):
+            scores = score(objective, held_out, recipe.batch_size, team.device) if held_out else None
+            if scores is None or recipe.keep == "last" or scores["loss"] <= state.best_loss or not files.has_weights:
+                state.best_loss = scores["loss"] if scores else math.inf
+                files.save_weights(objective.checkpoint(_record(lessons, state.step, scores)))
+            files.save_state(state, objective, optimiser)
+        on_progress(TrainingProgress("Training", state.step, recipe.steps, scores))
+    team.any(False)  # The others wait for the leader's last save.
+    return files.finish(state.step >= recipe.steps and team.leads)
 
 
-def _new_model(recipe: Recipe) -> FastConverter:
-    model = FastConverter(recipe.map_width, recipe.kunet_width, recipe.thumbnail_size)
-    kunet: Any = model.fields.kunet
-    # PyTorch's default scale shrinks the signal at every layer, so that a narrow network starts out blind.
-    for layer in (kunet.first, kunet.shared, kunet.head, kunet.tail, *kunet.downs, *(up[0] for up in kunet.ups)):
-        torch.nn.init.kaiming_normal_(layer.weight)
-        torch.nn.init.zeros_(layer.bias)
-    torch.nn.init.zeros_(kunet.last.weight)
-    kunet.to(memory_format=torch.channels_last)
-    return model
-
-
-def _at(fields: Tensor, positions: Tensor) -> Tensor:
-    """Fields (N, 2, h, w) at positions (N, P, 2), as (N, P, 2)."""
-    return grid_sample(fields, positions[:, None], padding_mode="border", align_corners=False)[:, :, 0].mT
-
-
-def _errors(pq: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
-    """Each crop's mean Delta E ITP, graphics left out: everywhere, and in its highlights."""
-    error = delta_e_itp(pq, batch.hdr) * (1 - batch.drawn)
-    return error[:, :PIXELS_ANYWHERE].mean(1), error[:, PIXELS_ANYWHERE:].mean(1) * batch.has_highlights
-
-
-def _loss(model: FastConverter, batch: Examples, recipe: Recipe) -> Tensor:
-    count, few = len(batch.sdr), slice(FADED_CROPS)
-    thumbnails = torch.cat([batch.thumbnails, batch.faded_thumbnails[few]])
-    outputs = model.fields.with_branches(thumbnails.contiguous(memory_format=torch.channels_last))
-    fields = [_at(output[:count], batch.positions) for output in outputs]
-    base, headroom = model.base_and_headroom(batch.sdr)
-    pq, *branches = (base + headroom * lift(batch.sdr, each) for each in fields)
-    everywhere, highlights = _errors(pq, batch)
-
-    bright_graphics = batch.drawn * highlight_level(batch.sdr)[..., 0]
-    glare = relu(demand(batch.sdr, fields[0])[..., 0] + GRAPHICS_MARGIN) * bright_graphics
-
-    # A fade must not gain lift on its way down.
-    faded_lift = lift(batch.sdr[few] * batch.fade[few], _at(outputs[0][count:], batch.positions[few]))
-    pumping = relu(faded_lift - lift(batch.sdr[few], fields[0][few])) * headroom[few].detach()
-
-    return (
-        everywhere.mean()
-        + recipe.highlight_weight * highlights.mean()
-        + PQ_TO_DELTA_E * (mask_loss(branches, batch.hdr, batch.sdr) + FADE_WEIGHT * pumping.mean())
-        + recipe.graphics_weight * glare[:, PIXELS_ANYWHERE:].mean()
-        + CONTRACT_WEIGHT * contract_loss(model)
-    )
+def learning_rate(recipe: Recipe, step: int) -> float:
+    if recipe.halve_every:
+        return recipe.learning_rate / 2 ** ((step - 1) // recipe.halve_every)
+    return recipe.learning_rate * min(1, step / 100) * math.cos(math.pi / 2 * (step - 1) / recipe.steps) ** 2
 
 
 @torch.no_grad()
-def score(model: FastConverter, examples: Examples) -> dict[str, float]:
-    """Mean Delta E ITP on the crops with no graphics, for the model and for the direct mapping."""
-    rows = []
-    for indices in torch.arange(len(examples.sdr)).split(32):
-        batch = examples.take(indices)
-        base, headroom = model.base_and_headroom(batch.sdr)
-        ours = base + headroom * lift(batch.sdr, _at(model.fields(batch.thumbnails), batch.positions))
-        rows.append(torch.stack([*_errors(ours, batch), *_errors(nits_to_pq(direct_nits(batch.sdr)), batch)], 1))
-    plain = ~examples.drawn.any(1)
-    counts = torch.stack([plain.sum(), (plain & examples.has_highlights).sum()]).repeat(2).clamp_min(1)
-    means = torch.cat(rows)[plain].sum(0) / counts
-    names = ("delta_e_itp", "highlights", "direct_delta_e_itp", "direct_highlights")
-    return {name: round(float(mean), 2) for name, mean in zip(names, means, strict=True)}
+def score(objective: Objective, examples: Examples, batch_size: int, device: torch.device) -> dict[str, float]:
+    """The means of the task's measures, and of the whole loss, by which checkpoints are chosen."""
+    torch.manual_seed(0)
+    batches = (take(examples, indices, device) for indices in torch.arange(len(examples["sdr"])).split(batch_size))
+    rows = [objective.measures(batch) | {"loss": objective(batch)[None]} for batch in batches]
+    means = {name: float(torch.cat([row[name] for row in rows]).nanmean()) for name in rows[0]}
+    return {name: float(f"{mean:.5g}") for name, mean in means.items() if name == "loss" or math.isfinite(mean)}
+
+
+def _record(lessons: Lessons, step: int, scores: dict[str, float] | None) -> dict[str, Any]:
+    history = {"started_from": lessons.start.training} if lessons.start else {}
+    return {"recipe": asdict(lessons.recipe), "steps": step, "held_out_scores": scores} | history

@@ -14,6 +14,10 @@ from av.container import InputContainer, OutputContainer
 from hdrtv.errors import InputError
 
 PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dpx", ".bmp", ".webp"})
+VIDEO_SUFFIXES = frozenset({
+    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".m2t", ".mpg", ".mpeg", ".m2v", ".vob", ".avi",
+    ".mxf", ".flv", ".wmv", ".asf", ".ogv", ".dv", ".nut", ".ivf", ".y4m", ".3gp", ".h264", ".264", ".hevc", ".265",
+})  # fmt: skip
 
 # Playlists, which name other files, and text, which FFmpeg draws as video, are left out on purpose.
 _VIDEO_FORMATS = "mov,matroska,mpegts,mpeg,avi,mxf,flv,asf,ogg,dv,nut,ivf,gif,yuv4mpegpipe,h264,hevc,mpegvideo,m4v"
@@ -52,6 +56,11 @@ def family(container: InputContainer) -> str:
 
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
+
+
+def is_video(path: Path) -> bool:
+    """For picking videos out of a folder. A file that is named outright may have any ending."""
+    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 def open_input(path: Path, **decoder_options: str) -> InputContainer:

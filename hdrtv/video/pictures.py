@@ -22,6 +22,10 @@ _ENCODINGS = {
 }
 
 
+def is_exr(path: Path) -> bool:
+    return path.suffix.lower() == ".exr"
+
+
 def write_picture(path: Path, kind: str, planes: Planes, format: FrameFormat, pixel_aspect: Fraction) -> None:
     """A PNG says in its cICP chunk what its codes mean. TIFF has no such tag."""
     codes = np.stack(planes, -1)

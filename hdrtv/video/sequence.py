@@ -1,7 +1,8 @@
-"""Numbered pictures as the frames of a video."""
+"""The files of a folder: numbered pictures as the frames of a video, and files that pair by name."""
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from hdrtv.errors import InputError
@@ -22,6 +23,24 @@ def visible_entries(folder: Path) -> list[Path]:
         return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from error
+
+
+def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tuple[Path, ...]]:
+    """One file from each folder, for every name. Letter case and endings do not count."""
+    listings = []
+    for folder in folders:
+        pictures: dict[str, Path] = {}
+        for entry in filter(wanted, visible_entries(folder)):
+            if (twin := pictures.setdefault(entry.stem.lower(), entry)) != entry:
+                raise InputError(f"{twin} and {entry} have the same name, so they cannot be paired")
+        if not pictures:
+            raise InputError(f"{folder} has no pictures in it")
+        listings.append(pictures)
+    names = sorted(set().union(*listings))
+    for folder, pictures in zip(folders, listings, strict=True):
+        if missing := [name for name in names if name not in pictures]:
+            raise InputError(f"{folder} lacks {len(missing)} of the {len(names)} pictures, such as {missing[0]}")
+    return [tuple(pictures[name] for pictures in listings) for name in names]
 
 
 def find_sequence(path: Path) -> list[tuple[int, Path]]:

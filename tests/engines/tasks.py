@@ -9,6 +9,7 @@ from hdrtv.engines.select import Task
 from hdrtv.engines.verify import probe_frame
 from hdrtv.frames import FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
 from hdrtv.models.catalog import load_model, network_model
+from hdrtv.models.networks import Paper
 from hdrtv.models.published import kunet_from_published
 from hdrtv.models.table import Grade, bake
 from tests.models.seeded import lively_state
@@ -24,9 +25,9 @@ LAYOUTS = {
 def model_named(name):
     """`image`, `video` and `narrow` are untrained whole networks: the paper's two, and a cheap one."""
     if name == "narrow":
-        return network_model(name, kunet_from_published(lively_state("video", width=8)))
+        return network_model(name, Paper(kunet_from_published(lively_state("video", width=8))))
     return (
-        network_model(name, kunet_from_published(lively_state(name)))
+        network_model(name, Paper(kunet_from_published(lively_state(name))))
         if name in ("image", "video")
         else load_model(name)
     )

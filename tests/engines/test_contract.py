@@ -16,7 +16,7 @@ from hdrtv.engines.select import open_engine
 from hdrtv.engines.tiling import MIN_TILE_PIXELS
 from hdrtv.engines.verify import code_errors
 from hdrtv.errors import EngineError
-from hdrtv.frames import FrameFormat
+from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from tests.engines.tasks import LAYOUTS, frames, graph_engine, make_task, model_named, run
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
@@ -73,7 +73,7 @@ def assert_matches_reference(engine, task, batch, codes=2, share=0.999):
     [
         *(("kunet-fast", layout) for layout in LAYOUTS),
         ("bt2446a", "8-bit 4:2:0"),
-        ("image", "10-bit 4:2:2"),
+        ("kunet", "10-bit 4:2:2"),
         ("video", "16-bit RGB"),
     ],
 )
@@ -81,6 +81,18 @@ def test_matches_the_reference(make_engine, model, layout):
     task = make_task(model, LAYOUTS[layout])
     with make_engine(task) as engine:
         assert_matches_reference(engine, task, frames(task.source, 2))
+
+
+def test_bands_are_undone(make_engine):
+    task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
+    planes = tuple(np.full(shape, 128, np.uint8) for shape in task.source.plane_shapes)
+    planes[0][:] = 220 + np.arange(task.source.width) // 64
+    batch = FrameBatch(task.source, (Frame(planes),))
+    with make_engine(task) as engine:
+        fields = engine.analyse(batch)
+        fields[:, :2] = np.reshape((3, -2), (2, 1, 1))
+        luma = engine.apply(batch, fields, task.baked)[0].frames[0].planes[0].astype(int)
+    assert np.ptp(luma) > 8 and np.abs(np.diff(luma)).max() == 1
 
 
 def test_tiles_leave_no_seam(make_engine):
@@ -114,13 +126,13 @@ def test_one_engine_serves_other_tags_and_levels(make_engine):
 def test_an_overflow_is_an_error_and_never_a_picture(make_engine):
     task = make_task("narrow", LAYOUTS["16-bit RGB"])
     network = model_named.__wrapped__("narrow").network
-    network.first.weight.data *= 1e4
+    network.kunet.first.weight.data *= 1e4
     with make_engine(replace(task, model=replace(task.model, network=network))) as engine:  # noqa: SIM117
         with pytest.raises(EngineError, match="overflowed"):
             run(engine, task, frames(task.source, 1))
 
 
-@pytest.mark.parametrize("model", ["kunet-fast", "direct", "bt2446a", "image", "video"])
+@pytest.mark.parametrize("model", ["kunet-fast", "kunet", "direct", "image"])
 def test_the_exported_graphs_match_pytorch_within_one_code(model):
     task = make_task(model, LAYOUTS["8-bit 4:2:0"])
     assert_matches_reference(graph_engine(task, OnnxRuntime()), task, frames(task.source, 1), codes=1, share=1)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,9 @@ import pytest
 from hdrtv import InputError, SettingError
 from hdrtv.models.catalog import BUNDLED, load_model
 from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.freeze import thaw
+from tests.conftest import ROOT
+from tests.contract import lamp_nits
 
 WEIGHTS = BUNDLED["kunet-fast"]
 
@@ -20,7 +24,8 @@ def test_a_wrong_file_is_named(tmp_path, content):
 
 def test_a_broken_graph_is_named(tmp_path):
     with (tmp_path / "mine.npz").open("wb") as file:
-        replace(read_checkpoint(WEIGHTS), fields_onnx=b"no graph").write(file)
+        whole = read_checkpoint(WEIGHTS)
+        replace(whole, fast=replace(whole.fast, fields_onnx=b"no graph")).write(file)
     with pytest.raises(InputError, match=r"mine\.npz holds a network that does not run"):
         load_model(str(tmp_path / "mine.npz"))
 
@@ -28,10 +33,16 @@ def test_a_broken_graph_is_named(tmp_path):
 def test_a_later_format_asks_for_an_upgrade(tmp_path):
     description = json.dumps({"format": "hdrtv-weights", "version": 99}).encode()
     np.savez(tmp_path / "later.npz", description=np.frombuffer(description, np.uint8))
-    with pytest.raises(InputError, match="format 99; upgrade"):
+    with pytest.raises(InputError, match="version 99; upgrade"):
         load_model(str(tmp_path / "later.npz"))
 
 
+def test_weights_of_format_1_still_convert():
+    released = str(ROOT / "tests" / "released" / "kunet-fast-0.1.0.npz")
+    assert lamp_nits(released) == pytest.approx(920, abs=2)
+    assert thaw(read_checkpoint(Path(released)).fast).fields.kunet.width == 8
+
+
 def test_an_unknown_name_lists_the_models():
-    with pytest.raises(SettingError, match="kunet-fast, direct, bt2446a"):
+    with pytest.raises(SettingError, match="kunet-fast, kunet, direct, bt2446a"):
         load_model("best")

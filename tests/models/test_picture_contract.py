@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from hdrtv.color.spec import Primaries
-from tests.pictures import CODE, direct_pq, lamp_picture, luminance, nits, real_picture, to_pq
+from tests import contract
+from tests.pictures import CODE, direct_pq, in_codes, lamp_picture, luminance, nits, real_picture, to_pq
 
 MODELS = ["kunet-fast", "direct", "bt2446a"]
 # Gain and offset: no lift, full lift, and the steepest and a middling field that the network can give.
@@ -16,11 +17,6 @@ GREYS = np.linspace(0, 1, 877)[None, :, None].repeat(3, -1)
 def colours(count=60_000, seed=0):
     """Colours all over the cube, with many on its faces and edges."""
     return np.random.default_rng(seed).uniform(-0.15, 1.15, (count // 200, 200, 3)).clip(0, 1)
-
-
-def in_codes(pq):
-    """Luminance on the ten-bit PQ scale."""
-    return colour.models.eotf_inverse_ST2084(luminance(pq)) / CODE
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -52,8 +48,7 @@ def test_ramps_stay_monotonic(tint, turns):
 
 @pytest.mark.parametrize("picture", [real_picture, lamp_picture, lambda: np.ones((90, 160, 3))])
 def test_a_fade_never_brightens(picture):
-    steps = np.stack([in_codes(to_pq(picture() * level)) for level in np.linspace(1, 0.7, 16)])
-    assert np.diff(steps, axis=0).max() < 1
+    assert contract.pumping(picture(), "kunet-fast") < 1
 
 
 @pytest.mark.parametrize("fields", SURROUNDINGS)
@@ -72,7 +67,8 @@ def test_below_highlights_only_a_pixels_own_colour_counts():
 
 
 def test_a_lamp_expands_and_graphics_do_not():
-    assert nits(to_pq(lamp_picture()))[100, 400].max() > 600
+    assert contract.lamp_nits("kunet-fast") > 700
+    assert contract.subtitle_nits(real_picture(), "kunet-fast") < 400
     assert nits(to_pq(np.ones((90, 160, 3)))).max() < 300
     captioned = real_picture() * 0.7
     captioned[290:330, 100:540] = 1
@@ -101,6 +97,47 @@ def test_white_scales_the_picture_and_peak_only_its_expansion(model):
     below = nominal < 90
     np.testing.assert_allclose(raised[below], nominal[below], rtol=1e-3)
     assert raised[-1] == pytest.approx(203, abs=0.1) if model == "direct" else raised[-1] > 1.5 * nominal[-1]
+
+
+@pytest.mark.parametrize("fields", [None, *SURROUNDINGS])
+@pytest.mark.parametrize(("first_code", "width"), [(185, 3840), (215, 1920), (245, 640)])
+def test_an_eight_bit_ramp_does_not_band(fields, first_code, width):
+    assert contract.banding("kunet-fast", first_code, width, fields) <= 2
+
+
+def test_undoing_bands_leaves_the_surroundings_of_an_edge_alone():
+    picture = np.full((180, 640, 3), 230 / 255)
+    picture[:, 300:340] = 0.2
+    pq = to_pq(picture, fields=(3, -1.5), bits=8)
+    assert np.ptp(np.delete(pq, slice(300, 340), 1)) < CODE
+
+
+def test_skin_keeps_its_hue():
+    assert contract.skin_hue_shift("kunet-fast") < 2
+
+
+@pytest.mark.parametrize("sky", [0.5, 0.85, 0.95])
+def test_a_sun_has_no_halo(sky):
+    assert contract.halo("kunet-fast", sky) < 2
+
+
+def test_one_quarter_of_a_frame_hardly_moves_the_rest():
+    assert contract.quarter_replaced(real_picture(), lamp_picture()[:, ::-1], "kunet-fast")[0] < 0.3
+
+
+def test_grain_does_not_make_highlights_boil():
+    bright = (1.25 * real_picture()).clip(0, 1)
+    assert contract.boiling(bright, "kunet-fast") < min(2, contract.boiling(bright, "kunet-fast", steadied=False))
+
+
+def test_kunet_keeps_flat_areas_black_and_greys_as_the_fast_model_has_them():
+    picture = lamp_picture()[52:148, 336:464].mean(-1, keepdims=True).repeat(3, -1)
+    picture[:32, :48], picture[64:, :48] = 0, 0.5
+    ours, fast = (to_pq(picture, model, bits=8) for model in ("kunet", "kunet-fast"))
+    assert ours[:24, :40].max() == 0
+    assert np.ptp(ours, axis=-1).max() < 0.05 * CODE
+    assert np.abs(ours - fast)[72:, :40].max() < 0.05 * CODE < np.abs(ours - fast).max()
+    assert np.abs(ours - fast)[picture < 0.7].mean() < 2 * CODE
 
 
 def test_strength_runs_from_direct_to_the_model():

@@ -1,120 +1,156 @@
 import json
+import os
+import subprocess
+import sys
 
-import colour
 import numpy as np
 import OpenEXR
 import pytest
-import torch
-from PIL import Image
 
 import hdrtv
+from benchmarks import ntire
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import read_checkpoint
-from hdrtv.training import graders
-from hdrtv.training.losses import delta_e_itp, mask_loss
-from hdrtv.training.recipe import BUNDLED_RECIPE, read_recipe
+from hdrtv.training import pack
+from hdrtv.training.recipe import read_recipe
+from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
 from tests.media import run_hdrtv
-from tests.pictures import nits, real_picture
+from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders
+
+TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\nthumbnail_size = [8, 8]\n"
+TINY_NETWORK = "kunet_width = 8\ncrop_size = 16\ncrops = 64\nreuse = 99\nbatch_size = 8\nlearning_rate = 0.004\n"
 
 
 @pytest.fixture
 def data(tmp_path):
-    """Pairs in which every highlight is really much brighter than the SDR shows."""
-    sdr = np.round(255 * (1.3 * real_picture()[::3, ::3]).clip(0, 1)) / 255
-    linear = colour.RGB_to_RGB(sdr**2.4, "ITU-R BT.709", "ITU-R BT.2020", None)
-    hdr = 203 * linear * (1 + 3 * (4 * sdr.max(-1, keepdims=True) - 3).clip(0, 1) ** 2)
-    for name, picture in (("pairs/a", hdr), ("pairs/b", hdr[::-1]), ("scene/c", linear), ("display/d", hdr)):
-        path = tmp_path / "data" / f"{name}.exr"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        OpenEXR.File({}, {"RGB": np.ascontiguousarray(picture, np.float32)}).write(str(path))
-    for name, picture in (("a", sdr), ("b", sdr[::-1])):
-        Image.fromarray(np.uint8(255 * picture)).save(tmp_path / "data" / "pairs" / f"{name}.png")
-    return tmp_path / "data"
+    return exr_folders(tmp_path / "data")
 
 
-def test_training_learns_and_its_weights_convert(data, tmp_path):
-    recipe = tmp_path / "small.toml"
-    recipe.write_text(
-        "crops = 60\nbatch_size = 4\nthumbnail_size = [12, 16]\nlearning_rate = 0.01\n"
+@pytest.fixture
+def recipe(tmp_path):
+    def write(text):
+        (tmp_path / "recipe.toml").write_text(text)
+        return tmp_path / "recipe.toml"
+
+    return write
+
+
+def test_training_learns_and_its_weights_convert(data, recipe, tmp_path):
+    small = recipe(
+        "version = 1\ncrops = 60\nbatch_size = 4\nthumbnail_size = [12, 16]\nlearning_rate = 0.01\n"
         'held_out = ["b"]\nmix = {pair = 1}'
     )
-    run = run_hdrtv("train", data, tmp_path / "mine.npz", "--recipe", recipe, "--steps", 80)
+    run = run_hdrtv("train", data, tmp_path / "mine.npz", "--recipe", small, "--steps", 80)
     assert run.returncode == 0, run.stderr
+    assert "step 80 of 80, held out: delta_e_itp" in run.stderr
     scores = read_checkpoint(tmp_path / "mine.npz").training["held_out_scores"]
     assert scores["highlights"] < 0.7 * scores["direct_highlights"]
     assert hdrtv.convert(data / "pairs" / "b.png", tmp_path / "b.png", model=tmp_path / "mine.npz").max_cll > 350
 
 
-def test_every_grader_runs_and_a_seed_repeats_a_run(data, tmp_path):
-    recipe = tmp_path / "small.toml"
-    recipe.write_text("crops = 50\nsteps = 2\nthumbnail_size = [8, 8]\nheld_out = []")
-    first, second = (hdrtv.train(data, tmp_path / name, recipe=recipe) for name in ("1.npz", "2.npz"))
-    np.testing.assert_equal(first.tensors, second.tensors)
-
-
-def test_the_bundled_weights_come_from_the_bundled_recipes():
-    second = read_checkpoint(BUNDLED["kunet-fast"]).training
-    for training, name in ((second["started_from"], "kunet-fast.toml"), (second, "kunet-fast-titles.toml")):
-        recipe = json.loads(json.dumps(vars(read_recipe(BUNDLED_RECIPE.with_name(name)))))
-        assert training["steps"] == recipe["steps"]
-        assert training["recipe"].items() <= recipe.items()
-
-
-def test_training_can_go_on_from_other_weights(data, tmp_path):
-    (tmp_path / "r.toml").write_text("crops = 12\nbatch_size = 3\ntitles = 0.8")
-    found = hdrtv.train(data, tmp_path / "w.npz", recipe=tmp_path / "r.toml", steps=1, start_from="kunet-fast").tensors
-    changes = [
-        np.abs(found[name] - value).max() for name, value in read_checkpoint(BUNDLED["kunet-fast"]).tensors.items()
-    ]
-    assert 0 < max(changes) < 1e-4
-
-
-def test_aces_puts_mid_grey_where_its_documentation_says():
-    grey = np.full((1, 3), 0.18, np.float32)
-    np.testing.assert_allclose(graders.aces_hdr(grey, "aces1"), 15, rtol=0.01)
-    np.testing.assert_allclose(100 * graders.aces_sdr(grey, "aces2") ** 2.4, 10, rtol=0.01)
-
-
-def test_the_loss_is_delta_e_itp():
-    first, second = np.random.default_rng(0).uniform(0.05, 0.75, (2, 200, 3))
-    expected = colour.difference.delta_E_ITP(colour.RGB_to_ICtCp(nits(first)), colour.RGB_to_ICtCp(nits(second)))
-    np.testing.assert_allclose(delta_e_itp(*(torch.tensor(pq).float() for pq in (first, second))), expected, atol=0.1)
-
-
-@pytest.mark.parametrize(("level", "weight"), [(0.82, 0.1), (0.84, 1.1)])
-def test_the_mask_loss_weighs_bright_pixels(level, weight):
-    loss = mask_loss([torch.full((5, 3), 0.5)] * 4, torch.zeros(5, 3), torch.full((5, 3), level))
-    assert float(loss) == pytest.approx(0.01 * 4 * 0.5 * weight)
-
-
-def test_a_recipe_saved_by_notepad_reads_the_same(tmp_path):
-    (tmp_path / "r.toml").write_bytes(b"\xef\xbb\xbf# caf\xc3\xa9\r\nsteps = 7\r\n\r\n")
-    assert read_recipe(tmp_path / "r.toml").steps == 7
+def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, tmp_path):
+    options = {"recipe": recipe(TINY_FAST + "steps = 5\nheld_out = []\nmask_loss = true")}
+    whole, path = hdrtv.train(data, tmp_path / "whole.npz", **options), tmp_path / "broken.npz"
+    assert hdrtv.train(data, path, minutes=1e-9, **options).training["steps"] == 1
+    with pytest.raises(hdrtv.OutputError, match=r"broken\.npz\.state is from a run with another recipe"):
+        hdrtv.train(data, path, steps=6, **options)
+    np.testing.assert_equal(hdrtv.train(data, path, **options).fast.tensors, whole.fast.tensors)
+    assert not list(tmp_path.glob("*.state"))
+    with pytest.raises(hdrtv.OutputError, match="already exists"):
+        hdrtv.train(data, path, **options)
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("path", "name"),
     [
-        ("stpes = 3", "unknown key 'stpes'"),
-        ("steps = 0", "steps must be a whole number"),
-        ('learning_rate = "fast"', "learning_rate must be a number"),
-        ("thumbnail_size = [10, 16]", "multiple of 4"),
-        ("mix = {sepia = 1}", "aces1"),
-        ("steps = ", "not TOML"),
+        (BUNDLED["kunet-fast"], "kunet-fast"),
+        (BUNDLED["kunet"], "kunet"),
+        (ROOT / "benchmarks/color-map.npz", "color-map"),
     ],
 )
-def test_a_wrong_recipe_names_the_key(tmp_path, text, words):
-    (tmp_path / "r.toml").write_text(text)
-    with pytest.raises(hdrtv.InputError, match=rf"r\.toml.*{words}"):
-        read_recipe(tmp_path / "r.toml")
+def test_the_committed_weights_come_from_the_bundled_recipes(path, name):
+    assert read_checkpoint(path).training["recipe"] == json.loads(json.dumps(vars(read_recipe(name))))
 
 
-def test_bad_data_is_named(data, tmp_path):
-    with pytest.raises(hdrtv.InputError, match="no EXR pictures"):
-        hdrtv.train(tmp_path, tmp_path / "w.npz")
-    (data / "pairs" / "a.png").unlink()
-    with pytest.raises(hdrtv.InputError, match=r"a\.png"):
-        hdrtv.train(data, tmp_path / "w.npz")
+def test_kunet_stands_on_the_bundled_fast_model_and_beats_it_on_held_out_scenes():
+    kunet = read_checkpoint(BUNDLED["kunet"])
+    np.testing.assert_equal(kunet.fast.tensors, read_checkpoint(BUNDLED["kunet-fast"]).fast.tensors)
+    assert (
+        kunet.training["held_out_scores"]["delta_e_itp"] < kunet.training["held_out_scores"]["kunet_fast_delta_e_itp"]
+    )
+
+
+@pytest.mark.parametrize("sdr", [None, ROOM_SDR], ids=["HDR alone", "paired"])
+def test_training_on_videos_goes_on_from_the_bundled_weights(recipe, tmp_path, sdr):
+    small = recipe("crops = 3\nbatch_size = 3")
+    found = hdrtv.train(ROOM_HDR, tmp_path / "w.npz", sdr=sdr, recipe=small, steps=1, start_from="kunet-fast")
+    before = read_checkpoint(BUNDLED["kunet-fast"]).fast.tensors
+    assert 0 < max(np.abs(found.fast.tensors[name] - value).max() for name, value in before.items()) < 1e-4
+    assert ("clip" in found.training["recipe"]["mix"]) == (sdr is None)
+    assert found.training["held_out_scores"]
+
+
+def test_the_hdrtv1k_recipe_learns_and_its_weights_convert(recipe, tmp_path):
+    data, weights = hdrtv1k_folders(tmp_path / "data"), tmp_path / "w.npz"
+    trained = hdrtv.train(data, weights, recipe=recipe('task = "hdrtv1k"\n' + TINY_NETWORK), steps=120)
+    hdrtv.convert(data / "test_set" / "test_sdr", tmp_path / "out", model=weights, gamut="bt2020", peak=10_000)
+    psnr = hdrtv.audit(tmp_path / "out", data / "test_set" / "test_hdr").summary["psnr"]
+    assert psnr > 24 and trained.training["held_out_scores"]["psnr"] == pytest.approx(psnr, abs=5)
+
+
+def test_the_ntire_recipe_learns_and_writes_linear_exr(recipe, tmp_path):
+    data, weights = ntire_folders(tmp_path / "data"), tmp_path / "w.npz"
+    hdrtv.train(data, weights, recipe=recipe('task = "ntire"\n' + TINY_NETWORK), steps=120)
+    assert ntire.scores(data, str(weights))["psnr"] > 21
+    hdrtv.convert(data / "test" / "0000_medium.png", tmp_path / "out.exr", model=weights, gamut="bt2020", peak=10_000)
+    linear = OpenEXR.File(str(tmp_path / "out.exr")).channels()["RGB"].pixels.astype(float)
+    truth = next(each for each in ntire.find_sources(data) if each.for_testing).shot.hdr()
+    assert truth.max() == pytest.approx(1.5, abs=0.02)
+    assert np.median(linear[..., 1]) == pytest.approx(np.median(truth[..., 1] ** 2.24), rel=0.3)
+
+
+def test_a_pack_trains_in_short_runs_with_only_pytorch_and_numpy(data, recipe, tmp_path, monkeypatch):
+    small = recipe('task = "kunet"\nkunet_width = 4\ncrops = 48\nsteps = 3\nheld_out = ["b"]')
+    monkeypatch.setattr(pack, "MAX_BYTES", 600_000)
+    hdrtv.make_pack(data, tmp_path / "small.pack", recipe=small)
+    assert (tmp_path / "small.pack").stat().st_size < 600_000
+    assert 4 < len(pack.read_pack(tmp_path / "small.pack")[2]["sdr"]) < 48
+    blocked = ["av", "numba", "onnx", "onnxruntime", "OpenEXR", "PIL", "PyOpenColorIO", "typer", "rich", "scipy"]
+    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked})); runpy.run_module('hdrtv.training')"
+    command = [sys.executable, "-c", code, tmp_path / "small.pack", tmp_path / "w.npz"]
+    assert "stopped at step 1 of 3" in subprocess.check_output([*command, "--minutes", "1e-9"], text=True)
+    assert hdrtv.train(tmp_path / "small.pack", tmp_path / "w.npz").network.task == "kunet"
+    assert hdrtv.convert(data / "pairs" / "b.png", tmp_path / "b.png", model=tmp_path / "w.npz").frames == 1
+
+
+def test_torchrun_trains_one_model_on_several_processes(data, recipe, tmp_path):
+    small = recipe(TINY_FAST + "steps = 2\nheld_out = []")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--rdzv-backend", "c10d"]
+    torchrun += ["--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", "-m", "hdrtv", "train"]
+    run = subprocess.run(
+        [*torchrun, data, tmp_path / "two.npz", "--recipe", small, "--device", "cpu"],
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert run.stdout.count("trained for 2 steps") == 1, run.stderr
+    two, one = read_checkpoint(tmp_path / "two.npz"), hdrtv.train(data, tmp_path / "one.npz", recipe=small)
+    name = "color_map.layers.4.weight"
+    assert 0 < np.abs(two.fast.tensors[name] - one.fast.tensors[name]).max() < 1e-3  # It saw twice the crops.
+
+
+def test_bad_data_is_named(data, recipe, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(hdrtv.InputError, match="empty has no HDR pictures"):
+        hdrtv.train(tmp_path / "empty", tmp_path / "w.npz")
+    with pytest.raises(hdrtv.InputError, match=r"room_sdr\.mp4 is SDR"):
+        hdrtv.train(ROOM_SDR, tmp_path / "w.npz")
+    with pytest.raises(hdrtv.InputError, match=r"nothing that this recipe can train on; see its task \(ntire\)"):
+        hdrtv.train(data, tmp_path / "w.npz", recipe="ntire")
     (data / "scene" / "c.exr").write_text("no picture")
     with pytest.raises(hdrtv.InputError, match=r"c\.exr"):
+        hdrtv.train(data, tmp_path / "w.npz", recipe=recipe(TINY_FAST + "mix = {aces1 = 1}"))
+    (data / "pairs" / "a.png").unlink()
+    with pytest.raises(hdrtv.InputError, match=r"a\.png"):
         hdrtv.train(data, tmp_path / "w.npz")

@@ -1,0 +1,36 @@
+"""The form of all that hdrtv stores as arrays: a NumPy .npz archive with a JSON description. Loading runs no code."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hdrtv.errors import InputError
+
+
+def to_member(blob: bytes) -> np.ndarray:
+    return np.frombuffer(blob, np.uint8)
+
+
+@contextmanager
+def reading_archive(path: Path, what: str, format: str, version: int, max_bytes: int) -> Iterator[tuple[Any, Any]]:
+    """The description and the arrays. A missing or ill-formed part, met inside the block, counts as damage."""
+    try:
+        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > max_bytes:  # type: ignore[union-attr]
+                raise InputError(f"{path} unpacks to more than {max_bytes >> 20} MiB, the limit for {what}")
+            description = json.loads(archive["description"].tobytes())
+            if description["format"] != format:
+                raise ValueError(description["format"])
+            if description["version"] > version:
+                raise InputError(f"{path} has format version {description['version']}; upgrade hdrtv to read it")
+            yield description, archive
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError, RecursionError) as error:
+        raise InputError(f"{path} is not {what}, or it is damaged") from error

@@ -1,0 +1,135 @@
+"""One training picture: a crop of a source, graded into SDR and HDR, drawn on, and damaged."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from hdrtv.color.gamut import luminance
+from hdrtv.color.spec import ColorSpec
+from hdrtv.color.transfer import SDR_GAMMA
+from hdrtv.models import itu
+from hdrtv.models.highlights import NOMINAL_PEAK_NITS
+from hdrtv.training import damage, graders, graphics, lighting
+from hdrtv.training.recipe import Recipe
+from hdrtv.training.sources import Source
+
+MIN_SIDE = 64
+OVERLAY_SHARE = 0.2
+MAGNIFIED_SHARE = 0.7
+
+# The kinds of source that each entry of a recipe's mix can start from. A card needs none.
+SOURCE_KINDS = {"aces1": ("scene",), "aces2": ("scene",), "pair": ("pairs",)} | dict.fromkeys(
+    graders.DOWN_MAPPINGS, ("scene", "display", "pairs")
+)
+
+
+class Graded(NamedTuple):
+    """Pictures of shape (H, W, 3), and a mask (H, W)."""
+
+    sdr: np.ndarray  # BT.709 R'G'B', as it arrives.
+    clean: np.ndarray  # The same, before it was rounded, subsampled and coded.
+    nits: np.ndarray  # Linear BT.2020, with mid-tones at the direct mapping's level.
+    drawn: np.ndarray  # Where there are graphics.
+
+
+class Loaded(NamedTuple):
+    kind: str
+    sdr: np.ndarray | None
+    hdr: np.ndarray
+
+
+def usable_mix(mix: dict[str, float], sources: Sequence[Source]) -> dict[str, float]:
+    """The entries of a mix that these sources can supply, with shares that add up to 1."""
+    kinds = {source.kind for source in sources} - {"ntire"}
+    shares = {name: share for name, share in mix.items() if share and kinds & set(SOURCE_KINDS.get(name, kinds))}
+    return {name: share / sum(shares.values()) for name, share in shares.items()}
+
+
+def graded(grader: str, source: Loaded | None, recipe: Recipe, rng: np.random.Generator) -> Graded:
+    if source is None:
+        clean = graphics.card(216, 384, rng).astype(np.float32)
+        nits, drawn = _direct(clean), np.ones(clean.shape[:2], bool)
+    else:
+        clean, nits = _photograph(grader, source, rng)
+        if recipe.task == "kunet" and rng.random() < MAGNIFIED_SHARE:
+            clean, nits = _magnified(clean, nits, rng)
+        drawn = np.zeros(clean.shape[:2], bool)
+        if (chance := rng.random()) < OVERLAY_SHARE + recipe.titles:
+            clean, drawn = (graphics.overlay if chance < OVERLAY_SHARE else graphics.title)(clean, rng)
+            nits[drawn] = _direct(clean[drawn])
+    return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits, drawn)
+
+
+def _photograph(grader: str, source: Loaded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    sdr, nits = _grade(grader, source, rng)
+    if rng.random() < 0.3:
+        sdr = damage.grainy(sdr, rng)
+    if rng.random() < 0.1:
+        bar = round(len(sdr) * rng.uniform(0.05, 0.15))
+        sdr, nits = (np.pad(picture, ((bar, bar), (0, 0), (0, 0))) for picture in (sdr, nits))
+    return sdr.astype(np.float32), nits.astype(np.float32) * np.float32(_midtone_gain(sdr, nits))
+
+
+def _magnified(sdr: np.ndarray, nits: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Pixel for pixel, video is much softer than these pictures, and coding shows differently on it."""
+    size = np.array(sdr.shape[1::-1])
+    seen = size / rng.uniform(1.2, 3)
+    corner = rng.uniform(0, size - seen)
+    box = (*corner, *(corner + seen))
+
+    def resized(picture: np.ndarray) -> np.ndarray:
+        planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(picture, -1, 0))
+        return np.stack([np.asarray(plane.resize(tuple(size), Image.Resampling.BICUBIC, box)) for plane in planes], -1)
+
+    return resized(sdr).clip(0, 1), resized(nits ** (1 / SDR_GAMMA)).clip(0, None) ** SDR_GAMMA
+
+
+def _grade(grader: str, source: Loaded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    window = _window(source.hdr.shape[0], source.hdr.shape[1], rng)
+    linear = np.array(source.hdr[window], np.float32, order="C")
+    if grader == "pair":
+        assert source.sdr is not None
+        return source.sdr[window], linear
+    linear = lighting.recoloured(linear, rng)
+    if source.kind == "scene":
+        # Expose partly for the crop, as a camera operator would.
+        average = np.exp(np.log(luminance(linear) + 1e-3).mean())
+        linear *= (0.18 / average) ** 0.6 * 2 ** rng.uniform(-2.0, 1.0)
+        linear = lighting.with_lamps(linear, rng) if rng.random() < 0.12 else linear
+    if grader not in graders.DOWN_MAPPINGS:
+        return graders.aces_sdr(linear, grader), graders.aces_hdr(linear, grader)
+    nits = graders.hdr_master(linear, rng) if source.kind == "scene" else linear * 2 ** rng.uniform(-1.0, 0.5)
+    nits = nits.clip(0, 1.3 * NOMINAL_PEAK_NITS)
+    return graders.DOWN_MAPPINGS[grader](nits, rng), nits
+
+
+def _window(height: int, width: int, rng: np.random.Generator) -> tuple[slice, slice]:
+    """A crop of a usual aspect and of even sides, at times mirrored. Large ones skip pixels, to keep grading quick."""
+    if width == 2 * height:  # A panorama, whose poles are stretched.
+        margin, widest = height // 7, width // 2
+    else:
+        margin, widest = 0, width
+    crop_width = max(MIN_SIDE, round(widest * rng.uniform(0.4, 1)))
+    crop_height = min(height - 2 * margin, round(crop_width / rng.uniform(1.2, 2.0)))
+    top = rng.integers(margin, height - margin - crop_height + 1)
+    left = rng.integers(width - crop_width + 1)
+    step = max(1, min(round(crop_width / 400), crop_height // MIN_SIDE))
+    rows, columns = (side // (2 * step) * 2 * step for side in (crop_height, crop_width))
+    mirrored = slice(left + columns - 1, left - 1 if left else None, -step)
+    return slice(top, top + rows, step), mirrored if rng.random() < 0.5 else slice(left, left + columns, step)
+
+
+def _direct(sdr: np.ndarray) -> np.ndarray:
+    return itu.direct(sdr, ColorSpec())
+
+
+def _midtone_gain(sdr: np.ndarray, nits: np.ndarray) -> float:
+    """Graders put mid-tones at very different levels, which SDR does not reveal. The model learns shape alone."""
+    sdr, nits = sdr[::4, ::4], nits[::4, ::4]
+    top = sdr.max(-1)
+    middle = (top > 0.2) & (top < 0.7)
+    if not middle.any():
+        return 1.0
+    return float(np.median((luminance(_direct(sdr[middle])) + 1e-3) / (luminance(nits[middle]) + 1e-3)))

@@ -1,0 +1,33 @@
+"""What the training loop needs to know of a task. From here on down, only PyTorch and NumPy are needed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hdrtv.models.checkpoint import Checkpoint
+
+Examples = dict[str, Tensor]  # Each has one entry for each example along its first axis.
+STEPS = 4 * 255  # Pictures that are stored as int16 count in these, from 0 to 1.
+
+
+def take(examples: Examples, indices: Tensor, device: torch.device) -> Examples:
+    batch = {name: tensor[indices].to(device) for name, tensor in examples.items()}
+    return {name: tensor / STEPS if tensor.dtype is torch.int16 else tensor.float() for name, tensor in batch.items()}
+
+
+class Objective(nn.Module):
+    """Holds the model that is trained. Called with a batch, it gives the loss."""
+
+    max_gradient: float
+
+    def clipped_apart(self) -> list[list[nn.Parameter]]:
+        """Groups of parameters whose gradients are each limited to `max_gradient`."""
+        return [list(self.parameters())]
+
+    def measures(self, batch: Examples) -> dict[str, Tensor]:
+        """Scores of each example, which are NaN where they do not apply."""
+        raise NotImplementedError
+
+    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+        raise NotImplementedError

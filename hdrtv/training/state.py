@@ -1,0 +1,75 @@
+"""The two files of a training run: its weights, and beside them the state that lets the same command go on."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import torch
+
+from hdrtv.errors import InputError, OutputError
+from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
+from hdrtv.staging import check_destination, staged_file
+
+STATE_VERSION = 1
+
+
+@dataclass
+class State:
+    step: int = 0
+    best_loss: float = math.inf
+
+
+class RunFiles:
+    """`identity` stands for the recipe, the data and the starting weights. Another run's state is never resumed."""
+
+    def __init__(self, weights: Path, identity: str, overwrite: bool) -> None:
+        self._weights, self._identity = weights, identity
+        self._state = weights.with_name(weights.name + ".state")
+        self._stored = None if overwrite or not self._state.exists() else self._read_state()
+        self.has_weights = self._stored is not None and weights.is_file()
+        check_destination(weights, overwrite or self.has_weights)
+        if not weights.parent.is_dir():
+            raise OutputError(f"cannot write {weights}: there is no folder {weights.parent}")
+
+    def resume(self, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> State:
+        if self._stored is None:
+            return State()
+        model.load_state_dict(self._stored["model"])
+        optimiser.load_state_dict(self._stored["optimiser"])
+        return State(**self._stored["state"])
+
+    def save_weights(self, checkpoint: Checkpoint) -> None:
+        _replace(self._weights, checkpoint.write)
+        self.has_weights = True
+
+    def save_state(self, state: State, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        stored = {"version": STATE_VERSION, "identity": self._identity, "state": asdict(state)}
+        stored |= {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
+        _replace(self._state, lambda file: torch.save(stored, file))
+
+    def finish(self, complete: bool) -> Checkpoint:
+        if complete:
+            self._state.unlink(missing_ok=True)
+        return read_checkpoint(self._weights)
+
+    def _read_state(self) -> dict:
+        try:
+            stored = torch.load(self._state, map_location="cpu", weights_only=True)
+            version, identity = int(stored["version"]), stored["identity"]
+        except Exception as error:  # A wrong file can make the unpickler raise nearly anything.
+            raise InputError(f"{self._state} is damaged; pass --overwrite to start again") from error
+        if version > STATE_VERSION:
+            raise InputError(f"{self._state} has format version {version}; upgrade hdrtv to go on from it")
+        if identity != self._identity:
+            raise OutputError(
+                f"{self._state} is from a run with another recipe, other data or other starting weights; "
+                "repeat that command to finish it, or pass --overwrite to start again"
+            )
+        return stored
+
+
+def _replace(path: Path, write: Callable[[BinaryIO], None]) -> None:
+    with staged_file(path, overwrite=True) as staged, staged.open("wb") as file:
+        write(file)
