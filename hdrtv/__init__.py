@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from hdrtv.errors import EngineError, HdrtvError, InputError, OutputError, SettingError
 
 if TYPE_CHECKING:
+    from hdrtv.batch.results import BatchResult
+    from hdrtv.batch.run import run_batch
     from hdrtv.pipelines.audit import audit
     from hdrtv.pipelines.check import check
     from hdrtv.pipelines.convert import convert
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "BatchResult",
     "ConvertResult",
     "EngineError",
     "HdrtvError",
@@ -34,6 +37,7 @@ __all__ = [
     "export",
     "make_pack",
     "preview",
+    "run_batch",
     "train",
     "write_report",
 ]
@@ -41,6 +45,8 @@ __all__ = [
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
 _MODULES = {
     "convert": "hdrtv.pipelines.convert",
+    "run_batch": "hdrtv.batch.run",
+    "BatchResult": "hdrtv.batch.results",
     "audit": "hdrtv.pipelines.audit",
     "check": "hdrtv.pipelines.check",
     "preview": "hdrtv.pipelines.preview",

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -15,6 +15,11 @@ from hdrtv.errors import InputError
 
 def to_member(blob: bytes) -> np.ndarray:
     return np.frombuffer(blob, np.uint8)
+
+
+def write_archive(file: BinaryIO, format: str, version: int, about: dict[str, Any], arrays: dict[str, Any]) -> None:
+    description = json.dumps({"format": format, "version": version} | about).encode()
+    np.savez_compressed(file, description=to_member(description), **arrays)
 
 
 @contextmanager

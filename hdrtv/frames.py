@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
+from hdrtv.color.ycbcr import codes_to_rgb
 
 Planes = tuple[np.ndarray, ...]
 
@@ -32,6 +33,15 @@ class FrameFormat:
     def plane_shapes(self) -> tuple[tuple[int, int], ...]:
         chroma = (-(-self.height // self.chroma_step[1]), -(-self.width // self.chroma_step[0]))
         return (self.height, self.width), chroma, chroma
+
+    def sampled_rgb(self, planes: Planes, count: int) -> np.ndarray:
+        """R'G'B' (h, w, 3) in 0..1, at up to `count` evenly spread pixels along the longer side."""
+        step = -(-max(self.width, self.height) // count)
+        rows, columns = np.arange(0, self.height, step)[:, None], np.arange(0, self.width, step)
+        across, down = self.chroma_step
+        codes = [planes[0][rows, columns], *(plane[rows // down, columns // across] for plane in planes[1:])]
+        matrix = codes_to_rgb(self.color, self.bits)
+        return (np.stack(codes, -1) @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)
 
     def empty_planes(self) -> Planes:
         return tuple(np.empty(shape, self.dtype) for shape in self.plane_shapes)

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hdrtv.color.gamut import convert_gamut
-from hdrtv.color.spec import Primaries, Transfer
-from hdrtv.color.transfer import REFERENCE_WHITE_NITS, linear_to_bt1886, pq_to_nits, sdr_to_linear
+from hdrtv.color.spec import Transfer
+from hdrtv.color.transfer import REFERENCE_WHITE_NITS, as_bt709, pq_to_nits
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameBatch
 from hdrtv.quality.signal import to_pq, to_rgb
@@ -128,7 +127,4 @@ def _as_nits(batch: FrameBatch) -> np.ndarray:
 
 
 def _as_bt709(batch: FrameBatch) -> np.ndarray:
-    rgb, color = np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.color
-    if (color.primaries, color.transfer) == (Primaries.BT709, Transfer.BT1886):
-        return rgb
-    return linear_to_bt1886(convert_gamut(sdr_to_linear(rgb, color.transfer), color.primaries, Primaries.BT709))
+    return as_bt709(np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.color)

@@ -41,11 +41,11 @@ def work_folder(parent: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def staged_file(destination: Path, overwrite: bool) -> Iterator[Path]:
+def staged_file(destination: Path, overwrite: bool, inside: Path | None = None) -> Iterator[Path]:
     """A path to write to, with the destination's ending. It takes the destination's name if the block succeeds."""
     with writing(destination):
         check_destination(destination, overwrite)
-        with work_folder(destination.parent) as work:
+        with work_folder(inside or destination.parent) as work:
             staged = work / f"output{destination.suffix.lower()}"
             yield staged
             publish(staged, destination, overwrite)

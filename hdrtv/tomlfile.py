@@ -1,5 +1,6 @@
 """Reading the TOML files that users write."""
 
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -19,7 +20,9 @@ def read_toml(path: Path, keys: Collection[str] | None = None) -> dict[str, Any]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+        in_a_path = re.match("Unescaped|Invalid hex|Escaped char", str(error))
+        hint = "; in a path, write / for \\, or use 'single quotes'" if in_a_path else ""
+        raise InputError(f"{path} is not TOML in UTF-8: {error}{hint}") from error
     for key in table:
         if keys is not None and key not in keys:
             raise InputError(f"{path}: unknown key {key!r}; the keys are {', '.join(keys)}")

@@ -10,7 +10,6 @@ from typer import Argument, Context, Option
 
 import hdrtv
 from hdrtv.cli import options
-from hdrtv.cli.options import one_of
 from hdrtv.cli.reports import table
 from hdrtv.cli.terminal import progress_bar, say
 from hdrtv.errors import OutputError, SettingError
@@ -26,21 +25,21 @@ def convert(
         str, Argument(metavar="OUT", help="An .mkv, .mp4, .mov, .y4m, .png, .tif or .exr file; a folder; or - for Y4M.")
     ],
     model: options.Model = Settings.model,
+    look: options.Look = None,
     peak: options.Peak = Settings.peak,
     white: options.White = Settings.white,
     strength: options.Strength = Settings.strength,
-    transfer: Annotated[str, one_of("transfer", "The output's curve.")] = Settings.transfer,
+    transfer: options.Transfer = Settings.transfer,
     gamut: options.Gamut = None,
-    codec: Annotated[str, one_of("codec", "One of {}.")] = Settings.codec,
-    crf: Annotated[float, Option(help="HEVC and AV1 quality, 0 to 51. Lower is better.")] = Settings.crf,
-    preset: Annotated[str, Option(help="The encoder's speed, from ultrafast to placebo.")] = Settings.preset,
-    lossless: Annotated[bool, Option("--lossless", help="Encode without loss.")] = False,
-    encoder: Annotated[str, one_of("encoder", "The HEVC encoder.")] = Settings.encoder,
-    encoder_params: Annotated[str, Option(metavar="A=1:B=2", help="More parameters for the encoder.")] = "",
-    picture_format: Annotated[str | None, one_of("picture_format", "What a folder's pictures become.")] = None,
-    drop: Annotated[
-        list[str] | None, Option(metavar="TRACK", help="Leave out audio, subtitles, captions, or a track by number.")
-    ] = None,
+    codec: options.Codec = Settings.codec,
+    crf: options.Crf = Settings.crf,
+    preset: options.Preset = Settings.preset,
+    lossless: options.Lossless = False,
+    encoder: options.Encoder = Settings.encoder,
+    encoder_params: options.EncoderParams = "",
+    picture_format: options.PictureFormat = None,
+    chunk_seconds: options.ChunkSeconds = None,
+    drop: options.Drop = None,
     source_matrix: options.SourceMatrix = None,
     source_primaries: options.SourcePrimaries = None,
     source_transfer: options.SourceTransfer = None,
@@ -50,9 +49,9 @@ def convert(
     duration: options.Duration = None,
     fps: options.Fps = None,
     salvage: options.Salvage = False,
-    engine: Annotated[str, one_of("engine", "One of {}.")] = Settings.engine,
-    device: Annotated[str | None, Option(help="cpu, cuda or cuda:N.")] = None,
-    precision: Annotated[str, one_of("precision", "Of convolutions on a GPU.")] = Settings.precision,
+    engine: options.Engine = Settings.engine,
+    device: options.Device = None,
+    precision: options.Precision = Settings.precision,
     report: Annotated[list[str] | None, Option(metavar="FILE", help="Write a report, as .html, .json or .csv.")] = None,
     reference: Annotated[str | None, Option(metavar="HDR", help="Audit the output against this ground truth.")] = None,
     overwrite: options.Overwrite = False,

@@ -11,6 +11,7 @@ import typer
 
 import hdrtv
 from hdrtv.cli.audit import audit
+from hdrtv.cli.batch import batch
 from hdrtv.cli.check import check
 from hdrtv.cli.convert import convert
 from hdrtv.cli.doctor import doctor
@@ -21,7 +22,7 @@ from hdrtv.cli.train import train
 from hdrtv.errors import HdrtvError, SettingError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (convert, preview, check, audit, doctor, export, train):
+for command in (convert, batch, preview, check, audit, doctor, export, train):
     app.command()(command)
 
 
@@ -51,6 +52,11 @@ def _stop(number: int, frame: FrameType | None) -> None:
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+def _ending(cause: str, error: BaseException, *otherwise: str) -> str:
+    """An error's notes say what was kept."""
+    return "; ".join((f"hdrtv: {cause}", *getattr(error, "__notes__", otherwise)))
+
+
 def main() -> None:
     # Loading Numba makes a great many lasting objects, and searching them for garbage takes a fifth of a short job.
     gc.set_threshold(100_000)
@@ -61,13 +67,13 @@ def main() -> None:
     try:
         app(prog_name="hdrtv")
     except HdrtvError as error:
-        say(f"hdrtv: {error}")
+        say(_ending(str(error), error))
         sys.exit(2 if isinstance(error, SettingError) else 1)
-    except MemoryError:
-        say("hdrtv: out of memory")
+    except MemoryError as error:
+        say(_ending("out of memory", error))
         sys.exit(1)
     except _Stopped as stopped:
-        say("hdrtv: interrupted; unfinished output was removed")
+        say(_ending("interrupted", stopped, "unfinished output was removed"))
         sys.exit(128 + stopped.args[0])
     finally:
         gc.freeze()

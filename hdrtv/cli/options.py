@@ -1,4 +1,4 @@
-"""The options that `convert` and `preview` share."""
+"""The options that `convert`, `preview` and `batch` share."""
 
 from dataclasses import fields
 from typing import Annotated, Any
@@ -33,3 +33,21 @@ Duration = Annotated[str | None, Option(metavar="TIME", help="How much to take."
 Fps = Annotated[str | None, Option(metavar="RATE", help="The frame rate of numbered pictures.")]
 Salvage = Annotated[bool, Option("--salvage", help="Take what a damaged source has, and list the damage.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
+Transfer = Annotated[str, one_of("transfer", "The output's curve.")]
+Codec = Annotated[str, one_of("codec", "One of {}.")]
+Crf = Annotated[float, Option(help="HEVC and AV1 quality, 0 to 51. Lower is better.")]
+Preset = Annotated[str, Option(help="The encoder's speed, from ultrafast to placebo.")]
+Lossless = Annotated[bool, Option("--lossless", help="Encode without loss.")]
+Encoder = Annotated[str, one_of("encoder", "The HEVC encoder.")]
+EncoderParams = Annotated[str, Option(metavar="A=1:B=2", help="More parameters for the encoder.")]
+PictureFormat = Annotated[str | None, one_of("picture_format", "What a folder's pictures become.")]
+Drop = Annotated[
+    list[str] | None, Option(metavar="TRACK", help="Leave out audio, subtitles, captions, or a track by number.")
+]
+Engine = Annotated[str, one_of("engine", "One of {}.")]
+Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N.")]
+Precision = Annotated[str, one_of("precision", "Of convolutions on a GPU.")]
+Look = Annotated[str | None, Option(metavar="FILE", help="A show's own grade, from hdrtv fit.")]
+ChunkSeconds = Annotated[
+    float | None, Option(help="The length of the chunks that resume and are shared out: 30, or 0 for one.")
+]

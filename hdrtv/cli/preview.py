@@ -17,6 +17,7 @@ def preview(
     output: Annotated[str, Argument(metavar="OUT", help="The .png sheet to write.")],
     frames: Annotated[int, Option(help="How many frames to show.")] = 4,
     model: options.Model = Settings.model,
+    look: options.Look = None,
     peak: options.Peak = Settings.peak,
     white: options.White = Settings.white,
     strength: options.Strength = Settings.strength,

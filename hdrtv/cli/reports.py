@@ -1,13 +1,12 @@
 """What the commands that make a report share."""
 
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from hdrtv.cli.terminal import say
+from hdrtv.cli.terminal import encodable, say
 from hdrtv.errors import SettingError
 from hdrtv.text import printable
 
@@ -55,5 +54,4 @@ def table(report: "QualityReport") -> str:
     lines = [f"{report.verdict.upper()}: {printable(report.subject)}, {report.facts['frames']} frames", ""]
     lines += [f"{name:{names}}  {status:4}  {at:{times}}  {detail}" for name, status, at, detail in findings]
     lines += ["", *(f"{name:{names}}  {value}" for name, value in measures)]
-    # Not every terminal, or pipe on Windows, can show a Greek letter.
-    return "\n".join(lines).encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
+    return encodable("\n".join(lines))

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from hdrtv.color.gamut import luminance
-from hdrtv.color.spec import Transfer
+from hdrtv.color.gamut import convert_gamut, luminance
+from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 
 Array = TypeVar("Array", bound=Any)
 
@@ -58,6 +58,13 @@ def sdr_to_linear(signal: np.ndarray, transfer: Transfer) -> np.ndarray:
     if transfer is Transfer.GAMMA22:
         return signal**2.2
     return {Transfer.BT1886: bt1886_to_linear, Transfer.SRGB: srgb_to_linear}[transfer](signal)
+
+
+def as_bt709(signal: np.ndarray, source: ColorSpec) -> np.ndarray:
+    """Any SDR R'G'B' (..., 3) as that of BT.709 on a BT.1886 display. Colours outside its gamut are clipped."""
+    if (source.primaries, source.transfer) == (Primaries.BT709, Transfer.BT1886):
+        return signal
+    return linear_to_bt1886(convert_gamut(sdr_to_linear(signal, source.transfer), source.primaries, Primaries.BT709))
 
 
 def hlg_system_gamma(peak_nits: float) -> float:

@@ -1,6 +1,7 @@
 """Whether each engine can run here. A machine with no NVIDIA driver finds out without loading PyTorch."""
 
 import ctypes
+import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -18,12 +19,24 @@ def require(purpose: str, extra: str, *modules: str) -> None:
         raise EngineError(f"{purpose} needs {' and '.join(missing)}; {install_hint(extra)}")
 
 
-def has_nvidia_driver() -> bool:
+def _driver() -> ctypes.CDLL | None:
     try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
-        return False
-    return True
+        return None
+
+
+def has_nvidia_driver() -> bool:
+    return _driver() is not None
+
+
+def visible_gpus() -> list[str]:
+    """For each GPU that an engine could use, the CUDA_VISIBLE_DEVICES that gives a process that one alone."""
+    driver, count = _driver() if find_spec("torch") else None, ctypes.c_int()
+    if driver is None or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[: count.value] if listed else [str(number) for number in range(count.value)]
 
 
 def torch_device(name: str | None, engine: str, extra: str) -> Any:
@@ -52,7 +65,7 @@ def tensorrt_module() -> Any:
     name = next((name for name in _TENSORRT_MODULES if find_spec(name)), None)
     if name is None:
         raise EngineError(f"the tensorrt engine needs TensorRT; {install_hint('tensorrt')}, or '.[tensorrt-rtx]'")
-    require("the tensorrt engine", name.replace("_", "-"), "torch", "onnx", "filelock", "platformdirs")
+    require("the tensorrt engine", name.replace("_", "-"), "torch", "onnx", "platformdirs")
     try:
         module = import_module(name)
     except (ImportError, OSError) as error:

@@ -77,7 +77,8 @@ def _blur_rows(weights: np.ndarray, plane: np.ndarray) -> np.ndarray:
     blurred = np.zeros(plane.shape, f32)
     for y in range(len(plane)):
         for other in range(len(plane)):
-            if weight := weights[y, other]:
+            weight = weights[y, other]
+            if weight > 0:
                 for x in range(plane.shape[1]):
                     blurred[y, x] += weight * plane[other, x]
     return blurred.T.copy()

@@ -21,6 +21,7 @@ class Task:
     source: FrameFormat
     output: FrameFormat
     baked: Baked
+    threads: int | None = None
 
 
 def open_engine(name: str, device: str | None, half: bool, task: Task, notify: Callable[[str], None]) -> Engine:
@@ -44,7 +45,7 @@ def _open_cpu(device: str | None, half: bool, task: Task, notify: Callable[[str]
     if task.model.network is None:
         from hdrtv.engines.cpu import CpuEngine
 
-        return CpuEngine(task.model, task.output)
+        return CpuEngine(task.model, task.output, task.threads)
     require(task.model.name, "torch", "onnx")
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.onnx import OnnxRuntime

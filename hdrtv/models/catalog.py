@@ -1,5 +1,7 @@
 """The models that `--model` can name."""
 
+import hashlib
+import io
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -14,6 +16,7 @@ from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import Checkpoint, FastWeights, read_checkpoint
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS, THUMBNAIL_CHANNELS
+from hdrtv.models.look import Look, read_look
 
 BUNDLED = {name: Path(__file__).parent / "weights" / f"{name}.npz" for name in ("kunet-fast", "kunet")}
 PYTORCH_SUFFIXES = (".pth", ".pt", ".ckpt")
@@ -47,6 +50,8 @@ class Model:
     color_map: Callable[[np.ndarray, ColorSpec], tuple[np.ndarray, np.ndarray]]
     fields: FieldGraph | None = None
     network: Any = None
+    look: Look | None = None
+    digest: str = ""  # Of the files that it came from.
 
     @property
     def sets_own_levels(self) -> bool:
@@ -62,8 +67,38 @@ def weights_path(name: str) -> Path | None:
     return BUNDLED.get(name.lower(), Path(name))
 
 
-def load_model(name: str) -> Model:
-    """A model by its name, or by the path of a weights file."""
+def model_digest(name: str, look: str | None = None) -> str:
+    """Tells any weights and look from any others, wherever their files are."""
+    digests = []
+    for path in (weights_path(name), Path(look) if look else None):
+        try:
+            with path.open("rb") if path else io.BytesIO(b"" if digests else name.lower().encode()) as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}") from error
+    return "-".join(digests)
+
+
+def load_model(name: str, look: str | None = None) -> Model:
+    """A model by its name or its file's path. `look` is the path of a look to use in place of its colour map."""
+    model = _load_weights(name)
+    model = with_look(model, read_look(Path(look))) if look else model
+    return replace(model, digest=model_digest(name, look))
+
+
+def with_look(model: Model, look: Look) -> Model:
+    """A look has learned its own highlights, so the model lifts only the colours that it never saw."""
+    if model.sets_own_levels:
+        raise SettingError(f"{model.name} makes the whole picture by itself, so it cannot take a --look")
+
+    def color_map(rgb: np.ndarray, source: ColorSpec) -> tuple[np.ndarray, np.ndarray]:
+        nits, (base, lifted) = look.nits_at(rgb, source), map(nits_to_pq, model.color_map(rgb, source))
+        return nits, pq_to_nits(nits_to_pq(nits) + (1 - look.trust_at(rgb, source))[:, None] * (lifted - base))
+
+    return replace(model, color_map=color_map, look=look)
+
+
+def _load_weights(name: str) -> Model:
     known, path = name.lower(), weights_path(name)
     if path is None:
         return Model(known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2)

@@ -1,13 +1,12 @@
 """The weights file: a NumPy .npz archive, which loads without PyTorch and without running any code."""
 
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.archive import reading_archive, to_member
+from hdrtv.archive import reading_archive, to_member, write_archive
 
 FORMAT = "hdrtv-weights"
 FORMAT_VERSION = 2
@@ -60,12 +59,7 @@ class Checkpoint:
 
     def write(self, file: BinaryIO) -> None:
         fast, network = self.fast, self.network
-        description = {
-            "format": FORMAT,
-            "version": FORMAT_VERSION,
-            "architecture": network.task if network else "kunet-fast",
-            "training": self.training,
-        }
+        description = {"architecture": network.task if network else "kunet-fast", "training": self.training}
         arrays: dict[str, Any] = {}
         if fast:
             description |= {name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size")}
@@ -74,7 +68,7 @@ class Checkpoint:
         if network:
             description |= {"network_width": network.width, "parts": asdict(network.parts)}
             arrays |= {f"network/{name}": value for name, value in network.tensors.items()}
-        np.savez_compressed(file, description=to_member(json.dumps(description).encode()), **arrays)
+        write_archive(file, FORMAT, FORMAT_VERSION, description, arrays)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hdrtv.color.gamut import luminance
 from hdrtv.color.hdr10 import MasteringDisplay
+from hdrtv.color.lut import grid
 from hdrtv.color.spec import ColorSpec, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, nits_to_hlg, nits_to_pq, pq_to_nits
 from hdrtv.models import itu
@@ -38,13 +39,16 @@ class Baked:
     grade: Grade
 
 
+def table_colours() -> np.ndarray:
+    """R'G'B' at each node, (side ** 3, 3)."""
+    return grid(np.linspace(0, 1, TABLE_SIDE) ** 2)
+
+
 def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
-    axis = np.linspace(0, 1, TABLE_SIDE) ** 2
-    rgb = np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), -1).reshape(-1, 3)
+    rgb = table_colours()
     plain = nits_to_pq(_fit(itu.direct(rgb, source), grade))
-    base, lifted = (
-        plain + grade.strength * (nits_to_pq(_fit(nits, grade)) - plain) for nits in model.color_map(rgb, source)
-    )
+    fitted = (grade.display.limit(nits) if model.look else _fit(nits, grade) for nits in model.color_map(rgb, source))
+    base, lifted = (plain + grade.strength * (nits_to_pq(nits) - plain) for nits in fitted)
     # Blending in PQ, and lifting all channels alike, can each step just outside the display.
     base = nits_to_pq(grade.display.limit(pq_to_nits(base)))
     headroom = lifted.max(-1, keepdims=True) - base.max(-1, keepdims=True)

@@ -1,5 +1,6 @@
 """`hdrtv.convert`: picks the pipeline that a source and an output call for."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -11,28 +12,31 @@ from typing import Any
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.color.spec import Transfer
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.pipelines.job import Job
+from hdrtv.pipelines.job import Job, log
 from hdrtv.pipelines.pictures import convert_pictures, pair_names
+from hdrtv.pipelines.plan import make_plan, presentation
 from hdrtv.pipelines.result import ConvertResult, Progress
 from hdrtv.pipelines.settings import Settings
-from hdrtv.pipelines.video import VideoConversion
-from hdrtv.staging import check_not_source, writing
+from hdrtv.pipelines.stream import stream_y4m
+from hdrtv.pipelines.tally import Tally
+from hdrtv.staging import check_destination, check_not_source, staged_file, writing
 from hdrtv.video.container import is_picture
 from hdrtv.video.pictures import PICTURE_FORMATS
-from hdrtv.video.probe import probe_source
+from hdrtv.video.probe import VideoInfo, probe_source
 from hdrtv.video.sequence import is_pattern
 from hdrtv.video.tracks import MUXERS
 
 STANDARD_OUTPUT = "-"
-_VIDEO_SUFFIXES = (*MUXERS, ".y4m")
+VIDEO_SUFFIXES = (*MUXERS, ".y4m")
+Name = str | PathLike[str]
 
 
 def convert(
-    source: str | PathLike[str],
-    output: str | PathLike[str],
+    source: Name,
+    output: Name,
     *,
-    report: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
-    reference: str | PathLike[str] | None = None,
+    report: Name | Sequence[Name] = (),
+    reference: Name | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
     **options: Any,
 ) -> ConvertResult:
@@ -40,32 +44,34 @@ def convert(
 
     `output` is an .mkv, .mp4, .mov or .y4m file, or "-" for Y4M on standard output; a .png, .tif or .exr for a
     picture; or a folder for a folder. `options` are the fields of `Settings`, which are those of the command line.
-    Raises `HdrtvError`, and then leaves nothing under the output's name.
+    Raises `HdrtvError`, and then leaves nothing under the output's name. An encoded video that was interrupted goes on
+    from its finished chunks.
 
     `report` names one or more .html, .json or .csv files. With a `reference`, the output is also audited against it.
     """
-    started = time.perf_counter()
     reports = [Path(report)] if isinstance(report, str | PathLike) else list(map(Path, report))
+    started = time.perf_counter()
     with closing(Job(Settings(**options), on_progress)) as job, writing(fspath(output)):
         if not (reports or reference):
-            return _convert(job, source, output, started)
+            return result_of(job, source, output, *run(job, Path(source), fspath(output)), started)
         # Measuring has its own kernels, which a plain conversion need not load.
         from hdrtv.pipelines.record import Recorder
 
-        recorder = Recorder(job.settings, Path(source), fspath(output), reports, Path(reference) if reference else None)
-        job.on_converted = recorder.add
-        result = _convert(job, source, output, started)
-    return replace(result, report=recorder.finish(result, on_progress))
+        job.observer = recorder = Recorder(
+            job, Path(source), fspath(output), reports, Path(reference) if reference else None
+        )
+        result = result_of(job, source, output, *run(job, Path(source), fspath(output)), started)
+        return replace(result, report=recorder.finish(result))
 
 
-def _convert(job: Job, source: str | PathLike[str], output: str | PathLike[str], started: float) -> ConvertResult:
-    frames, metadata = _run(job, Path(source), fspath(output))
-    assert job.engine
+def result_of(
+    job: Job, source: Name, output: Name, frames: int, metadata: Hdr10Metadata, started: float
+) -> ConvertResult:
     return ConvertResult(
         source=fspath(source),
         output=fspath(output),
         model=job.model.name,
-        engine=job.engine.name,
+        engine=job.engine.name if job.engine else job.settings.engine,
         frames=frames,
         seconds=round(time.perf_counter() - started, 3),
         transfer=job.settings.transfer,
@@ -77,11 +83,12 @@ def _convert(job: Job, source: str | PathLike[str], output: str | PathLike[str],
     )
 
 
-def _run(job: Job, source: Path, output: str) -> tuple[int, Hdr10Metadata]:
+def run(job: Job, source: Path, output: str) -> tuple[int, Hdr10Metadata]:
+    """Convert, and give the number of frames and their metadata."""
     destination = Path(output)
     suffix = destination.suffix.lower()
     check_not_source(destination, source)
-    to_video, reading = output == STANDARD_OUTPUT or suffix in _VIDEO_SUFFIXES, job.settings.reading
+    to_video = output == STANDARD_OUTPUT or suffix in VIDEO_SUFFIXES
     if source.is_dir() and not to_video:
         kind = job.settings.picture_format or "png"
         sources = pair_names(job, source, destination, kind)
@@ -91,17 +98,42 @@ def _run(job: Job, source: Path, output: str) -> tuple[int, Hdr10Metadata]:
             )
         return len(sources), convert_pictures(job, sources, destination, kind)
     still = is_picture(source) and not source.is_dir() and not is_pattern(source)
-    info = probe_source(source, reading)
+    info = probe_source(source, job.settings.reading)
     if still and suffix in PICTURE_FORMATS:
         if not destination.parent.is_dir():
             raise OutputError(f"cannot write {destination}: there is no folder {destination.parent}")
         return 1, convert_pictures(job, {destination: source}, destination.parent, PICTURE_FORMATS[suffix])
     if not to_video:
-        endings = ", ".join((*PICTURE_FORMATS, *_VIDEO_SUFFIXES) if still else _VIDEO_SUFFIXES)
+        endings = ", ".join((*PICTURE_FORMATS, *VIDEO_SUFFIXES) if still else VIDEO_SUFFIXES)
         raise SettingError(f"cannot convert {source} to {output}: the output must end in one of {endings}")
-    conversion = VideoConversion(job, info)
+    for notice in info.notices:
+        job.notify(notice)
+    if job.observer:
+        job.observer.expect(presentation(job, info).format)
+    tally = _convert_video(job, info, output)
+    if job.observer:
+        job.observer.add(info, tally)
+    return len(tally.times), tally.meter.metadata(job.display_for(info.format.color))
+
+
+def _convert_video(job: Job, info: VideoInfo, output: str) -> Tally:
+    destination, overwrite = Path(output), job.settings.overwrite
     if output == STANDARD_OUTPUT:
-        conversion.to_stdout()
-    else:
-        conversion.to_file(destination)
-    return conversion.meter.frames, conversion.metadata
+        with writing("standard output"):
+            return stream_y4m(job, info, sys.stdout.buffer)
+    if destination.suffix.lower() == ".y4m":
+        with staged_file(destination, overwrite) as staged, staged.open("wb") as file:
+            return stream_y4m(job, info, file)
+    # Only an encoded video needs a lock, which takes a while to load.
+    from hdrtv.pipelines.store import WorkFolder
+    from hdrtv.pipelines.video import ChunkedVideo
+
+    check_destination(destination, overwrite)
+    with WorkFolder(destination).held(), writing(destination):
+        video = ChunkedVideo(job, make_plan(job, info, destination))
+        video.store.create()
+        if found := len(video.store.indices()):
+            log.warning(f"going on from the {found} chunk{'s' * (found > 1)} in {video.store.path.parent}")
+        chunks = video.complete()
+        with staged_file(destination, overwrite, video.store.path) as staged:
+            return video.join(chunks, staged)

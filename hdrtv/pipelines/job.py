@@ -1,50 +1,93 @@
 """What all the frames of one conversion share: the model, the engine, the baked tables and the notices."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from typing import Protocol
 
 import numpy as np
 
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
-from hdrtv.engines.base import Engine, FrameLight
+from hdrtv.engines.base import Engine, usable_cores
 from hdrtv.engines.select import Task, open_engine
-from hdrtv.frames import FrameBatch, FrameFormat
-from hdrtv.models.catalog import load_model
+from hdrtv.frames import FrameBatch, FrameFormat, hdr_picture_format
+from hdrtv.models.catalog import Model, load_model
 from hdrtv.models.steadying import Steadier
 from hdrtv.models.table import Baked, Grade, bake
-from hdrtv.pipelines.light import LightMeter
 from hdrtv.pipelines.result import Progress
 from hdrtv.pipelines.settings import Settings
+from hdrtv.pipelines.tally import Tally
 from hdrtv.video.probe import VideoInfo
 
 log = logging.getLogger("hdrtv")
 
 
+class Observer(Protocol):
+    """Hears of each video or picture before it is converted, and after."""
+
+    def expect(self, output: FrameFormat) -> None: ...
+
+    def add(self, info: VideoInfo, tally: Tally) -> None: ...
+
+
 class Job:
-    def __init__(self, settings: Settings, on_progress: Callable[[Progress], None]) -> None:
+    """`threads` is for the CPU engine and the encoder. `model` saves loading what the settings name."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        on_progress: Callable[[Progress], None] = lambda progress: None,
+        threads: int | None = None,
+        model: Model | None = None,
+    ) -> None:
         self.settings = settings
-        self.on_progress = on_progress
+        self.threads = threads or usable_cores()
         self.transfer = Transfer(settings.transfer)
-        self.model = load_model(str(settings.model))
-        self.on_converted: Callable[[VideoInfo, FrameBatch, FrameBatch, list[FrameLight]], None] | None = None
-        self.notices: list[str] = []
+        self.model = model or load_model(settings.model, settings.look)
         self.engine: Engine | None = None
         self._formats: tuple[FrameFormat, FrameFormat] | None = None
         self._baked: dict[tuple[ColorSpec, MasteringDisplay], Baked] = {}
+        self._interrupted = False
+        self._for_stills: Job | None = None
+        if self.model.sets_own_levels or self.model.look:
+            self.settings = replace(settings, white=min(Settings.white, settings.peak))
+        self.begin(on_progress)
+
+    def begin(self, on_progress: Callable[[Progress], None]) -> None:
+        """Ready for another source. The engine and the tables stay."""
+        self.on_progress = on_progress
+        self.observer: Observer | None = None
+        self.notices: list[str] = []
         if self.model.sets_own_levels:
             self.notify(f"{self.model.name} sets its own levels: it ignores --white, and is limited to the display")
-            self.settings = replace(settings, white=min(Settings.white, settings.peak))
+        elif self.model.look:
+            self.notify("the look sets its own levels: it ignores --white, and is limited to the display")
+            if (peak := self.model.look.facts.get("peak_nits", 0)) > 1.1 * self.settings.peak:
+                self.notify(f"the look reaches {peak:.0f} nits; raise --peak to keep its highlights")
+
+    def require_engine(self, kind: str) -> None:
+        """From here on, use this kind of engine. One that is open stays, if it is of that kind."""
+        self.settings = replace(self.settings, engine=kind)
+        if self.engine and kind not in ("auto", self.engine.name):
+            self._formats = None
 
     def close(self) -> None:
-        if self.engine:
-            self.engine.close()
+        for each in filter(None, (self.engine, self._for_stills)):
+            each.close()
 
     def interrupt(self) -> None:
         if self.engine:
             self.engine.interrupt()
+            self._interrupted = True
+
+    def still(self, info: VideoInfo, batch: FrameBatch) -> tuple[FrameBatch, Tally]:
+        """One frame as a picture, on an engine of its own."""
+        job = self._for_stills = self._for_stills or Job(self.settings, threads=self.threads, model=self.model)
+        job._baked, tally = self._baked, Tally()
+        job.prepare(info.format, hdr_picture_format(info.format.width, info.format.height, self.transfer), 1, True)
+        return job.convert(batch, self.display_for(info.format.color), tally), tally
 
     def notify(self, notice: str) -> None:
         if notice not in self.notices:
@@ -58,13 +101,15 @@ class Job:
     def prepare(self, source: FrameFormat, output: FrameFormat, frames: int | None, stills: bool = False) -> Engine:
         """Have an engine ready for these formats. `frames` is how many the whole job has."""
         source = replace(source, width=output.width, height=output.height)
-        if self.engine and self._formats == (source, output):
+        if self.engine and self._formats == (source, output) and not self._interrupted:
             return self.engine
         first, name, device = self.engine is None, self.settings.engine, self.settings.device
         if name == "auto" and device is None and stills and self.model.network is None:
             name = "cpu"  # It finishes a picture long before a GPU engine could be built for its size.
-        self.close()
-        task = Task(self.model, source, output, self._bake(source.color, self.display_for(source.color)))
+        if self.engine:
+            self.engine.close()
+        self.engine, self._interrupted = None, False
+        task = Task(self.model, source, output, self._bake(source.color, self.display_for(source.color)), self.threads)
         self.engine = open_engine(name, device, self.settings.precision == "fp16", task, self.notify)
         self._formats = source, output
         if first and (seconds := self.engine.slow_frame_seconds()):
@@ -81,18 +126,16 @@ class Job:
 
     def convert(
         self,
-        info: VideoInfo,
         batch: FrameBatch,
         display: MasteringDisplay,
-        meter: LightMeter,
+        tally: Tally,
         steadier: Steadier | None = None,
+        cuts: Sequence[bool] = (),
     ) -> FrameBatch:
         assert self.engine
         batch, fields = self.analyse(batch, steadier)
         converted, lights = self.engine.apply(batch, fields, self._bake(batch.format.color, display))
-        meter.add(batch, lights)
-        if self.on_converted:
-            self.on_converted(info, batch, converted, lights)
+        tally.add(batch, lights, self.model.look, cuts)
         return converted
 
     def _bake(self, color: ColorSpec, display: MasteringDisplay) -> Baked:

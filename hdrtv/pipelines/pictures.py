@@ -8,9 +8,9 @@ from hdrtv.color.spec import Primaries, Transfer
 from hdrtv.errors import InputError, OutputError, SettingError
 from hdrtv.frames import FrameBatch, hdr_picture_format
 from hdrtv.pipelines.job import Job
-from hdrtv.pipelines.light import LightMeter
 from hdrtv.pipelines.result import Progress
 from hdrtv.pipelines.stages import in_thread
+from hdrtv.pipelines.tally import Tally
 from hdrtv.staging import check_destination, publish, work_folder, writing
 from hdrtv.video.container import PICTURE_SUFFIXES, is_picture
 from hdrtv.video.decode import decode
@@ -63,12 +63,16 @@ def convert_pictures(job: Job, sources: dict[Path, Path], folder: Path, kind: st
 
 
 def _convert_picture(job: Job, source: Path, count: int) -> tuple[FrameBatch, Fraction, Hdr10Metadata]:
-    info, meter = probe(source, job.settings.reading), LightMeter()
+    info, tally = probe(source, job.settings.reading), Tally()
     for notice in info.notices:
         job.notify(notice)
-    job.prepare(
-        info.format, hdr_picture_format(info.format.width, info.format.height, job.transfer), count, stills=True
-    )
+    output = hdr_picture_format(info.format.width, info.format.height, job.transfer)
+    if job.observer:
+        job.observer.expect(output)
+    job.prepare(info.format, output, count, stills=True)
     batch, *_ = decode(info, 1, job.notify)
     display = job.display_for(info.format.color)
-    return job.convert(info, batch, display, meter), info.pixel_aspect, meter.metadata(display)
+    converted = job.convert(batch, display, tally)
+    if job.observer:
+        job.observer.add(info, tally)
+    return converted, info.pixel_aspect, tally.meter.metadata(display)

@@ -1,21 +1,17 @@
 """`hdrtv.preview`: a few frames, converted, on one sheet that an SDR screen can show."""
 
 from contextlib import closing
-from dataclasses import replace
 from fractions import Fraction
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from hdrtv.errors import InputError, SettingError
-from hdrtv.frames import hdr_picture_format
+from hdrtv.pipelines.comparison import compare
 from hdrtv.pipelines.job import Job
-from hdrtv.pipelines.light import LightMeter
-from hdrtv.pipelines.record import Comparison
 from hdrtv.pipelines.settings import Settings
 from hdrtv.quality.views import contact_sheet
-from hdrtv.staging import check_destination, check_not_source, publish, work_folder, writing
-from hdrtv.video.decode import decode
+from hdrtv.staging import check_not_source, staged_file
 from hdrtv.video.probe import VideoInfo, probe_source
 
 MAX_FRAMES = 24
@@ -31,39 +27,27 @@ def preview(source: str | PathLike[str], output: str | PathLike[str], *, frames:
         raise SettingError(f"cannot write a preview to {destination}: it must end in .png")
     if not 1 <= frames <= MAX_FRAMES:
         raise SettingError(f"--frames must be from 1 to {MAX_FRAMES}, not {frames}")
-    with (
-        closing(Job(Settings(**options), lambda progress: None)) as job,
-        writing(destination),
-        work_folder(destination.parent) as work,
-    ):
-        check_not_source(destination, path)
-        check_destination(destination, job.settings.overwrite)
-        reading = job.settings.reading
-        info = probe_source(path, reading)
+    check_not_source(destination, path)
+    with closing(Job(Settings(**options))) as job, staged_file(destination, job.settings.overwrite) as staged:
+        info = probe_source(path, job.settings.reading)
         for notice in info.notices:
             job.notify(notice)
-        starts = _starts(info, frames)
-        job.prepare(info.format, hdr_picture_format(info.format.width, info.format.height), len(starts), stills=True)
         rows: list[tuple[str, list[Any]]] = []
-        for start in starts:
-            with closing(decode(replace(info, reading=replace(reading, start=start)), 1, job.notify)) as batches:
-                try:
-                    batch = next(batches)
-                except InputError:
-                    if not rows:
-                        raise
-                    job.notify(f"no frame could be read at {float(start):.1f} s")
-                    continue
-            meter, display = LightMeter(), job.display_for(info.format.color)
-            comparison = Comparison(info, batch, job.convert(info, batch, display, meter))
-            light, views = meter.metadata(display), comparison.views()
-            rows.append(
-                (f"{comparison.at}    peak {light.max_cll} nits, average {light.max_fall}", list(views.values()))
-            )
-            headings = list(views)
+        for start in _starts(info, frames):
+            try:
+                at, light, guessed, views = compare(job, info, start, job.notify)
+            except InputError:
+                if not rows:
+                    raise
+                job.notify(f"no frame could be read at {float(start):.1f} s")
+                continue
+            caption = f"{at}    peak {light.max_cll} nits, average {light.max_fall}"
+            if guessed is not None:
+                caption += f"    {guessed:.0%} is a guess"
+            rows.append((caption, list(views.values())))
+        headings = list(views)
         headings[1] += ", tone-mapped for this screen"
-        contact_sheet(headings, rows).save(work / "sheet.png")
-        publish(work / "sheet.png", destination, job.settings.overwrite)
+        contact_sheet(headings, rows, with_delta_e=job.model.look is not None).save(staged)
     return job.notices
 
 

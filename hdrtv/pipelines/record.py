@@ -1,93 +1,57 @@
-"""The report of a conversion, gathered while it runs."""
+"""The report of a conversion."""
 
-from collections.abc import Callable
-from dataclasses import asdict, replace
+from bisect import bisect_right
+from dataclasses import asdict
+from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 import hdrtv
 from hdrtv.color.spec import Transfer
-from hdrtv.engines.base import FrameLight
 from hdrtv.errors import InputError, SettingError
-from hdrtv.frames import FrameBatch, FrameFormat
+from hdrtv.frames import FrameFormat
+from hdrtv.models.look import GUESS_DELTA_E
 from hdrtv.pipelines.audit import audit
-from hdrtv.pipelines.footage import Footage, timecode_at
+from hdrtv.pipelines.comparison import compare, label
+from hdrtv.pipelines.footage import Footage
+from hdrtv.pipelines.job import Job
 from hdrtv.pipelines.reports import check_report_path, write_report
-from hdrtv.pipelines.result import ConvertResult, Progress
-from hdrtv.pipelines.settings import Settings
+from hdrtv.pipelines.result import ConvertResult
+from hdrtv.pipelines.tally import Tally
 from hdrtv.quality import views
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
-from hdrtv.quality.signal import to_pq
 from hdrtv.staging import check_not_source
 from hdrtv.video.probe import VideoInfo
 
 BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
+MAX_SHOTS_WITH_A_LOOK, MAX_PICTURES_WITH_A_LOOK = 12, 200
 _CONVENTIONS = {
     "max_cll": ("MaxCLL", "The highest max(R, G, B) of any pixel, in nits, before subsampling and encoding."),
     "max_fall": ("MaxFALL", "Its highest frame average, inside any black bars that all frames have."),
+    "deviation": ("The look's uncertainty", "The ΔE ITP that the look expects of itself, over pixels and frames."),
+    "guessed_share": ("Guessed", f"The share of pixels for which it expects more than {GUESS_DELTA_E:g}."),
 }
-
-
-class Comparison(NamedTuple):
-    """One frame before and after."""
-
-    info: VideoInfo
-    source: FrameBatch
-    converted: FrameBatch
-
-    @property
-    def at(self) -> str:
-        is_lone_picture = len(self.info.sequence) == 1
-        return self.info.path.name if is_lone_picture else timecode_at(self.info, self.source.frames[0].pts)
-
-    def views(self) -> dict[str, np.ndarray]:
-        before, after = (
-            views.shrunk(to_pq(batch.frames[0].planes, batch.format), self.info.pixel_aspect)
-            for batch in (self.source, self.converted)
-        )
-        return {
-            "Source": views.as_sdr(before),
-            "Conversion": views.tone_mapped(after),
-            "Conversion, in nits": views.false_colour(after),
-        }
 
 
 class Recorder:
     """It refuses at once what it could not write, or audit against, after the conversion."""
 
-    def __init__(
-        self, settings: Settings, source: Path, output: str, files: list[Path], reference: Path | None
-    ) -> None:
+    def __init__(self, job: Job, source: Path, output: str, files: list[Path], reference: Path | None) -> None:
         for path in files:
-            check_report_path(path, settings.overwrite, (source, Path(output), reference or source))
+            check_report_path(path, job.settings.overwrite, (source, Path(output), reference or source))
         self._reference_footage = None
         if reference:
             if output == "-":
                 raise SettingError("--reference needs an output file to audit, not -")
             check_not_source(Path(output), reference)
             self._reference_footage = None if reference.is_dir() else Footage(reference, lambda notice: None)
-        self._settings, self._files, self._reference = settings, files, reference
-        self._series = Series()
-        self._brightest: Highest[Comparison] | None = None
-        self._first: VideoInfo | None = None
+        self._job, self._files, self._reference = job, files, reference
+        self._series, self._tally = Series(), Tally()
+        self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
 
-    def add(self, info: VideoInfo, source: FrameBatch, converted: FrameBatch, lights: list[FrameLight]) -> None:
-        if self._first is None:
-            self._first = info
-            self._check_reference(converted.format)
-        self._brightest = self._brightest or Highest(BRIGHTEST_FRAMES, 1 if len(info.sequence) == 1 else SPACING_FRAMES)
-        for before, after, light in zip(source.frames, converted.frames, lights, strict=True):
-            comparison = Comparison(info, replace(source, frames=(before,)), replace(converted, frames=(after,)))
-            number, average = len(self._series.frames), light.sum_nits / (source.format.width * source.format.height)
-            is_pq = converted.format.color.transfer is Transfer.PQ
-            self._series.add(
-                number, comparison.at, {"peak_nits": light.peak_nits, "average_nits": average} if is_pq else {}
-            )
-            self._brightest.add(light.peak_nits + average, number, comparison)
-
-    def _check_reference(self, output: FrameFormat) -> None:
+    def expect(self, output: FrameFormat) -> None:
         footage, size = self._reference_footage, (output.width, output.height)
         if footage and (footage.size != size or footage.transfer not in (output.color.transfer.upper(), "linear")):
             raise InputError(
@@ -95,23 +59,36 @@ class Recorder:
                 f"but the output is {size[0]}x{size[1]} {output.color.transfer.upper()}"
             )
 
-    def finish(self, result: ConvertResult, on_progress: Callable[[Progress], None]) -> QualityReport:
+    def add(self, info: VideoInfo, tally: Tally) -> None:
+        self._sources.append((len(self._tally.times), info))
+        self._tally.extend(tally)
+        left_out = ("cut",) if self._job.transfer is Transfer.PQ else ("cut", "peak_nits", "average_nits")
+        for index, pts in enumerate(tally.times):
+            values = {name: column[index] for name, column in tally.columns.items() if name not in left_out}
+            self._series.add(len(self._series.frames), label(info, pts), values)
+
+    def finish(self, result: ConvertResult) -> QualityReport:
         """Audit the output if there is a reference, and write the files, even if the audit is refused."""
-        scores = None
+        scores, settings = None, self._job.settings
         try:
             if self._reference:
-                scores = audit(result.output, self._reference, read_as=self._settings.transfer, on_progress=on_progress)
+                scores = audit(
+                    result.output, self._reference, read_as=settings.transfer, on_progress=self._job.on_progress
+                )
         except InputError as error:
             raise InputError(f"{result.output} was written, but cannot be audited: {error}") from error
         finally:
             report = self._report(result, scores)
             for path in self._files:
-                write_report(report, path, self._settings.overwrite)
+                write_report(report, path, settings.overwrite)
         return report
 
+    @property
+    def _is_video(self) -> bool:
+        return len(self._sources[0][1].sequence) != 1
+
     def _report(self, result: ConvertResult, audit: QualityReport | None) -> QualityReport:
-        assert self._first and self._brightest
-        format = self._first.format
+        format = self._sources[0][1].format
         facts = {
             "source": result.source,
             "source_format": {"size": f"{format.width}x{format.height}", "bits": format.bits, **asdict(format.color)},
@@ -121,16 +98,18 @@ class Recorder:
             "model": result.model,
             "engine": result.engine,
             "mastering_display": {"primaries": result.mastering_primaries, "peak": result.mastering_peak},
-            "settings": asdict(self._settings),
+            "settings": asdict(self._job.settings),
             "hdrtv": hdrtv.__version__,
         }
         findings = [Finding("Conversion", "pass", f"wrote {result.frames} frames")]
         findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.startswith("damage")]
-        shots = [
-            Shot(each.at, "among the brightest", {label: views.jpeg(view) for label, view in each.views().items()})
-            for each in self._brightest.items()
-        ]
         summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
+        shown = dict.fromkeys(self._brightest(), "among the brightest")
+        if self._job.model.look:
+            summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
+            guesses, to_show = self._guesses()
+            findings, shown = findings + guesses, to_show | {n: text for n, text in shown.items() if n not in to_show}
+        shots = [self._shot(number, caption) for number, caption in shown.items()]
         report = QualityReport(
             "convert", result.output, facts, summary, _CONVENTIONS, findings, list(result.notices), self._series, shots
         )
@@ -138,7 +117,33 @@ class Recorder:
             facts["reference"] = audit.facts["reference"]
             report.summary, report.conventions = summary | audit.summary, _CONVENTIONS | audit.conventions
             report.notices, report.shots = report.notices + audit.notices, audit.shots + shots
-            if len(self._first.sequence) != 1 and "average_nits" in self._series.columns:  # Pictures sort another way.
-                audit.series.columns["average_nits"] = self._series.columns["average_nits"]
+            if self._is_video:  # Pictures sort another way.
+                audit.series.columns = self._series.columns | audit.series.columns
             report.series = audit.series
         return report
+
+    def _brightest(self) -> list[int]:
+        highest: Highest[int] = Highest(BRIGHTEST_FRAMES, SPACING_FRAMES if self._is_video else 1)
+        for number, light in enumerate(np.add(self._tally.columns["peak_nits"], self._tally.columns["average_nits"])):
+            highest.add(light, number, number)
+        return highest.items()
+
+    def _guesses(self) -> tuple[list[Finding], dict[int, str]]:
+        """The shots that are mostly a guess; and a frame of each of the least certain, or of every picture."""
+        shares, labels = np.asarray(self._tally.columns["guessed_share"]), self._series.labels
+        starts = {*np.flatnonzero(self._tally.columns["cut"]).tolist(), *(start for start, _ in self._sources)}
+        shots = [(shares[a:b].mean(), a, b) for a, b in pairwise(sorted({*starts, len(shares)}))]
+        findings = [
+            Finding("Look", "warn", f"{share:.0%} is a guess" + f", until {labels[b - 1]}" * self._is_video, labels[a])
+            for share, a, b in shots
+            if share > 0.5
+        ]
+        worst = sorted(shots, reverse=True)[: MAX_SHOTS_WITH_A_LOOK if self._is_video else MAX_PICTURES_WITH_A_LOOK]
+        shown = {(a + b) // 2: f"{share:.0%} is a guess" for share, a, b in worst}
+        return findings or [Finding("Look", "pass", "no shot is mostly a guess")], shown
+
+    def _shot(self, number: int, caption: str) -> Shot:
+        info = self._sources[bisect_right(self._sources, number, key=lambda each: each[0]) - 1][1]
+        start = max(Fraction(0), self._tally.times[number] * info.time_base - info.start_seconds)
+        panels = compare(self._job, info, start, lambda notice: None).views
+        return Shot(self._series.labels[number], caption, {name: views.jpeg(view) for name, view in panels.items()})

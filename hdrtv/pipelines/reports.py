@@ -7,7 +7,7 @@ from pathlib import Path
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import QualityReport
-from hdrtv.staging import check_destination, publish, work_folder, writing
+from hdrtv.staging import check_destination, staged_file, work_folder, writing
 
 _FORMS = {".html": to_html, ".htm": to_html, ".json": QualityReport.to_json, ".csv": QualityReport.to_csv}
 
@@ -28,6 +28,5 @@ def write_report(report: QualityReport, path: str | PathLike[str], overwrite: bo
     check_report_path(path, overwrite)
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
     content = _FORMS[path.suffix.lower()](report).encode("utf-8-sig" if path.suffix.lower() == ".csv" else "utf-8")
-    with writing(path), work_folder(path.parent) as work:
-        (work / "report").write_bytes(content)
-        publish(work / "report", path, overwrite)
+    with staged_file(path, overwrite) as staged:
+        staged.write_bytes(content)

@@ -1,14 +1,17 @@
 """The options of a conversion, checked once. This module loads nothing heavy, so the command line can show it."""
 
+import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from hdrtv.color.spec import SDR_TRANSFERS, Matrix, Primaries, Transfer
 from hdrtv.errors import SettingError
 from hdrtv.video.reading import Reading
 
+DEFAULT_CHUNK_SECONDS = 30.0
 PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow", "placebo")
 CHOICES: dict[str, Sequence[str]] = {
     "transfer": ("pq", "hlg"),
@@ -25,7 +28,13 @@ CHOICES: dict[str, Sequence[str]] = {
     "engine": ("auto", "tensorrt", "torch", "cpu"),
     "precision": ("fp16", "fp32"),
 }
-_RANGES = {"peak": (100, 10_000), "white": (10, 10_000), "strength": (0, 1), "crf": (0, 51)}
+_RANGES = {
+    "peak": (100, 10_000),
+    "white": (10, 10_000),
+    "strength": (0, 1),
+    "crf": (0, 51),
+    "chunk_seconds": (0, 86_400),
+}
 _DROPPABLE = re.compile(r"audio|subtitles|captions|[0-9]{1,4}")
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
 
@@ -35,6 +44,7 @@ class Settings:
     """docs/convert.md explains each. `peak` and `white` are in nits. None leaves the choice to the source."""
 
     model: str = "kunet-fast"
+    look: str | None = None
     peak: float = 1000.0
     white: float = 203.0
     strength: float = 1.0
@@ -48,6 +58,7 @@ class Settings:
     encoder: str = "x265"
     encoder_params: str = ""
     picture_format: str | None = None
+    chunk_seconds: float | None = None
     drop: Sequence[str | int] | str = ()
 
     source_matrix: str | None = None
@@ -67,8 +78,12 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
-            if not low <= getattr(self, name) <= high:
-                raise SettingError(f"--{name} must be from {low} to {high}, not {getattr(self, name):g}")
+            if (value := getattr(self, name)) is not None:
+                if not low <= value <= high:
+                    raise SettingError(f"--{name.replace('_', '-')} must be from {low} to {high}, not {value:g}")
+                object.__setattr__(self, name, float(value))
+        for name in ("model", "look"):
+            object.__setattr__(self, name, getattr(self, name) and str(getattr(self, name)))
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) is not None:
                 if str(value).lower() not in choices:
@@ -112,6 +127,27 @@ class Settings:
             fps=None if self.fps is None else _frame_rate(self.fps),
             salvage=self.salvage,
         )
+
+
+def settings_from_table(table: dict[str, Any], under: dict[str, Any]) -> dict[str, Any]:
+    """Settings from a TOML file, checked together with those that they go over. Errors name the key."""
+    values = {key: value.isoformat() if isinstance(value, datetime.time) else value for key, value in table.items()}
+    for key, value in values.items():
+        if key in _RANGES:
+            kinds, wanted = (int, float), "a number"
+        elif isinstance(getattr(Settings, key), bool):
+            kinds, wanted = (bool,), "true or false"  # type: ignore[assignment]
+        else:
+            more = {"drop": (list, int), "start": (int, float), "duration": (int, float), "fps": (int, float)}
+            kinds, wanted = (str, *more.get(key, ())), "text"  # type: ignore[assignment]
+        if type(value) not in kinds:
+            raise SettingError(f"{key} must be {wanted}, not {value!r}")
+        values[key] = [value] if key == "drop" and isinstance(value, int) else value
+    try:
+        Settings(**under | values)
+    except SettingError as error:
+        raise SettingError(re.sub(r"--([a-z-]+)", lambda found: found[1].replace("-", "_"), str(error))) from error
+    return values
 
 
 def _seconds(option: str, value: float | str) -> Fraction:

@@ -1,151 +1,140 @@
-"""One video, from its source to a finished file or a stream."""
+"""An encoded video: converting the chunks that its work folder lacks, and joining them all into the finished file."""
 
-import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain, groupby
 from pathlib import Path
-from typing import BinaryIO
 
-from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.color.spec import Transfer
-from hdrtv.engines.base import usable_cores
-from hdrtv.errors import OutputError, SettingError
-from hdrtv.frames import FrameBatch, hdr_video_format
-from hdrtv.models.steadying import HISTORY_FRAMES, Steadier
+from hdrtv.errors import InputError, OutputError
+from hdrtv.frames import FrameBatch
+from hdrtv.pipelines.chunks import Piece
 from hdrtv.pipelines.job import Job
-from hdrtv.pipelines.light import LightMeter
-from hdrtv.pipelines.result import Progress
-from hdrtv.pipelines.stages import in_background, in_thread
-from hdrtv.staging import check_destination, publish, work_folder, writing
-from hdrtv.video.decode import decode, scout
-from hdrtv.video.encode import Presentation, encode
-from hdrtv.video.encoders import CODECS, Encoding
+from hdrtv.pipelines.plan import Plan, encoding, presentation, source_files, stamp
+from hdrtv.pipelines.stages import in_background
+from hdrtv.pipelines.store import ChunkStore, Stored
+from hdrtv.pipelines.stream import converted, counted
+from hdrtv.pipelines.tally import Tally
+from hdrtv.staging import work_folder
+from hdrtv.video.decode import scout
+from hdrtv.video.encode import encode
+from hdrtv.video.encoders import CODECS
 from hdrtv.video.mux import count_frames, mux
-from hdrtv.video.probe import VideoInfo
-from hdrtv.video.tracks import plan_tracks
-from hdrtv.video.y4m import write_y4m
+from hdrtv.video.survey import surveyed
 
 SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
 
 
-class VideoConversion:
-    def __init__(self, job: Job, info: VideoInfo) -> None:
-        self._job, self._info, self._codec = job, info, CODECS[job.settings.codec]
-        self._display = job.display_for(info.format.color)
-        self._caption_refusal: str | None = None
-        self.meter = LightMeter()
-        for notice in info.notices:
-            job.notify(notice)
-        source = info.format
-        width, height = (max(self._codec.min_side, side + side % 2) for side in (source.width, source.height))
-        if (width, height) != (source.width, source.height):
-            job.notify(f"padded {source.width}x{source.height} to {width}x{height}, which encoders accept")
-        across, down = source.chroma_step
-        kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
-        output = hdr_video_format(width, height, job.transfer, self._codec.chroma_step or kept)
-        self._presentation = Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect)
+class _MissedSeam(Exception):
+    """Decoding from a seek did not arrive where the chunk before had ended."""
 
-    @property
-    def metadata(self) -> Hdr10Metadata:
-        return self.meter.metadata(self._display)
 
-    def to_stdout(self) -> None:
-        with writing("standard output"):
-            self._write_y4m(sys.stdout.buffer)
+class ChunkedVideo:
+    def __init__(self, job: Job, plan: Plan) -> None:
+        self._job, self._plan, self._info, self.store = job, plan, plan.info, ChunkStore(plan)
+        self._presentation = presentation(job, plan.info)
 
-    def to_file(self, destination: Path) -> None:
-        overwrite = self._job.settings.overwrite
-        with writing(destination):
-            check_destination(destination, overwrite)
-            with work_folder(destination.parent) as work:
-                staged = work / f"output{destination.suffix.lower()}"
-                if staged.suffix == ".y4m":
-                    with staged.open("wb") as file:
-                        self._write_y4m(file)
-                else:
-                    self._write_encoded(staged, destination)
-                publish(staged, destination, overwrite)
+    def convert_chunk(self, index: int) -> int:
+        """Gives the number of its frames. If seeking fails, it is left for `complete`, which starts further back."""
+        with suppress(_MissedSeam):
+            return self._convert(index, index + 1, index * self._plan.period, None, 0)
+        return 0
 
-    def _write_y4m(self, file: BinaryIO) -> None:
-        if self._job.settings.codec != "hevc":
-            raise SettingError(f"Y4M is not encoded, so it cannot be --codec {self._job.settings.codec}")
-        if self._info.other_tracks or self._info.has_captions:
-            self._job.notify("Y4M holds only the picture, so the source's other tracks are left out")
-        with self._converted(slow=False) as batches:
-            write_y4m(batches, file, self._presentation, self._job.notify)
+    def complete(self) -> list[Stored]:
+        """All the chunks, verified and fitting together. Those that are missing or unfit are converted."""
+        chunks: list[Stored] = []
+        while not chunks or chunks[-1].chunk.next_seam:
+            index, seam = len(chunks), chunks[-1].chunk.next_seam if chunks else None
+            stored = self.store.load(index)
+            if stored is None or (chunks and stored.chunk.first_seam != seam):
+                self._convert_gap(index, seam, sum(len(each.chunk.tally.times) for each in chunks))
+                if (stored := self.store.load(index)) is None:
+                    raise OutputError(f"cannot write {self._plan.destination}: a chunk was damaged once written")
+            chunks.append(stored)
+        return chunks
 
-    def _write_encoded(self, staged: Path, destination: Path) -> None:
-        settings = self._job.settings
-        if staged.suffix not in self._codec.suffixes:
-            raise SettingError(
-                f"--codec {settings.codec} goes in {' or '.join(self._codec.suffixes)}, not {destination}"
-            )
-        encoding = Encoding(
-            codec=settings.codec,
-            nvenc=settings.encoder == "nvenc",
-            crf=settings.crf,
-            preset=settings.preset,
-            lossless=settings.lossless,
-            parameters=settings.encoder_params,
-            threads=usable_cores(),
-            gpu=settings.gpu,
+    def join(self, chunks: list[Stored], staged: Path) -> Tally:
+        plan, tally = self._plan, Tally()
+        for each in chunks:
+            tally.extend(each.chunk.tally)
+            for notice in each.notices:
+                self._job.notify(notice)
+        metadata = tally.meter.metadata(self._job.display_for(self._info.format.color))
+        segments = [each.segment for each in chunks if each.segment]
+        is_pq = self._job.transfer is Transfer.PQ
+        mux(
+            segments,
+            plan.settings.codec,
+            self._presentation,
+            metadata if is_pq else None,
+            self._info,
+            plan.tracks,
+            staged,
         )
-        if encoding.nvenc or encoding.parameters or encoding.codec != "hevc":
-            encoding.check(self._presentation.format)
-        plan = plan_tracks(self._info, destination, settings.codec, settings.dropped)
-        self._caption_refusal = plan.caption_refusal
-        for notice in plan.notices:
-            self._job.notify(notice)
-        with self._converted(slow=self._codec.slow and not encoding.nvenc) as batches:
-            segment = encode(batches, staged.with_name("video"), self._presentation, encoding)
-        metadata = self.metadata if self._job.transfer is Transfer.PQ else None
-        mux(segment, self._presentation, metadata, self._info, plan, staged)
-        if (written := count_frames(staged)) != self.meter.frames:
-            raise OutputError(f"cannot write {destination}: only {written} of {self.meter.frames} frames reached it")
+        if (written := count_frames(staged)) != len(tally.times):
+            raise OutputError(
+                f"cannot write {plan.destination}: only {written} of {len(tally.times)} frames reached it"
+            )
+        if stamp(source_files(self._info), with_status=False) != plan.content_stamp:
+            raise InputError(f"{self._info.path} changed while it was being converted")
+        return tally
 
-    @contextmanager
-    def _converted(self, slow: bool) -> Iterator[Iterator[FrameBatch]]:
-        """The converted frames. Decoding and converting each run in a thread, ahead of whoever reads them.
+    def _convert_gap(self, index: int, seam: str | None, frames_before: int) -> int:
+        """On to the next stored chunk. Decoding starts ever further back, until it arrives at the seam."""
+        stop = next((later for later in self.store.indices() if later > index), None)
+        if index and not self._info.reading.salvage:
+            self._info = surveyed(self._info)
+        # How damage is concealed depends on all that was decoded before.
+        seconds, step = Fraction(0) if self._info.reading.salvage else index * self._plan.period, 8
+        while True:
+            try:
+                return self._convert(index, stop, seconds, seam, frames_before)
+            except _MissedSeam:
+                if seconds <= 0:
+                    self.store.discard()
+                    raise InputError(f"{self._info.path} does not decode the same way twice; try again") from None
+                seconds, step = seconds - step, 8 * step
 
-        In a slow job a second decoder races through the source, so that damage near its end is found in minutes.
-        """
-        job, info, expected = self._job, self._info, self._info.frames_expected
-        engine = job.prepare(info.format, self._presentation.format, expected)
-        long = job.model.network is not None or (slow and (expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES)
-        lead_in = HISTORY_FRAMES if job.model.fields else 0
-        scouting = self._scouting(long and not info.reading.salvage)
+    def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
+        job, info = self._job, self._info
         with (
-            in_background(scouting, "scout") as check,
-            in_thread(decode(info, engine.batch_size, job.notify, lead_in), "decode") as decoded,
-            in_thread(self._converting(decoded), "convert", on_error=job.interrupt) as converted,
+            in_background(self._scouting(wanted=stop is None), "scout") as check,
+            converted(job, info, self._plan.period, first, stop, read_seconds) as results,
         ):
-            yield self._watched(converted, expected, check)
-
-    def _converting(self, batches: Iterable[FrameBatch]) -> Generator[FrameBatch, None, None]:
-        steadier = Steadier()
-        for batch in batches:
-            if batch.is_lead_in:
-                self._job.analyse(batch, steadier)
-            else:
-                yield self._job.convert(self._info, batch, self._display, self.meter, steadier)
+            try:
+                opening = next(results)
+            except InputError as error:
+                if read_seconds > 0:
+                    raise _MissedSeam from error
+                raise
+            if seam and opening.chunk and opening.chunk.first_seam != seam:
+                raise _MissedSeam
+            for chunk, own in groupby(chain([opening], results), lambda piece: piece.chunk):
+                assert chunk
+                batches = counted(self._checked(own, check), done, info, job.on_progress)
+                with work_folder(self.store.path) as work:
+                    segment = encode(batches, work / "video", self._presentation, encoding(job))
+                    self.store.save(chunk, segment, job.notices)
+                done += len(chunk.tally.times)
+        return done
 
     def _scouting(self, wanted: bool) -> Generator[None, None, None]:
-        for captions in scout(self._info) if wanted else ():
-            self._check_captions(captions)
-            yield
+        """In a slow job a second decoder races through the source, so that damage near its end is found in minutes."""
+        settings, info = self._plan.settings, self._info
+        slow = CODECS[settings.codec].slow and settings.encoder != "nvenc"
+        long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
+        if wanted and not settings.salvage and (self._job.model.network is not None or (slow and long)):
+            for captions in scout(info):
+                self._check_captions(captions)
+                yield
 
     def _check_captions(self, captions: bytes) -> None:
-        if captions and self._caption_refusal:
-            raise OutputError(self._caption_refusal)
+        if captions and self._plan.tracks.caption_refusal:
+            raise OutputError(self._plan.tracks.caption_refusal)
 
-    def _watched(
-        self, batches: Iterable[FrameBatch], expected: int | None, check: Callable[[], None]
-    ) -> Iterator[FrameBatch]:
-        done = 0
-        self._job.on_progress(Progress(0, expected))
-        for batch in batches:
+    def _checked(self, results: Iterable[Piece], check: Callable[[], None]) -> Iterator[FrameBatch]:
+        for batch in filter(None, (piece.batch for piece in results)):
             check()
             self._check_captions(b"".join(frame.captions for frame in batch.frames))
             yield batch
-            done += len(batch.frames)
-            self._job.on_progress(Progress(done, expected and max(done, expected)))

@@ -21,6 +21,7 @@ _CHARTS = {
         "average_nits": "frame average",
     },
     "ΔE ITP": {"delta_e_itp": "mean", "delta_e_itp_p99": "99th percentile", "delta_e_itp_highlights": "highlights"},
+    "The look's uncertainty, ΔE ITP": {"deviation": "mean"},
     "PSNR, dB": {"psnr": "PQ", "pu21_psnr": "PU21", "psnr_mu": "µ-law"},
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},
     "Flicker": {"flicker": "against the reference"},
@@ -32,7 +33,7 @@ max-width:1180px;margin:24px auto;padding:0 16px}
 h1{font-size:22px;overflow-wrap:anywhere}h2{font-size:17px;margin:28px 0 8px}
 table{border-collapse:collapse;width:100%}td,th{border-top:1px solid #33353b;padding:5px 12px 5px 0;text-align:left;
 vertical-align:top}th{font-weight:600;white-space:nowrap}td:last-child{overflow-wrap:anywhere;color:#b4b7be}
-td{font-variant-numeric:tabular-nums}
+td{font-variant-numeric:tabular-nums}a{color:#6cb4ff}
 .pass,.warn,.fail{border-radius:4px;padding:1px 9px;color:#111;font-weight:700;text-transform:uppercase}
 .pass{background:#6fd08c}.warn{background:#f2c94c}.fail{background:#ff8577}
 .charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(440px,100%),1fr));gap:14px 24px}
@@ -42,51 +43,56 @@ i{display:inline-block;width:11px;height:11px;margin:0 4px 0 12px;border:1px sol
 """
 
 
-def _text(text: object) -> str:
+def escaped(text: object) -> str:
     return html.escape(printable(str(text)))
 
 
 def to_html(report: QualityReport) -> str:
-    title = f"hdrtv {report.kind}: {_text(report.subject)}"
     order = {"fail": 0, "warn": 1, "pass": 2}
     findings = (
-        (_text(each.name), _badge(each.status), _text(each.at or ""), _text(each.detail))
+        (escaped(each.name), badge(each.status), escaped(each.at or ""), escaped(each.detail))
         for each in sorted(report.findings, key=lambda finding: order[finding.status])
     )
     summary = (
-        (_text(report.conventions[key][0]), shown(value), _text(report.conventions[key][1]))
+        (escaped(report.conventions[key][0]), shown(value), escaped(report.conventions[key][1]))
         for key, value in report.summary.items()
     )
     charts = "".join(_chart(heading, lines, report.series) for heading, lines in _CHARTS.items())
     sections = {
-        "Findings": _table(findings),
-        "Measures": _table(summary),
+        "Findings": table(findings),
+        "Measures": table(summary),
         "Frame by frame": f'<div class="charts">{charts}</div>' if charts else "",
         "Frames to look at": _shots(report),
-        "Notes": "".join(f"<p>{_text(notice)}</p>" for notice in report.notices),
-        "Record": _table((_text(key.replace("_", " ")), _text(shown(value))) for key, value in report.facts.items()),
+        "Notes": "".join(f"<p>{escaped(notice)}</p>" for notice in report.notices),
+        "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in report.facts.items()),
     }
+    return page(f"hdrtv {report.kind}: {report.subject}", report.verdict, sections)
+
+
+def page(subject: str, verdict: str, sections: dict[str, str]) -> str:
+    """`sections` are HTML under their headings. Empty ones are left out."""
+    title = escaped(subject)
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style>'
-        f"<h1>{_badge(report.verdict)} {title}</h1>"
+        f"<h1>{badge(verdict)} {title}</h1>"
         + "".join(f"<h2>{heading}</h2>{body}" for heading, body in sections.items() if body)
         + "</html>\n"
     )
 
 
-def _badge(status: str) -> str:
+def badge(status: str) -> str:
     return f'<span class="{status}">{status}</span>'
 
 
-def _table(rows: Iterable[Sequence[str]]) -> str:
+def table(rows: Iterable[Sequence[str]]) -> str:
     body = "".join(f"<tr><th>{row[0]}</th>{''.join(f'<td>{cell}</td>' for cell in row[1:])}</tr>" for row in rows)
     return f"<table>{body}</table>" if body else ""
 
 
 def _swatch(colour: str, label: str) -> str:
-    return f'<i style="background:{colour}"></i>{_text(label)}'
+    return f'<i style="background:{colour}"></i>{escaped(label)}'
 
 
 def _key(heading: str, scale: Scale) -> str:
@@ -97,15 +103,15 @@ def _shots(report: QualityReport) -> str:
     parts = []
     for shot in report.shots:
         figures = "".join(
-            f'<figure><img alt="{_text(label)}" src="data:image/jpeg;base64,{base64.b64encode(picture).decode()}">'
-            f"<figcaption>{_text(label)}</figcaption></figure>"
+            f'<figure><img alt="{escaped(label)}" src="data:image/jpeg;base64,{base64.b64encode(picture).decode()}">'
+            f"<figcaption>{escaped(label)}</figcaption></figure>"
             for label, picture in shot.panels.items()
         )
-        parts.append(f'<p><b>{_text(shot.at)}</b> {_text(shot.caption)}</p><div class="shot">{figures}</div>')
+        parts.append(f'<p><b>{escaped(shot.at)}</b> {escaped(shot.caption)}</p><div class="shot">{figures}</div>')
     if not parts:
         return ""
     keys = _key("False colour, max(R, G, B) in nits:", NITS_SCALE)
-    keys += _key("ΔE ITP:", DELTA_E_SCALE) if "delta_e_itp" in report.summary else ""
+    keys += _key("ΔE ITP:", DELTA_E_SCALE) if report.summary.keys() & {"delta_e_itp", "deviation"} else ""
     return (
         '<p class="key">HDR pictures are tone-mapped for an SDR screen, with 1,000 nits at its white.</p>'
         + keys
@@ -136,7 +142,7 @@ def _chart(heading: str, lines: dict[str, str], series: Series) -> str:
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True) if np.isfinite(y))
         drawn.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
     for x, anchor, label in ((_LEFT, "start", series.labels[0]), (_WIDTH, "end", series.labels[-1])):
-        drawn.append(f'<text x="{x}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{_text(label[:40])}</text>')
+        drawn.append(f'<text x="{x}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escaped(label[:40])}</text>')
     legend = "".join(map(_swatch, _LINE_COLOURS * 2, columns))
     plot = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(drawn)}</svg>'
     return f"<figure><figcaption><b>{heading}</b>{legend}</figcaption>{plot}</figure>"

@@ -34,9 +34,12 @@ def shrunk(planes: np.ndarray, pixel_aspect: Fraction = Fraction(1)) -> np.ndarr
     """Float planes (C, H, W) at the size of a view, with square pixels."""
     height, width = planes.shape[1], planes.shape[2] * float(pixel_aspect)
     size = tuple(max(1, round(side * VIEW_SIDE / max(width, height))) for side in (width, height))
-    return np.stack(
-        [np.asarray(Image.fromarray(plane).resize((size[0], size[1]), Image.Resampling.BOX)) for plane in planes]
-    )
+    return np.stack([resized(plane, size) for plane in planes])
+
+
+def resized(plane: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """A float32 plane at a width and a height."""
+    return np.asarray(Image.fromarray(plane).resize((size[0], size[1]), Image.Resampling.BOX))
 
 
 def as_sdr(pq: np.ndarray) -> np.ndarray:
@@ -77,11 +80,15 @@ def jpeg(view: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-def contact_sheet(headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]]) -> Image.Image:
+def contact_sheet(
+    headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]], with_delta_e: bool = False
+) -> Image.Image:
     """Rows of views of one size, each under its caption, above the key to false colour."""
     (height, width, _), line, gap = rows[0][1][0].shape, 26, 8
     pitch = max(width, 300) + gap
-    sheet = Image.new("RGB", (len(headings) * pitch + gap, len(rows) * (height + line) + 3 * line), "#202020")
+    keys = {"nits": NITS_SCALE} | ({"Delta E ITP": DELTA_E_SCALE} if with_delta_e else {})
+    size = len(headings) * pitch + gap, len(rows) * (height + line) + (2 + len(keys)) * line
+    sheet = Image.new("RGB", size, "#202020")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
     for column, heading in enumerate(headings):
         draw.text((gap + column * pitch, gap), heading, "white", font)
@@ -90,10 +97,11 @@ def contact_sheet(headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np
         draw.text((gap, top - line + 6), caption, "#b8b8b8", font)
         for column, view in enumerate(views):
             sheet.paste(Image.fromarray(view), (gap + column * pitch, top))
-    top = sheet.height - line - gap
-    draw.text((gap, top), "nits", "white", font)
-    for index, (start, colour) in enumerate(NITS_SCALE):
-        left = 50 + 80 * index
-        draw.rectangle((left, top, left + 18, top + 18), colour, "#808080")
-        draw.text((left + 24, top), band_label(start), "white", font)
+    for row, (name, scale) in enumerate(keys.items()):
+        top = sheet.height - (len(keys) - row) * line - gap
+        draw.text((gap, top), name, "white", font)
+        for index, (start, colour) in enumerate(scale):
+            left = 100 + 80 * index
+            draw.rectangle((left, top, left + 18, top + 18), colour, "#808080")
+            draw.text((left + 24, top), band_label(start), "white", font)
     return sheet

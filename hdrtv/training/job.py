@@ -62,7 +62,12 @@ def train(
             start = lessons.start.training if lessons.start else None
             identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
             files = RunFiles(Path(output), identity, overwrite)
-            return fit(lessons, files, team, deadline, on_progress)
+            try:
+                return fit(lessons, files, team, deadline, on_progress)
+            except BaseException as error:
+                if files.has_weights and not isinstance(error, Exception):
+                    error.add_note(f"{fspath(output)} holds the weights so far, and the same command goes on")
+                raise
 
 
 def make_pack(

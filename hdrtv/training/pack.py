@@ -5,12 +5,11 @@ import json
 import zlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
-from hdrtv.archive import reading_archive, to_member
+from hdrtv.archive import reading_archive, to_member, write_archive
 from hdrtv.errors import SettingError
 from hdrtv.models.checkpoint import Checkpoint, from_archive
 from hdrtv.training.objective import Examples
@@ -25,8 +24,7 @@ MAX_UNPACKED_BYTES = 2 << 30
 
 def packed(recipe: Recipe, start: Checkpoint | None, examples: Examples, held_out: Examples | None) -> bytes:
     """With as many of the examples as fit."""
-    description = {"format": FORMAT, "version": FORMAT_VERSION, "recipe": asdict(recipe)}
-    fixed: dict[str, Any] = {"description": to_member(json.dumps(description).encode())}
+    fixed = {}
     if start:
         start.write(weights := io.BytesIO())
         fixed["start"] = to_member(weights.getvalue())
@@ -38,7 +36,7 @@ def packed(recipe: Recipe, start: Checkpoint | None, examples: Examples, held_ou
             for kind, each in sets.items()
             for name, tensor in each.items()
         }
-        np.savez_compressed(file := io.BytesIO(), **fixed, **arrays)
+        write_archive(file := io.BytesIO(), FORMAT, FORMAT_VERSION, {"recipe": asdict(recipe)}, fixed | arrays)
         if file.tell() < MAX_BYTES:
             return file.getvalue()
         share *= 0.97 * MAX_BYTES / file.tell()

@@ -5,7 +5,7 @@ from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +36,15 @@ class Segment:
     """An MP4 or MOV file of frames numbered from 0. `times` has each one's real time, and then the last one's end."""
 
     path: Path
-    codec: str
     times: "array[int]"
     captions: dict[int, bytes]  # By frame number.
 
 
-def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation, encoding: Encoding) -> Segment:
+def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation, encoding: Encoding) -> Segment | None:
+    """None if there are no frames."""
+    batches = iter(batches)
+    if (first := next(batches, None)) is None:
+        return None
     format, times, captions, end = presentation.format, array("q"), {}, 0
     is_hevc, muxer = encoding.codec == "hevc", "mov" if encoding.encoder == "prores_ks" else "mp4"
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
@@ -62,7 +65,7 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
                     packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
                     container.mux(packet)
 
-        for batch in batches:
+        for batch in chain([first], batches):
             for frame in batch.frames:
                 picture = to_av_frame(frame.planes, format)
                 tag(picture, format.color)  # ProRes takes each frame's header from these.
@@ -74,4 +77,4 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
                 write(picture)
         write(None)
     times.append(end)
-    return Segment(path, encoding.codec, times, captions)
+    return Segment(path, times, captions)

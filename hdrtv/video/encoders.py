@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
 import av
@@ -52,6 +53,18 @@ _RESERVED = re.compile(
     r"|master(ing)?-display|max-cll|content-light|cll|hdr(10)?|enable-hdr|dhdr10.*|dolby.*|atc-sei|input-.*|output-depth"
     r"|fps.*|sar|interlace|field|open-gop|temporal-layers|annexb|uhd-bd|video-signal-type-preset|pix-fmt|pixel-format)"
 )
+
+
+@cache
+def encoder_versions() -> dict[str, str]:
+    """Chunks are joined only if all of these agree. x265 tells its version in the stream's header."""
+    context: Any = av.CodecContext.create("libx265", "w")
+    context.width, context.height, context.pix_fmt, context.time_base = 64, 64, "yuv420p10le", Fraction(1, 25)
+    context.options = {"flags": "+global_header", "preset": "ultrafast", "x265-params": "log-level=none:pools=1"}
+    context.open()
+    x265 = re.search(rb"x265 \(build \d+\) - ([^:]+)", context.extradata or b"")
+    libavcodec = ".".join(map(str, av.library_versions["libavcodec"]))
+    return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
 
 
 @dataclass(frozen=True)

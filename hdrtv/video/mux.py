@@ -1,8 +1,9 @@
 """The finished file: the encoded video, its measured metadata, and all that travels from the source."""
 
 import heapq
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from array import array
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
@@ -29,7 +30,8 @@ _TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_
 
 
 def mux(
-    segment: Segment,
+    segments: Sequence[Segment],
+    codec: str,
     presentation: Presentation,
     metadata: Hdr10Metadata | None,
     info: VideoInfo,
@@ -37,9 +39,10 @@ def mux(
     path: Path,
 ) -> None:
     """Write `path`. All tracks move by the same amount, so that the earliest starts at zero. HLG has no metadata."""
+    segment = _joined(segments, path.with_name("template"))
     if metadata:
         add_hdr10_boxes(segment.path, metadata)
-    bitstream, window = _BITSTREAMS.get(segment.codec), _window(segment, presentation, info)
+    bitstream, window = _BITSTREAMS.get(codec), _window(segment, presentation, info)
     units = bitstream.metadata_units(metadata) if bitstream and metadata else []
     with ExitStack() as stack:
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
@@ -54,7 +57,7 @@ def mux(
             video.codec_context.extradata = bitstream.add_to_configuration(video.codec_context.extradata, units)
         if plan.muxer != "matroska":
             # Apple's players refuse FFmpeg's default for HEVC, and ProRes names its profile here.
-            video.codec_context.codec_tag = "hvc1" if segment.codec == "hevc" else encoded.streams.video[0].codec_tag
+            video.codec_context.codec_tag = "hvc1" if codec == "hevc" else encoded.streams.video[0].codec_tag
         captions, others = segment.captions if plan.keeps_captions else {}, iter(())
         if source:
             copy_labels(source.streams[info.stream_index], video, plan.muxer)
@@ -69,11 +72,44 @@ def mux(
         if info.timecode and (timecode := retime(info.timecode, info.stored_rate, presentation.frame_rate, later_by)):
             video.metadata["timecode"] = output.metadata["timecode"] = timecode
         output.start_encoding()
-        pictures = _video_packets(encoded, segment, presentation, units, captions, video)
+        stored = stack.enter_context(closing(_stored_packets(segments, presentation.frame_rate)))
+        pictures = _video_packets(stored, segment.times, bitstream, presentation, units, captions, video)
         _write(heapq.merge(pictures, others, key=decode_time), window.origin, output)
         languages = [stream.metadata.get("language") for stream in output.streams]
     if plan.muxer == "mov":
         set_languages(path, languages)
+
+
+def _joined(segments: Sequence[Segment], template: Path) -> Segment:
+    """The times and captions of them all, and a file of one frame to copy the stream's description from."""
+    times, captions = array("q"), {}
+    for segment in segments:
+        captions |= {len(times) + number: data for number, data in segment.captions.items()}
+        times += segment.times[:-1]
+    with open_input(segments[0].path) as first:
+        stream = first.streams.video[0]
+        with open_output(template, "mov" if stream.codec_context.name == "prores" else "mp4") as output:
+            packet: Any = next(first.demux())
+            packet.stream = output.add_stream_from_template(stream, opaque=True)
+            if stream.codec_context.name == "prores":
+                packet.stream.codec_context.codec_tag = stream.codec_tag
+            output.mux(packet)
+    return Segment(template, times + segments[-1].times[-1:], captions)
+
+
+def _stored_packets(segments: Sequence[Segment], rate: Fraction) -> Generator[tuple[Any, int, int], None, None]:
+    """Each packet, with the numbers of the frames at which it is shown and decoded."""
+    before, headers = 0, set()
+    for segment in segments:
+        with open_input(segment.path) as container:
+            headers.add(container.streams.video[0].codec_context.extradata)
+            if len(headers) > 1:
+                raise OSError("its chunks come from encoders that differ; delete its work folder, and use one machine")
+            for packet in islice(container.demux(), len(segment.times) - 1):
+                assert packet.pts is not None and packet.dts is not None
+                shown, decoded = (round(stamp * float(packet.time_base) * rate) for stamp in (packet.pts, packet.dts))
+                yield packet, before + shown, before + decoded
+        before += len(segment.times) - 1
 
 
 def _window(segment: Segment, presentation: Presentation, info: VideoInfo) -> Window:
@@ -100,21 +136,19 @@ def _copy_tags_and_chapters(source: InputContainer, window: Window, output: Outp
 
 
 def _video_packets(
-    encoded: InputContainer,
-    segment: Segment,
+    packets: Iterable[tuple[Any, int, int]],
+    times: Sequence[int],
+    bitstream: Any,
     presentation: Presentation,
     units: list[bytes],
     captions: dict[int, bytes],
     target: Any,
 ) -> Iterator[Any]:
-    times, rate = segment.times, presentation.frame_rate
-    for stored in islice(encoded.demux(), len(times) - 1):
-        assert stored.pts is not None and stored.dts is not None
-        shown, decoded = (round(stamp * float(stored.time_base) * rate) for stamp in (stored.pts, stored.dts))
+    for stored, shown, decoded in packets:
         added = (units if stored.is_keyframe else []) + list(
             map(hevc.caption_unit, user_data(captions.get(shown, b"")))
         )
-        packet: Any = av.Packet(_BITSTREAMS[segment.codec].add_to_sample(bytes(stored), added)) if added else stored
+        packet: Any = av.Packet(bitstream.add_to_sample(bytes(stored), added)) if added else stored
         packet.is_keyframe = stored.is_keyframe
         packet.pts, packet.duration = times[shown], times[shown + 1] - times[shown]
         packet.dts = times[decoded] if decoded >= 0 else times[0] + decoded * (times[1] - times[0])

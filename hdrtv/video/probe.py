@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
@@ -25,6 +26,13 @@ _FILM_RATE = Fraction(24000, 1001)
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
 _MAX_TICKS_A_SECOND = 2_000_000
 _SIZE_LIMIT = f"the limit is {MAX_SIDE} a side, and 8192x8192 in area"
+
+
+class Survey(NamedTuple):
+    """What reading all of a source's packets showed."""
+
+    last_frame_seconds: Fraction
+    keyframe_gap: Fraction | None  # The longest, in seconds. None if the source cannot be sought by time.
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class VideoInfo:
     other_tracks: int
     notices: tuple[str, ...]
     sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
+    survey: Survey | None = None
 
     @property
     def format(self) -> FrameFormat:

@@ -29,6 +29,7 @@ class Reader:
     def __init__(self, info: VideoInfo, notify: Notify) -> None:
         self._info, self._notify = info, notify
         self._count, self._listed, self._starts_clean = 0, 0, True
+        self.clock_jumps: list[Fraction] = []
         self._first_pts: int | None = None
         self._seconds = float(info.first_frame_seconds)  # How far decoding has got.
 
@@ -96,7 +97,7 @@ class Reader:
             # With frame threads, an error arrives late and can take good frames with it.
             stream.codec_context.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
             stream.codec_context.options = dict(DECODER_OPTIONS)
-            for packet in self._from_start(self._video_packets(container)):
+            for packet in self._from_start(self.video_packets(container)):
                 try:
                     frames = stream.decode(packet)
                 except av.FFmpegError:
@@ -135,17 +136,19 @@ class Reader:
         yield from packets
         yield None
 
-    def _video_packets(self, container: InputContainer) -> Iterator[Any]:
+    def video_packets(self, container: InputContainer) -> Iterator[Any]:
         info, end_seconds = self._info, 0.0
         watched: dict[int, Any] = {}
         read: Counter[int] = Counter()
         with ExitStack() as stack:
             outline, skipped = None, False
             try:
-                skipped = seek_before(container, info.window[0] or Fraction(0))
+                skipped = seek_before(
+                    container, info.window[0] or Fraction(0), info.survey and info.survey.keyframe_gap
+                )
                 if family(container) in OUTLINED and not skipped:
                     outline = OutlineCheck(stack.enter_context(info.path.open("rb")), family(container))
-                for packet in read_packets(container, info.reading.salvage):
+                for packet in read_packets(container, info.reading.salvage, self.clock_jumps):
                     read[packet.stream.index] += 1
                     if (when := stamp(packet)) is not None:
                         end_seconds = max(end_seconds, (when + (packet.duration or 0)) * float(packet.time_base))

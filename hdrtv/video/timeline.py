@@ -19,20 +19,27 @@ def stamp(packet: Any) -> int | None:
     return packet.dts if packet.pts is None else packet.pts
 
 
-def seek_before(container: InputContainer, seconds: Fraction) -> bool:
-    """Skip ahead to a keyframe some way before a time, if that is safe. Tells whether it did."""
-    if family(container) not in _INDEXED or seconds <= 2 * _SEEK_MARGIN_SECONDS:
+def seek_before(container: InputContainer, seconds: Fraction, keyframe_gap: Fraction | None = None) -> bool:
+    """Skip ahead to a keyframe some way before a time, if that is safe. Tells whether it did.
+
+    With no index, a seek lands on any packet, so it must be known how far apart keyframes can be.
+    """
+    if family(container) not in _INDEXED:
+        if keyframe_gap is None:
+            return False
+        seconds -= keyframe_gap
+    if seconds - Fraction(container.start_time or 0, av.time_base) <= 2 * _SEEK_MARGIN_SECONDS:
         return False
     container.seek(int((seconds - _SEEK_MARGIN_SECONDS) * av.time_base))
     return True
 
 
-def read_packets(container: InputContainer, salvage: bool) -> Iterator[Any]:
-    """All packets that hold data, with jumps of the clock taken out."""
+def read_packets(container: InputContainer, salvage: bool, jumps: list[Fraction] | None = None) -> Iterator[Any]:
+    """All packets that hold data, with jumps of the clock taken out. Each one's offset is added to `jumps`."""
     packets = (packet for packet in _demux(container) if packet.size)
     if salvage and family(container) == "avi":
         return _by_index(packets, container)
-    return _rejoined(packets) if family(container) in _JOINABLE else packets
+    return _rejoined(packets, [] if jumps is None else jumps) if family(container) in _JOINABLE else packets
 
 
 def _demux(container: InputContainer) -> Iterator[Any]:
@@ -55,7 +62,7 @@ def _by_index(packets: Iterator[Any], container: InputContainer) -> Iterator[Any
         yield packet
 
 
-def _rejoined(packets: Iterator[Any]) -> Iterator[Any]:
+def _rejoined(packets: Iterator[Any], jumps: list[Fraction]) -> Iterator[Any]:
     """The first stream to jump sets the offset for its part of the file. The others adopt it, and so stay in sync."""
     offsets, end = [Fraction(0)], Fraction(0)
     states: dict[int, tuple[int, Fraction]] = {}  # For each stream, its part of the file and its last raw time.
@@ -69,6 +76,7 @@ def _rejoined(packets: Iterator[Any]) -> Iterator[Any]:
                     part += 1
                     if part == len(offsets):
                         offsets.append(end - packet.pts * time_base)
+                        jumps.append(offsets[-1])
                 ends = (packet.pts + (packet.duration or 0)) * time_base + offsets[part]
                 end = max(end, ends) if states else ends
                 states[packet.stream.index] = part, raw

@@ -35,10 +35,10 @@ def timed(frames: Iterable[av.VideoFrame], info: VideoInfo) -> Iterator[Timed]:
         nearest = round(seconds / period) * period
         return nearest if abs(nearest - seconds) <= tolerance else seconds
 
-    origin, last, expected = None, None, info.first_frame_seconds
+    origin = info.first_frame_seconds  # Not the first frame given, so that an excerpt has the times of the whole.
+    last, expected = None, origin
     for frame in frames:
         seconds = expected if frame.pts is None else frame.pts * tick
-        origin = seconds if origin is None else origin
         seconds = origin + snapped(seconds - origin)
         if last is not None and seconds < last + shortest:
             seconds = expected

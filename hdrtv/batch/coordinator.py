@@ -1,0 +1,228 @@
+"""Taking each file through its steps: begin, its chunks, finish, judge. The pool decides where each runs."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol
+
+from hdrtv.batch import tasks
+from hdrtv.batch.items import REPORTS, Item
+from hdrtv.batch.receipts import Receipt
+from hdrtv.batch.results import BatchProgress, FileProgress, FileResult
+from hdrtv.errors import HdrtvError, InputError, SettingError
+from hdrtv.models.catalog import model_digest
+from hdrtv.pipelines.store import WorkFolder
+from hdrtv.staging import writing
+
+MAX_TRIES = 3
+_TICK_SECONDS = 0.5
+_STAGES = {
+    tasks.begin: "reading",
+    tasks.convert_chunk: "converting",
+    tasks.finish: "finishing",
+    tasks.judge: "checking",
+}
+
+
+class Pool(Protocol):
+    threads: int | None
+    software: Any  # What workers must have, if they might differ.
+
+    def capacity(self) -> int: ...
+
+    def submit(self, function: Callable[..., Any], arguments: tuple, needs_gpu: bool) -> Any:
+        """Gives a future."""
+
+    def close(self) -> None: ...
+
+
+class _Step(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple = ()
+    tries: int = 0
+
+
+@dataclass(eq=False)
+class _File:
+    item: Item
+    folder: WorkFolder
+    digest: str = ""
+    started: float = field(default_factory=time.monotonic)
+    ready: deque[_Step] = field(default_factory=lambda: deque([_Step(tasks.begin)]))
+    running: dict[Any, tuple[_Step, Path]] = field(default_factory=dict)  # By future, with the file of its progress.
+    begun: tasks.Begun = field(default_factory=tasks.Begun)
+    frames_done: int = 0
+    receipt: Receipt | None = None
+    error: str | None = None
+
+
+class Coordinator:
+    """Files are taken in order, and only as many at once as keep the workers busy."""
+
+    def __init__(self, pool: Pool, on_progress: Callable[[BatchProgress], None]) -> None:
+        self._pool, self._on_progress = pool, on_progress
+        self._waiting: deque[Item] = deque()
+        self._active: list[_File] = []
+        self._ended: SimpleQueue[tuple[_File, Any]] = SimpleQueue()
+        self._numbers, self._next_tick = count(), 0.0
+        self.results: dict[Path, FileResult] = {}  # By source, in the order given.
+        self.ended_count = 0
+
+    @property
+    def busy(self) -> set[Path]:
+        return {item.source for item in (*self._waiting, *(file.item for file in self._active))}
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self._waiting or self._active)
+
+    def add(self, items: Iterable[Item]) -> None:
+        for item in items:
+            earlier = self.results.get(item.source)
+            if earlier and earlier.status == "converted":  # By this very run, from a copy that had only stalled.
+                item = replace(item, settings=replace(item.settings, overwrite=True))
+            self._waiting.append(item)
+            self.results[item.source] = FileResult(str(item.source), str(item.output), "unfinished")
+
+    def turn(self) -> None:
+        """Hand out what can run, and take in one result if any comes soon."""
+        self._fill()
+        with suppress(Empty):
+            self._take(*self._ended.get(timeout=_TICK_SECONDS))
+        if time.monotonic() > self._next_tick:
+            self._next_tick = time.monotonic() + _TICK_SECONDS
+            self._tell()
+
+    def abandon(self) -> list[Path]:
+        """Let go of the files in hand, and give the work folders that stay."""
+        for file in self._active:
+            file.folder.release(keep=True)
+        return [file.folder.path for file in self._active]
+
+    def _fill(self) -> None:
+        room = self._pool.capacity() - sum(len(file.running) for file in self._active)
+        while room > 0 and (file := next((file for file in self._active if file.ready), None) or self._open_next()):
+            step, plan = file.ready.popleft(), file.begun.plan
+            progress_file = file.folder.path / f"progress-{next(self._numbers)}"
+            order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
+            on_cpu = (
+                "cpu" in (file.item.settings.engine, file.item.settings.device)
+                and file.item.settings.encoder != "nvenc"
+            )
+            needs_gpu = step.function is not tasks.judge and (plan.needs_gpu if plan else not on_cpu)
+            future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)
+            file.running[future] = step, progress_file
+            future.add_done_callback(lambda _, ended=(file, future): self._ended.put(ended))
+            room -= 1
+
+    def _open_next(self) -> _File | None:
+        while self._waiting:
+            item = self._waiting.popleft()
+            file = _File(item, WorkFolder(item.output))
+            try:
+                file.digest = model_digest(item.settings.model, item.settings.look)
+                with writing(item.output):
+                    item.output.parent.mkdir(parents=True, exist_ok=True)
+                file.folder.acquire()
+            except HdrtvError as error:
+                file.error = str(error)
+                self._record(file)
+                continue
+            self._active.append(file)
+            return file
+        return None
+
+    def _take(self, file: _File, future: Any) -> None:
+        step, progress_file = file.running.pop(future)
+        with suppress(OSError):
+            progress_file.unlink()
+        try:
+            self._advance(file, step, future.result())
+        except Exception as error:
+            hopeless = isinstance(error, HdrtvError if step.function is tasks.begin else InputError | SettingError)
+            if not hopeless and step.tries + 1 < MAX_TRIES:
+                file.ready.appendleft(step._replace(tries=step.tries + 1))
+            else:
+                file.error = file.error or _describe(error, file.item)
+        if file.error:
+            file.ready.clear()
+        if not (file.ready or file.running):
+            if keep := bool(file.error and not file.receipt and file.folder.holds_work):
+                file.error = f"{file.error}; {file.folder.advice}"
+            file.folder.release(keep)
+            self._active.remove(file)
+            self._record(file)
+
+    def _advance(self, file: _File, step: _Step, result: Any) -> None:
+        if step.function is tasks.begin:
+            file.begun, file.receipt, file.frames_done = result, result.receipt, result.frames_done
+            file.ready += [_Step(tasks.convert_chunk, (result.plan, index)) for index in result.chunks]
+        elif step.function is tasks.convert_chunk:
+            file.frames_done += result
+        else:
+            file.receipt = result
+        if file.ready or file.running or step.function is tasks.judge:
+            return
+        if file.receipt is None:
+            file.ready.append(_Step(tasks.finish, (file.begun,)))
+        elif (criteria := tasks.criteria(file.item)) is None:
+            file.receipt.judgement = {}
+        elif criteria != file.receipt.criteria:
+            file.receipt.judgement = {}
+            file.ready.append(_Step(tasks.judge, (file.receipt,)))
+
+    def _record(self, file: _File) -> None:
+        item, made = file.item, file.receipt.result if file.receipt else {}
+        judgement = file.receipt.judgement if file.receipt else {}
+        pages = {kind: item.report(f"{kind}.html") for kind in ("convert", "check", "audit") if file.receipt}
+        self.results[item.source] = result = FileResult(
+            source=str(item.source),
+            output=str(item.output),
+            status="failed" if file.error else "skipped" if file.begun.receipt else "converted",
+            error=file.error,
+            verdict=judgement.get("verdict"),
+            faults=tuple(judgement.get("faults", ())),
+            seconds=round(time.monotonic() - file.started, 3),
+            scores=judgement.get("scores", {}),
+            notices=tuple(made.get("notices", ())),
+            reports={
+                kind: page.relative_to(item.folder / REPORTS).as_posix()
+                for kind, page in pages.items()
+                if page.exists()
+            },
+            **{key: made.get(key) for key in ("frames", "max_cll", "max_fall")},
+        )
+        self.ended_count += 1
+        self._tell(result)
+
+    def _tell(self, just_ended: FileResult | None = None) -> None:
+        done = len(self.results) - len(self._waiting) - len(self._active)
+        self._on_progress(BatchProgress(done, len(self.results), tuple(map(_progress, self._active)), just_ended))
+
+
+def _progress(file: _File) -> FileProgress:
+    function = next(iter([*(step for step, _ in file.running.values()), *file.ready])).function
+    told = 0
+    for _, path in file.running.values():
+        with suppress(OSError, ValueError):
+            told += int(path.read_text())
+    expected = file.begun.plan.info.frames_expected if file.begun.plan else None
+    if function is tasks.judge:
+        return FileProgress(file.item.name, _STAGES[function], told, expected)
+    done = max(file.frames_done, told) if function is tasks.finish else file.frames_done + told
+    still_converting = function is tasks.finish and not file.begun.chunks
+    return FileProgress(file.item.name, _STAGES[tasks.convert_chunk if still_converting else function], done, expected)
+
+
+def _describe(error: Exception, item: Item) -> str:
+    if isinstance(error, HdrtvError):
+        return str(error)
+    if isinstance(error, BrokenProcessPool) or type(error).__name__ == "KilledWorker":
+        return f"{item.source}: a worker died on it {MAX_TRIES} times; it may be out of memory"
+    return f"{item.source}: {'out of memory' if isinstance(error, MemoryError) else repr(error)}"

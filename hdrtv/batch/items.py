@@ -1,0 +1,160 @@
+"""The files of a job, each with its output and all that applies to it."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hdrtv.batch.job import DEFAULT_NAME, BatchJob, Rule
+from hdrtv.batch.paths import folded, is_own_folder, matches
+from hdrtv.errors import InputError, SettingError
+from hdrtv.material import is_material
+from hdrtv.pipelines.audit import THRESHOLDS
+from hdrtv.pipelines.settings import Settings
+from hdrtv.video.container import is_picture, is_video
+from hdrtv.video.encoders import CODECS
+from hdrtv.video.pictures import PICTURE_FORMATS
+from hdrtv.video.sequence import is_pattern, visible_entries
+
+REPORTS = "hdrtv-reports"
+MAX_FILES = 100_000
+
+
+@dataclass(frozen=True)
+class Item:
+    """`name` is the output's path inside the output folder. `check` is None for no check."""
+
+    source: Path
+    folder: Path
+    name: str
+    settings: Settings
+    reference: Path | None
+    check: dict[str, Any] | None
+    audit: dict[str, Any]
+
+    @property
+    def output(self) -> Path:
+        return self.folder / self.name
+
+    @property
+    def is_encoded(self) -> bool:
+        return self.output.suffix.lower() not in (*PICTURE_FORMATS, ".y4m")
+
+    def report(self, ending: str) -> Path:
+        return report_path(self.folder, self.name, ending)
+
+
+def report_path(folder: Path, name: str, ending: str) -> Path:
+    return folder / REPORTS / f"{name}.{ending}"
+
+
+@dataclass
+class Listing:
+    """`problems` stop the job before it starts. A folder that is `unreadable` fails it only at the end."""
+
+    items: list[Item] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    colliding: set[Path] = field(default_factory=set)  # Sources whose output is taken.
+
+
+def list_items(job: BatchJob, watching: bool = False) -> Listing:
+    listing, unused = Listing(), list(job.rules)
+    references: dict[str, list[Path]] = {}
+    for path in filter(is_material, _files_under(job.references, job, listing) if job.references else ()):
+        references.setdefault(folded(path.stem), []).append(path)
+    for source, inside in dict(_sources(job, listing, watching)).items():
+        rules = [rule for rule in job.rules if _applies(rule, source)]
+        unused = [rule for rule in unused if rule not in rules]
+        if not any(rule.skip for rule in rules):
+            try:
+                listing.items.append(_item(job, source, inside, rules, references.get(folded(source.stem), [])))
+            except SettingError as error:
+                listing.problems.append(f"{source}: {error}")
+    collisions = dict(_collisions(listing.items))
+    listing.problems, listing.colliding = [*listing.problems, *collisions.values()], set(collisions)
+    if not watching:
+        listing.problems += [f"[[files]] match = {rule.match!r} names none of the inputs" for rule in unused]
+        if not (listing.items or listing.problems):
+            nothing = f"there are no videos or pictures in {', '.join(map(str, job.inputs))}"
+            listing.problems.append(next(iter(listing.unreadable), nothing))
+    if job.references and (count := sum(item.reference is None for item in listing.items)):
+        listing.notices.append(f"{count} of the files have no reference of their name in {job.references}")
+    return listing
+
+
+def _sources(job: BatchJob, listing: Listing, watching: bool) -> Iterator[tuple[Path, Path]]:
+    """Each with its folder inside the input. A folder gives its videos, or its pictures if it has no videos."""
+    for path in job.input_paths():
+        files = list(_files_under(path, job, listing)) if path.is_dir() else [path]
+        files = [each for each in files if not _is_our_output(each, job.output)]
+        if path.is_dir():
+            wanted = list(filter(is_video, files)) or ([] if watching else list(filter(is_picture, files)))
+            if others := sorted(set(files) - set(wanted)):
+                listing.notices.append(f"passed over {len(others)} other files in {path}, such as {others[0].name}")
+            files = wanted
+        yield from ((each, each.parent.relative_to(path) if path.is_dir() else Path()) for each in files)
+
+
+def _files_under(root: Path, job: BatchJob, listing: Listing) -> Iterator[Path]:
+    folders, count = [root], 0
+    elsewhere = {os.path.realpath(each) for each in (job.output, job.output / REPORTS, job.references) if each}
+    while folders:
+        try:
+            entries = visible_entries(folders.pop())
+        except InputError as error:
+            listing.unreadable.append(str(error))
+            continue
+        if (count := count + len(entries)) > MAX_FILES:
+            raise InputError(f"{root} holds more than {MAX_FILES:,} files, the limit for a batch")
+        yield from (entry for entry in entries if not entry.is_dir())
+        folders += [each for each in entries[::-1] if is_own_folder(each) and os.path.realpath(each) not in elsewhere]
+
+
+def _is_our_output(path: Path, folder: Path) -> bool:
+    return path.is_relative_to(folder) and report_path(folder, str(path.relative_to(folder)), "receipt").exists()
+
+
+def _applies(rule: Rule, source: Path) -> bool:
+    """A pattern is held against the end of the path, folder by folder."""
+    parts = Path(rule.match).parts
+    return len(parts) <= len(source.parts) and all(map(matches, source.parts[::-1], parts[::-1]))
+
+
+def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references: list[Path]) -> Item:
+    values: dict[str, Any] = {}
+    template, reference, check, audit = DEFAULT_NAME, None, None, {}
+    for rule in (job.defaults, *own):
+        values, audit = values | rule.settings, audit | rule.audit
+        template, reference = rule.name or template, rule.reference or reference
+        if rule.check is not None:
+            check = (check or {}) | rule.check if isinstance(rule.check, dict) else None
+    settings, still = Settings(**values), is_picture(source) and not is_pattern(source)
+    endings = (
+        [f".{settings.picture_format or 'png'}", *PICTURE_FORMATS] if still else [*CODECS[settings.codec].suffixes]
+    )
+    stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
+    name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=endings[0][1:]))
+    if name.suffix.lower() not in endings + [".y4m"] * (not still):
+        raise SettingError(f"its output {name} must end in {' or '.join(dict.fromkeys(endings))}")
+    if reference is None and references:
+        beside = [each for each in references if job.references and each.parent == job.references / inside]
+        if len(candidates := beside or references) > 1:
+            raise SettingError(f"its reference could be {candidates[0]} or {candidates[1]}")
+        reference = candidates[0]
+    if reference is None and audit.keys() & THRESHOLDS.keys():
+        raise SettingError("it has audit thresholds, but no reference")
+    return Item(source, job.output, name.as_posix(), settings, reference, check, audit)
+
+
+def _collisions(items: list[Item]) -> Iterator[tuple[Path, str]]:
+    inputs = {folded(os.path.realpath(path)) for item in items for path in (item.source, item.reference) if path}
+    claimed: dict[str, Item] = {}
+    for item in items:
+        key = folded(os.path.realpath(item.output))
+        if key in inputs:
+            yield item.source, f"{item.source} would become {item.output}, one of the job's inputs; change the name"
+        elif (first := claimed.setdefault(key, item)) is not item:
+            yield item.source, f"{first.source} and {item.source} would both become {item.output}; change the name"

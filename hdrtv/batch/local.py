@@ -1,0 +1,80 @@
+"""Workers on this machine: processes joined to ours by pipes, so that nothing listens on any socket."""
+
+import math
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from typing import Any
+
+from hdrtv.engines.availability import visible_gpus
+
+_CORES_PER_GPU_WORKER, _MAX_WORKERS_PER_GPU = 8, 3
+_BYTES_PER_WORKER = 3 << 30  # x265 at UHD needs about this much.
+
+
+class LocalPool:
+    """Each worker has an executor of its own, so that one that crashes takes only its own task with it."""
+
+    software = None  # They run the very code that we do.
+
+    def __init__(self, cores: int, workers: int | None, threads: int | None, use_gpus: bool) -> None:
+        self._gpus = visible_gpus() if use_gpus else []
+        count = workers or _usual_workers(cores, len(self._gpus))
+        # Twice its share, so that the last chunks, and a lone short file, still use the machine.
+        self.threads: int | None = threads or min(cores, math.ceil(2 * cores / count))
+        self._context = multiprocessing.get_context("spawn")
+        self._watched, self._alive = self._context.Pipe(duplex=False)
+        self._executors = [self._start(number) for number in range(count)]
+        self._tasks: list[Future | None] = [None] * count
+
+    def capacity(self) -> int:
+        return len(self._executors)
+
+    def submit(self, function: Callable[..., Any], arguments: tuple, needs_gpu: bool) -> Future:
+        number = next(number for number, task in enumerate(self._tasks) if task is None or task.done())
+        try:
+            task = self._executors[number].submit(function, *arguments)
+        except BrokenProcessPool:
+            self._executors[number] = self._start(number)
+            task = self._executors[number].submit(function, *arguments)
+        self._tasks[number] = task
+        return task
+
+    def close(self) -> None:
+        for executor, task in zip(self._executors, self._tasks, strict=True):
+            if task is None or task.done():
+                executor.shutdown()
+        self._alive.close()
+        for executor in self._executors:
+            executor.shutdown()
+        self._watched.close()
+
+    def _start(self, number: int) -> ProcessPoolExecutor:
+        gpu = self._gpus[number % len(self._gpus)] if self._gpus else None
+        return ProcessPoolExecutor(1, self._context, _prepare_worker, (self._watched, gpu))
+
+
+def _usual_workers(cores: int, gpus: int) -> int:
+    if gpus:  # More than one for each keeps it busy while the others encode.
+        return gpus * max(1, min(_MAX_WORKERS_PER_GPU, cores // gpus // _CORES_PER_GPU_WORKER))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 16 << 30
+    return max(1, min(max(cores // 2, min(cores, 2)), memory // _BYTES_PER_WORKER))
+
+
+def _prepare_worker(watched: Any, gpu: str | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if gpu is not None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+
+    def end_with_the_job() -> None:
+        with suppress(EOFError, OSError):  # The pipe closes when the job does, even if that is killed.
+            watched.recv()
+        os._exit(1)
+
+    threading.Thread(target=end_with_the_job, daemon=True).start()

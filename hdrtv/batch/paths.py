@@ -1,0 +1,62 @@
+"""Paths as people type them in a job file: with either slash, any letter case, and accents in either Unicode form."""
+
+import os
+import re
+import unicodedata
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+
+from hdrtv.errors import SettingError
+
+
+def folded(text: object) -> str:
+    """Equal for two names that Windows or macOS would take for one."""
+    return unicodedata.normalize("NFC", str(text)).casefold()
+
+
+def slashed(typed: str) -> str:
+    if re.search(r"[\x00-\x1f]", typed):
+        raise SettingError(f"{typed!r} has a \\ that TOML took for an escape; write / or use 'single quotes'")
+    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", typed):
+        raise SettingError(f"{typed} is on a Windows drive or share; write where this machine mounts it")
+    return typed.replace("\\", "/")
+
+
+def matches(name: str, pattern: str) -> bool:
+    """Only * and ? are wild, since titles often have brackets."""
+    return fnmatchcase(folded(name), folded(pattern).replace("[", "[[]"))
+
+
+def find(base: Path, typed: str) -> list[Path]:
+    """All that a path or a pattern names, from `base`. ** stands for any folders."""
+    found = [base]
+    for part in PurePath(slashed(typed)).parts:
+        found = [path for parent in found for path in _children(parent, part)]
+    return [Path(os.path.normpath(path)) for path in found]
+
+
+def locate(base: Path, typed: str) -> Path:
+    """The one file or folder that is meant, whether or not it exists."""
+    found = find(base, typed)
+    if len(found) > 1:
+        raise SettingError(f"{typed} could be {found[0]} or {found[1]}")
+    return found[0] if found else Path(os.path.normpath(base / slashed(typed)))
+
+
+def _children(parent: Path, part: str) -> list[Path]:
+    if part == "**":
+        return [
+            parent,
+            *(deeper for each in _children(parent, "*") if is_own_folder(each) for deeper in _children(each, part)),
+        ]
+    if os.path.lexists(parent / part):
+        return [parent / part]
+    try:
+        return sorted(each for each in parent.iterdir() if not each.name.startswith(".") and matches(each.name, part))
+    except OSError:
+        return []
+
+
+def is_own_folder(path: Path) -> bool:
+    """Links to folders are not followed, since they can form loops."""
+    return path.is_dir() and not path.is_symlink()

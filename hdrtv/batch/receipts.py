@@ -1,0 +1,79 @@
+"""What an output was made from. It is how a later run knows a finished file from a stale or a strange one."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from hdrtv.batch.items import Item
+from hdrtv.errors import InputError
+from hdrtv.pipelines.plan import stamp
+from hdrtv.pipelines.settings import Settings
+from hdrtv.staging import staged_file
+from hdrtv.video.sequence import find_sequence, is_pattern
+
+FORMAT = "hdrtv-receipt"
+FORMAT_VERSION = 1
+# These change how a file is made, but not what it is. The model and the look count by their content.
+_INCIDENTAL = ("engine", "device", "precision", "overwrite", "chunk_seconds", "model", "look")
+
+
+@dataclass
+class Receipt:
+    """`source` and `output` are each a quick stamp and a SHA-256. `criteria` is what `judgement` was reached by."""
+
+    source: list[str]
+    output: list[str]
+    model: str
+    settings: dict[str, Any]
+    result: dict[str, Any]
+    criteria: Any = None
+    judgement: dict[str, Any] = field(default_factory=dict)
+
+    def write(self, item: Item) -> None:
+        with staged_file(item.report("receipt"), overwrite=True) as staged:
+            staged.write_text(json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | asdict(self), indent=2))
+
+
+def files_of(path: Path) -> list[Path]:
+    return [each for _, each in find_sequence(path)] if is_pattern(path) else [path]
+
+
+def identify(path: Path) -> list[str]:
+    quick, digest = stamp(files_of(path)), hashlib.sha256()
+    for each in files_of(path):
+        try:
+            with each.open("rb") as file:
+                hashlib.file_digest(file, lambda: digest)
+        except OSError as error:
+            raise InputError(f"cannot read {each}: {error.strerror}") from error
+    return [quick, digest.hexdigest()]
+
+
+def chosen(settings: Settings) -> dict[str, Any]:
+    """Only those that differ from the defaults, so that an option added by a later release changes nothing."""
+    values, usual = (asdict(each) | {"drop": each.dropped} for each in (settings, Settings()))
+    changed = {key: value for key, value in values.items() if key not in _INCIDENTAL and value != usual[key]}
+    return json.loads(json.dumps(changed, default=str))
+
+
+def finished(item: Item, model_digest: str) -> Receipt | str:
+    """The receipt of an output that is what this item would make. Otherwise, why what is there does not count."""
+    try:
+        stored = json.loads(item.report("receipt").read_bytes())
+        receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt)})
+        (_, _), (_, _) = receipt.source, receipt.output
+    except (OSError, ValueError, KeyError, TypeError):
+        return "already exists"
+    if (receipt.model, receipt.settings) != (model_digest, chosen(item.settings)):
+        return "was made with other settings or weights"
+    for path, known, reason in (
+        (item.source, receipt.source, "was made from another version of its source"),
+        (item.output, receipt.output, "has changed since it was made"),
+    ):
+        if stamp(files_of(path)) != known[0]:  # Copying a file changes its stamp, but not its content.
+            if (now := identify(path))[1] != known[1]:
+                return reason
+            known[:] = now
+    return receipt

@@ -1,0 +1,85 @@
+"""What a batch tells its caller. This module loads nothing heavy."""
+
+import json
+import math
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Literal, NamedTuple
+
+FORMAT = "hdrtv-batch"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class FileResult:
+    """`skipped` is a file that was finished already. `verdict` is that of its check and audit, if it has them.
+
+    `reports` are by kind, as paths from the folder of reports. A dry run gives `planned`, with `chunks` and `bytes`.
+    """
+
+    source: str
+    output: str
+    status: Literal["converted", "skipped", "failed", "unfinished", "planned"]
+    error: str | None = None
+    verdict: str | None = None
+    faults: tuple[str, ...] = ()
+    frames: int | None = None
+    seconds: float | None = None
+    max_cll: int | None = None
+    max_fall: int | None = None
+    scores: dict[str, float | None] = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+    reports: dict[str, str] = field(default_factory=dict)
+    chunks: int | None = None
+    bytes: int | None = None
+
+
+class FileProgress(NamedTuple):
+    name: str
+    stage: str
+    frames_done: int
+    frames_expected: int | None
+
+
+class BatchProgress(NamedTuple):
+    files_done: int
+    files: int
+    active: tuple[FileProgress, ...]
+    just_ended: FileResult | None = None
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    """`problems` are faults of the job as a whole. `summary` is the path of the HTML page, once it is written."""
+
+    files: tuple[FileResult, ...]
+    seconds: float = 0.0
+    problems: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    summary: str | None = None
+    free_bytes: int | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(Counter(each.status for each in self.files))
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.problems) or any(each.status in ("failed", "unfinished") for each in self.files)
+
+    @property
+    def verdict(self) -> str:
+        verdicts = {each.verdict for each in self.files}
+        return "fail" if self.failed or "fail" in verdicts else "warn" if "warn" in verdicts else "pass"
+
+    @property
+    def mean_scores(self) -> dict[str, float]:
+        """Over the files that were audited, each counting once."""
+        columns: dict[str, list[float]] = {}
+        for name, value in (score for each in self.files for score in each.scores.items()):
+            columns.setdefault(name, []).extend([] if value is None else [value])
+        return {name: math.fsum(values) / len(values) for name, values in columns.items() if values}
+
+    def to_json(self) -> str:
+        head = {"format": FORMAT, "version": FORMAT_VERSION, "verdict": self.verdict, "counts": self.counts}
+        return json.dumps(head | {"mean_scores": self.mean_scores} | asdict(self), indent=2)

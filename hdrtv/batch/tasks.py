@@ -1,0 +1,227 @@
+"""What workers do, the same on this machine as on a farm. Any task can be run again, or twice at once."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hdrtv.batch.items import Item
+from hdrtv.batch.receipts import Receipt, chosen, files_of, finished, identify
+from hdrtv.errors import EngineError, HdrtvError, OutputError
+from hdrtv.models.catalog import Model, load_model, model_digest
+from hdrtv.pipelines.audit import audit
+from hdrtv.pipelines.check import check
+from hdrtv.pipelines.chunks import origin
+from hdrtv.pipelines.convert import result_of, run
+from hdrtv.pipelines.job import Job
+from hdrtv.pipelines.plan import Plan, make_plan, software, stamp
+from hdrtv.pipelines.record import Recorder
+from hdrtv.pipelines.reports import write_report
+from hdrtv.pipelines.result import Progress
+from hdrtv.pipelines.settings import Settings
+from hdrtv.pipelines.store import ChunkStore
+from hdrtv.pipelines.video import ChunkedVideo
+from hdrtv.quality.report import Finding, QualityReport
+from hdrtv.staging import check_destination, publish, work_folder, writing
+from hdrtv.video.probe import probe_source
+from hdrtv.video.survey import surveyed
+
+MAX_KEYFRAME_GAP = 20  # Seconds. Past this and the chunks' length, each worker would decode most of the source.
+_local = threading.local()
+
+
+class Order(NamedTuple):
+    """One task's view of its file. The worker must have this `software`, and weights of this `digest`."""
+
+    item: Item
+    digest: str
+    software: dict[str, str] | None
+    threads: int | None
+    progress_file: Path
+
+
+class Begun(NamedTuple):
+    """A receipt if the output is finished already. Otherwise, a plan for an encoded video, and its missing chunks."""
+
+    receipt: Receipt | None = None
+    plan: Plan | None = None
+    chunks: tuple[int, ...] = ()
+    frames_done: int = 0
+    notices: tuple[str, ...] = ()
+
+
+def difference(theirs: dict[str, str] | None, models: dict[tuple[str, str | None], str]) -> str | None:
+    """How this worker differs from the job's software, or from its weights and looks by their digests."""
+    for name, version in (theirs or {}).items():
+        if (own := software().get(name)) != version:
+            return f"has {name} {own}, where the job has {version}"
+    for (model, look), digest in models.items():
+        try:
+            if model_digest(model, look) != digest:
+                return f"has other weights for {model}" + f", or another {look}" * bool(look)
+        except HdrtvError as error:
+            return f"lacks the job's weights ({error})"
+    return None
+
+
+def begin(order: Order) -> Begun:
+    item = order.item
+    with _working(order, item.settings) as job:
+        if item.output.is_file():
+            if isinstance(receipt := finished(item, order.digest), Receipt):
+                receipt.write(item)
+                return Begun(receipt)
+            if not item.settings.overwrite:
+                raise OutputError(f"{item.output} {receipt}; pass --overwrite to replace it")
+        check_destination(item.output, item.settings.overwrite)
+        if not item.is_encoded:
+            return Begun()
+        info = probe_source(item.source, item.settings.reading)
+        for notice in info.notices:
+            job.notify(notice)
+        plan, count = make_plan(job, info, item.output), 0
+        if plan.period and (info.frames_expected or 10**9) > plan.period * info.frame_rate and not info.reading.salvage:
+            plan = replace(plan, info=surveyed(info))
+            assert plan.info.survey
+            last, gap = plan.info.survey
+            if gap is not None and gap <= max(plan.period, MAX_KEYFRAME_GAP):
+                count = int((last - origin(info)) // plan.period) + 1
+            else:
+                job.notify("converted by one worker, since the source cannot be entered in the middle")
+        store = ChunkStore(plan)
+        store.create()
+        frames = {index: len(each.chunk.tally.times) for index in store.indices() if (each := store.load(index))}
+        missing = tuple(index for index in range(count) if index not in frames)
+        return Begun(None, plan, missing, sum(frames.values()), tuple(job.notices))
+
+
+def convert_chunk(order: Order, plan: Plan, index: int) -> int:
+    """Gives the number of its frames."""
+    with _working(order, plan.settings) as job:
+        return ChunkedVideo(job, plan).convert_chunk(index)
+
+
+def finish(order: Order, begun: Begun) -> Receipt:
+    """Convert whatever is left. The report and the receipt are written first, so no output is ever without them."""
+    item, plan, started = order.item, begun.plan, time.perf_counter()
+    with (
+        _working(order, plan.settings if plan else item.settings) as job,
+        work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
+    ):
+        if item.output.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
+            return receipt  # An earlier try died just after it had published.
+        job.observer = recorder = Recorder(job, item.source, str(item.output), [], None)
+        staged, source = work / f"output{item.output.suffix.lower()}", identify(item.source)
+        if plan:
+            for notice in begun.notices:
+                job.notify(notice)
+            video = ChunkedVideo(job, plan)
+            tally = video.join(video.complete(), staged)
+            recorder.add(plan.info, tally)
+            outcome = len(tally.times), tally.meter.metadata(job.display_for(plan.info.format.color))
+        else:
+            outcome = run(job, item.source, str(staged))
+        result = result_of(job, item.source, item.output, *outcome, started)
+        result = replace(result, engine=plan.settings.engine) if plan else result
+        _write(recorder.finish(result), item, "convert")
+        for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
+            stale.unlink(missing_ok=True)
+        receipt = Receipt(source, identify(staged), order.digest, chosen(item.settings), asdict(result))
+        receipt.write(item)
+        publish(staged, item.output, item.settings.overwrite)
+        receipt.output[0] = stamp([item.output])
+        receipt.write(item)
+        return receipt
+
+
+def criteria(item: Item) -> Any:
+    """All that an item's verdict depends on, beside its output. None if it is not to be judged."""
+    if item.check is None and item.reference is None:
+        return None
+    return json.loads(json.dumps([item.check, item.audit, item.reference and stamp(files_of(item.reference))]))
+
+
+def judge(order: Order, receipt: Receipt) -> Receipt:
+    item, tell, reports = order.item, _teller(order.progress_file), {}
+    receipt.criteria = criteria(item)
+    if item.check is not None:
+        reports["check"] = check(item.output, on_progress=tell)
+        reports["check"].findings += _against_limits(item.check, receipt.result, reports["check"])
+    if item.reference:
+        # A source that was cut, deinterlaced, padded or given other tags no longer lines up with its output.
+        source = item.source if item.audit.get("match_exposure") and not item.is_encoded else None
+        options = {"source": source, "read_as": item.settings.transfer if not item.is_encoded else None} | item.audit
+        reports["audit"] = audit(item.output, item.reference, on_progress=tell, **options)
+    failed = [each for report in reports.values() for each in report.findings if each.status == "fail"]
+    verdicts = [report.verdict for report in reports.values()]
+    receipt.judgement = {
+        "verdict": max(verdicts, key=["pass", "warn", "fail"].index),
+        "faults": [f"{each.name}: {each.detail}" for each in failed],
+        "scores": reports["audit"].summary if "audit" in reports else {},
+    }
+    with writing(item.output):
+        for kind, report in reports.items():
+            _write(report, item, kind)
+        receipt.write(item)
+    return receipt
+
+
+def _against_limits(limits: dict[str, Any], result: dict[str, Any], report: QualityReport) -> Iterator[Finding]:
+    if limits.get("fail_on_warnings") and report.verdict == "warn":
+        warned = ", ".join(each.name for each in report.findings if each.status == "warn")
+        yield Finding("Warnings", "fail", f"the job allows none, and there are some for {warned}")
+    for key, name in (("max_cll", "MaxCLL limit"), ("max_fall", "MaxFALL limit")):
+        if key in limits and result[key] is not None:
+            detail = f"{result[key]} nits, where at most {limits[key]:g} is required"
+            yield Finding(name, "pass" if result[key] <= limits[key] else "fail", detail)
+
+
+def _write(report: QualityReport, item: Item, kind: str) -> None:
+    item.report("html").parent.mkdir(parents=True, exist_ok=True)
+    for form in ("html", "json"):
+        write_report(report, item.report(f"{kind}.{form}"), overwrite=True)
+
+
+@contextmanager
+def _working(order: Order, settings: Settings) -> Iterator[Job]:
+    """A job of this thread's. It keeps its model, its engine and its tables for as long as the settings stay."""
+    if problem := difference(order.software, {(settings.model, settings.look): order.digest}):
+        raise EngineError(f"a worker {problem}")
+    key = replace(settings, engine="auto"), order.digest, order.threads
+    job: Job | None = getattr(_local, "job", None)
+    if job is None or _local.key != key:
+        if job:
+            job.close()
+        _local.job = None
+        _local.job = job = Job(
+            settings, threads=order.threads, model=_model(settings.model, settings.look, order.digest)
+        )
+        _local.key = key
+    job.require_engine(settings.engine)
+    job.begin(_teller(order.progress_file))
+    with writing(order.item.output):
+        yield job
+
+
+@lru_cache(4)
+def _model(name: str, look: str | None, digest: str) -> Model:
+    return load_model(name, look)
+
+
+def _teller(path: Path) -> Callable[[Progress], None]:
+    """Progress travels through the work folder, which every machine sees."""
+    told = time.monotonic()
+
+    def tell(progress: Progress) -> None:
+        nonlocal told
+        if time.monotonic() > told + 0.5:
+            told = time.monotonic()
+            with suppress(OSError):
+                path.write_text(str(progress.frames_done))
+
+    return tell

@@ -1,0 +1,45 @@
+"""Noticing files as they arrive, once they have stopped growing."""
+
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from hdrtv.batch.items import Item, list_items
+from hdrtv.batch.job import BatchJob
+from hdrtv.batch.receipts import files_of
+from hdrtv.errors import InputError
+from hdrtv.pipelines.job import log
+from hdrtv.pipelines.plan import stamp
+
+
+class Watcher:
+    """It looks rather than waits to be told, since network shares give no notice of changes."""
+
+    def __init__(self, job: BatchJob, settle_seconds: float) -> None:
+        self._job, self._settle, self._next_look = job, settle_seconds, 0.0
+        self._seen: dict[Path, tuple[str, float]] = {}  # Each file's stamp, and since when it has had it.
+        self._given: dict[Path, str] = {}
+        self._told: set[str] = set()
+
+    def arrivals(self, busy: Collection[Path]) -> list[Item]:
+        """A file that changes after it was given, as when a stalled copy goes on, is given again."""
+        if (now := time.monotonic()) < self._next_look:
+            return []
+        listing, arrived, seen = list_items(self._job, watching=True), [], {}
+        for problem in {*listing.problems, *listing.unreadable} - self._told:
+            self._told.add(problem)
+            log.warning(problem)
+        for item in (item for item in listing.items if item.source not in listing.colliding):
+            try:
+                current = stamp(files_of(item.source))
+            except InputError:
+                continue
+            before, since = self._seen.get(item.source, ("", now))
+            seen[item.source] = current, since if before == current else now
+            is_new = self._given.get(item.source) != current and item.source not in busy
+            if is_new and before == current and now - since >= self._settle:
+                self._given[item.source] = current
+                arrived.append(item)
+        self._seen = seen
+        self._next_look = now + max(min(2, self._settle / 2), 5 * (time.monotonic() - now))
+        return arrived
