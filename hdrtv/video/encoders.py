@@ -92,7 +92,8 @@ class Encoding:
                 fixed = f"log-level=none:info=0:open-gop=0:pools={self.threads}:{quality}"
                 return {"preset": self.preset, "crf": str(self.crf), "x265-params": fixed + listed}
             case "libsvtav1":
-                quality = "lossless=1" if self.lossless else f"crf={max(1, round(self.crf))}"
+                # At 10 bits its lossless mode is exact on keyframes only, and hbd-mds=1, which mends that, crashes.
+                quality = "lossless=1:keyint=1" if self.lossless else f"crf={max(1, round(self.crf))}"
                 return {"preset": str(svt_preset), "svtav1-params": quality + listed}
             case "hevc_nvenc":
                 rate = (

@@ -138,12 +138,15 @@ def test_a_full_disk_or_a_closed_pipe_behind_stdout_is_one_line(clip):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interruption_leaves_nothing(tmp_path, number):
+def test_an_interruption_leaves_only_the_work_folder_and_names_it(tmp_path, number):
     command = [HDRTV, "convert", SAMPLE, tmp_path / "out.mkv", "--preset", "medium", "--lossless"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not list(tmp_path.glob("*/*")):
+        while process.poll() is None and not list(tmp_path.glob("*/*/plan.json")):
             time.sleep(0.05)
         process.send_signal(number)
         message = process.stderr.read()
-    assert (process.returncode, message) == (128 + number, "hdrtv: interrupted; unfinished output was removed\n")
-    assert names(tmp_path) == []
+    [folder] = tmp_path.iterdir()
+    assert (process.returncode, message.count("\n")) == (128 + number, 1)
+    assert folder.name.startswith(".hdrtv-") and message.startswith(
+        f"hdrtv: interrupted; the work so far is in {folder}"
+    )
