@@ -9,10 +9,13 @@ if TYPE_CHECKING:
     from hdrtv.batch.results import BatchResult
     from hdrtv.batch.run import run_batch
     from hdrtv.pipelines.audit import audit
+    from hdrtv.pipelines.calibrate import calibrate
     from hdrtv.pipelines.check import check
     from hdrtv.pipelines.convert import convert
+    from hdrtv.pipelines.derendering import derender_picture, load_camera, merge_exposures, surface_normals
     from hdrtv.pipelines.doctor import doctor
     from hdrtv.pipelines.export import export
+    from hdrtv.pipelines.fit import fit
     from hdrtv.pipelines.preview import preview
     from hdrtv.pipelines.reports import write_report
     from hdrtv.pipelines.result import ConvertResult, Progress
@@ -31,13 +34,19 @@ __all__ = [
     "QualityReport",
     "SettingError",
     "audit",
+    "calibrate",
     "check",
     "convert",
+    "derender_picture",
     "doctor",
     "export",
+    "fit",
+    "load_camera",
     "make_pack",
+    "merge_exposures",
     "preview",
     "run_batch",
+    "surface_normals",
     "train",
     "write_report",
 ]
@@ -48,6 +57,12 @@ _MODULES = {
     "run_batch": "hdrtv.batch.run",
     "BatchResult": "hdrtv.batch.results",
     "audit": "hdrtv.pipelines.audit",
+    "calibrate": "hdrtv.pipelines.calibrate",
+    "derender_picture": "hdrtv.pipelines.derendering",
+    "load_camera": "hdrtv.pipelines.derendering",
+    "merge_exposures": "hdrtv.pipelines.derendering",
+    "surface_normals": "hdrtv.pipelines.derendering",
+    "fit": "hdrtv.pipelines.fit",
     "check": "hdrtv.pipelines.check",
     "preview": "hdrtv.pipelines.preview",
     "write_report": "hdrtv.pipelines.reports",

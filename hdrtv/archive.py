@@ -26,8 +26,9 @@ def write_archive(file: BinaryIO, format: str, version: int, about: dict[str, An
 def reading_archive(path: Path, what: str, format: str, version: int, max_bytes: int) -> Iterator[tuple[Any, Any]]:
     """The description and the arrays. A missing or ill-formed part, met inside the block, counts as damage."""
     try:
-        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
-            if sum(member.file_size for member in archive.zip.infolist()) > max_bytes:  # type: ignore[union-attr]
+        archive: Any = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
+        with archive:
+            if sum(member.file_size for member in archive.zip.infolist()) > max_bytes:
                 raise InputError(f"{path} unpacks to more than {max_bytes >> 20} MiB, the limit for {what}")
             description = json.loads(archive["description"].tobytes())
             if description["format"] != format:

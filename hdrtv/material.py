@@ -72,8 +72,8 @@ def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = Fal
 
     sdrs = readers(sdr_info, _as_bt709) if sdr_info else [None] * taken
     return [
-        Shot(f"{hdr.stem} frame {number}", f"{hdr.stem} part {number * _STRETCHES // count}", *reads)
-        for number, *reads in zip(numbers, readers(hdr_info, _as_nits), sdrs, strict=True)
+        Shot(f"{hdr.stem} frame {number}", f"{hdr.stem} part {number * _STRETCHES // count}", read_hdr, read_sdr)
+        for number, read_hdr, read_sdr in zip(numbers, readers(hdr_info, _as_nits), sdrs, strict=True)
     ]
 
 
@@ -99,6 +99,12 @@ def _in_turn(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
 
 def read_sdr_picture(path: Path) -> np.ndarray:
     return _read_frame(probe(path, _AS_SDR), 0, _as_bt709)
+
+
+def read_stored_codes(path: Path) -> tuple[np.ndarray, int]:
+    """A picture's R'G'B' (H, W, 3) in 0..1, whatever it stands for, and how many bits it has."""
+    [batch] = decode(probe(path, _AS_HDR), 1, lambda notice: None)
+    return np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.bits
 
 
 def _read_hdr(path: Path) -> np.ndarray:

@@ -125,7 +125,8 @@ def _applies(rule: Rule, source: Path) -> bool:
 
 def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references: list[Path]) -> Item:
     values: dict[str, Any] = {}
-    template, reference, check, audit = DEFAULT_NAME, None, None, {}
+    audit: dict[str, Any] = {}
+    template, reference, check = DEFAULT_NAME, None, None
     for rule in (job.defaults, *own):
         values, audit = values | rule.settings, audit | rule.audit
         template, reference = rule.name or template, rule.reference or reference

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +32,8 @@ from hdrtv.staging import check_destination, publish, work_folder, writing
 from hdrtv.video.probe import probe_source
 from hdrtv.video.survey import surveyed
 
-MAX_KEYFRAME_GAP = 20  # Seconds. Past this and the chunks' length, each worker would decode most of the source.
+# In seconds. Past this and the chunks' length, each worker would decode much more than its own chunk.
+MAX_KEYFRAME_GAP = Fraction(20)
 _local = threading.local()
 
 
@@ -155,7 +157,10 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
     if item.reference:
         # A source that was cut, deinterlaced, padded or given other tags no longer lines up with its output.
         source = item.source if item.audit.get("match_exposure") and not item.is_encoded else None
-        options = {"source": source, "read_as": item.settings.transfer if not item.is_encoded else None} | item.audit
+        options: dict[str, Any] = {
+            "source": source,
+            "read_as": item.settings.transfer if not item.is_encoded else None,
+        } | item.audit
         reports["audit"] = audit(item.output, item.reference, on_progress=tell, **options)
     failed = [each for report in reports.values() for each in report.findings if each.status == "fail"]
     verdicts = [report.verdict for report in reports.values()]

@@ -14,16 +14,19 @@ from hdrtv.cli.audit import audit
 from hdrtv.cli.batch import batch
 from hdrtv.cli.check import check
 from hdrtv.cli.convert import convert
+from hdrtv.cli.derender import derender
 from hdrtv.cli.doctor import doctor
 from hdrtv.cli.export import export
+from hdrtv.cli.fit import fit
 from hdrtv.cli.preview import preview
 from hdrtv.cli.terminal import Warnings, say
 from hdrtv.cli.train import train
 from hdrtv.errors import HdrtvError, SettingError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (convert, batch, preview, check, audit, doctor, export, train):
+for command in (convert, batch, preview, check, audit, fit, doctor, export, train):
     app.command()(command)
+app.add_typer(derender, name="derender")
 
 
 def _show_version(wanted: bool) -> None:

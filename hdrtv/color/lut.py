@@ -3,16 +3,37 @@
 import numpy as np
 
 
-def tetrahedral(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """A table (side, side, side, C) at positions (..., 3) in 0..1. Greys are blended from greys alone."""
-    side, nodes = len(table), table.reshape(-1, table.shape[-1])
+def tetrahedra(side: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For positions (..., 3) in 0..1: the four nodes around each, as indices into the flat table, and their weights."""
     scaled = positions.clip(0, 1) * (side - 1)
     cells = np.minimum(scaled.astype(np.intp), side - 2)
     order = np.argsort(cells - scaled, -1)  # The axes, from the one that is furthest along its cell.
     along, strides = np.take_along_axis(scaled - cells, order, -1), np.array([side * side, side, 1])
     origin = (cells @ strides)[..., None]
-    corners = np.concatenate([origin, origin + strides[order].cumsum(-1)], -1)
-    return np.einsum("...k,...kc->...c", -np.diff(along, prepend=1, append=0), nodes[corners])
+    return np.concatenate([origin, origin + strides[order].cumsum(-1)], -1), -np.diff(along, prepend=1, append=0)
+
+
+def tetrahedral(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """A table (side, side, side, C) at positions (..., 3) in 0..1. Greys are blended from greys alone."""
+    corners, weights = tetrahedra(len(table), positions)
+    return np.einsum("...k,...kc->...c", weights, table.reshape(-1, table.shape[-1])[corners])
+
+
+def pulled_toward(nodes: np.ndarray, freedom: np.ndarray, positions: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """A flat table (side ** 3, C), adjusted so that interpolating it at the positions comes closer to the targets.
+
+    Each node takes its part of an error in proportion to its `freedom`, which is like a variance.
+    """
+    corners, weights = tetrahedra(round(len(nodes) ** (1 / 3)), positions)
+    nodes, rows = nodes.copy(), corners.ravel()
+    mass = np.bincount(rows, weights.ravel(), len(nodes)) + 0.1
+    for channel, own in enumerate(nodes.T):
+        shares = weights * freedom[corners, channel]
+        shares = weights * shares / (weights * shares).sum(1, keepdims=True).clip(1e-300)
+        for _ in range(12):
+            errors = targets[:, channel] - (weights * own[corners]).sum(1)
+            own += np.bincount(rows, (shares * errors[:, None]).ravel(), len(nodes)) / mass
+    return nodes
 
 
 def grid(axis: np.ndarray) -> np.ndarray:

@@ -29,5 +29,5 @@ def blur_matrix(cells: int, pixels: int) -> np.ndarray:
 def gradient_fields(level: Array, bits: int, blur: Callable[[Array], Array]) -> tuple[Array, Array]:
     """From the thumbnail's highlight level: the smooth level, and how far a pixel may move toward it."""
     smooth = blur(level)
-    trust = ((_ROUGH - blur((level - smooth) ** 2)) / (_ROUGH - _SMOOTH)).clip(0, 1)
+    trust = ((blur((level - smooth) ** 2) - _ROUGH) / (_SMOOTH - _ROUGH)).clip(0, 1)
     return smooth, trust * (MAX_SHIFT if bits == 8 else 0.0)

@@ -69,7 +69,7 @@ def weights_path(name: str) -> Path | None:
 
 def model_digest(name: str, look: str | None = None) -> str:
     """Tells any weights and look from any others, wherever their files are."""
-    digests = []
+    digests: list[str] = []
     for path in (weights_path(name), Path(look) if look else None):
         try:
             with path.open("rb") if path else io.BytesIO(b"" if digests else name.lower().encode()) as file:

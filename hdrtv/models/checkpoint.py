@@ -59,7 +59,10 @@ class Checkpoint:
 
     def write(self, file: BinaryIO) -> None:
         fast, network = self.fast, self.network
-        description = {"architecture": network.task if network else "kunet-fast", "training": self.training}
+        description: dict[str, Any] = {
+            "architecture": network.task if network else "kunet-fast",
+            "training": self.training,
+        }
         arrays: dict[str, Any] = {}
         if fast:
             description |= {name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size")}

@@ -74,8 +74,10 @@ class Job:
             self._formats = None
 
     def close(self) -> None:
-        for each in filter(None, (self.engine, self._for_stills)):
-            each.close()
+        if self.engine:
+            self.engine.close()
+        if self._for_stills:
+            self._for_stills.close()
 
     def interrupt(self) -> None:
         if self.engine:
@@ -95,7 +97,8 @@ class Job:
             log.info(notice)
 
     def display_for(self, source: ColorSpec) -> MasteringDisplay:
-        wide = self.settings.gamut == "bt2020" if self.settings.gamut else source.primaries is Primaries.BT2020
+        wide = source.primaries is Primaries.BT2020 or bool(self.model.look and self.model.look.facts.get("beyond_p3"))
+        wide = self.settings.gamut == "bt2020" if self.settings.gamut else wide
         return MasteringDisplay(Primaries.BT2020 if wide else Primaries.P3_D65, self.settings.peak)
 
     def prepare(self, source: FrameFormat, output: FrameFormat, frames: int | None, stills: bool = False) -> Engine:
@@ -109,7 +112,7 @@ class Job:
         if self.engine:
             self.engine.close()
         self.engine, self._interrupted = None, False
-        task = Task(self.model, source, output, self._bake(source.color, self.display_for(source.color)), self.threads)
+        task = Task(self.model, source, output, self.bake(source.color, self.display_for(source.color)), self.threads)
         self.engine = open_engine(name, device, self.settings.precision == "fp16", task, self.notify)
         self._formats = source, output
         if first and (seconds := self.engine.slow_frame_seconds()):
@@ -134,11 +137,11 @@ class Job:
     ) -> FrameBatch:
         assert self.engine
         batch, fields = self.analyse(batch, steadier)
-        converted, lights = self.engine.apply(batch, fields, self._bake(batch.format.color, display))
+        converted, lights = self.engine.apply(batch, fields, self.bake(batch.format.color, display))
         tally.add(batch, lights, self.model.look, cuts)
         return converted
 
-    def _bake(self, color: ColorSpec, display: MasteringDisplay) -> Baked:
+    def bake(self, color: ColorSpec, display: MasteringDisplay) -> Baked:
         if (color, display) not in self._baked:
             grade = Grade(display, self.settings.white, self.settings.strength, self.transfer)
             self._baked[color, display] = bake(self.model, color, grade)

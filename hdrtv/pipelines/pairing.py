@@ -68,7 +68,7 @@ def pair_up(
 
     first, second, sdr = opened(converted, reference, source)
     counts = first.count(), second.count()
-    if offset is None and not first.is_still and (found := _detect_offset(first, second)):
+    if offset is None and not first.is_still and (found := detect_offset(first, second)):
         raise InputError(
             f"{converted} runs {abs(found)} frames {'behind' if found > 0 else 'ahead of'} {reference}; "
             f"pass --offset {found} to line them up, or --offset 0 to score them as they are"
@@ -106,7 +106,7 @@ def _frames(
             previous = first, second
 
 
-def _detect_offset(converted: Footage, reference: Footage) -> int:
+def detect_offset(converted: Footage, reference: Footage) -> int:
     """From the first stretch in which something moves, since programmes often open on black or on a slate."""
     cells: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_OFFSET_FRAMES + _OFFSET_FRAMES // 3)
     moving = 0

@@ -131,7 +131,9 @@ class Settings:
 
 def settings_from_table(table: dict[str, Any], under: dict[str, Any]) -> dict[str, Any]:
     """Settings from a TOML file, checked together with those that they go over. Errors name the key."""
-    values = {key: value.isoformat() if isinstance(value, datetime.time) else value for key, value in table.items()}
+    values: dict[str, Any] = {
+        key: value.isoformat() if isinstance(value, datetime.time) else value for key, value in table.items()
+    }
     for key, value in values.items():
         if key in _RANGES:
             kinds, wanted = (int, float), "a number"

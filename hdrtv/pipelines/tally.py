@@ -3,7 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 
 from hdrtv.engines.base import FrameLight
 from hdrtv.frames import FrameBatch
@@ -19,7 +18,7 @@ class Tally:
     def __init__(self) -> None:
         self.meter = LightMeter()
         self.times = array("q")
-        self.columns: dict[str, array[float]] = defaultdict(partial(array, "d"))
+        self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, batch: FrameBatch, lights: list[FrameLight], look: Look | None, cuts: Sequence[bool] = ()) -> None:
         format, columns = batch.format, self.columns

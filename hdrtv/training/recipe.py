@@ -90,7 +90,8 @@ def read_recipe(name: str, only_pairs: bool = False) -> Recipe:
 
 def recipe_from(values: dict[str, Any], path: Path) -> Recipe:
     _check(path, values, read_toml(RECIPES["kunet-fast"]))
-    recipe = Recipe(**values | {key: tuple(values[key]) for key in ("thumbnail_size", "held_out")})
+    lists: dict[str, Any] = {key: tuple(values[key]) for key in ("thumbnail_size", "held_out")}
+    recipe = Recipe(**values | lists)
     if recipe.task == "kunet-fast" and recipe.parts != Parts():
         raise InputError(f"{path}: x, y, plain_skip, kic_dm and kic_f are for the tasks {', '.join(NETWORK_TASKS)}")
     if recipe.task != "kunet-fast" and not recipe.kunet_width:

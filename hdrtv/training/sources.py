@@ -10,12 +10,8 @@ import numpy as np
 
 from hdrtv.csvfile import read_table
 from hdrtv.errors import InputError
-from hdrtv.material import Shot, is_material, paired_shots, read_sdr_picture, shots_of
-from hdrtv.quality.signal import to_rgb
-from hdrtv.video.decode import decode
+from hdrtv.material import Shot, is_material, paired_shots, read_sdr_picture, read_stored_codes, shots_of
 from hdrtv.video.pictures import is_exr, read_exr
-from hdrtv.video.probe import probe
-from hdrtv.video.reading import Reading
 from hdrtv.video.sequence import visible_entries
 
 FRAMES_PER_VIDEO = 200
@@ -125,9 +121,8 @@ def _aligned(truth: Path, ratio_path: Path) -> np.ndarray:
         raise InputError(f"{ratio_path} does not hold one number") from error
     if not 0 < ratio < np.inf:
         raise InputError(f"{ratio_path} holds {ratio}, which is no alignment ratio")
-    [batch] = decode(probe(truth, Reading(for_measuring=True)), 1, lambda notice: None)
-    codes = np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1) * (2**batch.format.bits - 1)
-    return codes / ratio
+    codes, bits = read_stored_codes(truth)
+    return codes * ((2**bits - 1) / ratio)
 
 
 def _groups(manifest: Path) -> dict[str, str]:

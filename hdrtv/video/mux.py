@@ -82,7 +82,8 @@ def mux(
 
 def _joined(segments: Sequence[Segment], template: Path) -> Segment:
     """The times and captions of them all, and a file of one frame to copy the stream's description from."""
-    times, captions = array("q"), {}
+    times = array("q")
+    captions: dict[int, bytes] = {}
     for segment in segments:
         captions |= {len(times) + number: data for number, data in segment.captions.items()}
         times += segment.times[:-1]

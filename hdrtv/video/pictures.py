@@ -30,7 +30,7 @@ def write_picture(path: Path, kind: str, planes: Planes, format: FrameFormat, pi
     """A PNG says in its cICP chunk what its codes mean. TIFF has no such tag."""
     codes = np.stack(planes, -1)
     if kind == "exr":
-        _write_exr(path, codes, format, pixel_aspect)
+        _write_light(path, codes, format, pixel_aspect)
         return
     layout, options = _ENCODINGS[kind]
     frame = av.VideoFrame.from_ndarray(codes, layout)
@@ -42,19 +42,28 @@ def write_picture(path: Path, kind: str, planes: Planes, format: FrameFormat, pi
     path.write_bytes(b"".join(map(bytes, [*context.encode(frame), *context.encode(None)])))
 
 
-def _write_exr(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_aspect: Fraction) -> None:
+def _write_light(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_aspect: Fraction) -> None:
     """Linear half floats, in which 1 is 203 nits. FFmpeg's encoder cannot state that, or the primaries."""
-    import OpenEXR
-
     linear = (pq_to_nits(np.linspace(0, 1, 1 << 16)) / REFERENCE_WHITE_NITS).astype(np.float16)[pq_codes]
     header = {
-        "compression": OpenEXR.ZIP_COMPRESSION,
         "chromaticities": tuple(value for point in (*CHROMATICITIES[format.color.primaries], D65) for value in point),
         "whiteLuminance": REFERENCE_WHITE_NITS,
         "pixelAspectRatio": float(pixel_aspect),
     }
+    write_exr(path, {"RGB": linear}, header)
+
+
+def write_exr(
+    path: Path, layers: dict[str, np.ndarray], header: dict[str, Any] | None = None, compressed: bool = True
+) -> None:
+    """A layer (H, W, 3) becomes the channels NAME.R, NAME.G and NAME.B, and the layer RGB plain R, G and B."""
+    import OpenEXR
+
+    compression = {"compression": OpenEXR.ZIP_COMPRESSION if compressed else OpenEXR.NO_COMPRESSION}
     try:
-        OpenEXR.File(header, {"RGB": linear}).write(str(path))
+        OpenEXR.File(
+            compression | (header or {}), {name: np.ascontiguousarray(each) for name, each in layers.items()}
+        ).write(str(path))
     except RuntimeError as error:
         raise OSError(str(error).rpartition(". ")[2] or error) from error
 

@@ -1,0 +1,124 @@
+"""A calibrated camera: the local GP, baked into a table, with the baseline beside it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from hdrtv.archive import reading_archive, write_archive
+from hdrtv.color.lut import grid, pulled_toward
+from hdrtv.compiled.jit import kernel
+from hdrtv.derender.baseline import Baseline, fit_baseline
+from hdrtv.derender.estimate import ColorEstimate
+from hdrtv.derender.local_gp import LocalGp
+from hdrtv.derender.pairs import Pairs, gp_inputs
+
+FORMAT = "hdrtv-camera"
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 64 << 20
+CODE_NOISE = 12**-0.5 / 255  # Pairs are averages, but a pixel is rounded.
+MAX_ANCHORS = 10_000
+
+# The codes at a table's nodes. They lie closer at the ends, where tone curves bend most.
+AXIS = np.array([
+    0, 2, 5, 9, 14, 20, 27, 35, 44, 54, 65, 77, 89, 101, 113, 125, 137, 149, 161, 173, 184, 195, 205, 214, 222, 229,
+    235, 240, 244, 247.5, 250, 252, 253.5, 255,
+]) / 255  # fmt: skip
+_ROWS_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """`table` is float32 (side, side, side, 6) at the codes in `axis`: the mean's signed root, and the deviation."""
+
+    axis: np.ndarray
+    table: np.ndarray
+    baseline: Baseline
+    facts: dict[str, Any]
+
+    def derender(self, codes: np.ndarray, threads: int = 1) -> ColorEstimate:
+        """Colours (..., 3), as uint8, uint16 or floats in 0..1, to linear camera RGB in float32."""
+        if codes.dtype not in (np.uint8, np.uint16):
+            codes = (codes.clip(0, 1) * 65535 + 0.5).astype(np.uint16)
+        levels = np.linspace(0, 1, np.iinfo(codes.dtype).max + 1)
+        places = np.interp(levels, self.axis, np.arange(len(self.axis))).astype(np.float32)
+        flat = np.require(codes.reshape(-1, 3), requirements=("C", "W"))
+        mean, variance = np.empty((2, len(flat), 3), np.float32)
+
+        def fill(start: int) -> None:
+            part = slice(start, start + _ROWS_AT_ONCE)
+            _look_up(flat[part], places, self.table, mean[part], variance[part])
+
+        with ThreadPoolExecutor(threads, "hdrtv-derender") as pool:
+            list(pool.map(fill, range(0, len(flat), _ROWS_AT_ONCE)))
+        return ColorEstimate(mean.reshape(codes.shape), variance.reshape(codes.shape))
+
+    def write(self, file: BinaryIO) -> None:
+        arrays = {"axis": self.axis, "table": self.table, **vars(self.baseline)}
+        write_archive(file, FORMAT, FORMAT_VERSION, {"facts": self.facts}, arrays)
+
+
+def calibrated(pairs: Pairs, facts: dict[str, Any], threads: int = 1) -> Camera:
+    gp, anchors = (
+        LocalGp(gp_inputs(pairs.codes), pairs.raw, threads),
+        pairs.codes[:: -(-len(pairs.codes) // MAX_ANCHORS)],
+    )
+    mean, variance = gp.predict(gp_inputs(grid(AXIS)))
+    # Real colours often lie on a thin sheet. The nodes beside it are extrapolated, and must not spoil what is on it.
+    places = np.interp(anchors, AXIS, np.linspace(0, 1, len(AXIS)))
+    roots = pulled_toward(_root(mean), variance, places, _root(gp.predict(gp_inputs(anchors)).mean))
+    return from_nodes(ColorEstimate(roots * np.abs(roots), variance), fit_baseline(pairs.codes, pairs.raw), facts)
+
+
+def _root(linear: np.ndarray) -> np.ndarray:
+    """Nearly a straight line in the codes, so it interpolates well."""
+    return np.sign(linear) * np.sqrt(np.abs(linear))
+
+
+def from_nodes(estimate: ColorEstimate, baseline: Baseline, facts: dict[str, Any]) -> Camera:
+    """From an estimate for each colour of `grid(AXIS)`."""
+    mean, variance = (each.reshape(*[len(AXIS)] * 3, 3) for each in estimate)
+    variance = variance + CODE_NOISE**2 * sum(np.gradient(mean, AXIS, axis=axis) ** 2 for axis in range(3))
+    table = np.concatenate([_root(mean), np.sqrt(variance)], -1)
+    return Camera(AXIS, table.astype(np.float32), baseline, facts)
+
+
+def read_camera(path: Path) -> Camera:
+    with reading_archive(
+        path, "a camera from hdrtv derender calibrate", FORMAT, FORMAT_VERSION, MAX_UNPACKED_BYTES
+    ) as found:
+        about, arrays = found
+        axis, table, polynomials, matrix = (
+            arrays[name].astype(float) for name in ("axis", "table", "polynomials", "matrix")
+        )
+        shapes = table.shape, polynomials.shape[1:], matrix.shape
+        if shapes != ((*[max(2, len(axis))] * 3, 6), (3,), (3, 3)) or not (np.diff(axis) > 0).all():
+            raise ValueError(shapes)
+        if not np.isfinite(axis.sum() + table.sum() + polynomials.sum() + matrix.sum()):
+            raise ValueError(about)
+        return Camera(axis, np.ascontiguousarray(table, np.float32), Baseline(polynomials, matrix), about["facts"])
+
+
+@kernel
+def _look_up(codes: np.ndarray, places: np.ndarray, table: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
+    """As `hdrtv.color.lut.tetrahedral`, at a speed for whole photographs."""
+    side, nodes, last = len(table), table.reshape(-1, 6), np.float32(len(table) - 2)
+    for pixel in range(len(codes)):
+        r, g, b = places[codes[pixel, 0]], places[codes[pixel, 1]], places[codes[pixel, 2]]
+        i, j, k = min(np.floor(r), last), min(np.floor(g), last), min(np.floor(b), last)
+        r, g, b = r - i, g - j, b - k
+        high, low, middle = max(r, g, b), min(r, g, b), max(min(r, g), min(max(r, g), b))
+        near = np.uint32((i * side + j) * side + k)
+        far = np.uint32(near + side * side + side + 1)
+        second = np.uint32(near + (side * side if r == high else side if g == high else 1))
+        third = np.uint32(far - (1 if b == low else side if g == low else side * side))
+        for channel in range(6):
+            value = nodes[near, channel] + high * (nodes[second, channel] - nodes[near, channel])
+            value += middle * (nodes[third, channel] - nodes[second, channel])
+            value += low * (nodes[far, channel] - nodes[third, channel])
+            if channel < 3:
+                mean[pixel, channel] = value * abs(value)
+            else:
+                variance[pixel, channel - 3] = value * value

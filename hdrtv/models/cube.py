@@ -1,0 +1,20 @@
+"""A baked colour map as a .cube file, which Resolve and FFmpeg's lut3d read."""
+
+from typing import TextIO
+
+import numpy as np
+
+from hdrtv.color.lut import grid, tetrahedral
+from hdrtv.models.table import Baked
+
+CUBE_SIDE = 65  # The largest that Resolve takes.
+
+
+def write_cube(baked: Baked, file: TextIO) -> None:
+    """Full-range BT.709 R'G'B' to full-range PQ BT.2020, with no lift: a table cannot see a pixel's surroundings."""
+    colours = grid(np.linspace(0, 1, CUBE_SIDE))[:, ::-1]  # In a cube, red changes fastest.
+    file.write(
+        f'TITLE "hdrtv: BT.709 to BT.2020 PQ, {baked.grade.display.peak_nits:g} nits"\nLUT_3D_SIZE {CUBE_SIDE}\n'
+    )
+    rows = tetrahedral(baked.table[..., :3], np.sqrt(colours)).clip(0, 1)
+    file.write("%.6f %.6f %.6f\n" * len(rows) % tuple(rows.ravel().tolist()))
