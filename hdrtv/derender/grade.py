@@ -21,7 +21,7 @@ MAX_PAIRS = 150_000
 NEAR, FAR = 0.1, 0.35
 DELTA_E_PER_DISTANCE = 200.0  # What extrapolating costs, which a GP among close neighbours does not foresee.
 SMOOTHING = 0.02
-EVENING = 3 / 255
+EVENING = 2 / 255
 _SHAPE = (TABLE_SIDE,) * 3
 
 

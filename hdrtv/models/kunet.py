@@ -117,7 +117,7 @@ class KUNet(nn.Module):
 
     @torch.no_grad()
     def start_from_zero(self) -> None:
-        """Ready for training as a residual: the output is zero, and every block and skip passes its input on.
+        """Ready for training: the output is zero, and every block and skip passes its input on.
 
         From PyTorch's default weights, plain layers shrink the signal and the trunks swell it a hundredfold.
         """
@@ -134,6 +134,7 @@ class KUNet(nn.Module):
         for layer in (own.last, own.gain[1], own.offset[1], *(trunk.mix for trunk in own.trunks)):
             layer.weight.zero_()
             layer.bias.zero_()
+        own.gain[1].bias += not self.bounded
 
     def _block(self, trunk: int, features: Tensor) -> Tensor:
         """The knowledge-inspired block (KIB)."""

@@ -25,8 +25,7 @@ class _NetworkObjective(Objective):
         super().__init__()
         self.recipe, self.fast = recipe, start.fast if start else None
         self.network: Any = new_network(recipe.task, recipe.kunet_width, recipe.parts, recipe.mask_loss)
-        if recipe.task == "kunet":
-            self.network.kunet.start_from_zero()
+        self.network.kunet.start_from_zero()
         if start and start.network:
             tensors = {name: torch.from_numpy(value) for name, value in start.network.tensors.items()}
             self.network.kunet.load_state_dict(tensors, strict=False)  # The branches start afresh.

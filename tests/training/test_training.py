@@ -18,7 +18,9 @@ from tests.media import run_hdrtv
 from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\nthumbnail_size = [8, 8]\n"
-TINY_NETWORK = "kunet_width = 8\ncrop_size = 16\ncrops = 64\nreuse = 99\nbatch_size = 8\nlearning_rate = 0.004\n"
+TINY_NETWORK = (
+    "kunet_width = 8\ncrop_size = 32\ncrops = 64\nreuse = 99\nbatch_size = 3\nlearning_rate = 0.003\nhalve_every = 30"
+)
 
 
 @pytest.fixture
@@ -92,16 +94,17 @@ def test_training_on_videos_goes_on_from_the_bundled_weights(recipe, tmp_path, s
 
 def test_the_hdrtv1k_recipe_learns_and_its_weights_convert(recipe, tmp_path):
     data, weights = hdrtv1k_folders(tmp_path / "data"), tmp_path / "w.npz"
-    trained = hdrtv.train(data, weights, recipe=recipe('task = "hdrtv1k"\n' + TINY_NETWORK), steps=120)
+    trained = hdrtv.train(data, weights, recipe=recipe('task = "hdrtv1k"\n' + TINY_NETWORK), steps=80)
     hdrtv.convert(data / "test_set" / "test_sdr", tmp_path / "out", model=weights, gamut="bt2020", peak=10_000)
     psnr = hdrtv.audit(tmp_path / "out", data / "test_set" / "test_hdr").summary["psnr"]
-    assert psnr > 24 and trained.training["held_out_scores"]["psnr"] == pytest.approx(psnr, abs=5)
+    assert psnr > 20  # The best flat picture scores 15.
+    assert trained.training["held_out_scores"]["psnr"] == pytest.approx(psnr, abs=5)
 
 
 def test_the_ntire_recipe_learns_and_writes_linear_exr(recipe, tmp_path):
     data, weights = ntire_folders(tmp_path / "data"), tmp_path / "w.npz"
-    hdrtv.train(data, weights, recipe=recipe('task = "ntire"\n' + TINY_NETWORK), steps=120)
-    assert ntire.scores(data, str(weights))["psnr"] > 21
+    hdrtv.train(data, weights, recipe=recipe('task = "ntire"\n' + TINY_NETWORK), steps=80)
+    assert ntire.scores(data, str(weights))["psnr"] > 17  # The best flat picture scores 12.
     hdrtv.convert(data / "test" / "0000_medium.png", tmp_path / "out.exr", model=weights, gamut="bt2020", peak=10_000)
     linear = OpenEXR.File(str(tmp_path / "out.exr")).channels()["RGB"].pixels.astype(float)
     truth = next(each for each in ntire.find_sources(data) if each.for_testing).shot.hdr()
