@@ -22,6 +22,7 @@ from tests.engines.tasks import frames, graph_engine, make_task, run
 # The model, its label, the size, and the frames a second to reach on an H100.
 CASES = [
     ("kunet-fast", "kunet-fast", (3840, 2160), 240),
+    ("kunet", "kunet", (1920, 1080), 60),
     ("video", "paper-size KUNet, seeded weights", (1920, 1080), 60),
 ]
 SECONDS = 3

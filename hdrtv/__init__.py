@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from hdrtv.quality.report import QualityReport
     from hdrtv.training.job import make_pack, train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BatchResult",
     "ConvertResult",

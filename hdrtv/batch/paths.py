@@ -11,7 +11,9 @@ from hdrtv.errors import SettingError
 
 def folded(text: object) -> str:
     """Equal for two names that Windows or macOS would take for one."""
-    return unicodedata.normalize("NFC", str(text)).casefold()
+    # Under an ASCII locale, as cron may give, accents in file names arrive as escaped bytes.
+    whole = str(text).encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
+    return unicodedata.normalize("NFC", whole).casefold()
 
 
 def slashed(typed: str) -> str:

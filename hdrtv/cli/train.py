@@ -20,7 +20,7 @@ def train(
     ] = None,
     steps: Annotated[int | None, Option(help="How many steps to train for, in place of the recipe's.")] = None,
     start_from: Annotated[
-        str | None, Option(metavar="WEIGHTS", help="Go on from a weights file, kunet-fast or kunet.")
+        list[str] | None, Option(metavar="WEIGHTS", help="Go on from a weights file, kunet-fast or kunet.")
     ] = None,
     device: Annotated[str | None, Option(help="cpu, cuda or cuda:N. A GPU, if there is one.")] = None,
     minutes: Annotated[float | None, Option(help="Stop after this long. The same command goes on.")] = None,

@@ -34,6 +34,7 @@ class FastWeights:
     map_width: int
     kunet_width: int
     thumbnail_size: tuple[int, int]  # Height, width.
+    has_rules: bool  # Whether the fields have the rules for lamps and subtitles, which format 1 lacks.
     tensors: dict[str, np.ndarray]
     color_map_onnx: bytes
     fields_onnx: bytes
@@ -65,7 +66,9 @@ class Checkpoint:
         }
         arrays: dict[str, Any] = {}
         if fast:
-            description |= {name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size")}
+            description |= {
+                name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size", "has_rules")
+            }
             arrays |= {"color_map_onnx": to_member(fast.color_map_onnx), "fields_onnx": to_member(fast.fields_onnx)}
             arrays |= {f"tensor/{name}": value for name, value in fast.tensors.items()}
         if network:
@@ -90,7 +93,9 @@ def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
         if not (0 < height <= MAX_THUMBNAIL_SIDE and 0 < width <= MAX_THUMBNAIL_SIDE and max(widths) <= MAX_WIDTH):
             raise ValueError(description)
         graphs = archive["color_map_onnx"].tobytes(), archive["fields_onnx"].tobytes()
-        fast = FastWeights(*widths, (height, width), tensors("tensor/"), *graphs)
+        fast = FastWeights(
+            *widths, (height, width), description.get("has_rules", False), tensors("tensor/"), *graphs
+        )
     if architecture != "kunet-fast":
         if architecture not in NETWORK_TASKS or not 0 < description["network_width"] <= MAX_WIDTH:
             raise ValueError(description)

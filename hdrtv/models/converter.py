@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, interpolate, pad
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, interpolate, max_pool2d, pad
 
 from hdrtv.color.gamut import gamut_matrix
 from hdrtv.color.spec import Primaries
@@ -19,6 +19,8 @@ from hdrtv.models.kunet import KUNet
 
 # A steeper field would turn single 8-bit steps and coding noise into visible contours.
 MAX_GAIN = 3.0
+LAMP_BOOST = 0.18
+MAX_SUBTITLE_LIFT = 0.2
 BLANK_TEXTURE = 0.002  # Half an 8-bit code.
 
 _BT709_TO_BT2020 = torch.from_numpy(gamut_matrix(Primaries.BT709, Primaries.BT2020)).float()
@@ -73,11 +75,38 @@ def _texture(thumbnails: Tensor) -> Tensor:
     return (green[..., 1:, 1:] - green[..., 1:, :-1] - green[..., :-1, 1:] + green[..., :-1, :-1]).abs()
 
 
+def _contrast(thumbnails: Tensor) -> Tensor:
+    """The deviation of G' inside each cell."""
+    green = thumbnails[:, 1:2]
+    return ((thumbnails[:, 5:] - green * green).clamp_min(0) + 1e-4).sqrt()
+
+
+def _lamps(thumbnails: Tensor) -> Tensor:
+    """1 on wholly clipped cells with few highlights around them. The network gives those only an average lift."""
+    around = thumbnails[:, 3:4]
+    for size in ((25, 1), (1, 25)):
+        around = avg_pool2d(around, size, 1, (size[0] // 2, size[1] // 2))
+    return (2 * thumbnails[:, 4:5] - 1).clamp(0, 1) * (2.5 - around / 0.15).clamp(0, 1)
+
+
+def _subtitle_lines(thumbnails: Tensor) -> Tensor:
+    """1 around a long row of small, sharp highlights low in the frame, and 0 elsewhere.
+
+    The network mistakes thin letters over a busy picture for glints. Where subtitles go, it gets no such chance.
+    """
+    strokes = (thumbnails[:, 3:4] / 0.02).clamp(0, 1) * (_contrast(thumbnails) / 0.03 - 1).clamp(0, 1)
+    rows = (avg_pool2d(strokes, (1, 13), 1, (0, 6)) * 5 - 2.5).clamp(0, 1)
+    down = torch.ones_like(strokes[:1, :, :, :1]).cumsum(2)
+    low = (down / down[:, :, -1:] * 10 - 6.5).clamp(0, 1)
+    return low * avg_pool2d(max_pool2d(rows, (7, 17), 1, (3, 8)), 3, 1, 1, count_include_pad=False)
+
+
 class FieldNetwork(nn.Module):
     """A narrow KUNet that reads thumbnails (N, 6, h, w) and gives gain and offset fields (N, 2, h, w)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, has_rules: bool) -> None:
         super().__init__()
+        self.has_rules = has_rules
         self.kunet = KUNet(
             width, "video", branches=True, channels_in=THUMBNAIL_CHANNELS + 1, channels_out=2, bounded=True
         )
@@ -86,10 +115,14 @@ class FieldNetwork(nn.Module):
         gain, offset = self._fields(self.kunet(self._features(thumbnails))).split(1, 1)
         # A picture with no texture anywhere is a flat field or a test ramp. It has no lights to lift.
         blank = (1.5 - _texture(thumbnails).amax((2, 3), keepdim=True) / BLANK_TEXTURE).clamp(0, 1)
+        if self.has_rules:
+            boost = 1 + LAMP_BOOST * _lamps(thumbnails)
+            gain, offset = gain * boost, offset * boost
+            offset = offset - _subtitle_lines(thumbnails) * (gain + offset - MAX_SUBTITLE_LIFT).clamp_min(0)
         return torch.cat([gain, offset - 4 * blank], 1)
 
     def for_training(self, thumbnails: Tensor, with_branches: bool) -> list[Tensor]:
-        """The fields, blank pictures not excepted, and then those of each training branch."""
+        """The fields, before the rules, and then those of each training branch."""
         features = self._features(thumbnails).contiguous(memory_format=torch.channels_last)
         output, branches = self.kunet.with_branches(features) if with_branches else (self.kunet(features), [])
         return [self._fields(raw) for raw in (output, *branches)]
@@ -97,10 +130,8 @@ class FieldNetwork(nn.Module):
     @staticmethod
     def _features(thumbnails: Tensor) -> Tensor:
         """The means, and two signs of drawn graphics: contrast inside a cell, and no texture from cell to cell."""
-        green = thumbnails[:, 1:2]
-        contrast = ((thumbnails[:, 5:] - green * green).clamp_min(0) + 1e-4).sqrt()
         texture = pad((1 + 500 * _texture(thumbnails)).log(), (0, 1, 0, 1), mode="replicate")
-        return torch.cat([4 * thumbnails[:, :5] - 1, 10 * contrast, texture / 2], 1)
+        return torch.cat([4 * thumbnails[:, :5] - 1, 10 * _contrast(thumbnails), texture / 2], 1)
 
     @staticmethod
     def _fields(raw: Tensor) -> Tensor:
@@ -112,14 +143,16 @@ class FieldNetwork(nn.Module):
 class FastConverter(nn.Module):
     """BT.709 R'G'B' pictures (N, H, W, 3) to PQ BT.2020, with white at 203 nits and a peak of 1,000.
 
-    With a `kunet_width` of 0 it is the colour map alone.
+    With a `kunet_width` of 0 it is the colour map alone. Weights of format 1 lack the rules for lamps and subtitles.
     """
 
-    def __init__(self, map_width: int, kunet_width: int, thumbnail_size: tuple[int, int]) -> None:
+    def __init__(
+        self, map_width: int, kunet_width: int, thumbnail_size: tuple[int, int], has_rules: bool = True
+    ) -> None:
         super().__init__()
         self.thumbnail_size = thumbnail_size
         self.color_map = ColorMap(map_width)
-        self.fields = FieldNetwork(kunet_width) if kunet_width else None
+        self.fields = FieldNetwork(kunet_width, has_rules) if kunet_width else None
 
     def base_and_headroom(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         """Each colour in PQ with no lift (..., 3), and what a full lift adds to every channel (..., 1)."""

@@ -22,6 +22,7 @@ def freeze(model: FastConverter) -> FastWeights:
         map_width=model.color_map.width,
         kunet_width=model.fields.kunet.width if model.fields else 0,
         thumbnail_size=model.thumbnail_size,
+        has_rules=bool(model.fields and model.fields.has_rules),
         tensors={name: value.contiguous().numpy() for name, value in model.state_dict().items()},
         color_map_onnx=to_onnx(model.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], {0: "count"}),
         fields_onnx=to_onnx(model.fields, {"thumbnails": thumbnails}, ["fields"], {0: "count"})
@@ -31,7 +32,7 @@ def freeze(model: FastConverter) -> FastWeights:
 
 
 def thaw(weights: FastWeights) -> FastConverter:
-    model = FastConverter(weights.map_width, weights.kunet_width, weights.thumbnail_size)
+    model = FastConverter(weights.map_width, weights.kunet_width, weights.thumbnail_size, weights.has_rules)
     model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.tensors.items()})
     return model.eval()
 

@@ -53,6 +53,8 @@ class WorkFolder:
                 self._lock.acquire()
             except Timeout:
                 raise OutputError(f"another run is writing {self._destination}") from None
+            except NotImplementedError:  # This file system has no locks. Two runs would waste work, but spoil nothing.
+                return
             for leftover in [*self.path.glob(".hdrtv-*"), *self.path.glob("*/.hdrtv-*")]:
                 shutil.rmtree(leftover, ignore_errors=True)
             for leftover in self.path.glob("progress-*"):

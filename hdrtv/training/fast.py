@@ -29,8 +29,8 @@ PIXELS_IN_HIGHLIGHTS = 512  # Sampled apart, since they are few and matter most.
 
 # Weights of the losses, beside a Delta E ITP of weight 1.
 CONTRACT_WEIGHT = 400.0
-FADE_WEIGHT = 4.0
-HALO_WEIGHT = 8.0
+FADE_WEIGHT = 6.0
+HALO_WEIGHT = 60.0
 
 GRAPHICS_MARGIN = 0.15  # Graphics are pushed this far below the onset of lift, so that they stay there.
 FADED_CROPS = 2  # How many of each batch are also run a step into a fade.
@@ -69,7 +69,7 @@ class FastObjective(Objective):
             pumping = relu(faded - lift(sdr[few], fields[0][few])) * headroom[few].detach()
             loss = (
                 loss
-                + recipe.graphics_weight * (glare[:, PIXELS_ANYWHERE:].mean() + 0.3 * glare.amax(1).mean())
+                + recipe.graphics_weight * glare[:, PIXELS_ANYWHERE:].mean()
                 + FADE_WEIGHT * PQ_TO_DELTA_E * pumping.mean()
                 + HALO_WEIGHT * halo_loss(thumbnails, outputs[0])
             )

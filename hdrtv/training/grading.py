@@ -17,7 +17,6 @@ from hdrtv.training.sources import Source
 
 MIN_SIDE = 64
 OVERLAY_SHARE = 0.2
-SHARP_GRAPHICS_SHARE = 0.4
 MAGNIFIED_SHARE = 0.7
 
 # The kinds of source that each entry of a recipe's mix can start from. A card needs none.
@@ -49,7 +48,6 @@ def usable_mix(mix: dict[str, float], sources: Sequence[Source]) -> dict[str, fl
 
 
 def graded(grader: str, source: Loaded | None, recipe: Recipe, rng: np.random.Generator) -> Graded:
-    coded: float | None = recipe.coded
     if source is None:
         clean = graphics.card(216, 384, rng).astype(np.float32)
         nits, drawn = _direct(clean), np.ones(clean.shape[:2], bool)
@@ -59,12 +57,9 @@ def graded(grader: str, source: Loaded | None, recipe: Recipe, rng: np.random.Ge
             clean, nits = _magnified(clean, nits, rng)
         drawn = np.zeros(clean.shape[:2], bool)
         if (chance := rng.random()) < OVERLAY_SHARE + recipe.titles:
-            # In HD, a letter's strokes are several pixels of pure ink, which shows in the thumbnail.
-            if recipe.task == "kunet-fast" and recipe.kunet_width and rng.random() < SHARP_GRAPHICS_SHARE:
-                clean, nits, coded = clean.repeat(3, 0).repeat(3, 1), nits.repeat(3, 0).repeat(3, 1), None
             clean, drawn = (graphics.overlay if chance < OVERLAY_SHARE else graphics.title)(clean, rng)
             nits[drawn] = _direct(clean[drawn])
-    return Graded(clean if coded is None else damage.delivered(clean, coded, rng), clean, nits, drawn)
+    return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits, drawn)
 
 
 def _photograph(grader: str, source: Loaded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

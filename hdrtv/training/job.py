@@ -3,7 +3,7 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike, fspath
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hdrtv.training.loop import Lessons
 
 Name = str | PathLike[str]
+Names = Name | Sequence[Name] | None
 OnProgress = Callable[[TrainingProgress], None]
 
 
@@ -31,7 +32,7 @@ def train(
     sdr: Name | None = None,
     recipe: Name | None = None,
     steps: int | None = None,
-    start_from: Name | None = None,
+    start_from: Names = None,
     device: str | None = None,
     minutes: float | None = None,
     overwrite: bool = False,
@@ -53,13 +54,12 @@ def train(
 
         with joined(device) as team:
             if Path(data).suffix.lower() != SUFFIX:
-                lessons = _from_pictures(data, sdr, recipe, start_from, team.rank, on_progress)
+                lessons = _from_pictures(data, sdr, recipe, steps, start_from, team.rank, on_progress)
             elif sdr or recipe:
                 raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
             else:
-                lessons = _from_pack(Path(data), start_from, team.rank, team.size)
-            lessons = replace(lessons, recipe=_with_steps(lessons.recipe, steps))
-            start = lessons.start.training if lessons.start else None
+                lessons = _from_pack(Path(data), steps, start_from, team.rank, team.size)
+            start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.fields_onnx)
             identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
             files = RunFiles(Path(output), identity, overwrite)
             try:
@@ -77,7 +77,7 @@ def make_pack(
     sdr: Name | None = None,
     recipe: Name | None = None,
     steps: int | None = None,
-    start_from: Name | None = None,
+    start_from: Names = None,
     overwrite: bool = False,
     on_progress: OnProgress = lambda progress: None,
 ) -> None:
@@ -88,9 +88,8 @@ def make_pack(
         if Path(output).suffix.lower() != SUFFIX:
             raise SettingError(f"a pack's name must end in {SUFFIX}, unlike {fspath(output)}")
         with staged_file(Path(output), overwrite) as staged:
-            lessons = _from_pictures(data, sdr, recipe, start_from, 0, on_progress)
-            plan = _with_steps(lessons.recipe, steps)
-            staged.write_bytes(packed(plan, lessons.start, lessons.examples(0), lessons.held_out()))
+            lessons = _from_pictures(data, sdr, recipe, steps, start_from, 0, on_progress)
+            staged.write_bytes(packed(lessons.recipe, lessons.start, lessons.examples(0), lessons.held_out()))
 
 
 @contextmanager
@@ -107,12 +106,17 @@ def _with_steps(recipe: Recipe, steps: int | None) -> Recipe:
     return replace(recipe, steps=steps or recipe.steps)
 
 
-def _starting_point(recipe: Recipe, name: Name | None) -> tuple[Recipe, Checkpoint | None]:
+def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | None]:
     """The weights to go on from, and the recipe with their sizes. `kunet` always needs a kunet-fast to stand on."""
-    name = name or ("kunet-fast" if recipe.task == "kunet" else None)
-    if name is None:
+    listed = [names] if isinstance(names, str | PathLike) else list(names or ["kunet-fast"] * (recipe.task == "kunet"))
+    start = None
+    for name in listed:  # A later one replaces the parts that it has, as when kunet moves to another kunet-fast.
+        later = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))
+        start = (
+            replace(start, fast=later.fast or start.fast, network=later.network or start.network) if start else later
+        )
+    if start is None:
         return recipe, None
-    start = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))
     fast, network = start.fast, start.network
     if recipe.task == "kunet-fast" and fast:
         sizes = fast.map_width, recipe.kunet_width and (fast.kunet_width or recipe.kunet_width), fast.thumbnail_size
@@ -125,7 +129,13 @@ def _starting_point(recipe: Recipe, name: Name | None) -> tuple[Recipe, Checkpoi
 
 
 def _from_pictures(
-    data: Name, sdr: Name | None, recipe_name: Name | None, start_from: Name | None, rank: int, on_progress: OnProgress
+    data: Name,
+    sdr: Name | None,
+    recipe_name: Name | None,
+    steps: int | None,
+    start_from: Names,
+    rank: int,
+    on_progress: OnProgress,
 ) -> "Lessons":
     from hdrtv.models.freeze import thaw
     from hdrtv.training.examples import can_supply, make_examples
@@ -135,7 +145,7 @@ def _from_pictures(
 
     sources = find_sources(Path(data), Path(sdr) if sdr else None)
     given = read_recipe(fspath(recipe_name or "kunet-fast"), only_pairs=all(each.kind == "pairs" for each in sources))
-    recipe, start = _starting_point(given, start_from)
+    recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
     if not can_supply(trained_on, recipe):
         raise InputError(
@@ -149,18 +159,18 @@ def _from_pictures(
 
         return make_examples(chosen, recipe, base, count, (recipe.seed, *seed), on_each)
 
+    crops = min(recipe.crops, recipe.steps * recipe.batch_size)  # A short run would not see them all.
+    scored = min(recipe.held_out_crops, 1 + crops // 2)
     return Lessons(
         recipe,
         start,
-        lambda number: made("Making crops", trained_on, recipe.crops, 1 + number, rank),
-        lambda: (
-            made("Making held-out crops", held_out, recipe.held_out_crops) if can_supply(held_out, recipe) else None
-        ),
+        lambda number: made("Making crops", trained_on, crops, 1 + number, rank),
+        lambda: made("Making held-out crops", held_out, scored) if can_supply(held_out, recipe) else None,
         repr([each.shot.name for each in sources]),
     )
 
 
-def _from_pack(path: Path, start_from: Name | None, rank: int, size: int) -> "Lessons":
+def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size: int) -> "Lessons":
     from hdrtv.training.loop import Lessons
     from hdrtv.training.pack import read_pack
 
@@ -170,4 +180,4 @@ def _from_pack(path: Path, start_from: Name | None, rank: int, size: int) -> "Le
     own = {name: tensor[rank % len(tensor) :: size] for name, tensor in examples.items()}
     with path.open("rb") as file:
         identity = hashlib.file_digest(file, "sha256").hexdigest()
-    return Lessons(recipe, start, lambda number: own, lambda: held_out, identity)
+    return Lessons(_with_steps(recipe, steps), start, lambda number: own, lambda: held_out, identity)

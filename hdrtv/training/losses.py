@@ -20,7 +20,6 @@ PQ_TO_DELTA_E = 720.0
 # These leave a margin to the promised 15% in luminance, as a natural logarithm, and 2 degrees in hue.
 MIDTONE_LIMIT = 0.11
 SKIN_HUE_LIMIT = math.radians(1.2)
-MIN_LAMP_NITS = 880.0
 
 _RGB_TO_LMS, _PQ_LMS_TO_ITP, _LUMINANCE, _LUMA = (
     torch.tensor(matrix).float()
@@ -90,9 +89,6 @@ def contract_loss(model: FastConverter, max_white_nits: float, count: int = 3072
     # Raising any channels must raise luminance by at least a part of what the direct mapping does.
     falling = relu(0.3 * (direct_brighter - direct) - (ours_brighter - ours))
     breaches = midtones + white + 3 * hue + 10 * falling
-    if model.fields:  # Or the map settles for an average lamp, and the fields for telling graphics from the rest.
-        lamps = grey & (top > 0.97) & (share[:, 0] == 1)
-        breaches = breaches + relu(math.log(MIN_LAMP_NITS / REFERENCE_WHITE_NITS) - (ours - direct)) * lamps
     return breaches.mean() + 0.1 * breaches.topk(16).values.mean()  # A promise is as good as its worst case.
 
 

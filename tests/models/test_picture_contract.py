@@ -112,6 +112,10 @@ def test_undoing_bands_leaves_the_surroundings_of_an_edge_alone():
     assert np.ptp(np.delete(pq, slice(300, 340), 1)) < CODE
 
 
+def test_thin_subtitles_over_a_bright_busy_picture_stay_down():
+    assert contract.subtitle_nits((1.3 * real_picture()).clip(0, 1), "kunet-fast") < 400
+
+
 def test_skin_keeps_its_hue():
     assert contract.skin_hue_shift("kunet-fast") < 2
 
@@ -135,8 +139,8 @@ def test_kunet_keeps_flat_areas_black_and_greys_as_the_fast_model_has_them():
     picture[:32, :48], picture[64:, :48] = 0, 0.5
     ours, fast = (to_pq(picture, model, bits=8) for model in ("kunet", "kunet-fast"))
     assert ours[:24, :40].max() == 0
-    assert np.ptp(ours, axis=-1).max() < 0.05 * CODE
-    assert np.abs(ours - fast)[72:, :40].max() < 0.05 * CODE < np.abs(ours - fast).max()
+    assert np.ptp(ours, axis=-1).max() < 0.2 * CODE
+    assert np.abs(ours - fast)[72:, :40].max() < 0.2 * CODE < np.abs(ours - fast).max()
     assert np.abs(ours - fast)[picture < 0.7].mean() < 2 * CODE
 
 

@@ -71,7 +71,9 @@ def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, t
     ],
 )
 def test_the_committed_weights_come_from_the_bundled_recipes(path, name):
-    assert read_checkpoint(path).training["recipe"] == json.loads(json.dumps(vars(read_recipe(name))))
+    training = read_checkpoint(path).training
+    stored = (training["started_from"] if name == "kunet" else training)["recipe"]
+    assert stored == json.loads(json.dumps(vars(read_recipe(name))))
 
 
 def test_kunet_stands_on_the_bundled_fast_model_and_beats_it_on_held_out_scenes():
@@ -113,7 +115,7 @@ def test_the_ntire_recipe_learns_and_writes_linear_exr(recipe, tmp_path):
 
 
 def test_a_pack_trains_in_short_runs_with_only_pytorch_and_numpy(data, recipe, tmp_path, monkeypatch):
-    small = recipe('task = "kunet"\nkunet_width = 4\ncrops = 48\nsteps = 3\nheld_out = ["b"]')
+    small = recipe('task = "kunet"\nkunet_width = 4\ncrops = 48\nbatch_size = 16\nsteps = 3\nheld_out = ["b"]')
     monkeypatch.setattr(pack, "MAX_BYTES", 600_000)
     hdrtv.make_pack(data, tmp_path / "small.pack", recipe=small)
     assert (tmp_path / "small.pack").stat().st_size < 600_000
