@@ -27,7 +27,7 @@ def scores(shared: Path, folder: Path) -> None:
         print(
             name,
             *(
-                f"\n  {key} {value:.2g} (baseline {found['baseline'].get(key) or 0:.2g})"
+                f"\n  {key} {value:.2g} (baseline {found['baseline'].get(key) or np.nan:.2g})"
                 for key, value in found.items()
                 if isinstance(value, float)
             ),

@@ -93,9 +93,7 @@ def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
         if not (0 < height <= MAX_THUMBNAIL_SIDE and 0 < width <= MAX_THUMBNAIL_SIDE and max(widths) <= MAX_WIDTH):
             raise ValueError(description)
         graphs = archive["color_map_onnx"].tobytes(), archive["fields_onnx"].tobytes()
-        fast = FastWeights(
-            *widths, (height, width), description.get("has_rules", False), tensors("tensor/"), *graphs
-        )
+        fast = FastWeights(*widths, (height, width), description.get("has_rules", False), tensors("tensor/"), *graphs)
     if architecture != "kunet-fast":
         if architecture not in NETWORK_TASKS or not 0 < description["network_width"] <= MAX_WIDTH:
             raise ValueError(description)
