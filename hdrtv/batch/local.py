@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 from hdrtv.engines.availability import visible_gpus
@@ -56,7 +57,9 @@ class LocalPool:
 
     def _start(self, number: int) -> ProcessPoolExecutor:
         gpu = self._gpus[number % len(self._gpus)] if self._gpus else None
-        return ProcessPoolExecutor(1, self._context, _prepare_worker, (self._watched, gpu))
+        executor = ProcessPoolExecutor(1, self._context, _prepare_worker, (self._watched, gpu))
+        executor.submit(_warm_up)  # While the first file is still being planned.
+        return executor
 
 
 def _usual_workers(cores: int, gpus: int) -> int:
@@ -64,6 +67,11 @@ def _usual_workers(cores: int, gpus: int) -> int:
         return gpus * max(1, min(_MAX_WORKERS_PER_GPU, cores // gpus // _CORES_PER_GPU_WORKER))
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 16 << 30
     return max(1, min(max(cores // 2, min(cores, 2)), memory // _BYTES_PER_WORKER))
+
+
+def _warm_up() -> None:
+    for module in ("hdrtv.batch.tasks", "hdrtv.engines.cpu", "hdrtv.models.runtime"):
+        import_module(module)
 
 
 def _prepare_worker(watched: Any, gpu: str | None) -> None:

@@ -12,7 +12,6 @@ from hdrtv.color.lut import grid, pulled_toward
 from hdrtv.compiled.jit import kernel
 from hdrtv.derender.baseline import Baseline, fit_baseline
 from hdrtv.derender.estimate import ColorEstimate
-from hdrtv.derender.local_gp import LocalGp
 from hdrtv.derender.pairs import Pairs, gp_inputs
 
 FORMAT = "hdrtv-camera"
@@ -61,6 +60,8 @@ class Camera:
 
 
 def calibrated(pairs: Pairs, facts: dict[str, Any], threads: int = 1) -> Camera:
+    from hdrtv.derender.local_gp import LocalGp  # SciPy is slow to load, and using a camera does not need it.
+
     gp, anchors = (
         LocalGp(gp_inputs(pairs.codes), pairs.raw, threads),
         pairs.codes[:: -(-len(pairs.codes) // MAX_ANCHORS)],

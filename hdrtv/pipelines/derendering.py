@@ -1,6 +1,7 @@
 """Using a camera file: on one picture, on an exposure stack, and for photometric stereo."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from os import PathLike, fspath
 from pathlib import Path
@@ -43,8 +44,14 @@ def derender_picture(camera: Name, picture: Name, output: Name, *, overwrite: bo
         raise SettingError(f"cannot write linear light to {fspath(output)}: it must end in .exr")
     check_not_source(Path(output), Path(picture))
     with staged_file(Path(output), overwrite) as staged:
-        estimate = load_camera(camera).derender(read_codes(Path(picture)), usable_cores())
-        write_exr(staged, {"RGB": estimate.mean, "deviation": np.sqrt(estimate.variance)}, compressed=False)
+        with ThreadPoolExecutor(2, "hdrtv-derender") as pool:
+            codes, model = pool.submit(read_codes, Path(picture)), load_camera(camera)
+            estimate = model.derender(codes.result(), usable_cores())
+            fits_half = max(np.abs(model.table[..., :3]).max() ** 2, model.table.max()) < np.finfo(np.float16).max
+            kind = np.float16 if fits_half else np.float32
+            mean, deviation = pool.submit(estimate.mean.astype, kind), np.empty(estimate.mean.shape, kind)
+            np.sqrt(estimate.variance, out=deviation)
+            write_exr(staged, {"RGB": mean.result(), "deviation": deviation}, compressed=False)
     return estimate
 
 

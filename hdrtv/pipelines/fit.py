@@ -32,6 +32,9 @@ from hdrtv.quality.itp import delta_e_itp
 from hdrtv.quality.signal import to_rgb
 from hdrtv.staging import check_not_source, staged_file
 from hdrtv.video.container import is_picture
+from hdrtv.video.probe import probe
+from hdrtv.video.reading import Reading
+from hdrtv.video.scan import Scan
 from hdrtv.video.sequence import paired_files, visible_entries
 
 Name = str | PathLike[str]
@@ -96,8 +99,13 @@ def _shots(sdr: Path, hdr: Path) -> list[Shot]:
     files = len(visible_entries(sdr)) if sdr.is_dir() else 1
     shots = paired_shots(sdr, hdr, max(MIN_FRAMES_PER_VIDEO, MAX_FRAMES // max(1, files)), in_order=True)
     for one, other in paired_files([sdr, hdr], is_material) if sdr.is_dir() else [(sdr, hdr)]:
-        footage = () if is_picture(one) else [Footage(path, lambda notice: None) for path in (one, other)]
-        if footage and (offset := detect_offset(*footage)):
+        if is_picture(one):
+            continue
+        # As a source it is read much faster, but it would also be deinterlaced, which the HDR is not.
+        as_source = probe(one, Reading()).scan is not Scan.INTERLACED
+        if offset := detect_offset(
+            Footage(one, lambda notice: None, sdr=as_source), Footage(other, lambda notice: None)
+        ):
             way = "behind" if offset > 0 else "ahead of"
             raise InputError(f"{one} does not line up: it runs {abs(offset)} frames {way} {other}")
     pictures = [shot for shot in shots if shot.name == shot.group]

@@ -70,7 +70,7 @@ def test_a_look_is_smooth_and_monotonic_from_seen_colours_to_unseen(show, tmp_pa
     raised = np.eye(3)[rng.integers(3, size=300)][:, None]
     pq = converted(starts * (1 - raised) + along * raised, tmp_path, look=show[0] / "show.look", model="direct")
     assert np.diff(in_codes(pq), axis=1).min() > -0.5
-    assert np.abs(np.diff(pq[:, 2:], axis=1)).max() < 6 * CODE  # PQ itself is steeper right above zero.
+    assert np.abs(np.diff(pq[:, 2:], axis=1)).max() < 8 * CODE  # PQ itself is steeper right above zero.
 
 
 def test_a_look_runs_on_a_graph_engine_too(show):

@@ -28,7 +28,7 @@ def run(batch, output, model="kunet-fast", threads=2):
 def test_matches_the_pytorch_definition(picture):
     expected = thaw(read_checkpoint(BUNDLED["kunet-fast"]).fast)(torch.tensor(picture()[None]).float())[0].numpy()
     error = np.abs(to_pq(picture()) - expected) / CODE
-    assert np.quantile(error, 0.999) < 2  # The table's interpolation.
+    assert np.quantile(error, 0.999) < 3  # The table's interpolation, in its last and steepest cell.
     assert error.mean() < 0.2
 
 

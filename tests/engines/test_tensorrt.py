@@ -61,7 +61,7 @@ def open_tensorrt(task):
         ),
         ("kunet-fast", LAYOUTS["10-bit 4:2:2"]),
         ("bt2446a", LAYOUTS["16-bit RGB"]),
-        ("image", LAYOUTS["16-bit RGB"]),
+        ("kunet", LAYOUTS["16-bit RGB"]),
     ],
 )
 def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, source, half):

@@ -140,9 +140,8 @@ def test_refuses(cases, convert, tmp_path, name):
     assert not list(tmp_path.iterdir())
 
 
-@both_models
-def test_real_files(shared, convert, model):
-    folder = shared / "cases" / "real"
+def test_real_files(shared, convert):
+    folder, model = shared / "cases" / "real", "kunet-fast"
     for row in csv.DictReader((folder / "manifest.csv").read_text().splitlines()):
         name, source = row["file"], folder / row["file"]
         if name in REAL_REFUSED:

@@ -87,6 +87,6 @@ def test_the_default_model_meets_its_scores(shared, tmp_path):
         [sys.executable, shared / "score.py", pairs, tmp_path / "out"], capture_output=True, check=True
     )
     delta_e, highlights, psnr = map(float, table.stdout.splitlines()[-1].split()[1:4])
-    assert delta_e <= 11.2
+    assert delta_e <= 10.7
     assert highlights <= 37.5
-    assert psnr >= 34.2
+    assert psnr >= 34.7

@@ -71,9 +71,8 @@ def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, t
     ],
 )
 def test_the_committed_weights_come_from_the_bundled_recipes(path, name):
-    training = read_checkpoint(path).training
-    stored = (training["started_from"] if name == "kunet" else training)["recipe"]
-    assert stored == json.loads(json.dumps(vars(read_recipe(name))))
+    given = {"steps": 300} if name == "kunet" else {}  # Its last stage, as the model card has it.
+    assert read_checkpoint(path).training["recipe"] == json.loads(json.dumps(vars(read_recipe(name)))) | given
 
 
 def test_kunet_stands_on_the_bundled_fast_model_and_beats_it_on_held_out_scenes():
