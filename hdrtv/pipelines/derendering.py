@@ -43,15 +43,14 @@ def derender_picture(camera: Name, picture: Name, output: Name, *, overwrite: bo
     if not is_exr(Path(output)):
         raise SettingError(f"cannot write linear light to {fspath(output)}: it must end in .exr")
     check_not_source(Path(output), Path(picture))
-    with staged_file(Path(output), overwrite) as staged:
-        with ThreadPoolExecutor(2, "hdrtv-derender") as pool:
-            codes, model = pool.submit(read_codes, Path(picture)), load_camera(camera)
-            estimate = model.derender(codes.result(), usable_cores())
-            fits_half = max(np.abs(model.table[..., :3]).max() ** 2, model.table.max()) < np.finfo(np.float16).max
-            kind = np.float16 if fits_half else np.float32
-            mean, deviation = pool.submit(estimate.mean.astype, kind), np.empty(estimate.mean.shape, kind)
-            np.sqrt(estimate.variance, out=deviation)
-            write_exr(staged, {"RGB": mean.result(), "deviation": deviation}, compressed=False)
+    with staged_file(Path(output), overwrite) as staged, ThreadPoolExecutor(2, "hdrtv-derender") as pool:
+        codes, model = pool.submit(read_codes, Path(picture)), load_camera(camera)
+        estimate = model.derender(codes.result(), usable_cores())
+        fits_half = max(np.abs(model.table[..., :3]).max() ** 2, model.table.max()) < np.finfo(np.float16).max
+        kind = np.float16 if fits_half else np.float32
+        mean, deviation = pool.submit(estimate.mean.astype, kind), np.empty(estimate.mean.shape, kind)
+        np.sqrt(estimate.variance, out=deviation)
+        write_exr(staged, {"RGB": mean.result(), "deviation": deviation}, compressed=False)
     return estimate
 
 
