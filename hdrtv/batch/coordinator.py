@@ -111,11 +111,7 @@ class Coordinator:
             step, plan = file.ready.popleft(), file.begun.plan
             progress_file = file.folder.path / f"progress-{next(self._numbers)}"
             order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
-            on_cpu = (
-                "cpu" in (file.item.settings.engine, file.item.settings.device)
-                and file.item.settings.encoder != "nvenc"
-            )
-            needs_gpu = step.function is not tasks.judge and (plan.needs_gpu if plan else not on_cpu)
+            needs_gpu = step.function is not tasks.judge and (plan or file.item).settings.wants_gpu
             future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)
             file.running[future] = step, progress_file
             future.add_done_callback(lambda _, ended=(file, future): self._ended.put(ended))

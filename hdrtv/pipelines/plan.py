@@ -55,11 +55,6 @@ class Plan:
     def fingerprint(self) -> str:
         return hashlib.sha256(json.dumps(self.description, default=str).encode()).hexdigest()[:24]
 
-    @property
-    def needs_gpu(self) -> bool:
-        settings = self.settings
-        return (settings.engine != "cpu" and settings.device != "cpu") or settings.encoder == "nvenc"
-
 
 def make_plan(job: Job, info: VideoInfo, destination: Path) -> Plan:
     """Refuses what cannot be done, and opens the job's engine."""

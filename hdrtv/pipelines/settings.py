@@ -110,6 +110,10 @@ class Settings:
         return int(self.device[5:]) if self.device and ":" in self.device else None
 
     @property
+    def wants_gpu(self) -> bool:
+        return "cpu" not in (self.engine, self.device) or self.encoder == "nvenc"
+
+    @property
     def dropped(self) -> list[str]:
         given = self.drop if isinstance(self.drop, str) else ",".join(map(str, self.drop or ()))
         return given.lower().replace(",", " ").split()
