@@ -84,7 +84,7 @@ def files(clip: Path) -> None:
             super().close()
 
     started = time.perf_counter()
-    with patch("hdrtv.batch.run.LocalPool", CountingPool):
+    with patch("hdrtv.batch.api.LocalPool", CountingPool):
         result = hdrtv.run_batch(
             folder, folder.with_name("many_out"), workers=2, preset="ultrafast", on_progress=measure
         )

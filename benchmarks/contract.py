@@ -10,8 +10,8 @@ import av
 import numpy as np
 
 with warnings.catch_warnings(action="ignore"):
-    from tests import contract
-    from tests.pictures import lamp_picture, nits, to_pq
+    from harness import contract
+    from harness.pictures import lamp_picture, nits, to_pq
 
 
 def frames_of(path: str, width: int, height: int) -> list[np.ndarray]:

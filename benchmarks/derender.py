@@ -12,10 +12,10 @@ from PIL import Image
 
 import hdrtv
 from benchmarks.speed import HDRTV, describe_machine, excerpt, full_hd_clip, race, run
+from harness import cameras
+from harness.cinema import cinema_halves, look_scores
 from hdrtv.derender.camera import calibrated
 from hdrtv.derender.pairs import Pairs, read_pairs
-from tests.derender import trials
-from tests.derender.cinema import cinema_halves, look_scores
 
 CURVES = (10, 60, 110, 160, 190)  # Of the Database of Response Functions.
 
@@ -39,14 +39,14 @@ def scores(shared: Path, folder: Path) -> None:
 
 
 def trials_with_truth(shared: Path, folder: Path) -> None:
-    for label, matrix in (("curve alone", np.eye(3)), ("with a matrix", trials.MATRIX)):
+    for label, matrix in (("curve alone", np.eye(3)), ("with a matrix", cameras.MATRIX)):
         rows = []
-        for curve in (trials.dorf_curve(shared, index) for index in CURVES):
-            camera = trials.camera_for(curve, matrix)
+        for curve in (cameras.dorf_curve(shared, index) for index in CURVES):
+            camera = cameras.camera_for(curve, matrix)
             rows.append(
                 [
-                    *trials.fusion_errors(camera, curve, matrix),
-                    *trials.sphere_errors(shared, camera, curve, matrix, folder),
+                    *cameras.fusion_errors(camera, curve, matrix),
+                    *cameras.sphere_errors(shared, camera, curve, matrix, folder),
                 ]
             )
         print(label, "\n  fusion: ours, Debevec; normals in degrees: weighted, baseline, codes\n", np.round(rows, 3))

@@ -13,11 +13,11 @@ from importlib.util import find_spec
 
 import torch
 
+from harness.engine_tasks import frames, graph_engine, make_task, run
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.pytorch import TorchRuntime
 from hdrtv.engines.select import open_engine
 from hdrtv.frames import FrameBatch, FrameFormat
-from tests.engines.tasks import frames, graph_engine, make_task, run
 
 # The model, its label, the size, and the frames a second to reach on an H100.
 CASES = [

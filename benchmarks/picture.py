@@ -18,10 +18,10 @@ import hdrtv
 from benchmarks.speed import BT709, FFMPEG
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.frames import hdr_picture_format
-from hdrtv.pipelines.footage import Footage
+from hdrtv.measure.footage import Footage
+from hdrtv.media.pictures import write_picture
 from hdrtv.quality import views
 from hdrtv.quality.signal import from_nits, matching_gain, to_nits
-from hdrtv.video.pictures import write_picture
 
 COLOR_MAP = Path(__file__).parent / "color-map.npz"
 MODELS = ["direct", str(COLOR_MAP), "kunet-fast", "kunet"]

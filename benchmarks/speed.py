@@ -24,9 +24,9 @@ FRAMES, ENCODED_FRAMES, CRF = 300, 150, "18"
 # The encoder alone, with the options that hdrtv gives it.
 ENCODE_Y4M = """
 import av, fractions, sys
-from hdrtv.engines.base import usable_cores
+from hdrtv.threads import usable_cores
 from hdrtv.frames import hdr_video_format
-from hdrtv.video.encoders import Encoding
+from hdrtv.media.write.codecs import Encoding
 with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as output:
     stream = output.add_stream("libx265", 25)
     encoding = Encoding(crf=float(sys.argv[3]), threads=usable_cores())

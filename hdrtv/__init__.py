@@ -6,21 +6,22 @@ from typing import TYPE_CHECKING, Any
 from hdrtv.errors import EngineError, HdrtvError, InputError, OutputError, SettingError
 
 if TYPE_CHECKING:
+    from hdrtv.batch.api import run_batch
     from hdrtv.batch.results import BatchResult
-    from hdrtv.batch.run import run_batch
-    from hdrtv.pipelines.audit import audit
-    from hdrtv.pipelines.calibrate import calibrate
-    from hdrtv.pipelines.check import check
-    from hdrtv.pipelines.convert import convert
-    from hdrtv.pipelines.derendering import derender_picture, load_camera, merge_exposures, surface_normals
-    from hdrtv.pipelines.doctor import doctor
-    from hdrtv.pipelines.export import export
-    from hdrtv.pipelines.fit import fit
-    from hdrtv.pipelines.preview import preview
-    from hdrtv.pipelines.reports import write_report
-    from hdrtv.pipelines.result import ConvertResult, Progress
+    from hdrtv.conversion.api import convert
+    from hdrtv.conversion.preview import preview
+    from hdrtv.conversion.result import ConvertResult
+    from hdrtv.deploy.doctor import doctor
+    from hdrtv.deploy.export import export
+    from hdrtv.derender.api import derender_picture, load_camera, merge_exposures, surface_normals
+    from hdrtv.derender.calibrate import calibrate
+    from hdrtv.looks.fit import fit
+    from hdrtv.measure.audit import audit
+    from hdrtv.measure.check import check
+    from hdrtv.measure.report_files import write_report
+    from hdrtv.progress import Progress
     from hdrtv.quality.report import QualityReport
-    from hdrtv.training.job import make_pack, train
+    from hdrtv.training.api import make_pack, train
 
 __version__ = "0.2.0"
 __all__ = [
@@ -53,26 +54,26 @@ __all__ = [
 
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
 _MODULES = {
-    "convert": "hdrtv.pipelines.convert",
-    "run_batch": "hdrtv.batch.run",
+    "convert": "hdrtv.conversion.api",
+    "run_batch": "hdrtv.batch.api",
     "BatchResult": "hdrtv.batch.results",
-    "audit": "hdrtv.pipelines.audit",
-    "calibrate": "hdrtv.pipelines.calibrate",
-    "derender_picture": "hdrtv.pipelines.derendering",
-    "load_camera": "hdrtv.pipelines.derendering",
-    "merge_exposures": "hdrtv.pipelines.derendering",
-    "surface_normals": "hdrtv.pipelines.derendering",
-    "fit": "hdrtv.pipelines.fit",
-    "check": "hdrtv.pipelines.check",
-    "preview": "hdrtv.pipelines.preview",
-    "write_report": "hdrtv.pipelines.reports",
+    "audit": "hdrtv.measure.audit",
+    "calibrate": "hdrtv.derender.calibrate",
+    "derender_picture": "hdrtv.derender.api",
+    "load_camera": "hdrtv.derender.api",
+    "merge_exposures": "hdrtv.derender.api",
+    "surface_normals": "hdrtv.derender.api",
+    "fit": "hdrtv.looks.fit",
+    "check": "hdrtv.measure.check",
+    "preview": "hdrtv.conversion.preview",
+    "write_report": "hdrtv.measure.report_files",
     "QualityReport": "hdrtv.quality.report",
-    "doctor": "hdrtv.pipelines.doctor",
-    "export": "hdrtv.pipelines.export",
-    "ConvertResult": "hdrtv.pipelines.result",
-    "Progress": "hdrtv.pipelines.result",
-    "make_pack": "hdrtv.training.job",
-    "train": "hdrtv.training.job",
+    "doctor": "hdrtv.deploy.doctor",
+    "export": "hdrtv.deploy.export",
+    "ConvertResult": "hdrtv.conversion.result",
+    "Progress": "hdrtv.progress",
+    "make_pack": "hdrtv.training.api",
+    "train": "hdrtv.training.api",
 }
 
 

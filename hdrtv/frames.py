@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,6 +65,13 @@ class Frame:
     pts: int = 0
     duration: int = 1
     captions: bytes = b""  # CEA-608 and 708 triplets, as ATSC A/53 carries them.
+
+
+class FrameLight(NamedTuple):
+    """max(R, G, B) in nits over one converted frame, before chroma subsampling. It has no meaning for HLG."""
+
+    peak_nits: float
+    sum_nits: float
 
 
 @dataclass(frozen=True)

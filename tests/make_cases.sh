@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Make a corpus of small, awkward-but-ordinary inputs (and bad inputs) for hdrtv.
-# tests/pipelines/test_cases.py states the right result for each file.
+# tests/conversion/test_cases.py states the right result for each file.
 #
 # Usage: make_cases.sh OUTPUT_FOLDER
 # Needs: ffmpeg 5.1 or later (libx264, libx265, libvpx), mkvmerge, awk, coreutils.

@@ -5,13 +5,16 @@ import sys
 from tests.conftest import ROOT
 
 LEVELS = [
-    ["errors"],
-    ["color", "archive", "csvfile", "staging", "text", "tomlfile"],
+    ["errors", "progress", "threads"],
+    ["color", "files", "text"],
     ["models", "frames"],
     ["compiled"],
-    ["engines", "quality", "video", "derender"],
-    ["material"],
-    ["pipelines", "training"],
+    ["engines", "quality", "media"],
+    ["options"],
+    ["measure"],
+    ["conversion", "derender", "training"],
+    ["looks"],
+    ["deploy"],
     ["batch"],
     ["cli"],
 ]
@@ -36,8 +39,8 @@ def test_imports_point_one_way():
     assert {(package, other) for package, other in crossing if LEVEL[other] >= LEVEL[package]} == set()
 
 
-def test_only_video_imports_pyav():
-    assert {package for package, module in imports() if module.split(".")[0] == "av"} == {"video"}
+def test_only_media_imports_pyav():
+    assert {package for package, module in imports() if module.split(".")[0] == "av"} == {"media"}
 
 
 def test_the_command_line_loads_nothing_heavy():

@@ -9,9 +9,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from hdrtv.batch.tasks import difference
+from hdrtv.conversion.plan import software
 from hdrtv.engines.availability import require
 from hdrtv.errors import EngineError, InputError, SettingError
-from hdrtv.pipelines.plan import software
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 GPU = "GPU"

@@ -15,10 +15,10 @@ from hdrtv.batch import tasks
 from hdrtv.batch.items import REPORTS, Item
 from hdrtv.batch.receipts import Receipt
 from hdrtv.batch.results import BatchProgress, FileProgress, FileResult
+from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.errors import HdrtvError, InputError, SettingError
+from hdrtv.files.staging import writing
 from hdrtv.models.catalog import model_digest
-from hdrtv.pipelines.store import WorkFolder
-from hdrtv.staging import writing
 
 MAX_TRIES = 3
 _TICK_SECONDS = 0.5

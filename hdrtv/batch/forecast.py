@@ -5,14 +5,14 @@ import shutil
 from dataclasses import replace
 
 from hdrtv.batch.items import Item, Listing
-from hdrtv.batch.job import BatchJob
+from hdrtv.batch.job_file import BatchJob
 from hdrtv.batch.receipts import Receipt, finished
 from hdrtv.batch.results import BatchResult, FileResult
+from hdrtv.conversion.plan import chunk_period
 from hdrtv.errors import HdrtvError, OutputError
+from hdrtv.media.read.source import probe_source
+from hdrtv.media.write.tracks import plan_tracks
 from hdrtv.models.catalog import model_digest
-from hdrtv.pipelines.plan import chunk_period
-from hdrtv.video.probe import probe_source
-from hdrtv.video.tracks import plan_tracks
 
 # Bits a pixel. ProRes has these by design; the others are for ordinary footage, and grain can triple them.
 _BITS = {"prores": 3.6, "prores4444": 5.4, "ffv1": 6.0, "lossless": 5.0, "crf 18": 0.2, ".y4m": 24, "picture": 36}

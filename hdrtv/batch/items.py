@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hdrtv.batch.job import DEFAULT_NAME, BatchJob, Rule
+from hdrtv.batch.job_file import DEFAULT_NAME, BatchJob, Rule
 from hdrtv.batch.paths import folded, is_own_folder, matches
 from hdrtv.errors import InputError, SettingError
-from hdrtv.material import is_material
-from hdrtv.pipelines.audit import THRESHOLDS
-from hdrtv.pipelines.settings import Settings
-from hdrtv.video.container import is_picture, is_video
-from hdrtv.video.encoders import CODECS
-from hdrtv.video.pictures import PICTURE_FORMATS
-from hdrtv.video.sequence import is_pattern, visible_entries
+from hdrtv.measure.audit import THRESHOLDS
+from hdrtv.measure.material import is_material
+from hdrtv.media.container import is_picture, is_video
+from hdrtv.media.pictures import PICTURE_FORMATS
+from hdrtv.media.read.sequence import is_pattern, visible_entries
+from hdrtv.media.write.codecs import CODECS
+from hdrtv.options import Settings
 
 REPORTS = "hdrtv-reports"
 MAX_FILES = 100_000

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.batch.items import Item
+from hdrtv.conversion.plan import stamp
 from hdrtv.errors import InputError
-from hdrtv.pipelines.plan import stamp
-from hdrtv.pipelines.settings import Settings
-from hdrtv.staging import staged_file
-from hdrtv.video.sequence import find_sequence, is_pattern
+from hdrtv.files.staging import staged_file
+from hdrtv.media.read.sequence import find_sequence, is_pattern
+from hdrtv.options import Settings
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1

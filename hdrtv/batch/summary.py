@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from hdrtv.batch.items import REPORTS
 from hdrtv.batch.results import BatchResult, FileResult
+from hdrtv.files.staging import staged_file, writing
 from hdrtv.quality.page import badge, escaped, page, table
 from hdrtv.quality.report import shown
 from hdrtv.quality.scores import CONVENTIONS
-from hdrtv.staging import staged_file, writing
 
 
 def write_summary(result: BatchResult, folder: Path) -> BatchResult:

@@ -13,24 +13,24 @@ from typing import Any, NamedTuple
 
 from hdrtv.batch.items import Item
 from hdrtv.batch.receipts import Receipt, chosen, files_of, finished, identify
+from hdrtv.conversion.api import result_of, run
+from hdrtv.conversion.chunk_store import ChunkStore
+from hdrtv.conversion.chunked import ChunkedVideo
+from hdrtv.conversion.chunks import origin
+from hdrtv.conversion.job import Job
+from hdrtv.conversion.plan import Plan, make_plan, software, stamp
+from hdrtv.conversion.report import Recorder
 from hdrtv.errors import EngineError, HdrtvError, OutputError
+from hdrtv.files.staging import check_destination, publish, work_folder, writing
+from hdrtv.measure.audit import audit
+from hdrtv.measure.check import check
+from hdrtv.measure.report_files import write_report
+from hdrtv.media.read.source import probe_source
+from hdrtv.media.read.survey import surveyed
 from hdrtv.models.catalog import Model, load_model, model_digest
-from hdrtv.pipelines.audit import audit
-from hdrtv.pipelines.check import check
-from hdrtv.pipelines.chunks import origin
-from hdrtv.pipelines.convert import result_of, run
-from hdrtv.pipelines.job import Job
-from hdrtv.pipelines.plan import Plan, make_plan, software, stamp
-from hdrtv.pipelines.record import Recorder
-from hdrtv.pipelines.reports import write_report
-from hdrtv.pipelines.result import Progress
-from hdrtv.pipelines.settings import Settings
-from hdrtv.pipelines.store import ChunkStore
-from hdrtv.pipelines.video import ChunkedVideo
+from hdrtv.options import Settings
+from hdrtv.progress import Progress
 from hdrtv.quality.report import Finding, QualityReport
-from hdrtv.staging import check_destination, publish, work_folder, writing
-from hdrtv.video.probe import probe_source
-from hdrtv.video.survey import surveyed
 
 # In seconds. Past this and the chunks' length, each worker would decode much more than its own chunk.
 MAX_KEYFRAME_GAP = Fraction(20)

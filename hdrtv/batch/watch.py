@@ -5,11 +5,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from hdrtv.batch.items import Item, list_items
-from hdrtv.batch.job import BatchJob
+from hdrtv.batch.job_file import BatchJob
 from hdrtv.batch.receipts import files_of
+from hdrtv.conversion.job import log
+from hdrtv.conversion.plan import stamp
 from hdrtv.errors import InputError
-from hdrtv.pipelines.job import log
-from hdrtv.pipelines.plan import stamp
 
 
 class Watcher:

@@ -6,12 +6,12 @@ from typing import Annotated
 from typer import Argument, Context, Exit, Option
 
 import hdrtv
-from hdrtv.cli import options
+from hdrtv.cli import flags as options
 from hdrtv.cli.batch_display import batch_table, showing_progress
 from hdrtv.cli.reports import NOT_MET
 from hdrtv.cli.terminal import say
 from hdrtv.errors import SettingError
-from hdrtv.pipelines.settings import Settings
+from hdrtv.options import Settings
 
 TlsFile = Annotated[str | None, Option(metavar="PEM", help="For a tls:// scheduler.")]
 

@@ -9,12 +9,12 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import hdrtv
-from hdrtv.cli import options
+from hdrtv.cli import flags as options
 from hdrtv.cli.reports import table
 from hdrtv.cli.terminal import progress_bar, say
+from hdrtv.conversion.result import ConvertResult
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.pipelines.result import ConvertResult
-from hdrtv.pipelines.settings import Settings
+from hdrtv.options import Settings
 from hdrtv.text import printable
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import hdrtv
-from hdrtv.cli.options import Overwrite
+from hdrtv.cli.flags import Overwrite
 from hdrtv.text import printable
 
 derender = Typer(no_args_is_help=True, rich_markup_mode=None, help="Camera JPEGs to scene colour, with uncertainty.")

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import hdrtv
-from hdrtv.cli.options import Overwrite
+from hdrtv.cli.flags import Overwrite
 from hdrtv.cli.terminal import progress_bar
 from hdrtv.text import printable
 

@@ -5,9 +5,9 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 import hdrtv
-from hdrtv.cli import options
+from hdrtv.cli import flags as options
 from hdrtv.cli.terminal import say
-from hdrtv.pipelines.settings import Settings
+from hdrtv.options import Settings
 from hdrtv.text import printable
 
 

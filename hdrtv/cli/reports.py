@@ -22,7 +22,7 @@ OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace existing rep
 
 
 def report_files(html: str | None, csv: str | None, overwrite: bool, inputs: Iterable[str]) -> list[Path]:
-    from hdrtv.pipelines.reports import check_report_path
+    from hdrtv.measure.report_files import check_report_path
 
     files = {suffix: Path(name) for suffix, name in ((".html", html), (".csv", csv)) if name}
     for suffix, path in files.items():
@@ -33,7 +33,7 @@ def report_files(html: str | None, csv: str | None, overwrite: bool, inputs: Ite
 
 
 def finish(report: "QualityReport", as_json: bool, files: list[Path], overwrite: bool) -> None:
-    from hdrtv.pipelines.reports import write_report
+    from hdrtv.measure.report_files import write_report
 
     for notice in report.notices:
         say(f"note: {notice}")

@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 import hdrtv
 from hdrtv.cli.terminal import progress_bar, say
+from hdrtv.progress import TrainingProgress
 from hdrtv.text import printable
-from hdrtv.training.progress import TrainingProgress
 
 
 def train(

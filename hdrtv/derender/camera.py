@@ -7,12 +7,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.archive import reading_archive, write_archive
 from hdrtv.color.lut import grid, pulled_toward
 from hdrtv.compiled.jit import kernel
 from hdrtv.derender.baseline import Baseline, fit_baseline
 from hdrtv.derender.estimate import ColorEstimate
 from hdrtv.derender.pairs import Pairs, gp_inputs
+from hdrtv.files.archive import reading_archive, write_archive
 
 FORMAT = "hdrtv-camera"
 FORMAT_VERSION = 1

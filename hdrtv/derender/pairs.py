@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hdrtv.csvfile import read_table
 from hdrtv.errors import InputError
+from hdrtv.files.csvfile import read_table
 
 MIN_PAIRS = 50
 BLOCKS_ALONG = 160  # The longer side of a picture.

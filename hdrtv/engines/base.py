@@ -1,19 +1,11 @@
 """What every engine does."""
 
-import os
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from hdrtv.frames import FrameBatch
+from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.models.table import Baked
-
-
-class FrameLight(NamedTuple):
-    """max(R, G, B) in nits over one converted frame, before chroma subsampling. It has no meaning for HLG."""
-
-    peak_nits: float
-    sum_nits: float
 
 
 class Engine(Protocol):
@@ -35,7 +27,3 @@ class Engine(Protocol):
         """From any thread: make long work end soon, with an error. The engine is of no use afterwards."""
 
     def close(self) -> None: ...
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

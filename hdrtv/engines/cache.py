@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from hdrtv.staging import publish, work_folder, writing
+from hdrtv.files.staging import publish, work_folder, writing
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 

@@ -8,14 +8,14 @@ import numpy as np
 
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.rows import to_read, to_write
-from hdrtv.engines.base import FrameLight, usable_cores
 from hdrtv.engines.kernels import blur, convert_rows, make_thumbnail
-from hdrtv.frames import FrameBatch, FrameFormat, Planes
+from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, Planes
 from hdrtv.models.banding import blur_matrix, gradient_fields
 from hdrtv.models.catalog import Model
 from hdrtv.models.highlights import FIELD_CHANNELS, THUMBNAIL_CHANNELS, thumbnail_row_step
-from hdrtv.models.steadying import GUIDE_CHANNELS
+from hdrtv.models.smoothing import GUIDE_CHANNELS
 from hdrtv.models.table import Baked
+from hdrtv.threads import usable_cores
 
 MIN_STRIPE_ROWS = 64
 MAX_BATCH_FRAMES = 16

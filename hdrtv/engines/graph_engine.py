@@ -10,16 +10,15 @@ import torch
 from torch import Tensor
 
 from hdrtv.color.ycbcr import codes_to_rgb
-from hdrtv.engines.base import FrameLight
 from hdrtv.engines.graphs import Graph, build_graphs, constant_inputs
 from hdrtv.engines.planes import frame_bytes, planes_in
 from hdrtv.engines.tiling import plan_tiles
 from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
 from hdrtv.errors import EngineError
-from hdrtv.frames import FrameBatch, FrameFormat
+from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
 from hdrtv.models.catalog import Model
 from hdrtv.models.highlights import FIELD_CHANNELS
-from hdrtv.models.steadying import GUIDE_CHANNELS
+from hdrtv.models.smoothing import GUIDE_CHANNELS
 from hdrtv.models.table import Baked
 
 MAX_BATCH_FRAMES = 8

@@ -35,9 +35,9 @@ from hdrtv.engines.tiling import padded
 from hdrtv.frames import FrameFormat
 from hdrtv.models.banding import blur_matrix, gradient_fields
 from hdrtv.models.catalog import Model
-from hdrtv.models.converter import debanded, lift, thumbnail_features
 from hdrtv.models.freeze import thaw
 from hdrtv.models.highlights import FIELD_CHANNELS, THUMBNAIL_CHANNELS, thumbnail_row_step
+from hdrtv.models.kunet_fast import debanded, lift, thumbnail_features
 from hdrtv.models.table import TABLE_SIDE, Baked
 
 

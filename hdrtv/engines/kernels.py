@@ -53,7 +53,7 @@ def _add_features(rgb: np.ndarray, sums: np.ndarray) -> None:
 
 @kernel
 def make_thumbnail(source: Picture, row_step: int, thumbnail: np.ndarray) -> None:
-    """Fill thumbnail (6, h, w) as `hdrtv.models.converter.thumbnail` does."""
+    """Fill thumbnail (6, h, w) as `hdrtv.models.kunet_fast.thumbnail` does."""
     width, rows = len(source.planes[0].first_row), -(-source.planes[0].rows // row_step)
     rgb, sums = np.empty((3, width + 4), f32), np.empty((THUMBNAIL_CHANNELS, width), f32)
     for i in range(thumbnail.shape[1]):
@@ -107,7 +107,7 @@ def _widen_fields(fields: np.ndarray, first: int, last: int, width: int) -> np.n
 
 @step
 def _deband_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any) -> None:
-    """As `hdrtv.models.converter.debanded`."""
+    """As `hdrtv.models.kunet_fast.debanded`."""
     red, green, blue = rgb[0], rgb[1], rgb[2]
     for x in range(upper.shape[1]):
         level = _rise(max(red[x], green[x], blue[x]), HIGHLIGHT_START)
@@ -119,7 +119,7 @@ def _deband_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any
 
 @step
 def _lift_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any, lift: np.ndarray) -> None:
-    """As `hdrtv.models.converter.lift`, between two rows (4, width) of the fields."""
+    """As `hdrtv.models.kunet_fast.lift`, between two rows (4, width) of the fields."""
     for x in range(len(lift)):
         level = _rise(max(rgb[0, x], rgb[1, x], rgb[2, x]), HIGHLIGHT_START)
         gain = upper[0, x] + down * (lower[0, x] - upper[0, x])

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from hdrtv.engines.base import usable_cores
 from hdrtv.engines.graph_engine import Runner
 from hdrtv.engines.graphs import Graph
 from hdrtv.models.freeze import to_onnx
 from hdrtv.models.runtime import cpu_session, onnxruntime
+from hdrtv.threads import usable_cores
 
 
 def export_graph(graph: Graph) -> bytes:

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.archive import reading_archive, to_member, write_archive
+from hdrtv.files.archive import reading_archive, to_member, write_archive
 
 FORMAT = "hdrtv-weights"
 FORMAT_VERSION = 2

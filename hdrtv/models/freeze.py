@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from hdrtv.models.checkpoint import FastWeights
-from hdrtv.models.converter import FastConverter
 from hdrtv.models.highlights import THUMBNAIL_CHANNELS
+from hdrtv.models.kunet_fast import FastConverter
 
 ONNX_OPSET = 17
 

@@ -6,11 +6,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.archive import reading_archive, write_archive
 from hdrtv.color.gamut import luminance
 from hdrtv.color.lut import tetrahedral
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import as_bt709, pq_to_nits
+from hdrtv.files.archive import reading_archive, write_archive
 from hdrtv.models import itu
 
 FORMAT = "hdrtv-look"

@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from hdrtv.errors import HdrtvError
+from hdrtv.progress import TrainingProgress
 from hdrtv.text import printable
-from hdrtv.training.job import train
-from hdrtv.training.progress import TrainingProgress
+from hdrtv.training.api import train
 
 parser = argparse.ArgumentParser("python -m hdrtv.training", description="Train from a pack. Repeat it to go on.")
 parser.add_argument("data", metavar="PACK")

@@ -5,8 +5,8 @@ import numpy as np
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.frames import FrameFormat, Planes
+from hdrtv.media.recode import recoded
 from hdrtv.quality.signal import to_rgb
-from hdrtv.video.recode import recoded
 
 _TO_CODES = rgb_to_codes(ColorSpec(), 8).astype(np.float32)
 

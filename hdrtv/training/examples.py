@@ -12,9 +12,9 @@ from torch.nn.functional import avg_pool2d
 
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.errors import InputError
-from hdrtv.models.converter import FastConverter, thumbnail
-from hdrtv.training.fast import PIXELS_ANYWHERE, PIXELS_IN_HIGHLIGHTS
+from hdrtv.models.kunet_fast import FastConverter, thumbnail
 from hdrtv.training.grading import MIN_SIDE, SOURCE_KINDS, Graded, Loaded, graded, usable_mix
+from hdrtv.training.kunet_fast import PIXELS_ANYWHERE, PIXELS_IN_HIGHLIGHTS
 from hdrtv.training.objective import STEPS, Examples
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.sources import Source

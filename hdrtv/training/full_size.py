@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate, pad
 
 from hdrtv.models.checkpoint import Checkpoint, NetworkWeights
-from hdrtv.models.converter import highlight_level
 from hdrtv.models.freeze import thaw
+from hdrtv.models.kunet_fast import highlight_level
 from hdrtv.models.networks import NTIRE_GAMMA, mixed, new_network
 from hdrtv.training.losses import PQ_TO_DELTA_E, delta_e_itp, mask_loss
 from hdrtv.training.objective import Examples, Objective

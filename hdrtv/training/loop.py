@@ -11,10 +11,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from hdrtv.errors import HdrtvError
 from hdrtv.models.checkpoint import Checkpoint
-from hdrtv.training.fast import FastObjective
+from hdrtv.progress import TrainingProgress
 from hdrtv.training.full_size import KunetObjective, PaperObjective
+from hdrtv.training.kunet_fast import FastObjective
 from hdrtv.training.objective import Examples, Objective, take
-from hdrtv.training.progress import TrainingProgress
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.state import RunFiles
 from hdrtv.training.team import Team

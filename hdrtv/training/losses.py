@@ -12,7 +12,7 @@ from hdrtv.color.ictcp import PQ_LMS_TO_ITP, RGB_TO_LMS
 from hdrtv.color.spec import Matrix, Primaries
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, nits_to_pq, pq_to_nits
 from hdrtv.color.ycbcr import rgb_to_ycbcr
-from hdrtv.models.converter import FastConverter, direct_nits
+from hdrtv.models.kunet_fast import FastConverter, direct_nits
 
 MASK_THRESHOLD = 0.83
 PQ_TO_DELTA_E = 720.0

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hdrtv.archive import reading_archive, to_member, write_archive
 from hdrtv.errors import SettingError
+from hdrtv.files.archive import reading_archive, to_member, write_archive
 from hdrtv.models.checkpoint import Checkpoint, from_archive
 from hdrtv.training.objective import Examples
 from hdrtv.training.recipe import Recipe, recipe_from

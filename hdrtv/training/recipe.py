@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.errors import InputError
+from hdrtv.files.tomlfile import read_toml
 from hdrtv.models.checkpoint import MAX_THUMBNAIL_SIDE, NETWORK_TASKS, Parts
-from hdrtv.tomlfile import read_toml
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 RECIPE_VERSION = 2

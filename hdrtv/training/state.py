@@ -9,8 +9,8 @@ from typing import BinaryIO
 import torch
 
 from hdrtv.errors import InputError, OutputError
+from hdrtv.files.staging import check_destination, staged_file
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
-from hdrtv.staging import check_destination, staged_file
 
 STATE_VERSION = 1
 

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import hdrtv
-from tests.batch.clips import QUICK, QUICK_FLAGS, assert_same_video, chunks_in, make_clip, start, wait_for
-from tests.media import run_hdrtv
+from tests.clips import QUICK, QUICK_FLAGS, assert_same_video, chunks_in, make_clip, start, wait_for
+from tests.tools import run_hdrtv
 
 FLAGS = [*QUICK_FLAGS, "--chunk-seconds", "0.5"]
 

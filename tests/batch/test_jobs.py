@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 
 import hdrtv
-from hdrtv.batch import local, run
+from hdrtv.batch import api, local
 from hdrtv.batch.items import list_items
-from hdrtv.batch.job import load_job
-from tests.batch.clips import QUICK
+from hdrtv.batch.job_file import load_job
+from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
-from tests.media import ffprobe, grey_frame, run_hdrtv, write_clip
+from tests.tools import ffprobe, grey_frame, run_hdrtv, write_clip
 from tests.training.data import hdrtv1k_folders
 
 
@@ -26,7 +26,7 @@ def one_pool_for_all():
     pool = local.LocalPool(1, 1, None, False)
     close, pool.close = pool.close, lambda: None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(run, "LocalPool", lambda *arguments: pool)
+        patch.setattr(api, "LocalPool", lambda *arguments: pool)
         yield
     close()
 

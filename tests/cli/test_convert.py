@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import SAMPLE
-from tests.media import HDRTV, grey_frame, read_frames, run_hdrtv, write_clip
+from tests.tools import HDRTV, grey_frame, read_frames, run_hdrtv, write_clip
 
 
 @pytest.fixture

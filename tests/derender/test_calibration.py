@@ -8,13 +8,13 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 
 import hdrtv
+from harness.cameras import colours, render, s_curve
 from hdrtv.derender import camera as cameras
+from hdrtv.derender.calibrate import pairs_from_pictures
 from hdrtv.derender.local_gp import LocalGp
 from hdrtv.derender.pairs import read_pairs
 from hdrtv.derender.scoring import folds_of, held_out_scores
-from hdrtv.pipelines.calibrate import pairs_from_pictures
-from tests.derender.trials import colours, render, s_curve
-from tests.media import run_hdrtv
+from tests.tools import run_hdrtv
 
 
 def write_pairs(path, count=300, line=",".join, header="r,g,b,raw_r,raw_g,raw_b,light"):

@@ -8,29 +8,29 @@ import pytest
 from PIL import ExifTags, Image
 
 import hdrtv
-from hdrtv.pipelines.photographs import exposures
-from tests.derender import trials
-from tests.derender.trials import MATRIX, SECONDS, photograph
-from tests.pictures import nits
+from harness import cameras
+from harness.cameras import MATRIX, SECONDS, photograph
+from harness.pictures import nits
+from hdrtv.derender.photographs import exposures
 
 
 @pytest.fixture(scope="module")
 def curve(shared):
-    return trials.dorf_curve(shared, 110)
+    return cameras.dorf_curve(shared, 110)
 
 
 @pytest.fixture(scope="module")
 def camera(curve):
-    return trials.camera_for(curve)
+    return cameras.camera_for(curve)
 
 
 def test_fusion_beats_debevecs_merge(camera, curve):
-    ours, theirs = trials.fusion_errors(camera, curve, MATRIX)
+    ours, theirs = cameras.fusion_errors(camera, curve, MATRIX)
     assert ours < min(0.03, theirs)
 
 
 def test_weighted_normals_beat_the_baseline_which_beats_codes(shared, camera, curve, tmp_path):
-    weighted, baseline, codes = trials.sphere_errors(shared, camera, curve, MATRIX, tmp_path)
+    weighted, baseline, codes = cameras.sphere_errors(shared, camera, curve, MATRIX, tmp_path)
     assert weighted < baseline < codes
 
 
@@ -39,15 +39,15 @@ def write_stack(folder, curve, matrix=MATRIX, truth=None):
     for index, time in enumerate(SECONDS):
         exif = Image.Exif()
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.ExposureTime] = time
-        picture = photograph((trials.scene() if truth is None else truth) * time, curve, matrix, index)
+        picture = photograph((cameras.scene() if truth is None else truth) * time, curve, matrix, index)
         Image.fromarray(picture).save(folder / f"{8 + index}.png", exif=exif.tobytes())
     return folder
 
 
 def test_a_merge_knows_its_error_and_keeps_wide_colours_in_pq(camera, curve, tmp_path):
-    truth = trials.scene()
+    truth = cameras.scene()
     truth[:8, :8] = (0.5, 1.3, 0.25)  # Outside sRGB, once through the matrix.
-    stack, file = write_stack(tmp_path / "stack", curve, truth=truth), trials.save(camera, tmp_path / "my.camera")
+    stack, file = write_stack(tmp_path / "stack", curve, truth=truth), cameras.save(camera, tmp_path / "my.camera")
     mean, variance = hdrtv.merge_exposures(file, stack, tmp_path / "out.exr", seconds=1)
     assert np.mean(np.abs(mean - truth) < 3 * np.sqrt(variance)) > 0.85
     hdrtv.merge_exposures(file, stack, tmp_path / "out.png")
@@ -56,9 +56,9 @@ def test_a_merge_knows_its_error_and_keeps_wide_colours_in_pq(camera, curve, tmp
 
 
 def test_a_stack_can_calibrate_itself(tmp_path):
-    stack = write_stack(tmp_path / "stack", trials.s_curve, np.eye(3))
+    stack = write_stack(tmp_path / "stack", cameras.s_curve, np.eye(3))
     auto, srgb = (hdrtv.merge_exposures(name, stack, tmp_path / f"{name}.exr").mean for name in ("auto", "srgb"))
-    assert trials.relative_error(auto, trials.scene()) < 0.6 * trials.relative_error(srgb, trials.scene())
+    assert cameras.relative_error(auto, cameras.scene()) < 0.6 * cameras.relative_error(srgb, cameras.scene())
 
 
 def test_two_halves_of_a_real_stack_agree(shared, tmp_path):
@@ -77,7 +77,7 @@ def test_two_halves_of_a_real_stack_agree(shared, tmp_path):
 
 
 def test_times_are_read_as_people_write_them(tmp_path):
-    stack = write_stack(tmp_path / "stack", trials.s_curve)
+    stack = write_stack(tmp_path / "stack", cameras.s_curve)
     for times in (None, "1/64,1/16,0.25,1,4", "1/64; 1/16; 0,25; 1s; 4", "1/64, 1/16, .25, 1, 4"):
         assert list(exposures(stack, times).values()) == SECONDS
     (stack / "Times.CSV").write_text(
@@ -87,7 +87,7 @@ def test_times_are_read_as_people_write_them(tmp_path):
 
 
 def test_a_bad_stack_is_named(tmp_path):
-    stack = write_stack(tmp_path / "stack", trials.s_curve)
+    stack = write_stack(tmp_path / "stack", cameras.s_curve)
     Image.new("RGB", (90, 64)).save(stack / "13.jpg")
     for times, words in (
         (None, r"13\.jpg has no shutter time"),
@@ -110,11 +110,11 @@ def test_a_known_surface_comes_back_the_right_way_up(tmp_path):
     down, across = np.gradient(height)
     normals = np.stack([-across, down, np.ones_like(x)], -1) / np.sqrt(1 + down**2 + across**2)[..., None]
     lit = ((normals @ light)[..., None] * (0.6, 0.4, 0.2) for light in LIGHTS)
-    lights = trials.write_lit(
+    lights = cameras.write_lit(
         tmp_path, [np.uint8(255 * (1.055 * each ** (1 / 2.4) - 0.055) + 0.5) for each in lit], LIGHTS
     )
     found, albedo, found_height = hdrtv.surface_normals("srgb", lights, tmp_path / "out")
-    assert trials.degrees(found, normals, x >= 0) < 0.6
+    assert cameras.degrees(found, normals, x >= 0) < 0.6
     np.testing.assert_allclose(np.median(albedo, (0, 1)), (0.6, 0.4, 0.2), rtol=0.02)
     assert np.abs(found_height - (height - height.min())).max() < 0.3
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
@@ -134,7 +134,7 @@ def test_a_known_surface_comes_back_the_right_way_up(tmp_path):
     ],
 )
 def test_bad_lights_are_named(tmp_path, lights, sizes, words):
-    table = trials.write_lit(tmp_path, [np.zeros((8, size, 3), np.uint8) for size in sizes], lights)
+    table = cameras.write_lit(tmp_path, [np.zeros((8, size, 3), np.uint8) for size in sizes], lights)
     with pytest.raises(hdrtv.InputError, match=words):
         hdrtv.surface_normals("srgb", table, tmp_path / "out")
     assert not (tmp_path / "out").exists()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from harness.engine_tasks import LAYOUTS, frames, graph_engine, make_task, model_named, run
 from hdrtv.color.spec import ColorSpec, Matrix
 from hdrtv.engines.availability import tensorrt_module
 from hdrtv.engines.onnx import OnnxRuntime
@@ -17,7 +18,6 @@ from hdrtv.engines.tiling import MIN_TILE_PIXELS
 from hdrtv.engines.verify import code_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
-from tests.engines.tasks import LAYOUTS, frames, graph_engine, make_task, model_named, run
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 

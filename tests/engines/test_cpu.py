@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 import torch
 
+from harness.pictures import CODE, baked_for, lamp_picture, model_named, nits, real_picture, rgb_batch, to_pq
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.cpu import CpuEngine
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.freeze import thaw
-from tests.pictures import CODE, baked_for, lamp_picture, model_named, nits, real_picture, rgb_batch, to_pq
 
 
 def run(batch, output, model="kunet-fast", threads=2):

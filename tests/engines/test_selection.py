@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 import torch
 
+from harness.engine_tasks import LAYOUTS, frames, make_task, run
 from hdrtv import EngineError
 from hdrtv.engines import select
 from hdrtv.engines.availability import has_nvidia_driver
 from hdrtv.engines.onnx import OnnxRuntime
-from tests.engines.tasks import LAYOUTS, frames, make_task, run
 
 
 class FaultyRuntime(OnnxRuntime):

@@ -17,6 +17,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from harness.engine_tasks import LAYOUTS, frames, make_task, run
 from hdrtv import EngineError
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines import select, tensorrt
@@ -25,7 +26,6 @@ from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
 from hdrtv.frames import FrameFormat
 from tests.conftest import need, unavailable
-from tests.engines.tasks import LAYOUTS, frames, make_task, run
 from tests.engines.tensorrt_double import Double, IExecutionContext
 
 

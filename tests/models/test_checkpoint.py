@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness.contract import lamp_nits
 from hdrtv import InputError, SettingError
 from hdrtv.models.catalog import BUNDLED, load_model
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.freeze import thaw
 from tests.conftest import ROOT
-from tests.contract import lamp_nits
 
 WEIGHTS = BUNDLED["kunet-fast"]
 

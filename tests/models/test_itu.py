@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from harness.pictures import CODE, direct_pq, to_pq
 from hdrtv.color.spec import ColorSpec
 from hdrtv.models.itu import bt2446a
-from tests.pictures import CODE, direct_pq, to_pq
 
 
 def test_direct_through_the_table_is_within_a_code_of_the_exact_mapping():

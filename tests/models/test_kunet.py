@@ -1,12 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
+from harness.seeded import seeded_state
 from hdrtv.models.kunet import KUNet
 from hdrtv.models.published import kunet_from_published
-from tests.models.seeded import DATA, seeded_state
 
-EXPECTED = np.load(DATA / "expected.npz")
+EXPECTED = np.load(Path(__file__).parent / "data" / "expected.npz")
 TOLERANCE = 2e-6  # A wrong sign in the deepest connection moves the output by only 1e-4.
 
 

@@ -4,9 +4,9 @@ import colour
 import numpy as np
 import pytest
 
+from harness import contract
+from harness.pictures import CODE, direct_pq, in_codes, lamp_picture, luminance, nits, real_picture, to_pq
 from hdrtv.color.spec import Primaries
-from tests import contract
-from tests.pictures import CODE, direct_pq, in_codes, lamp_picture, luminance, nits, real_picture, to_pq
 
 MODELS = ["kunet-fast", "direct", "bt2446a"]
 # Gain and offset: no lift, full lift, and the steepest and a middling field that the network can give.

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 import hdrtv
+from harness.pictures import CODE, direct_pq
+from harness.seeded import lively_state
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.models.catalog import load_model
 from hdrtv.models.published import kunet_from_published
-from tests.media import run_hdrtv
-from tests.models.seeded import lively_state
-from tests.pictures import CODE, direct_pq
+from tests.tools import run_hdrtv
 
 RGB = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
 

@@ -11,6 +11,7 @@ import pytest
 import torch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from harness.pictures import direct_pq, lamp_picture, nits, real_picture, to_pq
 from hdrtv.quality.itp import delta_e_itp
 from hdrtv.quality.motion import coarse, find_offset, flicker
 from hdrtv.quality.psnr import linear_psnr, psnr, psnr_mu, pu21, pu21_psnr
@@ -18,7 +19,6 @@ from hdrtv.quality.scores import score_frame
 from hdrtv.quality.srsim import sr_sim
 from hdrtv.quality.ssim import ssim
 from tests.conftest import unavailable
-from tests.pictures import direct_pq, lamp_picture, nits, real_picture, to_pq
 
 
 def planar(picture):

@@ -15,7 +15,7 @@ import hdrtv
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import Highest, Series
 from tests.conftest import ROOM_HDR, ROOM_SDR, SAMPLE, need
-from tests.media import run_hdrtv
+from tests.tools import run_hdrtv
 
 
 @pytest.fixture(scope="module")

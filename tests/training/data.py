@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import OpenEXR
 
-from tests.pictures import real_picture
+from harness.pictures import real_picture
 
 
 def pair():

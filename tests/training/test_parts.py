@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import hdrtv
+from harness.pictures import nits
 from hdrtv.models.checkpoint import Parts
 from hdrtv.models.kunet import KUNet
 from hdrtv.training import damage, graders
@@ -13,7 +14,6 @@ from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
 from hdrtv.training.losses import delta_e_itp, mask_loss
 from hdrtv.training.recipe import read_recipe
 from hdrtv.training.sources import find_sources, split
-from tests.pictures import nits
 from tests.training.data import exr_folders, pair
 
 RNG = np.random.default_rng

@@ -8,13 +8,13 @@ import OpenEXR
 import pytest
 
 import hdrtv
-from benchmarks import ntire
+from harness import ntire
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
-from tests.media import run_hdrtv
+from tests.tools import run_hdrtv
 from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\nthumbnail_size = [8, 8]\n"

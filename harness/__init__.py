@@ -1,0 +1,1 @@
+"""Test pictures and independent measurements that both the tests and the benchmarks use."""

@@ -1,0 +1,53 @@
+"""Conversions for the engine tests. A GPU machine may lack PyAV and colour-science, so nothing here uses them."""
+
+from functools import cache
+
+from harness.seeded import lively_state
+from hdrtv.color.hdr10 import MasteringDisplay
+from hdrtv.color.spec import ColorSpec, Matrix, Primaries
+from hdrtv.engines.graph_engine import GraphEngine
+from hdrtv.engines.select import Task
+from hdrtv.engines.verify import probe_frame
+from hdrtv.frames import FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
+from hdrtv.models.catalog import load_model, network_model
+from hdrtv.models.networks import Paper
+from hdrtv.models.published import kunet_from_published
+from hdrtv.models.table import Grade, bake
+
+LAYOUTS = {
+    "8-bit 4:2:0": FrameFormat(182, 102, 8, ColorSpec(), (2, 2), (0.0, 0.5)),
+    "10-bit 4:2:2": FrameFormat(128, 70, 10, ColorSpec(Primaries.BT601_625, matrix=Matrix.BT601), (2, 1)),
+    "16-bit RGB": FrameFormat(61, 35, 16, ColorSpec(matrix=Matrix.RGB, full_range=True)),
+}
+
+
+@cache
+def model_named(name):
+    """`image`, `video` and `narrow` are untrained whole networks: the paper's two, and a cheap one."""
+    if name == "narrow":
+        return network_model(name, Paper(kunet_from_published(lively_state("video", width=8))))
+    return (
+        network_model(name, Paper(kunet_from_published(lively_state(name))))
+        if name in ("image", "video")
+        else load_model(name)
+    )
+
+
+def make_task(name, source, peak=1000.0, strength=1.0):
+    model, size = model_named(name), (source.width, source.height)
+    output = hdr_picture_format(*size) if source.color.matrix is Matrix.RGB else hdr_video_format(*size)
+    grade = Grade(MasteringDisplay(Primaries.P3_D65, peak), strength=strength)
+    return Task(model, source, output, bake(model, source.color, grade))
+
+
+def frames(source, count):
+    """Different frames, and none of them the one that engines are verified on."""
+    return FrameBatch(source, tuple(probe_frame(source, seed).frames[0] for seed in range(1, count + 1)))
+
+
+def graph_engine(task, runtime, **options):
+    return GraphEngine(task.model, runtime, task.source, task.output, **options)
+
+
+def run(engine, task, batch):
+    return engine.apply(batch, engine.analyse(batch), task.baked)

@@ -1,0 +1,1 @@
+"""Converting files: everything between a source on disk, the `Converter`, and a finished output."""

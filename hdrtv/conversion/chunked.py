@@ -1,0 +1,141 @@
+"""An encoded video: converting the chunks that its work folder lacks, and joining them all into the finished file."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from itertools import chain, groupby
+from pathlib import Path
+
+from hdrtv.color.spec import Transfer
+from hdrtv.conversion.chunk_store import ChunkStore, Stored
+from hdrtv.conversion.chunks import Piece
+from hdrtv.conversion.job import Job
+from hdrtv.conversion.plan import Plan, encoding, presentation, source_files, stamp
+from hdrtv.conversion.stream import converted, counted
+from hdrtv.conversion.tally import Tally
+from hdrtv.errors import InputError, OutputError
+from hdrtv.files.staging import work_folder
+from hdrtv.frames import FrameBatch
+from hdrtv.media.read.decode import scout
+from hdrtv.media.read.demux import count_frames
+from hdrtv.media.read.survey import surveyed
+from hdrtv.media.write.codecs import CODECS
+from hdrtv.media.write.encode import encode
+from hdrtv.media.write.mux import mux
+from hdrtv.threads import in_background
+
+SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
+
+
+class _MissedSeam(Exception):
+    """Decoding from a seek did not arrive where the chunk before had ended."""
+
+
+class ChunkedVideo:
+    def __init__(self, job: Job, plan: Plan) -> None:
+        self._job, self._plan, self._info, self.store = job, plan, plan.info, ChunkStore(plan)
+        self._presentation = presentation(job, plan.info)
+
+    def convert_chunk(self, index: int) -> int:
+        """Gives the number of its frames. If seeking fails, it is left for `complete`, which starts further back."""
+        with suppress(_MissedSeam):
+            return self._convert(index, index + 1, index * self._plan.period, None, 0)
+        return 0
+
+    def complete(self) -> list[Stored]:
+        """All the chunks, verified and fitting together. Those that are missing or unfit are converted."""
+        chunks: list[Stored] = []
+        while not chunks or chunks[-1].chunk.next_seam:
+            index, seam = len(chunks), chunks[-1].chunk.next_seam if chunks else None
+            stored = self.store.load(index)
+            if stored is None or (chunks and stored.chunk.first_seam != seam):
+                self._convert_gap(index, seam, sum(len(each.chunk.tally.times) for each in chunks))
+                if (stored := self.store.load(index)) is None:
+                    raise OutputError(f"cannot write {self._plan.destination}: a chunk was damaged once written")
+            chunks.append(stored)
+        return chunks
+
+    def join(self, chunks: list[Stored], staged: Path) -> Tally:
+        plan, tally = self._plan, Tally()
+        for each in chunks:
+            tally.extend(each.chunk.tally)
+            for notice in each.notices:
+                self._job.notify(notice)
+        metadata = tally.meter.metadata(self._job.display_for(self._info.format.color))
+        segments = [each.segment for each in chunks if each.segment]
+        is_pq = self._job.transfer is Transfer.PQ
+        mux(
+            segments,
+            plan.settings.codec,
+            self._presentation,
+            metadata if is_pq else None,
+            self._info,
+            plan.tracks,
+            staged,
+        )
+        if (written := count_frames(staged)) != len(tally.times):
+            raise OutputError(
+                f"cannot write {plan.destination}: only {written} of {len(tally.times)} frames reached it"
+            )
+        if stamp(source_files(self._info), with_status=False) != plan.content_stamp:
+            raise InputError(f"{self._info.path} changed while it was being converted")
+        return tally
+
+    def _convert_gap(self, index: int, seam: str | None, frames_before: int) -> int:
+        """On to the next stored chunk. Decoding starts ever further back, until it arrives at the seam."""
+        stop = next((later for later in self.store.indices() if later > index), None)
+        if index and not self._info.reading.salvage:
+            self._info = surveyed(self._info)
+        # How damage is concealed depends on all that was decoded before.
+        seconds, step = Fraction(0) if self._info.reading.salvage else index * self._plan.period, 8
+        while True:
+            try:
+                return self._convert(index, stop, seconds, seam, frames_before)
+            except _MissedSeam:
+                if seconds <= 0:
+                    self.store.discard()
+                    raise InputError(f"{self._info.path} does not decode the same way twice; try again") from None
+                seconds, step = seconds - step, 8 * step
+
+    def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
+        job, info = self._job, self._info
+        with (
+            in_background(self._scouting(wanted=stop is None), "scout") as check,
+            converted(job, info, self._plan.period, first, stop, read_seconds) as results,
+        ):
+            try:
+                opening = next(results)
+            except InputError as error:
+                if read_seconds > 0:
+                    raise _MissedSeam from error
+                raise
+            if seam and opening.chunk and opening.chunk.first_seam != seam:
+                raise _MissedSeam
+            for chunk, own in groupby(chain([opening], results), lambda piece: piece.chunk):
+                assert chunk
+                batches = counted(self._checked(own, check), done, info, job.on_progress)
+                with work_folder(self.store.path) as work:
+                    segment = encode(batches, work / "video", self._presentation, encoding(job))
+                    self.store.save(chunk, segment, job.notices)
+                done += len(chunk.tally.times)
+        return done
+
+    def _scouting(self, wanted: bool) -> Generator[None, None, None]:
+        """In a slow job a second decoder races through the source, so that damage near its end is found in minutes."""
+        settings, info = self._plan.settings, self._info
+        slow = CODECS[settings.codec].slow and settings.encoder != "nvenc"
+        long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
+        if wanted and not settings.salvage and (self._job.model.network is not None or (slow and long)):
+            for captions in scout(info):
+                self._check_captions(captions)
+                yield
+
+    def _check_captions(self, captions: bytes) -> None:
+        if captions and self._plan.tracks.caption_refusal:
+            raise OutputError(self._plan.tracks.caption_refusal)
+
+    def _checked(self, results: Iterable[Piece], check: Callable[[], None]) -> Iterator[FrameBatch]:
+        for batch in filter(None, (piece.batch for piece in results)):
+            check()
+            self._check_captions(b"".join(frame.captions for frame in batch.frames))
+            yield batch

@@ -1,0 +1,98 @@
+"""Dividing a source's frames among chunks, with no pass over it beforehand.
+
+Chunk k starts at the first scene cut in the quarter period after k periods, or else at the end of that quarter. Whoever
+decodes that stretch finds the same frame, so workers agree without talking. A seam proves that they did.
+"""
+
+import zlib
+from collections import deque
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from hdrtv.conversion.scene_cuts import CutFinder, outline
+from hdrtv.conversion.tally import Tally
+from hdrtv.frames import Frame, FrameBatch
+from hdrtv.media.read.source import VideoInfo
+from hdrtv.models.smoothing import HISTORY_FRAMES
+
+
+@dataclass(eq=False)
+class Chunk:
+    """The seams stand for its first frame and for the next chunk's, each with its lead-in. None is the source's end."""
+
+    index: int
+    first_seam: str | None = None
+    next_seam: str | None = None
+    tally: Tally = field(default_factory=Tally)
+
+
+class Piece(NamedTuple):
+    """Frames of one chunk, and which of them start a shot. Lead-in has no chunk, and an empty chunk no frames."""
+
+    chunk: Chunk | None
+    batch: FrameBatch | None = None
+    cuts: tuple[bool, ...] = ()
+
+
+def origin(info: VideoInfo) -> Fraction:
+    return max(info.window[0] or info.first_frame_seconds, info.first_frame_seconds)
+
+
+def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
+    """The same source, read only from so long after the first chunk's start."""
+    if seconds <= 0:
+        return info
+    start, stop = origin(info) + seconds, info.window[1]
+    duration = None if stop is None else max(stop - start, Fraction(1, 10**6))
+    return replace(info, reading=replace(info.reading, start=start - info.start_seconds, duration=duration))
+
+
+class _Placer:
+    def __init__(self, info: VideoInfo, period: Fraction) -> None:
+        self._origin, self._period = round(origin(info) / info.time_base), round(period / info.time_base)
+        self._cuts, self._latest = CutFinder(), 0
+        self._recent: deque[bytes] = deque(maxlen=HISTORY_FRAMES + 1)
+
+    def place(self, frame: Frame, batch: FrameBatch) -> tuple[int, bool, str]:
+        """The frame's chunk; whether it starts a shot; and its seam, if it is the first of its chunk."""
+        grid = outline(frame.planes, batch.format)
+        is_cut, before = self._cuts.starts_a_shot(grid), self._latest if self._recent else -1
+        self._recent.append(b"%d" % frame.pts + grid.tobytes())
+        if batch.is_lead_in:
+            self._latest = -1
+        elif self._period:
+            index, into = divmod(frame.pts - self._origin, self._period)
+            self._latest = max(0, self._latest, index if is_cut or 4 * into >= self._period else index - 1)
+        else:
+            self._latest = 0
+        if self._latest == before:
+            return self._latest, is_cut, ""
+        checksum = zlib.crc32(b"".join(self._recent))
+        for plane in frame.planes:
+            checksum = zlib.crc32(np.ascontiguousarray(plane), checksum)  # type: ignore[arg-type]
+        return self._latest, is_cut, f"{frame.pts}:{checksum:08x}"
+
+
+def pieces(
+    batches: Iterable[FrameBatch], info: VideoInfo, period: Fraction, first: int, stop: int | None
+) -> Generator[Piece, None, None]:
+    """Chunks [first, stop), after their lead-in. A chunk's `next_seam` is set before anything later is given."""
+    placer, chunk = _Placer(info, period), None
+    for batch in batches:
+        placed = [(*placer.place(frame, batch), frame) for frame in batch.frames]
+        for index, group in groupby(placed, lambda each: each[0]):
+            _, cuts, seams, frames = zip(*group, strict=True)
+            while index >= (following := chunk.index + 1 if chunk else first):
+                if chunk:
+                    chunk.next_seam = seams[0]
+                if following == stop:
+                    return
+                yield Piece(chunk := Chunk(following, seams[0]))
+            yield Piece(chunk, replace(batch, frames=frames), cuts)
+    if chunk is None:
+        yield Piece(Chunk(first))

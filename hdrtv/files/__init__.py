@@ -1,0 +1,1 @@
+"""Reading and writing plain files safely: archives, tables, locks and staged outputs."""

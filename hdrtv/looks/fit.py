@@ -1,0 +1,169 @@
+"""`hdrtv.fit`: a look, from material that exists in both SDR and HDR."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from itertools import product
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from hdrtv.color.gamut import convert_gamut
+from hdrtv.color.hdr10 import MasteringDisplay
+from hdrtv.color.spec import ColorSpec, Matrix, Primaries
+from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.derender.pairs import MIN_PAIRS
+from hdrtv.engines.cpu import CpuEngine
+from hdrtv.errors import InputError
+from hdrtv.files.staging import check_not_source, staged_file
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format
+from hdrtv.looks.regression import Samples, fit_look, sample_pairs
+from hdrtv.measure.footage import Footage
+from hdrtv.measure.material import Shot, is_material, paired_shots
+from hdrtv.measure.pairing import detect_offset
+from hdrtv.media.container import is_picture
+from hdrtv.media.read.overrides import Reading
+from hdrtv.media.read.scan import Scan
+from hdrtv.media.read.sequence import paired_files, visible_entries
+from hdrtv.media.read.source import probe
+from hdrtv.models.catalog import Model, load_model, with_look
+from hdrtv.models.highlights import NOMINAL_PEAK_NITS
+from hdrtv.models.table import Grade, bake, table_colours
+from hdrtv.options import Settings
+from hdrtv.progress import Progress
+from hdrtv.quality.itp import delta_e_itp
+from hdrtv.quality.signal import to_rgb
+from hdrtv.threads import usable_cores
+
+Name = str | PathLike[str]
+RESULT_VERSION = 1
+MAX_FRAMES, MIN_FRAMES_PER_VIDEO = 48, 4
+MAX_PICTURES = 120
+MAX_SIDE = 720  # Larger frames are sampled down to this.
+MIN_LIKENESS = 0.6
+_MIN_DETAIL = 1 / 255
+
+
+class _Frame(NamedTuple):
+    group: str
+    sdr: np.ndarray
+    pq: np.ndarray
+    samples: Samples
+
+
+def fit(
+    sdr: Name,
+    hdr: Name,
+    look: Name,
+    *,
+    overwrite: bool = False,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> dict[str, Any]:
+    """Learn a look from two videos, two pictures or two folders. Gives its error on held-out frames."""
+    for source in (sdr, hdr):
+        check_not_source(Path(look), Path(source))
+    with staged_file(Path(look), overwrite) as staged:
+        frames = list(_frames(_shots(Path(sdr), Path(hdr)), on_progress))
+        if (count := sum(len(frame.samples.rgb) for frame in frames)) < MIN_PAIRS:
+            raise InputError(
+                f"{fspath(sdr)} gives only {count} distinct colour pairs; a look needs at least {MIN_PAIRS}"
+            )
+        groups = list(dict.fromkeys(frame.group for frame in frames))
+        held_out = groups[2::5] or groups[-1:]
+        known = [frame.samples for frame in frames if frame.group not in held_out]
+        tested = [frame for frame in frames if frame.group in held_out]
+        model = load_model(Settings.model)
+        default = nits_to_pq(model.color_map(table_colours(), ColorSpec())[0])
+        nits = pq_to_nits(np.concatenate([frame.samples.pq for frame in frames]))
+        peak, in_p3 = float(nits.max()), convert_gamut(nits, Primaries.BT2020, Primaries.P3_D65)
+        beyond_p3 = bool(np.mean(in_p3.min(1) < -0.02 * in_p3.max(1) - 0.01) > 0.002)
+        display = MasteringDisplay(Primaries.BT2020 if beyond_p3 else Primaries.P3_D65, max(peak, NOMINAL_PEAK_NITS))
+        facts: dict[str, Any] = {
+            "version": RESULT_VERSION,
+            "frames": len(frames),
+            "pairs": count,
+            "peak_nits": round(peak),
+            "beyond_p3": beyond_p3,
+        }
+        trial = with_look(model, fit_look(known, default, {}, usable_cores()))
+        facts |= {"held_out_frames": len(tested), "delta_e_itp": _error(trial, tested, display)}
+        facts["default_delta_e_itp"] = _error(model, tested, MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS))
+        with staged.open("wb") as file:
+            fit_look([frame.samples for frame in frames], default, facts, usable_cores()).write(file)
+    return facts
+
+
+def _shots(sdr: Path, hdr: Path) -> list[Shot]:
+    files = len(visible_entries(sdr)) if sdr.is_dir() else 1
+    shots = paired_shots(sdr, hdr, max(MIN_FRAMES_PER_VIDEO, MAX_FRAMES // max(1, files)), in_order=True)
+    for one, other in paired_files([sdr, hdr], is_material) if sdr.is_dir() else [(sdr, hdr)]:
+        if is_picture(one):
+            continue
+        # As a source it is read much faster, but it would also be deinterlaced, which the HDR is not.
+        as_source = probe(one, Reading()).scan is not Scan.INTERLACED
+        if offset := detect_offset(
+            Footage(one, lambda notice: None, sdr=as_source), Footage(other, lambda notice: None)
+        ):
+            way = "behind" if offset > 0 else "ahead of"
+            raise InputError(f"{one} does not line up: it runs {abs(offset)} frames {way} {other}")
+    pictures = [shot for shot in shots if shot.name == shot.group]
+    spared = {shot.name for shot in pictures[:: -(-len(pictures) // MAX_PICTURES) or 1]}
+    return [shot for shot in shots if shot.name != shot.group or shot.name in spared]
+
+
+def _frames(shots: list[Shot], on_progress: Callable[[Progress], None]) -> Iterator[_Frame]:
+    for number, shot in enumerate(shots):
+        on_progress(Progress(number, len(shots)))
+        sdr, nits = shot.read()
+        assert sdr is not None
+        step = -(-max(sdr.shape[:2]) // MAX_SIDE)
+        sdr, pq = sdr[::step, ::step].copy(), nits_to_pq(nits[::step, ::step])
+        _check_alignment(shot.name, sdr, pq)
+        # A lone picture is scored on a part of itself.
+        strips = [np.array_split(each, 5 if len(shots) == 1 else 1, 1) for each in (sdr, pq)]
+        for part, (own_sdr, own_pq) in enumerate(zip(*strips, strict=True)):
+            yield _Frame(
+                f"{shot.group} {part}",
+                own_sdr.astype(np.float16),
+                own_pq.astype(np.float16),
+                sample_pairs(own_sdr, own_pq),
+            )
+
+
+def _check_alignment(name: str, sdr: np.ndarray, pq: np.ndarray) -> None:
+    """A grade changes levels, but leaves detail where it is."""
+    if min(sdr.shape[:2]) < 16:
+        raise InputError(f"{name} is too small to learn from; each side needs 16 pixels")
+    greys = [each.mean(-1) for each in (sdr, pq)]
+    # Both are brought to the SDR's own tones, so that clipping and crushed blacks hide the same detail in each.
+    greys[1] = np.interp(greys[1], *(np.quantile(each, np.linspace(0, 1, 65)) for each in greys[::-1]))
+    first, second = (ndimage.gaussian_filter(each, 0.7) - ndimage.gaussian_filter(each, 3) for each in greys)
+    if first.std() < _MIN_DETAIL:
+        if greys[0].std() > 4 * _MIN_DETAIL and np.abs(greys[0] - greys[1]).mean() > 0.5 * greys[0].std():
+            raise InputError(f"{name} does not line up: its SDR and HDR show different pictures")
+        return
+    scale = float(np.linalg.norm(first) * np.linalg.norm(second)) + 1e-12
+    likeness = {
+        shift: float(np.vdot(first, np.roll(second, shift, (0, 1)))) / scale for shift in product((0, -1, 1), repeat=2)
+    }
+    if max(likeness.values()) > likeness[0, 0] + 0.02 and max(likeness.values()) > MIN_LIKENESS / 2:
+        raise InputError(f"{name} does not line up: its SDR and HDR are shifted against each other")
+    if likeness[0, 0] < MIN_LIKENESS:
+        raise InputError(f"{name} does not line up: its SDR and HDR show different pictures")
+
+
+def _error(model: Model, frames: list[_Frame], display: MasteringDisplay) -> float:
+    """The mean Delta E ITP of real conversions, with no exposure matching."""
+    color = ColorSpec(matrix=Matrix.RGB, full_range=True)
+    baked, errors = bake(model, color, Grade(display)), []
+    for frame in frames:
+        height, width = frame.sdr.shape[:2]
+        planes = tuple(np.round(np.moveaxis(frame.sdr, -1, 0).astype(np.float32, order="C") * 65535).astype(np.uint16))
+        batch = FrameBatch(FrameFormat(width, height, 16, color), (Frame(planes),))
+        with closing(CpuEngine(model, hdr_picture_format(width, height))) as engine:
+            converted = engine.apply(batch, engine.analyse(batch), baked)[0]
+        reference = np.moveaxis(frame.pq, -1, 0).astype(np.float32, order="C")
+        errors.append(delta_e_itp(to_rgb(converted.frames[0].planes, converted.format), reference).mean(dtype=float))
+    return round(float(np.mean(errors)), 2)

@@ -1,0 +1,1 @@
+"""Measuring finished HDR files: `check` without a reference, and `audit` against one."""

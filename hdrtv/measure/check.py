@@ -1,0 +1,132 @@
+"""`hdrtv.check`: is this a sound HDR deliverable? It needs no reference."""
+
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+
+import hdrtv
+from hdrtv.color.spec import Transfer
+from hdrtv.errors import InputError
+from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.measure import headers
+from hdrtv.measure.footage import FOR_MEASURING, timecode_at
+from hdrtv.media.container import is_picture
+from hdrtv.media.read.declared import read_declarations
+from hdrtv.media.read.decode import decode
+from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.progress import Progress
+from hdrtv.quality import views
+from hdrtv.quality.findings import LevelJudge
+from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
+from hdrtv.quality.light import LightMeter
+from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
+from hdrtv.quality.signal import to_pq
+from hdrtv.threads import in_order, in_thread, usable_cores
+
+BRIGHTEST_FRAMES = 3
+MAX_THREADS = 8
+_DAMAGE = "damage: "
+_CONVENTIONS = {
+    "max_cll": ("Peak, strict", "The highest max(R, G, B) of any decoded pixel, in nits, with bilinear chroma."),
+    "max_cll_p9999": ("Peak, 99.99th percentile", "The highest of the frames' own 99.99th percentiles, in nits."),
+    "max_fall": ("Highest frame average", "Of max(R, G, B) in nits, inside any black bars that all frames have."),
+    "r103_share": ("Outside EBU R 103", "The worst frame's share of pixels outside codes 20 to 984, unfiltered."),
+}
+
+
+def check(
+    file: str | PathLike[str], *, on_progress: Callable[[Progress], None] = lambda progress: None
+) -> QualityReport:
+    """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`."""
+    info = probe(Path(file), replace(FOR_MEASURING, salvage=True))
+    declared = read_declarations(info)
+    is_pq = info.format.color.transfer is Transfer.PQ
+    judge = LevelJudge(
+        *((headers.declared_light(declared), headers.declared_peak(declared)) if is_pq else (None, None))
+    )
+    series, meter = Series(), LightMeter()
+    faults: list[Finding] = []
+    brightest: Highest[tuple[FrameBatch, str, Levels]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
+    with in_thread(_frames(info, faults), "decode") as batches:
+        measuring = in_order(
+            lambda batch: measure_levels(batch.frames[0].planes, batch.format),
+            batches,
+            min(usable_cores(), MAX_THREADS),
+        )
+        for number, (batch, levels) in enumerate(measuring):
+            [frame], pixels = batch.frames, batch.format.width * batch.format.height
+            at = timecode_at(info, frame.pts)
+            judge.add(levels, pixels, at, partial(p9999_away_from_edges, frame.planes, batch.format))
+            meter.add(batch, [FrameLight(levels.peak_nits, levels.sum_nits)])
+            light = {
+                "peak_nits": levels.peak_nits,
+                "p9999_nits": levels.p9999_nits,
+                "average_nits": levels.sum_nits / pixels,
+            }
+            series.add(number, at, (light if is_pq else {}) | {"r103_share": levels.illegal_share})
+            brightest.add(levels.p9999_nits, number, (batch, at, levels))
+            on_progress(Progress(number + 1, info.frames_expected))
+
+    stated = headers.format_findings(declared, info.format) + headers.agreement_findings(declared)
+    stated += headers.metadata_findings(declared) if is_pq and not is_picture(info.path) else []
+    measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range()]
+    decoding = faults or [Finding("Decoding", "pass", f"all {meter.frames} frames decode cleanly")]
+    findings = [replace(each, at=each.at or series.labels[0]) for each in (*stated, *measured, *decoding)]
+    peaks = {
+        "max_cll": judge.strict.value,
+        "max_cll_p9999": judge.p9999.value,
+        "max_fall": judge.average.value / meter.active_share,
+    }
+    summary: dict[str, float | None] = {**(peaks if is_pq else {}), "r103_share": judge.illegal.value}
+    light_levels = headers.declared_light(declared) or (None, None)
+    facts = {
+        "file": fspath(file),
+        "codec": declared.codec,
+        "size": f"{info.format.width}x{info.format.height}",
+        "frame_rate": str(info.frame_rate),
+        "frames": meter.frames,
+        "declared": {
+            "max_cll": light_levels[0],
+            "max_fall": light_levels[1],
+            "display_peak": headers.declared_peak(declared),
+        },
+        "hdrtv": hdrtv.__version__,
+    }
+    notices = [notice for notice in info.notices if not notice.startswith(_DAMAGE)]
+    shots = [_shot(batch, at, levels, info) for batch, at, levels in brightest.items()]
+    return QualityReport("check", fspath(file), facts, summary, _CONVENTIONS, findings, notices, series, shots)
+
+
+def _frames(info: VideoInfo, faults: list[Finding]) -> Generator[FrameBatch, None, None]:
+    """One frame at a time. Damage, and a change of size or colour, are added to `faults` with their timecode."""
+    at, colour, told = None, info.format.color, set()
+
+    def notify(notice: str) -> None:
+        if notice not in told and notice.startswith((_DAMAGE, "scaled frames", "the source starts")):
+            told.add(notice)
+            faults.append(
+                Finding("Decoding", "fail", notice.removeprefix(_DAMAGE).replace("the source", "the file"), at)
+            )
+
+    try:
+        for batch in decode(info, 1, notify):
+            at = timecode_at(info, batch.frames[0].pts)
+            if batch.format.color != colour:
+                notify(f"{_DAMAGE}the colour tags change part of the way through")
+            yield batch
+    except InputError as error:
+        if at is None:
+            raise
+        notify(f"{_DAMAGE}{error}")
+    for notice in info.notices:
+        notify(notice)
+
+
+def _shot(batch: FrameBatch, at: str, levels: Levels, info: VideoInfo) -> Shot:
+    small = views.shrunk(to_pq(batch.frames[0].planes, batch.format), info.pixel_aspect)
+    panels = {"Picture": views.jpeg(views.tone_mapped(small)), "In nits": views.jpeg(views.false_colour(small))}
+    return Shot(
+        at, f"peaks at {levels.peak_nits:.0f} nits" if batch.format.color.transfer is Transfer.PQ else "", panels
+    )

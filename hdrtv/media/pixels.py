@@ -1,0 +1,101 @@
+"""Between PyAV's frames and our planes."""
+
+import ctypes
+import gc
+import re
+from fractions import Fraction
+from typing import Any
+
+import av
+import av.filter
+import numpy as np
+from av.dictionary import Dictionary
+from av.sidedata.sidedata import SideDataContainer
+
+from hdrtv.color.spec import Matrix
+from hdrtv.frames import FrameFormat, Planes
+from hdrtv.media.container import captured_log
+
+# Where a chroma sample sits among the luma samples that it covers, from 0 to 1, across and down.
+_SITINGS = {
+    "left": (0.0, 0.5),
+    "center": (0.5, 0.5),
+    "topleft": (0.0, 0.0),
+    "top": (0.5, 0.0),
+    "bottomleft": (0.0, 1.0),
+    "bottom": (0.5, 1.0),
+}
+_PLANAR = re.compile(r"(yuv[aj]?\d{3}p|gbra?p|gray)(\d+le)?")
+
+
+def side_data(frame: av.VideoFrame) -> Any:
+    """As `frame.side_data`, which makes a reference cycle and so keeps every frame until the collector runs."""
+    found: Any = SideDataContainer(frame)  # type: ignore[call-arg]
+    # PyAV frees an entry's own metadata, which the frame then frees again: a crash, on every PNG with an ICC profile.
+    # One spare reference keeps the wrapper from ever doing so, at the cost of a few bytes.
+    for wrapper in gc.get_referents(*found[:]):
+        if isinstance(wrapper, Dictionary) and len(wrapper):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(wrapper))
+    return found
+
+
+def planar_format(format: av.VideoFormat) -> str:
+    """The name of a format that holds the same codes in separate little-endian planes."""
+    if _PLANAR.fullmatch(format.name):
+        return format.name
+    bits = min(16, max(component.bits for component in format.components))
+    depth = "" if bits <= 8 else f"{bits}le"
+    if format.is_rgb or format.has_palette:
+        return f"gbrp{depth}"
+    if len(format.components) < 3:
+        return f"gray{depth}"
+    return {(2, 2): "yuv420p", (2, 1): "yuv422p"}.get(chroma_step(format), "yuv444p") + depth
+
+
+def chroma_step(format: av.VideoFormat) -> tuple[int, int]:
+    return 16 // format.chroma_width(16), 16 // format.chroma_height(16)
+
+
+def chroma_origin(frame: av.VideoFrame) -> tuple[float, float]:
+    """Where the frame's first chroma sample sits, in luma samples. Untagged chroma is on the left, as in MPEG-2."""
+    step = chroma_step(frame.format)
+    if step == (1, 1):
+        return 0.0, 0.0
+    across, down = _SITINGS.get(_siting_name(frame), _SITINGS["left"])
+    return across * (step[0] - 1), down * (step[1] - 1)
+
+
+def _siting_name(frame: av.VideoFrame) -> str:
+    """PyAV 18 has no attribute for this, but FFmpeg's showinfo filter logs it."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
+    graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
+    with captured_log() as log:
+        graph.vpush(frame)
+        graph.vpull()
+    found = re.search(r" cl:(\w+)", "".join(message for _, _, message in log))
+    return found[1] if found else ""
+
+
+def planes_of(frame: av.VideoFrame) -> Planes:
+    """Views of a planar frame's memory, in our order. A grey frame gets neutral chroma, and alpha is left out."""
+    bits = frame.format.components[0].bits
+    dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
+    planes: Any = frame.planes[:3]
+    views = [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
+    if len(views) == 1:
+        return views[0], *[np.broadcast_to(np.full(frame.width, 1 << (bits - 1), dtype), views[0].shape)] * 2
+    return (views[2], views[0], views[1]) if frame.format.is_rgb else tuple(views)
+
+
+def pixel_format(format: FrameFormat) -> str:
+    if format.color.matrix is Matrix.RGB:
+        return f"gbrp{format.bits}le"
+    return {(2, 2): "yuv420p", (2, 1): "yuv422p", (1, 1): "yuv444p"}[format.chroma_step] + f"{format.bits}le"
+
+
+def to_av_frame(planes: Planes, format: FrameFormat) -> av.VideoFrame:
+    frame = av.VideoFrame(format.width, format.height, pixel_format(format))
+    for target, plane in zip(planes_of(frame), planes, strict=True):
+        target[:] = plane
+    return frame

@@ -1,0 +1,99 @@
+"""What a file says about itself, with the container's word kept apart from the bitstream's. FFmpeg merges the two."""
+
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import av
+
+from hdrtv.media.container import family, open_input
+from hdrtv.media.pixels import side_data
+from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.syntax.elements import video_colour_elements
+from hdrtv.media.syntax.mp4 import video_description
+from hdrtv.media.tags import UNSPECIFIED, ColorTags
+
+_MAX_PACKETS = 600
+
+
+@dataclass(frozen=True)
+class Declared:
+    tags: ColorTags
+    display: tuple[float, ...] | None = None  # x and y of red, green, blue and white; then peak and black in nits.
+    light: tuple[int, int] | None = None  # MaxCLL and MaxFALL.
+
+
+@dataclass(frozen=True)
+class Declarations:
+    codec: str
+    container: Declared | None  # None if the container has no place for any of this.
+    bitstream: Declared
+
+
+def read_declarations(info: VideoInfo) -> Declarations:
+    with open_input(info.path) as container:
+        stream: Any = container.streams[info.stream_index]
+        in_container = None
+        if family(container) == "mov":
+            tracks = [each for each in container.streams if not each.disposition & av.stream.Disposition.attached_pic]
+            in_container = _from_boxes(video_description(info.path, tracks.index(stream)))
+        elif family(container) == "matroska":
+            with info.path.open("rb") as file:
+                in_container = _from_elements(video_colour_elements(file))
+        return Declarations(stream.codec_context.codec.canonical_name, in_container, _from_bitstream(container, stream))
+
+
+def _from_boxes(boxes: dict[bytes, bytes]) -> Declared:
+    colour, mastering, light = (boxes.get(kind, b"").ljust(24, b"\0") for kind in (b"colr", b"mdcv", b"clli"))
+    tags = ColorTags(*struct.unpack_from(">3H", colour, 4)) if colour[:4] in (b"nclx", b"nclc") else ColorTags()
+    numbers = struct.unpack(">8H2I", mastering)
+    display = (*(numbers[at] / 50_000 for at in (4, 5, 0, 1, 2, 3, 6, 7)), numbers[8] / 10_000, numbers[9] / 10_000)
+    return Declared(
+        tags, display if b"mdcv" in boxes else None, struct.unpack_from(">2H", light) if b"clli" in boxes else None
+    )
+
+
+def _from_elements(elements: dict[int, bytes]) -> Declared:
+    def whole(kind: int, default: int = 0) -> int:
+        return int.from_bytes(elements[kind]) if kind in elements else default
+
+    def real(data: bytes) -> float:
+        return struct.unpack(">f" if len(data) == 4 else ">d", data)[0] if len(data) in (4, 8) else 0.0
+
+    tags = ColorTags(*(whole(kind, UNSPECIFIED) for kind in (0x55BB, 0x55BA, 0x55B1)))
+    display = tuple(real(elements.get(kind, b"")) for kind in range(0x55D1, 0x55DB))
+    return Declared(
+        tags, display if any(display) else None, (whole(0x55BC), whole(0x55BD)) if 0x55BC in elements else None
+    )
+
+
+def _from_bitstream(container: Any, stream: Any) -> Declared:
+    """A decoder that has heard nothing from the container can only repeat the bitstream."""
+    told = stream.codec_context
+    decoder: Any = av.CodecContext.create(told.name, "r")
+    decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt = (
+        told.extradata,
+        told.width,
+        told.height,
+        told.pix_fmt,
+    )
+    packets = (av.Packet(bytes(packet)) for packet in islice(container.demux(stream), _MAX_PACKETS) if packet.size)
+    with suppress(av.FFmpegError):
+        for packet in (each for part in (packets, [None]) for each in part):
+            with suppress(av.InvalidDataError):
+                for frame in decoder.decode(packet):
+                    return _from_frame(frame)
+    return Declared(ColorTags())
+
+
+def _from_frame(frame: av.VideoFrame) -> Declared:
+    found, display, light = side_data(frame), None, None
+    if "MASTERING_DISPLAY_METADATA" in found:
+        numbers = struct.unpack_from("20i", bytes(found["MASTERING_DISPLAY_METADATA"]))
+        *points, black, peak = (above / (below or 1) for above, below in zip(numbers[::2], numbers[1::2], strict=True))
+        display = (*points, peak, black)
+    if "CONTENT_LIGHT_LEVEL" in found:
+        light = struct.unpack_from("2I", bytes(found["CONTENT_LIGHT_LEVEL"]))
+    return Declared(ColorTags.of(frame), display, light)

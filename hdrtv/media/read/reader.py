@@ -1,0 +1,184 @@
+"""Decoding a source, with an eye on every sign that part of it is missing."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from hdrtv.errors import InputError
+from hdrtv.media.container import DECODER_OPTIONS, family, open_input
+from hdrtv.media.read.demux import read_packets, seek_before, stamp
+from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.truncation import missing_samples, missing_time
+from hdrtv.media.syntax.elements import OUTLINED, OutlineCheck
+
+Notify = Callable[[str], None]
+
+_MAX_LISTED = 100
+_LEAD_IN_SECONDS = 1  # Decoding starts from a keyframe at least this long before an excerpt, for open GOPs and lead-in.
+_MAX_HELD_PACKETS = 3000
+
+
+class Reader:
+    """Gives frames whose `pts` counts in the source's time base. Damage is refused, or under --salvage listed."""
+
+    def __init__(self, info: VideoInfo, notify: Notify) -> None:
+        self._info, self._notify = info, notify
+        self._count, self._listed, self._starts_clean = 0, 0, True
+        self.clock_jumps: list[Fraction] = []
+        self._first_pts: int | None = None
+        self._seconds = float(info.first_frame_seconds)  # How far decoding has got.
+
+    def frames(self) -> Generator[av.VideoFrame, None, None]:
+        info, last = self._info, None
+        stop = info.window[1]
+        for frame in self._pictures() if info.sequence else self._stream():
+            if frame.pts is not None:
+                self._seconds = frame.pts * float(info.stored_time_base)
+            if self._listed and last is not None and self._seconds - last > 1.5 / info.stored_rate:
+                self._list(f"no frames between {self._clock(last)} and {self._clock(self._seconds)}")
+            if frame.is_corrupt and not (stop and self._seconds >= stop):
+                self._damaged("a frame is corrupt")
+            last = self._seconds
+            self._count += 1
+            yield frame
+        if not self._count:
+            raise InputError(
+                f"{info.path} has no frame that can be decoded" + " from --start on" * bool(info.reading.start)
+            )
+
+    def _clock(self, seconds: float) -> str:
+        return f"{seconds - float(self._info.start_seconds):.2f} s"
+
+    def _damaged(self, what: str) -> None:
+        start = self._info.window[0]
+        if start is not None and self._seconds < start - 0.5:
+            return
+        frame = round((self._seconds - float(self._info.first_frame_seconds)) * self._info.stored_rate)
+        self._refuse_or_list(f"damaged near {self._clock(self._seconds)} (frame {frame}): {what}")
+
+    def _refuse_or_list(self, description: str) -> None:
+        if not self._info.reading.salvage:
+            raise InputError(f"{self._info.path} is {description}; --salvage converts what there is")
+        self._list(f"the source is {description}")
+
+    def _list(self, damage: str) -> None:
+        self._listed += 1
+        self._notify(
+            f"damage: {damage}" if self._listed <= _MAX_LISTED else "damage: there is more, which is not listed"
+        )
+
+    def _pictures(self) -> Iterator[av.VideoFrame]:
+        start = self._info.window[0] or 0
+        for number, path in self._info.sequence:
+            if number * self._info.stored_time_base < start - _LEAD_IN_SECONDS:
+                continue
+            try:
+                with open_input(path) as container:
+                    context = container.streams.video[0].codec_context
+                    # Otherwise the JPEG decoder fills in what is missing without a word.
+                    context.options = DECODER_OPTIONS | ({"err_detect": "explode"} if context.name == "mjpeg" else {})
+                    frame = next(container.decode(video=0))
+            except (InputError, av.FFmpegError, AttributeError, StopIteration) as error:
+                if not self._info.reading.salvage:
+                    raise InputError(f"{path} is damaged or cut short") from error
+                self._list(f"{path} cannot be read")
+                continue
+            frame.pts, frame.duration = number, 1
+            yield frame
+
+    def _stream(self) -> Iterator[av.VideoFrame]:
+        with open_input(self._info.path) as container:
+            stream: Any = container.streams[self._info.stream_index]
+            # With frame threads, an error arrives late and can take good frames with it.
+            stream.codec_context.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
+            stream.codec_context.options = dict(DECODER_OPTIONS)
+            for packet in self._from_start(self.video_packets(container)):
+                try:
+                    frames = stream.decode(packet)
+                except av.FFmpegError:
+                    if self._count or self._starts_clean:
+                        self._damaged("a frame cannot be decoded")
+                    continue
+                for frame in frames:
+                    if family(container) == "avi":
+                        # AVI stores only decoding order. FFmpeg's presentation times are shuffled by B-frames.
+                        frame.pts = None if frame.dts is None else frame.dts - stream.codec_context.reorder_depth
+                    elif not self._count and None not in (frame.pts, self._first_pts) and frame.pts > self._first_pts:
+                        self._damaged("the frames before this cannot be decoded")
+                    yield frame
+
+    def _from_start(self, packets: Iterator[Any]) -> Iterator[Any]:
+        """Leave out what an excerpt does not need decoded, and end with the None that drains the decoder."""
+        start, time_base = self._info.window[0], self._info.stored_time_base
+        held: list[Any] = []
+        for packet in packets:
+            when = stamp(packet)
+            if not held:
+                # A keyframe that is too damaged to be recognised is still listed as one.
+                listed = [entry.timestamp for entry in packet.stream.index_entries[:1] if entry.is_keyframe]
+                self._starts_clean = packet.is_keyframe or packet.dts in listed or packet.pts in listed
+                if self._starts_clean and start is None and not packet.is_discard:
+                    self._first_pts = packet.pts
+                if not self._starts_clean and start is None:
+                    self._notify("the source starts in mid-GOP; skipped the packets before its first whole frame")
+            early = start is not None and when is not None and when * time_base < start - _LEAD_IN_SECONDS
+            if early and packet.is_keyframe:
+                held.clear()
+            held.append(packet)
+            if not early or len(held) > _MAX_HELD_PACKETS:
+                break
+        yield from held
+        yield from packets
+        yield None
+
+    def video_packets(self, container: InputContainer) -> Iterator[Any]:
+        info, end_seconds = self._info, 0.0
+        watched: dict[int, Any] = {}
+        read: Counter[int] = Counter()
+        with ExitStack() as stack:
+            outline, skipped = None, False
+            try:
+                skipped = seek_before(
+                    container, info.window[0] or Fraction(0), info.survey and info.survey.keyframe_gap
+                )
+                if family(container) in OUTLINED and not skipped:
+                    outline = OutlineCheck(stack.enter_context(info.path.open("rb")), family(container))
+                for packet in read_packets(container, info.reading.salvage, self.clock_jumps):
+                    read[packet.stream.index] += 1
+                    if (when := stamp(packet)) is not None:
+                        end_seconds = max(end_seconds, (when + (packet.duration or 0)) * float(packet.time_base))
+                    if outline and outline.breaks_before(packet.pos or 0):
+                        self._damaged("part of the file is unreadable")
+                    if _follows_a_loss(packet, watched, family(container)):
+                        self._damaged(f"{packet.stream.type} packets are lost")
+                    if packet.stream.index == info.stream_index:
+                        yield packet
+            except av.FFmpegError:
+                self._damaged("the rest of the file is unreadable")
+            if short := missing_time(container, end_seconds) or (None if skipped else missing_samples(container, read)):
+                self._refuse_or_list(short)
+            elif outline and outline.breaks_before(None):
+                self._damaged("the end of the file is unreadable")
+
+
+def _follows_a_loss(packet: Any, watched: dict[int, Any], container_family: str) -> bool:
+    """A transport stream flags packets wherever its counters skip, also at clean joins. A loss leaves a gap in time."""
+    if container_family != "mpegts" or packet.stream.type not in ("video", "audio"):
+        return bool(packet.is_corrupt) and container_family != "mpegts"
+    index = packet.stream.index
+    expected, watch = watched.get(index, (None, 0))
+    lost = bool(
+        watch
+        and packet.duration
+        and None not in (expected, packet.dts)
+        and packet.dts - expected > 0.9 * packet.duration
+    )
+    following = None if packet.dts is None else packet.dts + (packet.duration or 0)
+    # The flag lands on the packet that was being assembled, which for audio can be many frames before the gap.
+    watched[index] = following, 32 if packet.is_corrupt else max(0, watch - 1)
+    return lost

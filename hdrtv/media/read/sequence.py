@@ -1,0 +1,61 @@
+"""The files of a folder: numbered pictures as the frames of a video, and files that pair by name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+from hdrtv.errors import InputError
+from hdrtv.media.container import is_picture
+
+_PATTERN = re.compile(r"(.*)%0?\d*d([^%]*)")
+_NUMBERED = re.compile(r"(.*?)([0-9]+)([^0-9]*)")
+
+
+def is_pattern(path: Path) -> bool:
+    """Whether a name such as shot.%04d.dpx stands for many files. A file that really has that name is itself."""
+    return is_picture(path) and bool(_PATTERN.fullmatch(path.name)) and not path.exists()
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    try:
+        # Hidden files include the ._name.png that macOS leaves on shared drives, which is no picture.
+        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from error
+
+
+def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tuple[Path, ...]]:
+    """One file from each folder, for every name. Letter case and endings do not count."""
+    listings = []
+    for folder in folders:
+        pictures: dict[str, Path] = {}
+        for entry in filter(wanted, visible_entries(folder)):
+            if (twin := pictures.setdefault(entry.stem.lower(), entry)) != entry:
+                raise InputError(f"{twin} and {entry} have the same name, so they cannot be paired")
+        if not pictures:
+            raise InputError(f"{folder} has no pictures in it")
+        listings.append(pictures)
+    names = sorted(set().union(*listings))
+    for folder, pictures in zip(folders, listings, strict=True):
+        if missing := [name for name in names if name not in pictures]:
+            raise InputError(f"{folder} lacks {len(missing)} of the {len(names)} pictures, such as {missing[0]}")
+    return [tuple(pictures[name] for pictures in listings) for name in names]
+
+
+def find_sequence(path: Path) -> list[tuple[int, Path]]:
+    """The pictures of a folder or a pattern, in order, each with its number."""
+    pattern = None if path.is_dir() else _PATTERN.fullmatch(path.name)
+    sequences: dict[str, dict[int, Path]] = defaultdict(dict)
+    for entry in filter(is_picture, visible_entries(path.parent if pattern else path)):
+        if pattern:
+            found = re.fullmatch(f"({re.escape(pattern[1])})([0-9]+)({re.escape(pattern[2])})", entry.name)
+        else:
+            found = _NUMBERED.fullmatch(entry.name)
+        if found and (twin := sequences[f"{found[1]}%d{found[3]}".lower()].setdefault(int(found[2]), entry)) != entry:
+            raise InputError(f"{twin} and {entry} have the same frame number")
+    if not sequences:
+        raise InputError(f"{path} holds no numbered pictures")
+    if len(sequences) > 1:
+        raise InputError(f"{path} holds several sequences; name one, such as {path / next(iter(sequences))}")
+    return sorted(next(iter(sequences.values())).items())

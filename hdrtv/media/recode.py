@@ -1,0 +1,32 @@
+"""Real coding damage, for training: frames through a delivery codec and back, in memory."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import av
+
+from hdrtv.frames import FrameFormat, Planes
+from hdrtv.media.pixels import planes_of
+
+_ENCODERS = {"h264": "libx264", "mpeg2video": "mpeg2video"}
+
+
+def recoded(frames: Sequence[Planes], format: FrameFormat, codec: str, level: int) -> Planes:
+    """The last of some 8-bit 4:2:0 frames. `level` is the CRF for `h264`, and the quantiser for `mpeg2video`."""
+    encoder: Any = av.CodecContext.create(_ENCODERS[codec], "w")
+    encoder.width, encoder.height, encoder.pix_fmt = format.width, format.height, "yuv420p"
+    encoder.time_base, encoder.framerate, encoder.thread_count = Fraction(1, 25), 25, 1
+    quantiser = {"qmin": str(level), "qmax": str(level)}
+    encoder.options = {"crf": str(level), "preset": "faster"} if codec == "h264" else quantiser
+    packets = []
+    for number, planes in enumerate(frames):
+        picture = av.VideoFrame(format.width, format.height, "yuv420p")
+        for target, plane in zip(planes_of(picture), planes, strict=True):
+            target[:] = plane
+        picture.pts = number
+        packets += encoder.encode(picture)
+    decoder: Any = av.CodecContext.create(codec, "r")
+    decoder.thread_count = 1
+    decoded = [frame for packet in (*packets, *encoder.encode(None), None) for frame in decoder.decode(packet)]
+    return planes_of(decoded[-1])

@@ -1,0 +1,1 @@
+"""Parsing and patching the bytes of containers and bitstreams, where PyAV has no interface for it."""

@@ -1,0 +1,151 @@
+"""From a stream's colour tags (the code points of ITU-T H.273) to what its samples mean. All guessing is here."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+
+from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
+from hdrtv.errors import InputError
+from hdrtv.media.container import is_picture
+from hdrtv.media.pixels import side_data
+from hdrtv.media.read.overrides import Reading
+from hdrtv.media.syntax.icc import read_profile
+
+UNSPECIFIED = 2
+LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's values. It uses 0 for an unspecified range.
+
+_PRIMARIES = {
+    1: Primaries.BT709,
+    5: Primaries.BT601_625,
+    6: Primaries.BT601_525,
+    7: Primaries.BT601_525,
+    9: Primaries.BT2020,
+    12: Primaries.P3_D65,
+    22: Primaries.BT601_625,
+}
+_MATRICES = {1: Matrix.BT709, 4: Matrix.BT601, 5: Matrix.BT601, 6: Matrix.BT601, 7: Matrix.SMPTE240, 9: Matrix.BT2020}
+# Broadcast SDR is graded on a BT.1886 display, whichever camera curve or nominal gamma its tag names.
+_TRANSFERS = dict.fromkeys((1, 4, 5, 6, 7, 11, 12, 14, 15), Transfer.BT1886) | {13: Transfer.SRGB}
+HDR_TRANSFERS = {16: Transfer.PQ, 18: Transfer.HLG}
+_LINEAR = 8
+_HDR_SIDE_DATA = {
+    "DOVI_RPU_BUFFER": "Dolby Vision",
+    "DYNAMIC_HDR_PLUS": "HDR10+",
+    "DYNAMIC_HDR_VIVID": "HDR Vivid",
+}
+
+
+class ColorTags(NamedTuple):
+    primaries: int = UNSPECIFIED
+    transfer: int = UNSPECIFIED
+    matrix: int = UNSPECIFIED
+    range: int = 0
+
+    @classmethod
+    def of(cls, holder: Any) -> "ColorTags":
+        """The tags of a PyAV frame or codec context."""
+        return cls(int(holder.color_primaries), int(holder.color_trc), int(holder.colorspace), int(holder.color_range))
+
+
+def refuse_hdr(path: Path, transfer_tag: int | None, reading: Reading) -> None:
+    if transfer_tag in HDR_TRANSFERS and reading.transfer is None and not reading.for_measuring:
+        raise InputError(f"{path} is already HDR ({HDR_TRANSFERS[transfer_tag].upper()}); convert takes SDR")
+
+
+def resolve_color(
+    path: Path, frame: av.VideoFrame, container: ColorTags, reading: Reading
+) -> tuple[ColorSpec, list[str]]:
+    """A frame's colour, and each assumption made. The user's word wins, then the bitstream's, then the container's."""
+    stream, layout, assumed = ColorTags.of(frame), frame.format, []
+    if path.suffix.lower() == ".dpx" and stream.transfer == _LINEAR:  # What FFmpeg writes, whatever the picture.
+        stream, container = stream._replace(transfer=UNSPECIFIED), ColorTags()
+    has_profile = is_picture(path) and not reading.for_measuring
+    profile_primaries, profile_transfer = _picture_profile(path, frame, reading) if has_profile else (None, None)
+    for tags in (stream, container):
+        refuse_hdr(path, tags.transfer, reading)
+
+    def tagged(name: str, known: dict[int, Any]) -> Any:
+        for code in (getattr(stream, name), getattr(container, name)):
+            if code in known:
+                return known[code]
+            # Writers that know nothing also use the reserved 0 and 3.
+            if code not in (0, UNSPECIFIED, 3) and not reading.for_measuring:
+                raise InputError(
+                    f"{path} has the {name} tag {code} of ITU-T H.273, which hdrtv cannot convert; "
+                    f"if the tag is wrong, pass --source-{name}"
+                )
+        return None
+
+    def guess(name: str, value: Any) -> Any:
+        assumed.append(f"{value} {name}")
+        return value
+
+    transfer = reading.transfer or profile_transfer or tagged("transfer", _TRANSFERS | HDR_TRANSFERS)
+    usual_transfer = Transfer.PQ if reading.for_measuring and layout.components[0].bits > 8 else Transfer.BT1886
+    is_hdr = (transfer or usual_transfer) in HDR_TRANSFERS.values()
+    rgb = layout.is_rgb or layout.has_palette
+    grey = not rgb and len(layout.components) < 3
+    if rgb or grey:
+        matrix = Matrix.RGB if rgb else Matrix.BT709
+    else:
+        by_size = Matrix.BT601 if frame.width <= 1024 and frame.height <= 576 else Matrix.BT709
+        by_size = Matrix.BT2020 if is_hdr or 9 in (stream.primaries, container.primaries) else by_size
+        matrix = reading.matrix or tagged("matrix", _MATRICES) or guess("matrix", by_size)
+    usual_primaries = Primaries.BT2020 if is_hdr or matrix is Matrix.BT2020 else Primaries.BT709
+    primaries = (
+        reading.primaries or profile_primaries or tagged("primaries", _PRIMARIES) or guess("primaries", usual_primaries)
+    )
+    if reading.transfer is None and not reading.for_measuring:
+        _refuse_unlabelled_hdr(path, frame, transfer is None, primaries)
+    transfer = transfer or guess("transfer", usual_transfer)
+    full_range = reading.full_range
+    if full_range is None:
+        full_range = {LIMITED_RANGE: False, FULL_RANGE: True}.get(stream.range or container.range)
+    if full_range is None:
+        full_range = guess("range", "full" if rgb or grey else "limited") == "full"
+    return ColorSpec(primaries, transfer, matrix, full_range), assumed
+
+
+def _picture_profile(path: Path, frame: av.VideoFrame, reading: Reading) -> tuple[Primaries | None, Transfer | None]:
+    """What a picture's ICC profile or EXIF block says."""
+    profile = side_data(frame).get("ICC_PROFILE")
+    if profile is None:
+        return (Primaries.BT709, Transfer.SRGB) if _exif_says_srgb(frame) else (None, None)
+    primaries, transfer, transfer_tag = read_profile(bytes(profile))
+    refuse_hdr(path, transfer_tag, reading)
+    if not ((primaries or reading.primaries) and (transfer or reading.transfer)):
+        raise InputError(
+            f"{path} has an ICC profile that hdrtv does not know; save it as sRGB, "
+            "or pass --source-primaries and --source-transfer"
+        )
+    return primaries, transfer
+
+
+def _exif_says_srgb(frame: av.VideoFrame) -> bool:
+    try:
+        return frame.metadata.get("ExifIFD/ColorSpace", "").strip() == "1"
+    except UnicodeDecodeError:  # One Latin-1 text makes PyAV withhold all the others. Such a block is a camera's.
+        return frame.format.name.startswith("yuvj")
+
+
+def _refuse_unlabelled_hdr(path: Path, frame: av.VideoFrame, untagged: bool, primaries: Primaries) -> None:
+    found = side_data(frame)
+    kinds = [name for key, name in _HDR_SIDE_DATA.items() if key in found]
+    # SDR made from HDR often keeps the old static metadata, so that counts only where no tag says otherwise.
+    if untagged and ("MASTERING_DISPLAY_METADATA" in found or "CONTENT_LIGHT_LEVEL" in found):
+        kinds.append("it has HDR10 metadata")
+    if kinds:
+        raise InputError(f"{path} is already HDR ({kinds[0]}); convert takes SDR")
+    if untagged and primaries is Primaries.BT2020 and frame.format.components[0].bits > 8:
+        raise InputError(
+            f"{path} is BT.2020 with no transfer tag, so it may be HDR; if it is SDR, pass --source-transfer bt1886"
+        )
+
+
+def tag(holder: Any, color: ColorSpec) -> None:
+    """Mark a PyAV frame or codec context as holding HDR of this colour."""
+    holder.color_primaries = 9
+    holder.color_trc = 18 if color.transfer is Transfer.HLG else 16
+    holder.colorspace = 0 if color.matrix is Matrix.RGB else 9
+    holder.color_range = FULL_RANGE if color.full_range else LIMITED_RANGE

@@ -1,0 +1,145 @@
+"""The codecs, their encoders and their options. No encoder writes HDR10 metadata: `mux` adds that for all."""
+
+import os
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+from typing import Any, NamedTuple
+
+import av
+
+from hdrtv.errors import EngineError, SettingError
+from hdrtv.frames import FrameFormat
+from hdrtv.media.container import captured_log
+from hdrtv.media.pixels import pixel_format
+from hdrtv.media.tags import tag
+
+
+class Codec(NamedTuple):
+    encoder: str
+    suffixes: tuple[str, ...]
+    chroma_step: tuple[int, int] | None  # None follows the source.
+    slow: bool = False  # Whether encoding takes many times as long as decoding.
+    min_side: int = 16
+
+
+CODECS = {
+    "hevc": Codec("libx265", (".mkv", ".mp4", ".mov"), (2, 2), slow=True),
+    "av1": Codec("libsvtav1", (".mkv", ".mp4"), (2, 2), slow=True, min_side=64),
+    "prores": Codec("prores_ks", (".mov",), (2, 1), slow=True),
+    "prores4444": Codec("prores_ks", (".mov",), (1, 1), slow=True),
+    "ffv1": Codec("ffv1", (".mkv",), None),
+}
+
+# NVENC's and SVT-AV1's nearest to each of x265's presets.
+_PRESETS = {
+    "ultrafast": ("p1", 11),
+    "superfast": ("p1", 10),
+    "veryfast": ("p2", 9),
+    "faster": ("p3", 8),
+    "fast": ("p3", 7),
+    "medium": ("p4", 6),
+    "slow": ("p5", 5),
+    "slower": ("p6", 4),
+    "veryslow": ("p7", 2),
+    "placebo": ("p7", 0),
+}
+_KEYFRAME_INTERVAL = "250"  # x265's own.
+
+# Parameters that would make the file's tags or metadata untrue, or its frames unfit for `mux`.
+_RESERVED = re.compile(
+    r"(no-)?(colou?r-?(prim.*|matrix|range|trc|space)|transfer.*|matrix-coefficients|range|chromaloc|chroma-sample-.*"
+    r"|master(ing)?-display|max-cll|content-light|cll|hdr(10)?|enable-hdr|dhdr10.*|dolby.*|atc-sei|input-.*|output-depth"
+    r"|fps.*|sar|interlace|field|open-gop|temporal-layers|annexb|uhd-bd|video-signal-type-preset|pix-fmt|pixel-format)"
+)
+
+
+@cache
+def encoder_versions() -> dict[str, str]:
+    """Chunks are joined only if all of these agree. x265 tells its version in the stream's header."""
+    context: Any = av.CodecContext.create("libx265", "w")
+    context.width, context.height, context.pix_fmt, context.time_base = 64, 64, "yuv420p10le", Fraction(1, 25)
+    context.options = {"flags": "+global_header", "preset": "ultrafast", "x265-params": "log-level=none:pools=1"}
+    context.open()
+    x265 = re.search(rb"x265 \(build \d+\) - ([^:]+)", context.extradata or b"")
+    libavcodec = ".".join(map(str, av.library_versions["libavcodec"]))
+    return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
+
+
+@dataclass(frozen=True)
+class Encoding:
+    codec: str = "hevc"
+    nvenc: bool = False
+    crf: float = 18.0
+    preset: str = "medium"
+    lossless: bool = False
+    parameters: str = ""  # The user's own, as name=value:name=value.
+    threads: int = 1
+    gpu: int | None = None
+
+    @property
+    def encoder(self) -> str:
+        return "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder
+
+    def options(self) -> dict[str, str]:
+        own = self._own_parameters()
+        listed = "".join(f":{name}={value}" for name, value in own.items())
+        nvenc_preset, svt_preset = _PRESETS[self.preset]
+        match self.encoder:
+            case "libx265":
+                quality = "lossless=1" if self.lossless else "hdr10-opt=1"
+                fixed = f"log-level=none:info=0:open-gop=0:pools={self.threads}:{quality}"
+                return {"preset": self.preset, "crf": str(self.crf), "x265-params": fixed + listed}
+            case "libsvtav1":
+                # At 10 bits its lossless mode is exact on keyframes only, and hbd-mds=1, which mends that, crashes.
+                quality = "lossless=1:keyint=1" if self.lossless else f"crf={max(1, round(self.crf))}"
+                return {"preset": str(svt_preset), "svtav1-params": quality + listed}
+            case "hevc_nvenc":
+                rate = (
+                    {"tune": "lossless"}
+                    if self.lossless
+                    else {"tune": "hq", "rc": "vbr", "cq": str(max(1, self.crf)), "b": "0"}
+                )
+                gpu = "any" if self.gpu is None else str(self.gpu)
+                return {"preset": nvenc_preset, "profile": "main10", "g": _KEYFRAME_INTERVAL, "gpu": gpu} | rate | own
+            case "prores_ks":
+                return {"profile": "4444" if self.codec == "prores4444" else "hq", "vendor": "apl0"} | own
+            case _:
+                return {"level": "3", "g": "1", "slicecrc": "1"} | own
+
+    def _own_parameters(self) -> dict[str, str]:
+        pairs = [part.strip().partition("=") for part in self.parameters.split(":") if part.strip()]
+        for name, _, _ in pairs:
+            if _RESERVED.fullmatch(name.lower().replace("_", "-")):
+                raise SettingError(f"--encoder-params cannot set {name}: hdrtv sets it, so that the file is true")
+        return {name: value if equals else "1" for name, equals, value in pairs}
+
+    def configure(self, context: Any, format: FrameFormat, frame_rate: Fraction) -> None:
+        """Set up a PyAV codec context for frames that are numbered from 0."""
+        os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 writes to the terminal by itself.
+        context.width, context.height = format.width, format.height
+        context.pix_fmt = "p010le" if self.nvenc else pixel_format(format)
+        context.time_base, context.framerate = 1 / frame_rate, frame_rate
+        context.thread_type = "AUTO"
+        context.options = self.options() | {"chroma_sample_location": "topleft"}
+        tag(context, format.color)
+
+    def check(self, format: FrameFormat) -> None:
+        """Raise unless the encoder really opens. FFmpeg lists NVENC with no GPU, and only logs a misspelt parameter."""
+        context: Any = av.CodecContext.create(self.encoder, "w")
+        self.configure(context, format, Fraction(25))
+        try:
+            with captured_log() as log:
+                context.open()
+        except (av.FFmpegError, ValueError) as error:
+            if self.parameters and not self.nvenc:
+                raise SettingError(f"{self.encoder} does not accept --encoder-params {self.parameters}") from error
+            needs = "; it needs an NVIDIA driver and a GPU with an encoder, which H100 and A100 lack" * self.nvenc
+            raise EngineError(f"{self.encoder} does not open for {format.width}x{format.height}{needs}") from error
+        ignored = [
+            *context.options,
+            *(text.strip() for _, _, text in log if re.match("Unknown|Invalid|Error pars", text)),
+        ]
+        if ignored:
+            raise SettingError(f"{self.encoder} does not accept all of --encoder-params: {ignored[0]}")

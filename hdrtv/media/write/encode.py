@@ -1,0 +1,80 @@
+"""Encoding converted frames into a video-only segment, which `mux` later joins with everything else."""
+
+import io
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+import av
+
+from hdrtv.frames import FrameBatch, FrameFormat
+from hdrtv.media.container import open_output
+from hdrtv.media.pixels import to_av_frame
+from hdrtv.media.tags import tag
+from hdrtv.media.write.codecs import Encoding
+
+_HEVC_REORDER_DEPTH = 2  # How far a B-frame pyramid can delay a frame. The other codecs never reorder packets.
+_HEVC_SITING_FILTER = "hevc_metadata=chroma_sample_loc_type=2"  # NVENC has no option for it.
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """How frames are to be shown."""
+
+    format: FrameFormat
+    time_base: Fraction
+    frame_rate: Fraction
+    pixel_aspect: Fraction
+
+
+@dataclass(frozen=True)
+class Segment:
+    """An MP4 or MOV file of frames numbered from 0. `times` has each one's real time, and then the last one's end."""
+
+    path: Path
+    times: "array[int]"
+    captions: dict[int, bytes]  # By frame number.
+
+
+def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation, encoding: Encoding) -> Segment | None:
+    """None if there are no frames."""
+    batches = iter(batches)
+    if (first := next(batches, None)) is None:
+        return None
+    format, times, captions, end = presentation.format, array("q"), {}, 0
+    is_hevc, muxer = encoding.codec == "hevc", "mov" if encoding.encoder == "prores_ks" else "mp4"
+    # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
+    with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
+        encoder: Any = holder.add_stream(encoding.encoder, presentation.frame_rate)
+        encoding.configure(encoder.codec_context, format, presentation.frame_rate)
+        encoder.codec_context.sample_aspect_ratio = presentation.pixel_aspect
+        holder.start_encoding()
+        stream = container.add_stream_from_template(encoder, opaque=True)
+        siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if is_hevc else "null", encoder, stream)
+        numbers = count(-_HEVC_REORDER_DEPTH if is_hevc else 0)
+
+        def write(frame: av.VideoFrame | None) -> None:
+            for encoded in encoder.encode(frame):
+                for packet in siting.filter(encoded):
+                    # x265 leaves the decoding time unset in clips of one or two frames.
+                    packet.dts, packet.duration = next(numbers), 1
+                    packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
+                    container.mux(packet)
+
+        for batch in chain([first], batches):
+            for frame in batch.frames:
+                picture = to_av_frame(frame.planes, format)
+                tag(picture, format.color)  # ProRes takes each frame's header from these.
+                picture.pts = len(times)
+                if frame.captions:
+                    captions[len(times)] = frame.captions
+                times.append(frame.pts)
+                end = frame.pts + frame.duration
+                write(picture)
+        write(None)
+    times.append(end)
+    return Segment(path, times, captions)

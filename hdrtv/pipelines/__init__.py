@@ -1,1 +1,0 @@
-"""Whole jobs, from an input file to a finished output."""

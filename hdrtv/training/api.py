@@ -1,0 +1,183 @@
+"""`hdrtv train`, from a user's pictures or a pack to a weights file."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
+from hdrtv.files.staging import staged_file
+from hdrtv.models.catalog import BUNDLED
+from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
+from hdrtv.progress import TrainingProgress
+from hdrtv.training.recipe import Recipe, read_recipe
+
+if TYPE_CHECKING:
+    from hdrtv.training.loop import Lessons
+
+Name = str | PathLike[str]
+Names = Name | Sequence[Name] | None
+OnProgress = Callable[[TrainingProgress], None]
+
+
+def train(
+    data: Name,
+    output: Name,
+    *,
+    sdr: Name | None = None,
+    recipe: Name | None = None,
+    steps: int | None = None,
+    start_from: Names = None,
+    device: str | None = None,
+    minutes: float | None = None,
+    overwrite: bool = False,
+    on_progress: OnProgress = lambda progress: None,
+) -> Checkpoint:
+    """Train weights on `data`, and write them to `output`. docs/training.md lists what `data` may be.
+
+    `recipe` is a bundled recipe's name or a file, and `steps` replaces its length. `start_from` is a weights file or a
+    bundled model's name. A run that is stopped, or that runs out of `minutes`, goes on when it is called again.
+    """
+    if minutes is not None and not minutes > 0:
+        raise SettingError(f"--minutes must be more than zero, not {minutes:g}")
+    deadline = time.monotonic() + 60 * (minutes or math.inf)
+    with _needing_the_extra():
+        from hdrtv.training.loop import fit
+        from hdrtv.training.pack import SUFFIX
+        from hdrtv.training.state import RunFiles
+        from hdrtv.training.team import joined
+
+        with joined(device) as team:
+            if Path(data).suffix.lower() != SUFFIX:
+                lessons = _from_pictures(data, sdr, recipe, steps, start_from, team.rank, on_progress)
+            elif sdr or recipe:
+                raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
+            else:
+                lessons = _from_pack(Path(data), steps, start_from, team.rank, team.size)
+            start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.fields_onnx)
+            identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
+            files = RunFiles(Path(output), identity, overwrite)
+            try:
+                return fit(lessons, files, team, deadline, on_progress)
+            except BaseException as error:
+                if files.has_weights and not isinstance(error, Exception):
+                    error.add_note(f"{fspath(output)} holds the weights so far, and the same command goes on")
+                raise
+
+
+def make_pack(
+    data: Name,
+    output: Name,
+    *,
+    sdr: Name | None = None,
+    recipe: Name | None = None,
+    steps: int | None = None,
+    start_from: Names = None,
+    overwrite: bool = False,
+    on_progress: OnProgress = lambda progress: None,
+) -> None:
+    """Write a .pack file of under 50 MiB, which `train` takes as its data and which needs only PyTorch and NumPy."""
+    with _needing_the_extra():
+        from hdrtv.training.pack import SUFFIX, packed
+
+        if Path(output).suffix.lower() != SUFFIX:
+            raise SettingError(f"a pack's name must end in {SUFFIX}, unlike {fspath(output)}")
+        with staged_file(Path(output), overwrite) as staged:
+            lessons = _from_pictures(data, sdr, recipe, steps, start_from, 0, on_progress)
+            staged.write_bytes(packed(lessons.recipe, lessons.start, lessons.examples(0), lessons.held_out()))
+
+
+@contextmanager
+def _needing_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise HdrtvError(f"training needs {error.name}; {install_hint('train')}") from error
+
+
+def _with_steps(recipe: Recipe, steps: int | None) -> Recipe:
+    if steps is not None and steps < 1:
+        raise SettingError(f"--steps must be at least 1, not {steps}")
+    return replace(recipe, steps=steps or recipe.steps)
+
+
+def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | None]:
+    """The weights to go on from, and the recipe with their sizes. `kunet` always needs a kunet-fast to stand on."""
+    listed = [names] if isinstance(names, str | PathLike) else list(names or ["kunet-fast"] * (recipe.task == "kunet"))
+    start = None
+    for name in listed:  # A later one replaces the parts that it has, as when kunet moves to another kunet-fast.
+        later = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))
+        start = (
+            replace(start, fast=later.fast or start.fast, network=later.network or start.network) if start else later
+        )
+    if start is None:
+        return recipe, None
+    fast, network = start.fast, start.network
+    if recipe.task == "kunet-fast" and fast:
+        sizes = fast.map_width, recipe.kunet_width and (fast.kunet_width or recipe.kunet_width), fast.thumbnail_size
+        return replace(recipe, map_width=sizes[0], kunet_width=sizes[1], thumbnail_size=sizes[2]), start
+    if network and network.task == recipe.task:
+        return replace(recipe, kunet_width=network.width), start
+    if recipe.task == "kunet" and fast and fast.kunet_width:
+        return recipe, start
+    raise SettingError(f"--start-from {fspath(name)} holds no weights that the task {recipe.task} can go on from")
+
+
+def _from_pictures(
+    data: Name,
+    sdr: Name | None,
+    recipe_name: Name | None,
+    steps: int | None,
+    start_from: Names,
+    rank: int,
+    on_progress: OnProgress,
+) -> "Lessons":
+    from hdrtv.models.freeze import thaw
+    from hdrtv.training.examples import can_supply, make_examples
+    from hdrtv.training.loop import Lessons
+    from hdrtv.training.objective import Examples
+    from hdrtv.training.sources import Source, find_sources, split
+
+    sources = find_sources(Path(data), Path(sdr) if sdr else None)
+    given = read_recipe(fspath(recipe_name or "kunet-fast"), only_pairs=all(each.kind == "pairs" for each in sources))
+    recipe, start = _starting_point(_with_steps(given, steps), start_from)
+    trained_on, held_out = split(sources, recipe.held_out)
+    if not can_supply(trained_on, recipe):
+        raise InputError(
+            f"{fspath(data)} has nothing that this recipe can train on; see its task ({recipe.task}), held_out and mix"
+        )
+    base = thaw(start.fast) if recipe.task == "kunet" and start and start.fast else None
+
+    def made(stage: str, chosen: list[Source], count: int, *seed: int) -> Examples:
+        def on_each(done: int) -> None:
+            on_progress(TrainingProgress(stage, done, count))
+
+        return make_examples(chosen, recipe, base, count, (recipe.seed, *seed), on_each)
+
+    crops = min(recipe.crops, recipe.steps * recipe.batch_size)  # A short run would not see them all.
+    scored = min(recipe.held_out_crops, 1 + crops // 2)
+    return Lessons(
+        recipe,
+        start,
+        lambda number: made("Making crops", trained_on, crops, 1 + number, rank),
+        lambda: made("Making held-out crops", held_out, scored) if can_supply(held_out, recipe) else None,
+        repr([each.shot.name for each in sources]),
+    )
+
+
+def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size: int) -> "Lessons":
+    from hdrtv.training.loop import Lessons
+    from hdrtv.training.pack import read_pack
+
+    recipe, start, examples, held_out = read_pack(path)
+    if start_from:
+        recipe, start = _starting_point(recipe, start_from)
+    own = {name: tensor[rank % len(tensor) :: size] for name, tensor in examples.items()}
+    with path.open("rb") as file:
+        identity = hashlib.file_digest(file, "sha256").hexdigest()
+    return Lessons(_with_steps(recipe, steps), start, lambda number: own, lambda: held_out, identity)

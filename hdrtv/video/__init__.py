@@ -1,1 +1,0 @@
-"""Reading and writing media files. The only package that imports PyAV."""

@@ -1,0 +1,67 @@
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+import torch
+
+import hdrtv
+from harness.engine_tasks import frames, make_task, run
+from harness.seeded import lively_state
+from hdrtv.color.spec import ColorSpec
+from hdrtv.engines.planes import planes_in
+from hdrtv.engines.select import open_engine
+from hdrtv.frames import FrameFormat
+from hdrtv.models.runtime import cpu_session
+from tests.conftest import ROOT, unavailable
+from tests.tools import run_hdrtv
+
+
+@pytest.fixture
+def weights(tmp_path):
+    torch.save(lively_state("video", width=8), tmp_path / "narrow.pth")
+    return tmp_path / "narrow.pth"
+
+
+@pytest.mark.parametrize(("model", "in_recipe"), [("kunet-fast",) * 2, ("direct",) * 2, ("narrow", "narrow.pth")])
+def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe):
+    (tmp_path / "r.toml").write_text(
+        f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 126\nheight = 70\nbits = 10\npeak = 600'
+    )
+    assert run_hdrtv("export", tmp_path / "r.toml", tmp_path / "out.onnx").returncode == 0
+    task = make_task(model, FrameFormat(126, 70, 10, ColorSpec(), (2, 2), (0.0, 0.5)), peak=600.0)
+    batch = frames(task.source, 1)
+    frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)
+    converted, light = cpu_session((tmp_path / "out.onnx").read_bytes()).run(["converted", "light"], {"frame": frame})
+    expected, [expected_light] = run(open_engine("cpu", None, False, task, pytest.fail), task, batch)
+    for found, plane in zip(planes_in(converted, task.output), expected.frames[0].planes, strict=True):
+        assert np.abs(found.astype(int) - plane).max() <= 1
+    assert light[0].max() == pytest.approx(expected_light.peak_nits, rel=0.005)
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "engines").glob("*.toml")), ids=lambda path: path.stem)
+def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe):
+    if not find_spec("tensorrt_rtx"):
+        unavailable("TensorRT-RTX")
+    if recipe.stem.endswith("uhd") and not recipe.stem.startswith("kunet"):  # UHD takes long, and one shows enough.
+        (tmp_path / recipe.name).write_text(recipe.read_text().replace("3840", "384").replace("2160", "216"))
+        recipe = tmp_path / recipe.name
+    hdrtv.export(recipe, tmp_path / "out.engine", model=weights if recipe.stem.startswith("paper") else None)
+    assert (tmp_path / "out.engine").stat().st_size > 500_000  # It holds the table, at least.
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('model = "direct"\nwidth = 1921', "width must be an even number"),
+        ('model = "direct"\nchroma = 420', "chroma must be one of"),
+        ('model = "direct"\npeak = "high"', "peak must be a number"),
+        ('model = "direct"\nprecision = "int8"', "precision must be one of fp16"),
+        ("hieght = 4", "unknown key 'hieght'"),
+        ("width = 64", "names no model"),
+    ],
+)
+def test_a_wrong_recipe_names_the_key(tmp_path, text, words):
+    (tmp_path / "r.toml").write_text(text)
+    with pytest.raises(hdrtv.HdrtvError, match=rf"r\.toml.* {words}"):
+        hdrtv.export(tmp_path / "r.toml", tmp_path / "out.onnx")
+    assert [path.name for path in tmp_path.iterdir()] == ["r.toml"]
