@@ -16,8 +16,8 @@ import psutil
 
 import hdrtv
 from benchmarks.speed import BT709, FFMPEG, HDRTV, describe_machine, run
-from hdrtv.batch import tasks
 from hdrtv.batch.local import LocalPool
+from hdrtv.models import catalog
 
 SECONDS, FILES = 100, 1000
 
@@ -60,7 +60,7 @@ def workers(clip: Path) -> None:
 
 
 def models_loaded() -> int:
-    return tasks._model.cache_info().misses
+    return catalog._load_weights.cache_info().misses
 
 
 def files(clip: Path) -> None:

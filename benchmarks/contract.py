@@ -33,8 +33,8 @@ def main() -> None:
     print(f"Subtitles, at worst: {max(contract.subtitle_nits(each, model) for each in pictures + full_hd):.0f}")
     ramps = [(start, width) for start in (180, 205, 228) for width in (640, 1920, 3840)]
     print(f"Banding, largest step: {max(contract.banding(model, *ramp) for ramp in ramps):.2f} codes")
-    steepest = max(contract.banding(model, *ramp, fields=(3, -2)) for ramp in ramps)
-    print(f"  under the steepest fields that the network can give: {steepest:.2f}")
+    steepest = max(contract.banding(model, *ramp, maps=(3, -2)) for ramp in ramps)
+    print(f"  under the steepest maps that the network can give: {steepest:.2f}")
     others = pictures[5:] + pictures[:5]
     moved = np.array([contract.quarter_replaced(*pair, model) for pair in zip(pictures, others, strict=True)])
     print(f"A quarter replaced: the rest moves {moved[:, 0].mean():.3f} codes, at worst {moved[:, 0].max():.2f}")
@@ -42,8 +42,8 @@ def main() -> None:
     print(
         f"Fades, largest rise: {max(contract.pumping(each, model) for each in [*pictures, lamp_picture()]):.2f} codes"
     )
-    for label, name, steadied in (("", model, True), (", unsmoothed", model, False), (", direct", "direct", False)):
-        changes = [contract.boiling(each, name, steadied) for each in pictures[::2]]
+    for label, name, smoothed in (("", model, True), (", unsmoothed", model, False), (", direct", "direct", False)):
+        changes = [contract.boiling(each, name, smoothed) for each in pictures[::2]]
         print(f"Grain{label}: highlight blocks change by {np.nanmean(changes):.2f} codes a frame")
     print(f"Halo: {max(contract.halo(model, sky) for sky in (0.5, 0.8, 0.85, 0.9, 0.95)):.2f} codes")
     print(f"Skin hue, largest shift: {contract.skin_hue_shift(model):.2f} degrees")

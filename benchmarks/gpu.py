@@ -13,8 +13,9 @@ from importlib.util import find_spec
 
 import torch
 
-from harness.engine_tasks import frames, graph_engine, make_task, run
+from harness.engine_tasks import frames, make_task, run
 from hdrtv.color.spec import ColorSpec
+from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.pytorch import TorchRuntime
 from hdrtv.engines.select import open_engine
 from hdrtv.frames import FrameBatch, FrameFormat
@@ -35,7 +36,7 @@ def frames_a_second(engine, task) -> float:
             done, started = 0, time.perf_counter()
             while time.perf_counter() - started < SECONDS / (1 + 2 * warm_up):
                 # A new batch each time, so that it is uploaded anew.
-                run(engine, task, FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size]))
+                run(engine, FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size]))
                 done += engine.batch_size
         return done / (time.perf_counter() - started)
 
@@ -47,7 +48,7 @@ def benchmark(device: str, shrink: int) -> None:
     for model, label, size, target in CASES:
         width, height = (side // shrink // 2 * 2 for side in size)
         task = make_task(model, FrameFormat(width, height, 8, ColorSpec(), (2, 2), (0.0, 0.5)))
-        eager = frames_a_second(graph_engine(task, TorchRuntime(torch.device(device))), task)
+        eager = frames_a_second(GraphEngine(task, TorchRuntime(torch.device(device))), task)
         print(f"{label}, {width}x{height} (H100 target at full size: {target} fps): eager FP32 {eager:.2f} fps")
         for name in engines:
             speed = frames_a_second(open_engine(name, device, True, task, print), task)

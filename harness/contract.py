@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from harness.pictures import CODE, direct_pq, in_codes, lamp_picture, nits, real_picture, to_pq
-from hdrtv.models.smoothing import Steadier
+from hdrtv.models.smoothing import Smoother
 
 
 def subtitled(picture, outlined):
@@ -32,10 +32,10 @@ def subtitle_nits(picture, model):
     return max(np.percentile(nits(to_pq(each, model, bits=8))[mask].max(-1), 99) for each, mask in captioned)
 
 
-def banding(model, first_code, width=1920, fields=None):
+def banding(model, first_code, width=1920, maps=None):
     """The largest step between the means of neighbouring 8x8 blocks, on a ramp that rises a code every 64 pixels."""
     ramp = ((first_code + np.arange(width) // 64).clip(0, 255) / 255)[None, :, None].repeat(72, 0).repeat(3, 2)
-    blocks = np.round(to_pq(ramp, model, fields, bits=8)[..., 1] / CODE).reshape(9, 8, -1, 8).mean((1, 3))
+    blocks = np.round(to_pq(ramp, model, maps, bits=8)[..., 1] / CODE).reshape(9, 8, -1, 8).mean((1, 3))
     return max(np.abs(np.diff(blocks, axis=axis)).max() for axis in (0, 1))
 
 
@@ -55,16 +55,16 @@ def pumping(picture, model):
     return np.diff(steps, axis=0).max()
 
 
-def boiling(picture, model, steadied=True, frames=16):
+def boiling(picture, model, smoothed=True, frames=16):
     """Under fresh grain of 2.5 codes in each frame: the RMS change of 8x8 block means in highlights."""
-    rng, steadier = np.random.default_rng(0), Steadier() if steadied else None
+    rng, smoother = np.random.default_rng(0), Smoother() if smoothed else None
     height, width = (side // 8 * 8 for side in picture.shape[:2])
 
     def blocks(plane):
         return plane[:height, :width].reshape(height // 8, 8, -1, 8).mean((1, 3))
 
     grainy = ((picture + rng.normal(0, 0.01, (*picture.shape[:2], 1))).clip(0, 1) for _ in range(frames))
-    means = np.stack([blocks(to_pq(each, model, bits=8, steadier=steadier)[..., 1]) for each in grainy]) / CODE
+    means = np.stack([blocks(to_pq(each, model, bits=8, smoother=smoother)[..., 1]) for each in grainy]) / CODE
     bright = blocks(picture.max(-1)) > 0.9
     return np.sqrt(np.mean(np.diff(means[frames // 2 :], axis=0)[:, bright] ** 2)) if bright.any() else np.nan
 

@@ -1,12 +1,11 @@
-"""Conversions for the engine tests. A GPU machine may lack PyAV and colour-science, so nothing here uses them."""
+"""Tasks and frames for running an engine directly. Nothing here needs colour-science, which a GPU machine may lack."""
 
 from functools import cache
 
 from harness.seeded import lively_state
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries
-from hdrtv.engines.graph_engine import GraphEngine
-from hdrtv.engines.select import Task
+from hdrtv.engines.base import Task
 from hdrtv.engines.verify import probe_frame
 from hdrtv.frames import FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
 from hdrtv.models.catalog import load_model, network_model
@@ -33,11 +32,15 @@ def model_named(name):
     )
 
 
-def make_task(name, source, peak=1000.0, strength=1.0):
-    model, size = model_named(name), (source.width, source.height)
+def make_task(name, source):
+    size = source.width, source.height
     output = hdr_picture_format(*size) if source.color.matrix is Matrix.RGB else hdr_video_format(*size)
-    grade = Grade(MasteringDisplay(Primaries.P3_D65, peak), strength=strength)
-    return Task(model, source, output, bake(model, source.color, grade))
+    return Task(model_named(name), source, output)
+
+
+@cache
+def table_for(model, color, peak=1000.0):
+    return bake(model, color, Grade(MasteringDisplay(Primaries.P3_D65, peak)))
 
 
 def frames(source, count):
@@ -45,9 +48,6 @@ def frames(source, count):
     return FrameBatch(source, tuple(probe_frame(source, seed).frames[0] for seed in range(1, count + 1)))
 
 
-def graph_engine(task, runtime, **options):
-    return GraphEngine(task.model, runtime, task.source, task.output, **options)
-
-
-def run(engine, task, batch):
-    return engine.apply(batch, engine.analyse(batch), task.baked)
+def run(engine, batch, peak=1000.0):
+    tables = [table_for(engine.task.model, batch.format.color, peak)] * len(batch.frames)
+    return engine.apply(batch, engine.analyse(batch), tables)

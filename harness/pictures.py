@@ -10,7 +10,8 @@ import numpy as np
 
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries
-from hdrtv.engines.select import Task, open_engine
+from hdrtv.engines.base import Task
+from hdrtv.engines.select import open_engine
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format
 from hdrtv.models.catalog import load_model
 from hdrtv.models.table import Grade, bake
@@ -33,16 +34,16 @@ def rgb_batch(rgb, primaries=Primaries.BT709, bits=16):
     return FrameBatch(format, (Frame(planes),))
 
 
-def to_pq(rgb, model="kunet-fast", fields=None, primaries=Primaries.BT709, bits=16, steadier=None, **levels):
-    """R'G'B' (H, W, 3) through the CPU engine. `fields`, a gain and an offset, stands in for any surroundings."""
+def to_pq(rgb, model="kunet-fast", maps=None, primaries=Primaries.BT709, bits=16, smoother=None, **levels):
+    """R'G'B' (H, W, 3) through the CPU engine. `maps`, a gain and an offset, stand in for any surroundings."""
     batch = rgb_batch(rgb, primaries, bits)
     baked = baked_for(model, batch.format.color, **levels)
-    task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]), baked)
+    task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]))
     with closing(open_engine("torch" if task.model.network else "cpu", "cpu", False, task, print)) as engine:
         analysis = engine.analyse(batch)
-        if fields is not None:
-            analysis[:, :2] = np.reshape(fields, (2, 1, 1))
-        converted, _ = engine.apply(batch, steadier(analysis) if steadier else analysis, baked)
+        if maps is not None:
+            analysis[:, :2] = np.reshape(maps, (2, 1, 1))
+        converted, _ = engine.apply(batch, smoother(analysis) if smoother else analysis, [baked])
     return np.stack(converted.frames[0].planes, -1) / 65535
 
 

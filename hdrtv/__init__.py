@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hdrtv.errors import EngineError, HdrtvError, InputError, OutputError, SettingError
+from hdrtv.notices import Notice, NoticeKind
 
 if TYPE_CHECKING:
     from hdrtv.batch.api import run_batch
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from hdrtv.conversion.api import convert
     from hdrtv.conversion.preview import preview
     from hdrtv.conversion.result import ConvertResult
+    from hdrtv.converter import ConvertedFrame, Converter
     from hdrtv.deploy.doctor import doctor
     from hdrtv.deploy.export import export
     from hdrtv.derender.api import derender_picture, load_camera, merge_exposures, surface_normals
@@ -27,9 +29,13 @@ __version__ = "0.2.0"
 __all__ = [
     "BatchResult",
     "ConvertResult",
+    "ConvertedFrame",
+    "Converter",
     "EngineError",
     "HdrtvError",
     "InputError",
+    "Notice",
+    "NoticeKind",
     "OutputError",
     "Progress",
     "QualityReport",
@@ -54,30 +60,28 @@ __all__ = [
 
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
 _MODULES = {
-    "convert": "hdrtv.conversion.api",
-    "run_batch": "hdrtv.batch.api",
-    "BatchResult": "hdrtv.batch.results",
-    "audit": "hdrtv.measure.audit",
-    "calibrate": "hdrtv.derender.calibrate",
-    "derender_picture": "hdrtv.derender.api",
-    "load_camera": "hdrtv.derender.api",
-    "merge_exposures": "hdrtv.derender.api",
-    "surface_normals": "hdrtv.derender.api",
-    "fit": "hdrtv.looks.fit",
-    "check": "hdrtv.measure.check",
-    "preview": "hdrtv.conversion.preview",
-    "write_report": "hdrtv.measure.report_files",
-    "QualityReport": "hdrtv.quality.report",
-    "doctor": "hdrtv.deploy.doctor",
-    "export": "hdrtv.deploy.export",
-    "ConvertResult": "hdrtv.conversion.result",
-    "Progress": "hdrtv.progress",
-    "make_pack": "hdrtv.training.api",
-    "train": "hdrtv.training.api",
+    "batch.api": ["run_batch"],
+    "batch.results": ["BatchResult"],
+    "conversion.api": ["convert"],
+    "conversion.preview": ["preview"],
+    "conversion.result": ["ConvertResult"],
+    "converter": ["ConvertedFrame", "Converter"],
+    "deploy.doctor": ["doctor"],
+    "deploy.export": ["export"],
+    "derender.api": ["derender_picture", "load_camera", "merge_exposures", "surface_normals"],
+    "derender.calibrate": ["calibrate"],
+    "looks.fit": ["fit"],
+    "measure.audit": ["audit"],
+    "measure.check": ["check"],
+    "measure.report_files": ["write_report"],
+    "progress": ["Progress"],
+    "quality.report": ["QualityReport"],
+    "training.api": ["make_pack", "train"],
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'hdrtv' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"hdrtv.{module}"), name)
+    raise AttributeError(f"module 'hdrtv' has no attribute {name!r}")

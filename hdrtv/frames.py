@@ -25,6 +25,7 @@ class FrameFormat:
     color: ColorSpec
     chroma_step: tuple[int, int] = (1, 1)  # Luma samples from one chroma sample to the next, across and down.
     chroma_origin: tuple[float, float] = (0.0, 0.0)  # Where the first chroma sample sits, in luma samples.
+    p010: bool = False  # As NVENC takes 4:2:0: Cb and Cr alternate in a second plane, and codes fill the high bits.
 
     @property
     def dtype(self) -> type[np.unsignedinteger]:
@@ -33,7 +34,7 @@ class FrameFormat:
     @property
     def plane_shapes(self) -> tuple[tuple[int, int], ...]:
         chroma = (-(-self.height // self.chroma_step[1]), -(-self.width // self.chroma_step[0]))
-        return (self.height, self.width), chroma, chroma
+        return (self.height, self.width), *([(chroma[0], 2 * chroma[1])] if self.p010 else [chroma, chroma])
 
     def sampled_rgb(self, planes: Planes, count: int) -> np.ndarray:
         """R'G'B' (h, w, 3) in 0..1, at up to `count` evenly spread pixels along the longer side."""

@@ -1,173 +1,217 @@
-"""The options of a conversion, checked once. This module loads nothing heavy, so the command line can show it."""
+"""Every option, defined once with its type, default, range and help.
 
-import datetime
+The command line, job files, export recipes and the Python API all come from these tables. The module loads nothing
+heavy, so that `hdrtv --help` is quick.
+"""
+
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
-from hdrtv.color.spec import SDR_TRANSFERS, Matrix, Primaries, Transfer
-from hdrtv.errors import SettingError
-from hdrtv.media.read.overrides import Reading
+from hdrtv.files.staging import Name
+from hdrtv.schema import Spell, Table, key
 
 DEFAULT_CHUNK_SECONDS = 30.0
-PRESETS = ("ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow", "placebo")
-CHOICES: dict[str, Sequence[str]] = {
-    "transfer": ("pq", "hlg"),
-    "gamut": ("p3", "bt2020"),
-    "codec": ("hevc", "av1", "prores", "prores4444", "ffv1"),
-    "preset": PRESETS,
-    "encoder": ("x265", "nvenc"),
-    "picture_format": ("png", "tiff", "exr"),
-    "source_matrix": [matrix for matrix in Matrix if matrix is not Matrix.RGB],
-    "source_primaries": list(Primaries),
-    "source_transfer": SDR_TRANSFERS,
-    "source_range": ("limited", "full"),
-    "deinterlace": ("auto", "on", "off"),
-    "engine": ("auto", "tensorrt", "torch", "cpu"),
-    "precision": ("fp16", "fp32"),
-}
-_RANGES = {
-    "peak": (100, 10_000),
-    "white": (10, 10_000),
-    "strength": (0, 1),
-    "crf": (0, 51),
-    "chunk_seconds": (0, 86_400),
-}
-_DROPPABLE = re.compile(r"audio|subtitles|captions|[0-9]{1,4}")
+Preset = Literal[
+    "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow", "placebo"
+]
+Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
+_TIME_FORMS = "seconds, MM:SS or HH:MM:SS, with decimals if need be"
+_REPLACES_TAG = "Overrule the source's tag."
 
 
-@dataclass(frozen=True)
-class Settings:
-    """docs/convert.md explains each. `peak` and `white` are in nits. None leaves the choice to the source."""
-
-    model: str = "kunet-fast"
-    look: str | None = None
-    peak: float = 1000.0
-    white: float = 203.0
-    strength: float = 1.0
-    transfer: str = "pq"
-    gamut: str | None = None
-
-    codec: str = "hevc"
-    crf: float = 18.0
-    preset: str = "medium"
-    lossless: bool = False
-    encoder: str = "x265"
-    encoder_params: str = ""
-    picture_format: str | None = None
-    chunk_seconds: float | None = None
-    drop: Sequence[str | int] | str = ()
-
-    source_matrix: str | None = None
-    source_primaries: str | None = None
-    source_transfer: str | None = None
-    source_range: str | None = None
-    deinterlace: str = "auto"
-    start: float | str | None = None
-    duration: float | str | None = None
-    fps: float | Fraction | str | None = None
-    salvage: bool = False
-
-    engine: str = "auto"
-    device: str | None = None
-    precision: str = "fp16"
-    overwrite: bool = False
-
-    def __post_init__(self) -> None:
-        for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None:
-                if not low <= value <= high:
-                    raise SettingError(f"--{name.replace('_', '-')} must be from {low} to {high}, not {value:g}")
-                object.__setattr__(self, name, float(value))
-        for name in ("model", "look"):
-            object.__setattr__(self, name, getattr(self, name) and str(getattr(self, name)))
-        for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) is not None:
-                if str(value).lower() not in choices:
-                    raise SettingError(f"--{name.replace('_', '-')} must be one of {', '.join(choices)}, not {value}")
-                object.__setattr__(self, name, value.lower())
-        if self.white > self.peak:
-            raise SettingError(f"--white ({self.white:g} nits) cannot be above --peak ({self.peak:g} nits)")
-        if self.device is not None and not re.fullmatch(r"cpu|cuda(:[0-9]{1,3})?", self.device):
-            raise SettingError(f"--device must be cpu, cuda or cuda:N, not {self.device}")
-        if self.device and self.engine == ("tensorrt" if self.device == "cpu" else "cpu"):
-            raise SettingError(f"--engine {self.engine} cannot run on --device {self.device}")
-        if self.encoder == "nvenc" and self.codec != "hevc":
-            raise SettingError(f"--encoder nvenc writes HEVC, not --codec {self.codec}")
-        if self.lossless and self.codec.startswith("prores"):
-            raise SettingError("ProRes has no lossless mode; use --codec ffv1, or leave out --lossless")
-        if wrong := [name for name in self.dropped if not _DROPPABLE.fullmatch(name)]:
-            raise SettingError(f"--drop takes audio, subtitles, captions or a track's number, not {wrong[0]}")
-        if self.reading.duration == 0:
-            raise SettingError("--duration must be more than zero")
-
-    @property
-    def gpu(self) -> int | None:
-        """The number in `device`, if it has one."""
-        return int(self.device[5:]) if self.device and ":" in self.device else None
-
-    @property
-    def wants_gpu(self) -> bool:
-        return "cpu" not in (self.engine, self.device) or self.encoder == "nvenc"
-
-    @property
-    def dropped(self) -> list[str]:
-        given = self.drop if isinstance(self.drop, str) else ",".join(map(str, self.drop or ()))
-        return given.lower().replace(",", " ").split()
-
-    @property
-    def reading(self) -> Reading:
-        return Reading(
-            matrix=Matrix(self.source_matrix) if self.source_matrix else None,
-            primaries=Primaries(self.source_primaries) if self.source_primaries else None,
-            transfer=Transfer(self.source_transfer) if self.source_transfer else None,
-            full_range=self.source_range == "full" if self.source_range else None,
-            deinterlace={"on": True, "off": False}.get(self.deinterlace),
-            start=None if self.start is None else _seconds("start", self.start),
-            duration=None if self.duration is None else _seconds("duration", self.duration),
-            fps=None if self.fps is None else _frame_rate(self.fps),
-            salvage=self.salvage,
-        )
-
-
-def settings_from_table(table: dict[str, Any], under: dict[str, Any]) -> dict[str, Any]:
-    """Settings from a TOML file, checked together with those that they go over. Errors name the key."""
-    values: dict[str, Any] = {
-        key: value.isoformat() if isinstance(value, datetime.time) else value for key, value in table.items()
-    }
-    for key, value in values.items():
-        if key in _RANGES:
-            kinds, wanted = (int, float), "a number"
-        elif isinstance(getattr(Settings, key), bool):
-            kinds, wanted = (bool,), "true or false"  # type: ignore[assignment]
-        else:
-            more = {"drop": (list, int), "start": (int, float), "duration": (int, float), "fps": (int, float)}
-            kinds, wanted = (str, *more.get(key, ())), "text"  # type: ignore[assignment]
-        if type(value) not in kinds:
-            raise SettingError(f"{key} must be {wanted}, not {value!r}")
-        values[key] = [value] if key == "drop" and isinstance(value, int) else value
-    try:
-        Settings(**under | values)
-    except SettingError as error:
-        raise SettingError(re.sub(r"--([a-z-]+)", lambda found: found[1].replace("-", "_"), str(error))) from error
-    return values
-
-
-def _seconds(option: str, value: float | str) -> Fraction:
+def parse_seconds(value: Number) -> Fraction | None:
+    """Read a time such as 90, "1:30" or "0:01:30.5". Gives None if it is not one."""
     found = _TIME.fullmatch(value.strip().replace(",", ".") if isinstance(value, str) else f"{float(value):f}")
-    if not found:
-        raise SettingError(f"--{option} takes seconds, MM:SS or HH:MM:SS, with decimals if need be, not {value}")
-    return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + Fraction(found[3])
+    return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + Fraction(found[3]) if found else None
 
 
-def _frame_rate(value: float | Fraction | str) -> Fraction:
+def parse_rate(value: Number) -> Fraction | None:
+    """Read a frame rate such as 25, "23.976" or "30000/1001". Gives None if it is not one."""
     text = str(value).strip().replace(",", ".")
     rate = Fraction(text) if re.fullmatch(r"[0-9]{1,7}(\.[0-9]{1,20}|/[1-9][0-9]{0,6})?", text) else Fraction(0)
     if not Fraction(1, 100) <= rate <= 1000:
-        raise SettingError(f"--fps takes a rate from 0.01 to 1000, such as 25, 23.976 or 30000/1001, not {value}")
+        return None
     # 23.976, 23.98 and 29.97 are how people write the NTSC rates.
     ntsc = Fraction(round(rate) * 1000, 1001)
     return ntsc if round(rate) in (24, 30, 48, 60, 120) and abs(rate - ntsc) < 0.005 else rate.limit_denominator(1001)
+
+
+def _track_names(drop: Any) -> list[str]:
+    return " ".join(map(str, drop if isinstance(drop, list) else [drop])).lower().replace(",", " ").split()
+
+
+class PictureOptions(Table):
+    """How the picture looks. All but `model` and `transfer` may change from frame to frame."""
+
+    model: Name = key("kunet-fast", "kunet-fast, kunet, direct, bt2446a, or a weights file.")
+    look: Name | None = key(None, "A show's own grade, from hdrtv fit.", metavar="FILE")
+    peak: float = key(1000.0, "The mastering display's peak, in nits.", within=(100, 10_000))
+    white: float = key(203.0, "The level of SDR white before highlights expand, in nits.", within=(10, 10_000))
+    strength: float = key(1.0, "From 0, the direct mapping, to 1, the whole model.", within=(0, 1))
+    transfer: Literal["pq", "hlg"] = key("pq", "The output's transfer function.")
+    gamut: Literal["p3", "bt2020"] | None = key(None, "The display's gamut: p3, unless the source is BT.2020.")
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.white > self.peak:
+            yield f"{spell('white')} ({self.white:g} nits) cannot be above {spell('peak')} ({self.peak:g} nits)"
+
+
+class OutputOptions(Table):
+    codec: Literal["hevc", "av1", "prores", "prores4444", "ffv1"] = key("hevc", "The video codec.")
+    crf: float = key(18.0, "HEVC and AV1 quality, 0 to 51. Lower is better.", within=(0, 51))
+    preset: Preset = key("medium", "The encoder's speed.")
+    lossless: bool = key(False, "Encode without loss.")
+    encoder: Literal["x265", "nvenc"] = key("x265", "The HEVC encoder.")
+    encoder_params: str = key("", "More parameters for the encoder.", metavar="A=1:B=2")
+    picture_format: Literal["png", "tiff", "exr"] | None = key(None, "What a folder's pictures become.")
+    chunk_seconds: float | None = key(
+        None, "The length of the chunks that a job resumes from: 30, or 0 for one chunk.", within=(0, 86_400)
+    )
+    drop: list[str | int] | str | int | None = key(
+        None,
+        "Leave out audio, subtitles, captions, or a track by its number.",
+        metavar="TRACK",
+        fits=lambda drop: all(re.fullmatch("audio|subtitles|captions|[0-9]{1,4}", each) for each in _track_names(drop)),
+        wanted="audio, subtitles, captions or a track's number",
+    )
+
+    @property
+    def dropped(self) -> list[str]:
+        return [] if self.drop is None else _track_names(self.drop)
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.encoder == "nvenc" and self.codec != "hevc":
+            yield f"{spell('encoder')} nvenc writes HEVC, not {spell('codec')} {self.codec}"
+        if self.lossless and self.codec.startswith("prores"):
+            yield f"ProRes has no lossless mode; use {spell('codec')} ffv1, or leave out {spell('lossless')}"
+
+
+class ColorOptions(Table):
+    source_matrix: Literal["bt601", "bt709", "smpte240", "bt2020"] | None = key(None, _REPLACES_TAG)
+    source_primaries: Literal["bt709", "bt601-625", "bt601-525", "p3-d65", "adobe-rgb", "bt2020"] | None = key(
+        None, _REPLACES_TAG
+    )
+    source_transfer: Literal["bt1886", "srgb", "gamma22"] | None = key(None, _REPLACES_TAG)
+    source_range: Literal["limited", "full"] | None = key(None, _REPLACES_TAG)
+
+
+class SourceOptions(ColorOptions):
+    deinterlace: Literal["auto", "on", "off"] = key("auto", "auto follows the source's flags.")
+    start: Number | None = key(
+        None,
+        "Where to start: seconds or HH:MM:SS.",
+        metavar="TIME",
+        fits=lambda time: parse_seconds(time) is not None,
+        wanted=_TIME_FORMS,
+    )
+    duration: Number | None = key(
+        None, "How much to convert.", metavar="TIME", fits=parse_seconds, wanted=f"more than zero, in {_TIME_FORMS}"
+    )
+    fps: Number | None = key(
+        None,
+        "The frame rate of numbered pictures.",
+        metavar="RATE",
+        fits=parse_rate,
+        wanted="a rate from 0.01 to 1000, such as 25, 23.976 or 30000/1001",
+    )
+    salvage: bool = key(False, "Convert what is left of a damaged source, and list the damage.")
+
+
+class EngineOptions(Table):
+    engine: Literal["auto", "tensorrt", "torch", "cpu"] = key("auto", "What runs the model.")
+    device: str | None = key(
+        None, "cpu, cuda or cuda:N.", fits=re.compile(r"cpu|cuda(:[0-9]{1,3})?").fullmatch, wanted="cpu, cuda or cuda:N"
+    )
+    precision: Literal["fp16", "fp32"] = key("fp16", "The precision of a full-size network on a GPU.")
+
+    @property
+    def gpu(self) -> int | None:
+        """The N of cuda:N."""
+        return int(self.device[5:]) if self.device and ":" in self.device else None
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.device and self.engine == ("tensorrt" if self.device == "cpu" else "cpu"):
+            yield f"{spell('engine')} {self.engine} cannot run on {spell('device')} {self.device}"
+
+
+class _Threads(Table):
+    threads: int | None = key(None, "How many CPU threads each conversion uses.", within=(1, 512))
+
+
+class _Overwrite(Table):
+    overwrite: bool = key(False, "Replace an existing output.")
+
+
+class ConverterOptions(_Threads, EngineOptions, ColorOptions, PictureOptions):
+    """The keywords of `hdrtv.Converter`."""
+
+
+class FileOptions(EngineOptions, SourceOptions, OutputOptions, PictureOptions):
+    """All that a job file can set for a file. The order of the keys is part of a stored chunk's fingerprint."""
+
+
+class Options(_Overwrite, FileOptions):
+    """All that applies to the conversion of one file."""
+
+
+class ConvertOptions(Options):
+    """The keywords of `hdrtv.convert`."""
+
+    report: list[Name] | Name | None = key(None, "Write a report, as .html, .json or .csv.", metavar="FILE")
+    reference: Name | None = key(None, "Audit the output against this ground truth.", metavar="HDR")
+
+
+class PreviewOptions(Options):
+    """The keywords of `hdrtv.preview`. It takes those of a conversion, so that one set can be passed to both."""
+
+    frames: int = key(4, "How many frames to show.", within=(1, 24))
+
+
+class RunOptions(_Threads):
+    """The keywords that `hdrtv.run_batch` adds to `Options`."""
+
+    dry_run: bool = key(False, "Show the plan, name collisions and a disk estimate.")
+    name: str | None = key(None, "Each output's name, such as {folder}/{stem}_hdr10.{ext}.")
+    references: Name | None = key(None, "Audit against the files of the same names in here.", metavar="FOLDER")
+    check: bool = key(False, "Run hdrtv check on each output.")
+    watch: bool = key(False, "Keep running, and convert files as they arrive.")
+    settle: float = key(10.0, "How many seconds an arriving file must stay unchanged.", within=(0, 86_400))
+    workers: int | None = key(None, "How many processes to run on this machine.", within=(1, 512))
+    scheduler: str | None = key(None, "Run on this Dask cluster.", metavar="ADDRESS")
+    tls_ca: Name | None = key(None, "The authority's certificate, for a tls:// scheduler.", metavar="PEM")
+    tls_cert: Name | None = key(None, "This machine's certificate.", metavar="PEM")
+    tls_key: Name | None = key(None, "This machine's private key.", metavar="PEM")
+
+
+class Thresholds(Table):
+    """Limits on the mean scores of an audit."""
+
+    max_delta_e: float | None = key(None, "Fail if Delta E ITP is above this.")
+    max_delta_e_p99: float | None = key(None, "Fail if its 99th percentile is above this.")
+    max_delta_e_highlights: float | None = key(None, "Fail if it is above this in highlights.")
+    max_flicker: float | None = key(None, "Fail if flicker is above this.")
+    min_ssim: float | None = key(None, "Fail if SSIM is below this.")
+    min_psnr: float | None = key(None, "Fail if PSNR is below this.")
+    min_sr_sim: float | None = key(None, "Fail if SR-SIM is below this.")
+
+
+class ScoringOptions(Thresholds):
+    """All that a job file can set for an audit."""
+
+    match_exposure: bool = key(False, "Scale each frame to the reference's mid-tones.")
+    offset: int | None = key(None, "How many frames CONVERTED runs behind REFERENCE.")
+    every: int = key(1, "Score every Nth frame or picture.", within=(1, 10**9), metavar="N", wanted="at least 1")
+
+
+class AuditOptions(ScoringOptions):
+    """The keywords of `hdrtv.audit`."""
+
+    source: Name | None = key(None, "The SDR source, from which to pick mid-tones and highlights.", metavar="SDR")
+    read_as: Literal["pq", "hlg"] | None = key(None, "Overrule both files' transfer tags.")
+    cvvdp: bool = key(False, "Add ColorVideoVDP, which needs the cvvdp extra.")

@@ -1,5 +1,6 @@
 """What long-running functions pass to their `on_progress` callback."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from typing import NamedTuple
 class Progress(NamedTuple):
     frames_done: int
     frames_expected: int | None
+
+
+OnProgress = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)

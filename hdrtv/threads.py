@@ -43,7 +43,10 @@ def in_thread(
 
     def consume() -> Iterator[Item]:
         while True:
-            item, error = queue.get()
+            try:
+                item, error = queue.get(timeout=0.2)  # On Windows, Ctrl-C cannot break a wait that has no time limit.
+            except Empty:
+                continue
             if error:
                 raise error
             if item is _END:

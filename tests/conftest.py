@@ -1,8 +1,10 @@
 import os
 import shutil
 import subprocess
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -18,6 +20,16 @@ def unavailable(what):
 def need(*tools):
     if missing := [tool for tool in tools if not shutil.which(tool)]:
         unavailable(", ".join(missing))
+
+
+def has_nvenc():
+    context = av.CodecContext.create("hevc_nvenc", "w")
+    context.width, context.height, context.pix_fmt, context.time_base = 640, 360, "p010le", Fraction(1, 25)
+    try:
+        context.open()
+    except av.FFmpegError:
+        return False
+    return True
 
 
 def pytest_addoption(parser):

@@ -5,26 +5,24 @@ import sys
 from tests.conftest import ROOT
 
 LEVELS = [
-    ["errors", "progress", "threads"],
-    ["color", "files", "text"],
-    ["models", "frames"],
+    ["errors", "notices", "progress", "text", "threads"],
+    ["color", "files", "schema"],
+    ["frames", "models", "options"],
     ["compiled"],
-    ["engines", "quality", "media"],
-    ["options"],
-    ["measure"],
+    ["engines", "media", "quality"],
+    ["converter", "measure"],
     ["conversion", "derender", "training"],
-    ["looks"],
+    ["batch", "looks"],
     ["deploy"],
-    ["batch"],
     ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}
 
 
-def imports():
+def imports(folder="hdrtv"):
     """(our package, the module that it imports) for every import in the source."""
-    for path in (ROOT / "hdrtv").rglob("*.py"):
-        package = path.relative_to(ROOT / "hdrtv").parts[0].removesuffix(".py")
+    for path in (ROOT / folder).rglob("*.py"):
+        package = path.relative_to(ROOT / folder).parts[0].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
                 yield from ((package, alias.name) for alias in node.names)
@@ -37,6 +35,11 @@ def test_imports_point_one_way():
     crossing = {(package, other) for package, other in ours if other != package and not package.startswith("__")}
     assert len(crossing) > 10
     assert {(package, other) for package, other in crossing if LEVEL[other] >= LEVEL[package]} == set()
+
+
+def test_the_tests_and_the_benchmarks_do_not_import_each_other():
+    for folder, others in (("tests", {"benchmarks"}), ("benchmarks", {"tests"}), ("harness", {"tests", "benchmarks"})):
+        assert not {module.split(".")[0] for _, module in imports(folder)} & others
 
 
 def test_only_media_imports_pyav():

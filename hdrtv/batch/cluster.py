@@ -12,6 +12,7 @@ from hdrtv.batch.tasks import difference
 from hdrtv.conversion.plan import software
 from hdrtv.engines.availability import require
 from hdrtv.errors import EngineError, InputError, SettingError
+from hdrtv.files.staging import Name
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 GPU = "GPU"
@@ -22,7 +23,9 @@ Tls = tuple[Path | None, Path | None, Path | None]  # The authority's certificat
 class ClusterPool:
     """It only connects, and listens on nothing. Dask places the tasks, and reruns those of a worker that dies."""
 
-    def __init__(self, address: str, tls: Tls, threads: int | None, models: dict[tuple[str, str | None], str]) -> None:
+    def __init__(
+        self, address: str, tls: Tls, threads: int | None, models: dict[tuple[Name, Name | None], str]
+    ) -> None:
         self._address, self.threads, self.software = check_address(address, tls), threads, software()
         require("--scheduler", "farm", "distributed")
         from distributed import Client, Security
@@ -40,7 +43,7 @@ class ClusterPool:
             self.close()
             raise
 
-    def _check_workers(self, models: dict[tuple[str, str | None], str]) -> None:
+    def _check_workers(self, models: dict[tuple[Name, Name | None], str]) -> None:
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:

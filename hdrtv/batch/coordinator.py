@@ -19,6 +19,7 @@ from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.errors import HdrtvError, InputError, SettingError
 from hdrtv.files.staging import writing
 from hdrtv.models.catalog import model_digest
+from hdrtv.notices import notices_from_json
 
 MAX_TRIES = 3
 _TICK_SECONDS = 0.5
@@ -86,7 +87,7 @@ class Coordinator:
         for item in items:
             earlier = self.results.get(item.source)
             if earlier and earlier.status == "converted":  # By this very run, from a copy that had only stalled.
-                item = replace(item, settings=replace(item.settings, overwrite=True))
+                item = replace(item, options=item.options.model_copy(update={"overwrite": True}))
             self._waiting.append(item)
             self.results[item.source] = FileResult(str(item.source), str(item.output), "unfinished")
 
@@ -111,7 +112,9 @@ class Coordinator:
             step, plan = file.ready.popleft(), file.begun.plan
             progress_file = file.folder.path / f"progress-{next(self._numbers)}"
             order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
-            needs_gpu = step.function is not tasks.judge and (plan or file.item).settings.wants_gpu
+            options = file.item.options
+            on_cpu = "cpu" in (plan.engine_kind if plan else options.engine, options.device)
+            needs_gpu = step.function is not tasks.judge and (options.encoder == "nvenc" or not on_cpu)
             future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)
             file.running[future] = step, progress_file
             future.add_done_callback(lambda _, ended=(file, future): self._ended.put(ended))
@@ -122,7 +125,7 @@ class Coordinator:
             item = self._waiting.popleft()
             file = _File(item, WorkFolder(item.output))
             try:
-                file.digest = model_digest(item.settings.model, item.settings.look)
+                file.digest = model_digest(item.options.model, item.options.look)
                 with writing(item.output):
                     item.output.parent.mkdir(parents=True, exist_ok=True)
                 file.folder.acquire()
@@ -186,7 +189,7 @@ class Coordinator:
             faults=tuple(judgement.get("faults", ())),
             seconds=round(time.monotonic() - file.started, 3),
             scores=judgement.get("scores", {}),
-            notices=tuple(made.get("notices", ())),
+            notices=notices_from_json(made),
             reports={
                 kind: page.relative_to(item.folder / REPORTS).as_posix()
                 for kind, page in pages.items()

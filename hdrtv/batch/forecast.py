@@ -6,13 +6,15 @@ from dataclasses import replace
 
 from hdrtv.batch.items import Item, Listing
 from hdrtv.batch.job_file import BatchJob
-from hdrtv.batch.receipts import Receipt, finished
+from hdrtv.batch.receipts import finished_or_replaceable
 from hdrtv.batch.results import BatchResult, FileResult
 from hdrtv.conversion.plan import chunk_period
-from hdrtv.errors import HdrtvError, OutputError
+from hdrtv.errors import HdrtvError
+from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import probe_source
 from hdrtv.media.write.tracks import plan_tracks
 from hdrtv.models.catalog import model_digest
+from hdrtv.notices import Notice, NoticeKind
 
 # Bits a pixel. ProRes has these by design; the others are for ordinary footage, and grain can triple them.
 _BITS = {"prores": 3.6, "prores4444": 5.4, "ffv1": 6.0, "lossless": 5.0, "crf 18": 0.2, ".y4m": 24, "picture": 36}
@@ -23,32 +25,32 @@ def forecast(job: BatchJob, listing: Listing) -> BatchResult:
     files = tuple(map(_forecast, listing.items))
     sizes = [each.bytes or 0 for each in files]
     free = shutil.disk_usage(next(each for each in (job.output, *job.output.parents) if each.exists())).free
-    tight = ["the output's disk may be too small"] * (sum(sizes) + max(sizes, default=0) > free)
+    tight = [Notice(NoticeKind.INFO, "the output's disk may be too small")] * (
+        sum(sizes) + max(sizes, default=0) > free
+    )
     problems = (*listing.problems, *listing.unreadable)
     return BatchResult(files, problems=problems, notices=(*listing.notices, *tight), free_bytes=free)
 
 
 def _forecast(item: Item) -> FileResult:
-    result, settings = FileResult(str(item.source), str(item.output), "planned"), item.settings
+    result, options = FileResult(str(item.source), str(item.output), "planned"), item.options
     try:
-        if item.output.is_file():
-            if isinstance(receipt := finished(item, model_digest(settings.model, settings.look)), Receipt):
-                return replace(result, status="skipped", frames=receipt.result["frames"])
-            if not settings.overwrite:
-                raise OutputError(f"{item.output} {receipt}; pass --overwrite to replace it")
-        info = probe_source(item.source, settings.reading)
-        tracks = plan_tracks(info, item.output, settings.codec, settings.dropped) if item.is_encoded else None
+        if receipt := finished_or_replaceable(item, model_digest(options.model, options.look)):
+            return replace(result, status="skipped", frames=receipt.result["frames"])
+        info = probe_source(item.source, Reading.of(options))
+        tracks = plan_tracks(info, item.output, options.codec, options.dropped) if item.is_encoded else None
     except HdrtvError as error:
         return replace(result, status="failed", error=str(error))
     if not info.frames_expected:
-        return replace(result, notices=("its length is not stated, so it is left out of the estimate",))
+        unknown = Notice(NoticeKind.INFO, "its length is not stated, so it is left out of the estimate")
+        return replace(result, notices=(unknown,))
     if not item.is_encoded:
         bits = _BITS.get(item.output.suffix.lower(), _BITS["picture"])
     else:
-        bits = _BITS.get(settings.codec) or (
-            _BITS["lossless"] if settings.lossless else _BITS["crf 18"] * 2 ** ((18 - settings.crf) / 6)
+        bits = _BITS.get(options.codec) or (
+            _BITS["lossless"] if options.lossless else _BITS["crf 18"] * 2 ** ((18 - options.crf) / 6)
         )
-    seconds, period = info.frames_expected / info.frame_rate, chunk_period(settings, info) if tracks else 0
+    seconds, period = info.frames_expected / info.frame_rate, chunk_period(options, info) if tracks else 0
     size = info.frames_expected * info.format.width * info.format.height * bits / 8
     size += seconds * _TRACK_BYTES_A_SECOND * len(tracks.carried if tracks else ())
     chunks, notices = math.ceil(seconds / period) if period else 1, (*info.notices, *(tracks.notices if tracks else ()))

@@ -9,13 +9,13 @@ from typing import Any
 from hdrtv.batch.job_file import DEFAULT_NAME, BatchJob, Rule
 from hdrtv.batch.paths import folded, is_own_folder, matches
 from hdrtv.errors import InputError, SettingError
-from hdrtv.measure.audit import THRESHOLDS
 from hdrtv.measure.material import is_material
 from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import PICTURE_FORMATS
 from hdrtv.media.read.sequence import is_pattern, visible_entries
 from hdrtv.media.write.codecs import CODECS
-from hdrtv.options import Settings
+from hdrtv.notices import Notice, NoticeKind
+from hdrtv.options import Options, Thresholds
 
 REPORTS = "hdrtv-reports"
 MAX_FILES = 100_000
@@ -28,7 +28,7 @@ class Item:
     source: Path
     folder: Path
     name: str
-    settings: Settings
+    options: Options
     reference: Path | None
     check: dict[str, Any] | None
     audit: dict[str, Any]
@@ -55,7 +55,7 @@ class Listing:
 
     items: list[Item] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     colliding: set[Path] = field(default_factory=set)  # Sources whose output is taken.
 
@@ -81,7 +81,8 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
             nothing = f"there are no videos or pictures in {', '.join(map(str, job.inputs))}"
             listing.problems.append(next(iter(listing.unreadable), nothing))
     if job.references and (count := sum(item.reference is None for item in listing.items)):
-        listing.notices.append(f"{count} of the files have no reference of their name in {job.references}")
+        text = f"{count} of the files have no reference of their name in {job.references}"
+        listing.notices.append(Notice(NoticeKind.INFO, text))
     return listing
 
 
@@ -93,7 +94,8 @@ def _sources(job: BatchJob, listing: Listing, watching: bool) -> Iterator[tuple[
         if path.is_dir():
             wanted = list(filter(is_video, files)) or ([] if watching else list(filter(is_picture, files)))
             if others := sorted(set(files) - set(wanted)):
-                listing.notices.append(f"passed over {len(others)} other files in {path}, such as {others[0].name}")
+                text = f"passed over {len(others)} other files in {path}, such as {others[0].name}"
+                listing.notices.append(Notice(NoticeKind.LEFT_OUT, text))
             files = wanted
         yield from ((each, each.parent.relative_to(path) if path.is_dir() else Path()) for each in files)
 
@@ -128,14 +130,12 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
     audit: dict[str, Any] = {}
     template, reference, check = DEFAULT_NAME, None, None
     for rule in (job.defaults, *own):
-        values, audit = values | rule.settings, audit | rule.audit
+        values, audit = values | rule.options, audit | rule.audit
         template, reference = rule.name or template, rule.reference or reference
         if rule.check is not None:
             check = (check or {}) | rule.check if isinstance(rule.check, dict) else None
-    settings, still = Settings(**values), is_picture(source) and not is_pattern(source)
-    endings = (
-        [f".{settings.picture_format or 'png'}", *PICTURE_FORMATS] if still else [*CODECS[settings.codec].suffixes]
-    )
+    options, still = Options.checked(values), is_picture(source) and not is_pattern(source)
+    endings = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else [*CODECS[options.codec].suffixes]
     stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
     name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=endings[0][1:]))
     if name.suffix.lower() not in endings + [".y4m"] * (not still):
@@ -145,9 +145,9 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
         if len(candidates := beside or references) > 1:
             raise SettingError(f"its reference could be {candidates[0]} or {candidates[1]}")
         reference = candidates[0]
-    if reference is None and audit.keys() & THRESHOLDS.keys():
+    if reference is None and audit.keys() & Thresholds.model_fields.keys():
         raise SettingError("it has audit thresholds, but no reference")
-    return Item(source, job.output, name.as_posix(), settings, reference, check, audit)
+    return Item(source, job.output, name.as_posix(), options, reference, check, audit)
 
 
 def _collisions(items: list[Item]) -> Iterator[tuple[Path, str]]:

@@ -1,41 +1,50 @@
 """What a batch is to do: a job file, checked whole, under whatever the command line adds."""
 
-import math
 import string
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from hdrtv.batch.paths import find, locate, slashed
-from hdrtv.errors import HdrtvError, InputError, SettingError
-from hdrtv.files.tomlfile import read_toml
-from hdrtv.measure.audit import THRESHOLDS
+from hdrtv.errors import InputError, SettingError
+from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, model_digest
-from hdrtv.options import Settings, settings_from_table
+from hdrtv.options import FileOptions, Options, RunOptions, ScoringOptions
+from hdrtv.schema import Table, key
 
 JOB_VERSION = 1
 DEFAULT_NAME = "{folder}/{stem}.{ext}"
 _NAME_PARTS = ("folder", "stem", "name", "ext")
-_SETTINGS = [each.name for each in fields(Settings) if each.name != "overwrite"]
-_NUMBER = (int, float)
-_TOP = {
-    "version": int,
-    "inputs": (str, list),
-    "output": str,
-    "name": str,
-    "references": str,
-    "defaults": dict,
-    "check": (dict, bool),
-    "audit": dict,
-    "files": list,
-}
-_FILE = {"match": str, "name": str, "reference": str, "skip": bool, "check": (dict, bool), "audit": dict}
-_CHECK = {"fail_on_warnings": bool, "max_cll": _NUMBER, "max_fall": _NUMBER}
-_AUDIT = {"match_exposure": bool, "every": int, "offset": int} | dict.fromkeys(THRESHOLDS, _NUMBER)
-_KINDS = {int: "a whole number", _NUMBER: "a number", str: "text", bool: "true or false", dict: "a table"}
+
+
+class _Check(Table):
+    fail_on_warnings: bool = False
+    max_cll: float | None = None
+    max_fall: float | None = None
+
+
+class _Judging(Table):
+    """The keys that both the top level and a [[files]] entry have."""
+
+    name: str | None = None
+    check: dict[str, Any] | bool | None = key(None, wanted="a table, true or false")
+    audit: dict[str, Any] = key({})
+
+
+class _TopLevel(_Judging):
+    version: int = JOB_VERSION
+    inputs: list[str] | str = key([], wanted="text, or a list of texts")
+    output: str = ""
+    references: str | None = None
+    defaults: dict[str, Any] = key({})
+    files: list[dict[str, Any]] = key([], wanted="a list of tables, written [[files]]")
+
+
+class _FilesEntry(FileOptions, _Judging):
+    match: str
+    reference: str | None = None
+    skip: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,7 @@ class Rule:
     """For the files that `match` names. A `check` of None leaves it as it was, and False turns it off."""
 
     match: str = "*"
-    settings: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     name: str | None = None
     reference: Path | None = None
     skip: bool = False
@@ -69,29 +78,25 @@ class BatchJob:
 
 
 def load_job(
-    file: Path | None,
-    source: Path | None,
-    output: Path | None,
-    references: Path | None,
-    name: str | None,
-    check: bool,
-    options: dict[str, Any],
+    file: Path | None, source: Path | None, output: Path | None, run: RunOptions, options: dict[str, Any]
 ) -> BatchJob:
-    """All that is given beside the file wins over its top level, but not over its [[files]]."""
-    Settings(**options)
+    """What is given beside the file wins over the file's top level, but not over its [[files]]."""
     job = _read(file, source is None, output is None) if file else BatchJob(Path.cwd(), (), Path(), None, Rule(), ())
+    merged, references = (
+        Options.checked(job.defaults.options | options),
+        Path(run.references) if run.references else None,
+    )
     for given in filter(None, (source, references)):
         if not given.exists() and not is_pattern(given):
             raise InputError(f"cannot read {given}: No such file or directory")
-    paths = {key: str(Path(value).absolute()) for key, value in options.items() if _is_path(key, value)}
+    model_digest(merged.model, merged.look)
+    paths = {name: str(Path(value).absolute()) for name, value in merged.given().items() if _is_path(name, value)}
     defaults = replace(
         job.defaults,
-        settings=job.defaults.settings | options | paths,
-        name=_checked_name(name, "--name") if name else job.defaults.name,
-        check=job.defaults.check if job.defaults.check not in (None, False) else check and {},
+        options=merged.given() | paths,
+        name=_checked_name(run.name, "--name") if run.name else job.defaults.name,
+        check=job.defaults.check if job.defaults.check not in (None, False) else run.check and {},
     )
-    settings = Settings(**defaults.settings)
-    model_digest(settings.model, settings.look)
     return replace(
         job,
         inputs=(source.absolute(),) if source else job.inputs,
@@ -103,108 +108,72 @@ def load_job(
 
 def _read(file: Path, needs_inputs: bool, needs_output: bool) -> BatchJob:
     base, table = file.absolute().parent, read_toml(file)
-    with _naming(file, ""):
-        top = _checked(table, _TOP)
-        if top.get("version", JOB_VERSION) != JOB_VERSION:
-            raise SettingError(f"version is {top['version']}, and this hdrtv reads version {JOB_VERSION}")
-        for key in ["inputs"] * needs_inputs + ["output"] * needs_output:
-            if not top.get(key):
-                raise SettingError(f"{key} is missing")
-    inputs = [top["inputs"]] if isinstance(top.get("inputs"), str) else top.get("inputs", [])
-    with _naming(file, "inputs: "):
+    with naming(file):
+        if isinstance(version := table.get("version"), int) and version != JOB_VERSION:
+            raise SettingError(f"version is {version}, and this hdrtv reads version {JOB_VERSION}")
+        top = _TopLevel.checked(table, str)
+        if (needs_inputs and not top.inputs) or (needs_output and not top.output):
+            raise SettingError(f"{'inputs' if needs_inputs and not top.inputs else 'output'} is missing")
+        defaults = FileOptions.checked(top.defaults, "defaults.{}".format).given()
+    inputs = [top.inputs] if isinstance(top.inputs, str) else top.inputs
+    with naming(file, "inputs: "):
         for each in inputs:
-            if not isinstance(each, str):
-                raise SettingError(f"{each!r} is not text")
             if needs_inputs and not {"*", "?"} & set(each) and not _named(base, each):
                 raise SettingError(f"there is no {locate(base, each)}")
-    with _naming(file, "output: "):
-        output = locate(base, top.get("output", "."))
-    with _naming(file, "references: "):
-        references = locate(base, top["references"]) if "references" in top else None
+    with naming(file, "output: "):
+        output = locate(base, top.output or ".")
+    with naming(file, "references: "):
+        references = None if top.references is None else locate(base, top.references)
         if needs_inputs and references and not references.is_dir():
             raise SettingError(f"there is no folder {references}")
-    with _naming(file, "defaults."):
-        defaults = _settings(_checked(top.get("defaults", {}), {}, _SETTINGS), {}, base)
-    with _naming(file, ""):
-        everywhere = _rule(top, defaults, base)
+    with naming(file, "defaults."):
+        defaults = _with_paths_located(defaults, base)
+    with naming(file):
+        everywhere = _rule(top, defaults)
     rules = []
-    for number, entry in enumerate(top.get("files", []), 1):
-        with _naming(file, f"[[files]] number {number}: "):
-            entry = _checked(entry, _FILE, _SETTINGS)
-            if "match" not in entry:
-                raise SettingError("match is missing")
-            own = _settings({key: value for key, value in entry.items() if key in _SETTINGS}, defaults, base)
-            rules.append(_rule(entry, own, base))
+    for number, given in enumerate(top.files, 1):
+        with naming(file, f"[[files]] number {number}: "):
+            entry = _FilesEntry.checked(defaults | given, str)
+            own = {name: value for name, value in entry.part(FileOptions).items() if name in given}
+            reference = None if entry.reference is None else locate(base, entry.reference)
+            if reference and not reference.is_file():
+                raise SettingError(f"reference: there is no file {reference}")
+            rule = _rule(entry, _with_paths_located(own, base))
+            rules.append(replace(rule, match=slashed(entry.match), reference=reference, skip=entry.skip))
     return BatchJob(base, tuple(inputs), output, references, everywhere, tuple(rules))
-
-
-@contextmanager
-def _naming(file: Path, where: str) -> Iterator[None]:
-    try:
-        yield
-    except HdrtvError as error:
-        raise InputError(f"{file}: {where}{error}") from error
 
 
 def _named(base: Path, typed: str) -> list[Path]:
     return find(base, typed) or [path for path in [locate(base, typed)] if is_pattern(path)]
 
 
-def _checked(table: Any, kinds: dict[str, Any], others: Collection[str] = (), prefix: str = "") -> dict[str, Any]:
-    """The table with its keys spelt as ours are."""
-    if not isinstance(table, dict):
-        raise SettingError(f"{table!r} is not a table")
-    spelt: dict[str, Any] = {}
-    for typed, value in table.items():
-        key = typed.lower().replace("-", "_")
-        if key in spelt:
-            raise SettingError(f"{prefix}{key} is given twice")
-        if key not in kinds and key not in others:
-            raise SettingError(f"{prefix}{typed} is no key; the keys there are {', '.join([*kinds, *others])}")
-        allowed = kinds.get(key, type(value))
-        if type(value) not in (allowed if isinstance(allowed, tuple) else (allowed,)) or (
-            key in kinds and isinstance(value, float) and not math.isfinite(value)
-        ):
-            wanted = _KINDS.get(allowed) or ("a table, true or false" if key == "check" else "a list")
-            raise SettingError(f"{prefix}{key} must be {wanted}, not {value!r}")
-        spelt[key] = value
-    return spelt
+def _is_path(name: str, value: Any) -> bool:
+    return name in ("model", "look") and bool(value) and str(value).lower() not in BUNDLED | ITU_MAPPINGS
 
 
-def _is_path(key: str, value: Any) -> bool:
-    return key in ("model", "look") and bool(value) and str(value).lower() not in BUNDLED | ITU_MAPPINGS
+def _with_paths_located(options: dict[str, Any], base: Path) -> dict[str, Any]:
+    paths = {name: locate(base, value) for name, value in options.items() if _is_path(name, value)}
+    for name, path in paths.items():
+        if not path.is_file():
+            raise SettingError(f"{name}: there is no file {path}")
+    return options | {name: str(path) for name, path in paths.items()}
 
 
-def _settings(table: dict[str, Any], under: dict[str, Any], base: Path) -> dict[str, Any]:
-    own = settings_from_table(table, under)
-    for key in [key for key, value in own.items() if _is_path(key, value)]:
-        own[key] = str(locate(base, own[key]))
-        if not Path(own[key]).is_file():
-            raise SettingError(f"{key}: there is no file {own[key]}")
-    return own
+def _rule(table: _Judging, options: dict[str, Any]) -> Rule:
+    check = table.check and _Check.checked({} if table.check is True else table.check, "check.{}".format).given()
+    audit = ScoringOptions.checked(table.audit, "audit.{}".format).given()
+    name = None if table.name is None else _checked_name(table.name, "name")
+    return Rule(options=options, name=name, check=check, audit=audit)
 
 
-def _rule(table: dict[str, Any], settings: dict[str, Any], base: Path) -> Rule:
-    check, audit = table.get("check"), _checked(table.get("audit", {}), _AUDIT, prefix="audit.")
-    if check:
-        check = _checked({} if check is True else check, _CHECK, prefix="check.")
-    if audit.get("every", 1) < 1:
-        raise SettingError(f"audit.every must be at least 1, not {audit['every']}")
-    reference = locate(base, table["reference"]) if "reference" in table else None
-    if reference and not reference.is_file():
-        raise SettingError(f"reference: there is no file {reference}")
-    name = _checked_name(table["name"], "name") if "name" in table else None
-    return Rule(slashed(table.get("match", "*")), settings, name, reference, table.get("skip", False), check, audit)
-
-
-def _checked_name(template: str, key: str) -> str:
+def _checked_name(template: str, option: str) -> str:
     template = slashed(template)
     try:
         used = [(part, form, how) for _, part, form, how in string.Formatter().parse(template) if part is not None]
     except ValueError as error:
-        raise SettingError(f"{key} has unmatched braces: {template}") from error
+        raise SettingError(f"{option} has unmatched braces: {template}") from error
     if any(part not in _NAME_PARTS or form or how for part, form, how in used):
-        raise SettingError(f"{key} may hold {', '.join(f'{{{part}}}' for part in _NAME_PARTS)}, unlike {template}")
+        raise SettingError(f"{option} may hold {', '.join(f'{{{part}}}' for part in _NAME_PARTS)}, unlike {template}")
     if template.startswith("/") or ".." in template.split("/"):
-        raise SettingError(f"{key} must stay inside the output folder, unlike {template}")
+        raise SettingError(f"{option} must stay inside the output folder, unlike {template}")
     return template

@@ -10,9 +10,11 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from hdrtv.engines.availability import visible_gpus
+from hdrtv.options import Options
 
 _CORES_PER_GPU_WORKER, _MAX_WORKERS_PER_GPU = 8, 3
 _BYTES_PER_WORKER = 3 << 30  # x265 at UHD needs about this much.
@@ -23,8 +25,8 @@ class LocalPool:
 
     software = None  # They run the very code that we do.
 
-    def __init__(self, cores: int, workers: int | None, threads: int | None, use_gpus: bool) -> None:
-        self._gpus = visible_gpus() if use_gpus else []
+    def __init__(self, cores: int, workers: int | None, threads: int | None, gpus: list[str | None]) -> None:
+        self._gpus = gpus
         count = workers or _usual_workers(cores, len(self._gpus))
         # Twice its share, so that the last chunks, and a lone short file, still use the machine.
         self.threads: int | None = threads or min(cores, math.ceil(2 * cores / count))
@@ -60,6 +62,17 @@ class LocalPool:
         executor = ProcessPoolExecutor(1, self._context, _prepare_worker, (self._watched, gpu))
         executor.submit(_warm_up)  # While the first file is still being planned.
         return executor
+
+
+def plan_gpus(every: list[Options]) -> list[str | None]:
+    """For each GPU that the workers share, its CUDA_VISIBLE_DEVICES, or None if workers must see all the GPUs."""
+    has_engine = find_spec("torch") is not None
+    users = [
+        each for each in every if each.encoder == "nvenc" or (has_engine and "cpu" not in (each.engine, each.device))
+    ]
+    gpus = visible_gpus() if users else []
+    # Every worker may land on a GPU that is named by its number, so there must be no more than one GPU can take.
+    return [None] if gpus and any(each.gpu is not None for each in users) else [*gpus]
 
 
 def _usual_workers(cores: int, gpus: int) -> int:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.batch.items import Item
-from hdrtv.conversion.plan import stamp
-from hdrtv.errors import InputError
+from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import staged_file
+from hdrtv.files.stamps import stamp
 from hdrtv.media.read.sequence import find_sequence, is_pattern
-from hdrtv.options import Settings
+from hdrtv.options import Options
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1
@@ -51,11 +51,19 @@ def identify(path: Path) -> list[str]:
     return [quick, digest.hexdigest()]
 
 
-def chosen(settings: Settings) -> dict[str, Any]:
+def chosen(options: Options) -> dict[str, Any]:
     """Only those that differ from the defaults, so that an option added by a later release changes nothing."""
-    values, usual = (asdict(each) | {"drop": each.dropped} for each in (settings, Settings()))
+    values, usual = (dict(each) | {"drop": each.dropped} for each in (options, Options()))
     changed = {key: value for key, value in values.items() if key not in _INCIDENTAL and value != usual[key]}
     return json.loads(json.dumps(changed, default=str))
+
+
+def finished_or_replaceable(item: Item, model_digest: str) -> Receipt | None:
+    """Give the receipt of a finished output, or None if one may be written. Any other file in its place is refused."""
+    found = finished(item, model_digest) if item.output.is_file() else None
+    if isinstance(found, str) and not item.options.overwrite:
+        raise OutputError(f"{item.output} {found}; pass --overwrite to replace it")
+    return found if isinstance(found, Receipt) else None
 
 
 def finished(item: Item, model_digest: str) -> Receipt | str:
@@ -66,7 +74,7 @@ def finished(item: Item, model_digest: str) -> Receipt | str:
         (_, _), (_, _) = receipt.source, receipt.output
     except (OSError, ValueError, KeyError, TypeError):
         return "already exists"
-    if (receipt.model, receipt.settings) != (model_digest, chosen(item.settings)):
+    if (receipt.model, receipt.settings) != (model_digest, chosen(item.options)):
         return "was made with other settings or weights"
     for path, known, reason in (
         (item.source, receipt.source, "was made from another version of its source"),

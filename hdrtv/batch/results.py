@@ -3,8 +3,10 @@
 import json
 import math
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from hdrtv.notices import Notice, notices_to_json
 
 FORMAT = "hdrtv-batch"
 FORMAT_VERSION = 1
@@ -28,7 +30,7 @@ class FileResult:
     max_cll: int | None = None
     max_fall: int | None = None
     scores: dict[str, float | None] = field(default_factory=dict)
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     reports: dict[str, str] = field(default_factory=dict)
     chunks: int | None = None
     bytes: int | None = None
@@ -55,7 +57,7 @@ class BatchResult:
     files: tuple[FileResult, ...]
     seconds: float = 0.0
     problems: tuple[str, ...] = ()
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
     summary: str | None = None
     free_bytes: int | None = None
 
@@ -82,4 +84,6 @@ class BatchResult:
 
     def to_json(self) -> str:
         head = {"format": FORMAT, "version": FORMAT_VERSION, "verdict": self.verdict, "counts": self.counts}
-        return json.dumps(head | {"mean_scores": self.mean_scores} | asdict(self), indent=2)
+        files = [vars(each) | notices_to_json(each.notices) for each in self.files]
+        body = vars(self) | {"files": files} | notices_to_json(self.notices)
+        return json.dumps(head | {"mean_scores": self.mean_scores} | body, indent=2)

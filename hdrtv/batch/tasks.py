@@ -3,33 +3,35 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from fractions import Fraction
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from hdrtv.batch.items import Item
-from hdrtv.batch.receipts import Receipt, chosen, files_of, finished, identify
-from hdrtv.conversion.api import result_of, run
+from hdrtv.batch.receipts import Receipt, chosen, files_of, finished, finished_or_replaceable, identify
+from hdrtv.conversion.api import convert_file, result_of
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.chunks import origin
-from hdrtv.conversion.job import Job
-from hdrtv.conversion.plan import Plan, make_plan, software, stamp
-from hdrtv.conversion.report import Recorder
-from hdrtv.errors import EngineError, HdrtvError, OutputError
-from hdrtv.files.staging import check_destination, publish, work_folder, writing
+from hdrtv.conversion.plan import Plan, make_plan, software
+from hdrtv.conversion.report import Measurements
+from hdrtv.converter import Converter
+from hdrtv.errors import EngineError, HdrtvError
+from hdrtv.files.staging import Name, check_destination, publish, work_folder, writing
+from hdrtv.files.stamps import stamp
 from hdrtv.measure.audit import audit
 from hdrtv.measure.check import check
 from hdrtv.measure.report_files import write_report
+from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import probe_source
 from hdrtv.media.read.survey import surveyed
-from hdrtv.models.catalog import Model, load_model, model_digest
-from hdrtv.options import Settings
-from hdrtv.progress import Progress
+from hdrtv.models.catalog import model_digest
+from hdrtv.notices import Notice, NoticeKind, Notices
+from hdrtv.options import ConverterOptions
+from hdrtv.progress import OnProgress, Progress
 from hdrtv.quality.report import Finding, QualityReport
 
 # In seconds. Past this and the chunks' length, each worker would decode much more than its own chunk.
@@ -54,10 +56,10 @@ class Begun(NamedTuple):
     plan: Plan | None = None
     chunks: tuple[int, ...] = ()
     frames_done: int = 0
-    notices: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
-def difference(theirs: dict[str, str] | None, models: dict[tuple[str, str | None], str]) -> str | None:
+def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | None], str]) -> str | None:
     """How this worker differs from the job's software, or from its weights and looks by their digests."""
     for name, version in (theirs or {}).items():
         if (own := software().get(name)) != version:
@@ -73,20 +75,16 @@ def difference(theirs: dict[str, str] | None, models: dict[tuple[str, str | None
 
 def begin(order: Order) -> Begun:
     item = order.item
-    with _working(order, item.settings) as job:
-        if item.output.is_file():
-            if isinstance(receipt := finished(item, order.digest), Receipt):
-                receipt.write(item)
-                return Begun(receipt)
-            if not item.settings.overwrite:
-                raise OutputError(f"{item.output} {receipt}; pass --overwrite to replace it")
-        check_destination(item.output, item.settings.overwrite)
+    with _working(order) as (converter, notices, _):
+        if receipt := finished_or_replaceable(item, order.digest):
+            receipt.write(item)
+            return Begun(receipt)
+        check_destination(item.output, item.options.overwrite)
         if not item.is_encoded:
             return Begun()
-        info = probe_source(item.source, item.settings.reading)
-        for notice in info.notices:
-            job.notify(notice)
-        plan, count = make_plan(job, info, item.output), 0
+        info = probe_source(item.source, Reading.of(item.options))
+        notices.add(*info.notices)
+        plan, count = make_plan(converter, item.options, info, item.output, notices.add), 0
         if plan.period and (info.frames_expected or 10**9) > plan.period * info.frame_rate and not info.reading.salvage:
             plan = replace(plan, info=surveyed(info))
             assert plan.info.survey
@@ -94,48 +92,43 @@ def begin(order: Order) -> Begun:
             if gap is not None and gap <= max(plan.period, MAX_KEYFRAME_GAP):
                 count = int((last - origin(info)) // plan.period) + 1
             else:
-                job.notify("converted by one worker, since the source cannot be entered in the middle")
+                notices.add(Notice(NoticeKind.INFO, "converted by one worker, since the source cannot be sought in"))
         store = ChunkStore(plan)
         store.create()
         frames = {index: len(each.chunk.tally.times) for index in store.indices() if (each := store.load(index))}
         missing = tuple(index for index in range(count) if index not in frames)
-        return Begun(None, plan, missing, sum(frames.values()), tuple(job.notices))
+        return Begun(None, plan, missing, sum(frames.values()), tuple(notices))
 
 
 def convert_chunk(order: Order, plan: Plan, index: int) -> int:
     """Gives the number of its frames."""
-    with _working(order, plan.settings) as job:
-        return ChunkedVideo(job, plan).convert_chunk(index)
+    with _working(order) as (converter, notices, on_progress):
+        return ChunkedVideo(converter, plan, notices, on_progress).convert_chunk(index)
 
 
 def finish(order: Order, begun: Begun) -> Receipt:
     """Convert whatever is left. The report and the receipt are written first, so no output is ever without them."""
     item, plan, started = order.item, begun.plan, time.perf_counter()
     with (
-        _working(order, plan.settings if plan else item.settings) as job,
+        _working(order) as (converter, notices, on_progress),
         work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
     ):
         if item.output.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
             return receipt  # An earlier try died just after it had published.
-        job.observer = recorder = Recorder(job, item.source, str(item.output), [], None)
         staged, source = work / f"output{item.output.suffix.lower()}", identify(item.source)
         if plan:
-            for notice in begun.notices:
-                job.notify(notice)
-            video = ChunkedVideo(job, plan)
-            tally = video.join(video.complete(), staged)
-            recorder.add(plan.info, tally)
-            outcome = len(tally.times), tally.meter.metadata(job.display_for(plan.info.format.color))
+            notices.add(*begun.notices)
+            video = ChunkedVideo(converter, plan, notices, on_progress)
+            parts = [video.join(video.complete(), staged)]
         else:
-            outcome = run(job, item.source, str(staged))
-        result = result_of(job, item.source, item.output, *outcome, started)
-        result = replace(result, engine=plan.settings.engine) if plan else result
-        _write(recorder.finish(result), item, "convert")
+            parts = convert_file(converter, item.options, str(item.source), str(staged), notices, on_progress)
+        result = result_of(converter, item.source, item.output, parts, notices, started)
+        _write(Measurements(converter, parts).report(item.options, result), item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
-        receipt = Receipt(source, identify(staged), order.digest, chosen(item.settings), asdict(result))
+        receipt = Receipt(source, identify(staged), order.digest, chosen(item.options), result.to_dict())
         receipt.write(item)
-        publish(staged, item.output, item.settings.overwrite)
+        publish(staged, item.output, item.options.overwrite)
         receipt.output[0] = stamp([item.output])
         receipt.write(item)
         return receipt
@@ -159,7 +152,7 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
         source = item.source if item.audit.get("match_exposure") and not item.is_encoded else None
         options: dict[str, Any] = {
             "source": source,
-            "read_as": item.settings.transfer if not item.is_encoded else None,
+            "read_as": item.options.transfer if not item.is_encoded else None,
         } | item.audit
         reports["audit"] = audit(item.output, item.reference, on_progress=tell, **options)
     failed = [each for report in reports.values() for each in report.findings if each.status == "fail"]
@@ -193,32 +186,22 @@ def _write(report: QualityReport, item: Item, kind: str) -> None:
 
 
 @contextmanager
-def _working(order: Order, settings: Settings) -> Iterator[Job]:
-    """A job of this thread's. It keeps its model, its engine and its tables for as long as the settings stay."""
-    if problem := difference(order.software, {(settings.model, settings.look): order.digest}):
+def _working(order: Order) -> Iterator[tuple[Converter, Notices, OnProgress]]:
+    """Give this thread's converter, which keeps its engine and its tables for as long as the options stay the same."""
+    options = order.item.options
+    if problem := difference(order.software, {(options.model, options.look): order.digest}):
         raise EngineError(f"a worker {problem}")
-    key = replace(settings, engine="auto"), order.digest, order.threads
-    job: Job | None = getattr(_local, "job", None)
-    if job is None or _local.key != key:
-        if job:
-            job.close()
-        _local.job = None
-        _local.job = job = Job(
-            settings, threads=order.threads, model=_model(settings.model, settings.look, order.digest)
-        )
-        _local.key = key
-    job.require_engine(settings.engine)
-    job.begin(_teller(order.progress_file))
+    wanted: dict[str, Any] = options.part(ConverterOptions) | {"threads": order.threads}
+    converter: Converter | None = getattr(_local, "converter", None)
+    if converter is None or (dict(converter.options), converter.model.digest) != (wanted, order.digest):
+        if converter:
+            converter.close()
+        _local.converter = converter = Converter(**wanted)
     with writing(order.item.output):
-        yield job
+        yield converter, Notices(converter.notices), _teller(order.progress_file)
 
 
-@lru_cache(4)
-def _model(name: str, look: str | None, digest: str) -> Model:
-    return load_model(name, look)
-
-
-def _teller(path: Path) -> Callable[[Progress], None]:
+def _teller(path: Path) -> OnProgress:
     """Progress travels through the work folder, which every machine sees."""
     told = time.monotonic()
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from hdrtv.batch.items import Item, list_items
 from hdrtv.batch.job_file import BatchJob
 from hdrtv.batch.receipts import files_of
-from hdrtv.conversion.job import log
-from hdrtv.conversion.plan import stamp
 from hdrtv.errors import InputError
+from hdrtv.files.stamps import stamp
+from hdrtv.notices import log
 
 
 class Watcher:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.batch.results import BatchProgress, BatchResult, FileResult
-from hdrtv.cli.terminal import encodable, say
+from hdrtv.cli.terminal import say
+from hdrtv.notices import NoticeKind
 from hdrtv.text import printable
 
 LOG_SECONDS = 30
@@ -73,7 +74,7 @@ def _details(file: FileResult) -> str:
     facts += [f"Delta E ITP {file.scores['delta_e_itp']:.2f}"] if file.scores else []
     facts += [f"{file.chunks} chunk{'s' * (file.chunks != 1)}, about {_size(file.bytes)}"] if file.bytes else []
     return file.error or "; ".join(
-        [*file.faults, *facts, *(each for each in file.notices if each.startswith("damage"))]
+        [*file.faults, *facts, *(each for each in file.notices if each.kind is NoticeKind.DAMAGE)]
     )
 
 
@@ -96,7 +97,7 @@ def batch_table(result: BatchResult) -> str:
             f"disk: about {_size(sum(sizes))}, and up to {_size(max(sizes, default=0))} more while a file is finished; "
             f"{_size(result.free_bytes)} is free"
         )
-    return encodable("\n".join(lines + [f"summary: {printable(result.summary or '')}"] * bool(result.summary)))
+    return "\n".join(lines + [f"summary: {printable(result.summary or '')}"] * bool(result.summary))
 
 
 def _shortened(path: str) -> str:

@@ -5,13 +5,14 @@ from typing import Annotated
 from typer import Argument
 
 import hdrtv
-from hdrtv.cli.reports import CsvFile, HtmlFile, JsonFlag, OverwriteFlag, finish, report_files
+from hdrtv.cli.flags import Json
+from hdrtv.cli.reports import CsvFile, HtmlFile, OverwriteFlag, finish, report_files
 from hdrtv.cli.terminal import progress_bar
 
 
 def check(
     file: Annotated[str, Argument(metavar="FILE", help="An HDR video, from any converter.")],
-    as_json: JsonFlag = False,
+    as_json: Json = False,
     html: HtmlFile = None,
     csv: CsvFile = None,
     overwrite: OverwriteFlag = False,

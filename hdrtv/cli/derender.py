@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 import hdrtv
-from hdrtv.cli.flags import Overwrite
+from hdrtv.cli.flags import Json, Overwrite
 from hdrtv.text import printable
 
 derender = Typer(no_args_is_help=True, rich_markup_mode=None, help="Camera JPEGs to scene colour, with uncertainty.")
@@ -29,7 +29,7 @@ def calibrate(
     raw: Annotated[str | None, Option(metavar="FOLDER", help="The RAWs, if apart, as from a second camera.")] = None,
     hold_out: Annotated[str | None, Option(metavar="COLUMN", help="Score on unseen values of this column.")] = None,
     overwrite: Overwrite = False,
-    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Learn how a camera renders colours, and score that on held-out pairs."""
     scores = hdrtv.calibrate(pairs, camera, raw=raw, hold_out=hold_out, overwrite=overwrite)

@@ -7,12 +7,13 @@ from typing import Annotated
 from typer import Option
 
 import hdrtv
+from hdrtv.cli.flags import Json
 from hdrtv.text import printable
 
 
 def doctor(
     device: Annotated[str | None, Option(help="The GPU to try, as cuda:N.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """List the engines and encoders that work here, and why the others do not."""
     findings = hdrtv.doctor(device)

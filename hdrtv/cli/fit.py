@@ -3,10 +3,10 @@
 import json
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import hdrtv
-from hdrtv.cli.flags import Overwrite
+from hdrtv.cli.flags import Json, Overwrite
 from hdrtv.cli.terminal import progress_bar
 from hdrtv.text import printable
 
@@ -16,7 +16,7 @@ def fit(
     hdr: Annotated[str, Argument(metavar="HDR", help="The same material, graded in HDR.")],
     look: Annotated[str, Argument(metavar="LOOK", help="The look to write, such as show.look.")],
     overwrite: Overwrite = False,
-    as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Learn a show's own grade, for convert --look."""
     with progress_bar("fps") as update:

@@ -1,53 +1,52 @@
-"""The options that `convert`, `preview` and `batch` share."""
+"""Turning the tables of `hdrtv.options` into a command's flags."""
 
-from dataclasses import fields
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable, Collection
+from functools import wraps
+from typing import Annotated, Any, get_args, get_origin
 
-from typer import Context, Option
+from pydantic.fields import FieldInfo
+from typer import Option
 
-from hdrtv.options import CHOICES, Settings
+from hdrtv.schema import Table, as_flag, choices_of, extra_of
 
-
-def one_of(name: str, text: str) -> Any:
-    """A few choices are listed beside the option's name. For more, `text` has a {} to list them in."""
-    choices = CHOICES[name]
-    return Option(metavar="|".join(choices) if len(choices) < 4 else "NAME", help=text.format(", ".join(choices)))
-
-
-def settings_given(context: Context) -> dict[str, Any]:
-    return {field.name: context.params[field.name] for field in fields(Settings) if field.name in context.params}
-
-
-Model = Annotated[str, Option(help="kunet-fast, kunet, direct, bt2446a, or a weights file.")]
-Peak = Annotated[float, Option(help="The mastering display's peak, in nits.")]
-White = Annotated[float, Option(help="Where SDR white sits before expansion, in nits.")]
-Strength = Annotated[float, Option(help="From 0, the direct mapping, to 1, the model.")]
-Gamut = Annotated[str | None, one_of("gamut", "The display's gamut. p3, unless the source is BT.2020.")]
-SourceMatrix = Annotated[str | None, one_of("source_matrix", "In place of the source's tag: {}.")]
-SourcePrimaries = Annotated[str | None, one_of("source_primaries", "In place of the source's tag: {}.")]
-SourceTransfer = Annotated[str | None, one_of("source_transfer", "In place of the source's tag.")]
-SourceRange = Annotated[str | None, one_of("source_range", "In place of the source's tag.")]
-Deinterlace = Annotated[str, one_of("deinterlace", "auto follows the source's flags.")]
-Start = Annotated[str | None, Option(metavar="TIME", help="Where to start: seconds or HH:MM:SS.")]
-Duration = Annotated[str | None, Option(metavar="TIME", help="How much to take.")]
-Fps = Annotated[str | None, Option(metavar="RATE", help="The frame rate of numbered pictures.")]
-Salvage = Annotated[bool, Option("--salvage", help="Take what a damaged source has, and list the damage.")]
+Command = Callable[..., None]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
-Transfer = Annotated[str, one_of("transfer", "The output's curve.")]
-Codec = Annotated[str, one_of("codec", "One of {}.")]
-Crf = Annotated[float, Option(help="HEVC and AV1 quality, 0 to 51. Lower is better.")]
-Preset = Annotated[str, Option(help="The encoder's speed, from ultrafast to placebo.")]
-Lossless = Annotated[bool, Option("--lossless", help="Encode without loss.")]
-Encoder = Annotated[str, one_of("encoder", "The HEVC encoder.")]
-EncoderParams = Annotated[str, Option(metavar="A=1:B=2", help="More parameters for the encoder.")]
-PictureFormat = Annotated[str | None, one_of("picture_format", "What a folder's pictures become.")]
-Drop = Annotated[
-    list[str] | None, Option(metavar="TRACK", help="Leave out audio, subtitles, captions, or a track by number.")
-]
-Engine = Annotated[str, one_of("engine", "One of {}.")]
-Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N.")]
-Precision = Annotated[str, one_of("precision", "Of convolutions on a GPU.")]
-Look = Annotated[str | None, Option(metavar="FILE", help="A show's own grade, from hdrtv fit.")]
-ChunkSeconds = Annotated[
-    float | None, Option(help="The length of the chunks that resume and are shared out: 30, or 0 for one.")
-]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def with_flags(*tables: type[Table], without: Collection[str] = ()) -> Callable[[Command], Command]:
+    """Give a command a flag for each key of the tables. Its `**options` receives only those that the user typed."""
+    fields = {name: field for table in tables for name, field in table.model_fields.items() if name not in without}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(**values: Any) -> None:
+            command(**{name: value for name, value in values.items() if name not in fields or _was_typed(value)})
+
+        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+        parameters = [*own, *(_parameter(name, field) for name, field in fields.items())]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
+        return run
+
+    return decorate
+
+
+def _was_typed(value: Any) -> bool:
+    return value is not None and value is not False
+
+
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    """Typer only reads numbers and repeated flags. The table itself checks the values, and supplies the defaults."""
+    types, choices = {field.annotation, *get_args(field.annotation)} - {type(None)}, choices_of(field)
+    kind: Any = next((each for each in (str, bool, int, float) if each in types), str)
+    kind = list[str] if any(get_origin(each) is list for each in types) else kind
+    text, metavar = field.description, extra_of(field).get("metavar", "|".join(choices) or None)
+    if len(choices) > 3:
+        text, metavar = f"{text} One of {', '.join(choices)}.", "NAME"
+    if field.default:
+        text = f"{text}  [default: {field.default:{'g' * (kind is float)}}]"
+    annotation = Annotated[kind if kind is bool else kind | None, Option(as_flag(name), help=text, metavar=metavar)]  # type: ignore[valid-type]
+    default = False if kind is bool else None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)

@@ -1,6 +1,7 @@
 """The `hdrtv` command, and how it ends."""
 
 import gc
+import io
 import logging
 import signal
 import sys
@@ -63,6 +64,8 @@ def _ending(cause: str, error: BaseException, *otherwise: str) -> str:
 def main() -> None:
     # Loading Numba makes a great many lasting objects, and searching them for garbage takes a fifth of a short job.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("hdrtv").addHandler(Warnings())
     for number in _STOP_SIGNALS:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force.

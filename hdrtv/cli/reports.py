@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from hdrtv.cli.terminal import encodable, say
+from hdrtv.cli.terminal import say
 from hdrtv.errors import SettingError
 from hdrtv.text import printable
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 NOT_MET = 3
 
-JsonFlag = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 HtmlFile = Annotated[str | None, Option(metavar="FILE", help="Also write the report as one .html page.")]
 CsvFile = Annotated[str | None, Option(metavar="FILE", help="Also write each frame's numbers to a .csv file.")]
 OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace existing report files.")]
@@ -54,4 +53,4 @@ def table(report: "QualityReport") -> str:
     lines = [f"{report.verdict.upper()}: {printable(report.subject)}, {report.facts['frames']} frames", ""]
     lines += [f"{name:{names}}  {status:4}  {at:{times}}  {detail}" for name, status, at, detail in findings]
     lines += ["", *(f"{name:{names}}  {value}" for name, value in measures)]
-    return encodable("\n".join(lines))
+    return "\n".join(lines)

@@ -14,11 +14,6 @@ def say(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
-def encodable(text: str) -> str:
-    """For standard output. Not every terminal, or pipe on Windows, can show a Greek letter."""
-    return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)
-
-
 class Warnings(logging.Handler):
     """Shows at once what the library says a user should not wait to hear."""
 

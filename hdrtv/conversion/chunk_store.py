@@ -18,14 +18,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock
 
 from hdrtv.conversion.chunks import Chunk
 from hdrtv.conversion.plan import Plan
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.archive import reading_archive, write_archive
-from hdrtv.files.staging import work_folder, writing
+from hdrtv.files.locks import take_lock
+from hdrtv.files.staging import unlimited, work_folder, writing
 from hdrtv.media.write.encode import Segment
+from hdrtv.notices import Notice, notices_from_json, notices_to_json
 from hdrtv.quality.light import LightMeter
 
 FORMAT = "hdrtv-chunk"
@@ -36,7 +38,7 @@ _MAX_RECORD_BYTES = 1 << 30
 class Stored(NamedTuple):
     chunk: Chunk
     segment: Segment | None  # None if it has no frames.
-    notices: list[str]
+    notices: tuple[Notice, ...]
 
 
 class WorkFolder:
@@ -44,16 +46,16 @@ class WorkFolder:
 
     def __init__(self, destination: Path) -> None:
         self._destination, self.path = destination, work_path(destination)
-        self._lock = FileLock(self.path / "lock", blocking=False, thread_local=False)
+        self._lock: BaseFileLock | None = None
 
     def acquire(self) -> None:
         with writing(self._destination):
             self.path.mkdir(exist_ok=True)
             try:
-                self._lock.acquire()
-            except Timeout:
+                self._lock = take_lock(self.path / "lock", wait=False)
+            except TimeoutError:
                 raise OutputError(f"another run is writing {self._destination}") from None
-            except NotImplementedError:  # This file system has no locks. Two runs would waste work, but spoil nothing.
+            if self._lock is None:  # The storage has no locks. Two runs would waste work, but spoil no output.
                 return
             for leftover in [*self.path.glob(".hdrtv-*"), *self.path.glob("*/.hdrtv-*")]:
                 shutil.rmtree(leftover, ignore_errors=True)
@@ -63,7 +65,8 @@ class WorkFolder:
     def release(self, keep: bool) -> None:
         if not keep:
             shutil.rmtree(self.path, ignore_errors=True)
-        self._lock.release()
+        if self._lock:
+            self._lock.release()
         if not keep and self.path.exists():  # Windows and NFS keep a file for as long as it is open.
             shutil.rmtree(self.path, ignore_errors=True)
 
@@ -76,14 +79,14 @@ class WorkFolder:
         return f"the work so far is in {self.path}, and the same command goes on from it"
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, resumable: bool) -> Iterator[None]:
         """The folder stays after an interruption, or a failure that left finished chunks. The error then says so."""
         self.acquire()
         keep = False
         try:
             yield
         except BaseException as error:
-            if keep := not isinstance(error, Exception) or self.holds_work:
+            if keep := resumable and (not isinstance(error, Exception) or self.holds_work):
                 error.add_note(self.advice)
             raise
         finally:
@@ -92,7 +95,7 @@ class WorkFolder:
 
 def work_path(destination: Path) -> Path:
     name = os.fsencode(destination.name)
-    return destination.with_name(f".hdrtv-{destination.name[:40]}-{zlib.crc32(name):08x}")
+    return unlimited(destination.parent) / (f".hdrtv-{destination.name[:40]}-{zlib.crc32(name):08x}")
 
 
 class ChunkStore:
@@ -111,10 +114,10 @@ class ChunkStore:
         """Of the chunks that have a record, sound or not."""
         return sorted(int(path.stem) for path in self.path.glob("*.chunk") if path.stem.isdecimal())
 
-    def save(self, chunk: Chunk, segment: Segment | None, notices: Sequence[str]) -> None:
+    def save(self, chunk: Chunk, segment: Segment | None, notices: Sequence[Notice]) -> None:
         """The segment's file moves into the store."""
         about = {"plan": self._plan.fingerprint, "index": chunk.index, "seams": [chunk.first_seam, chunk.next_seam]}
-        about |= {"notices": list(notices), "light": vars(chunk.tally.meter)}
+        about |= notices_to_json(notices) | {"light": vars(chunk.tally.meter)}
         arrays = {f"column/{name}": np.asarray(column) for name, column in chunk.tally.columns.items()}
         if segment:
             name = f"{chunk.index:06}-{secrets.token_hex(4)}.video"
@@ -147,7 +150,7 @@ class ChunkStore:
                 captions = {int(number): bytes.fromhex(data) for number, data in about["captions"].items()}
                 segment = Segment(path, array("q", arrays["times"].tolist()), captions)
                 chunk.tally.times = segment.times[:-1]
-            return Stored(chunk, segment, about["notices"])
+            return Stored(chunk, segment, notices_from_json(about))
         return None
 
     def _record(self, index: int) -> Path:

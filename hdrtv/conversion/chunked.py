@@ -6,15 +6,15 @@ from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
 
-from hdrtv.color.spec import Transfer
 from hdrtv.conversion.chunk_store import ChunkStore, Stored
 from hdrtv.conversion.chunks import Piece
-from hdrtv.conversion.job import Job
-from hdrtv.conversion.plan import Plan, encoding, presentation, source_files, stamp
+from hdrtv.conversion.plan import Plan, encoding, source_files
 from hdrtv.conversion.stream import converted, counted
-from hdrtv.conversion.tally import Tally
+from hdrtv.conversion.tally import Converted, Tally, metadata_of
+from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import work_folder
+from hdrtv.files.stamps import stamp
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import scout
 from hdrtv.media.read.demux import count_frames
@@ -22,6 +22,8 @@ from hdrtv.media.read.survey import surveyed
 from hdrtv.media.write.codecs import CODECS
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
+from hdrtv.notices import Notices
+from hdrtv.progress import OnProgress
 from hdrtv.threads import in_background
 
 SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
@@ -32,9 +34,9 @@ class _MissedSeam(Exception):
 
 
 class ChunkedVideo:
-    def __init__(self, job: Job, plan: Plan) -> None:
-        self._job, self._plan, self._info, self.store = job, plan, plan.info, ChunkStore(plan)
-        self._presentation = presentation(job, plan.info)
+    def __init__(self, converter: Converter, plan: Plan, notices: Notices, on_progress: OnProgress) -> None:
+        self._converter, self._plan, self._info, self.store = converter, plan, plan.info, ChunkStore(plan)
+        self._notices, self._on_progress = notices, on_progress
 
     def convert_chunk(self, index: int) -> int:
         """Gives the number of its frames. If seeking fails, it is left for `complete`, which starts further back."""
@@ -55,36 +57,28 @@ class ChunkedVideo:
             chunks.append(stored)
         return chunks
 
-    def join(self, chunks: list[Stored], staged: Path) -> Tally:
+    def join(self, chunks: list[Stored], staged: Path) -> Converted:
+        """Mux the chunks and the source's other tracks into `staged`, and check the result."""
         plan, tally = self._plan, Tally()
         for each in chunks:
             tally.extend(each.chunk.tally)
-            for notice in each.notices:
-                self._job.notify(notice)
-        metadata = tally.meter.metadata(self._job.display_for(self._info.format.color))
+            self._notices.add(*each.notices)
+        whole = Converted(self._info, tally, self._converter.display_for(self._info.format.color), plan.engine_label)
+        metadata = metadata_of([whole]) if plan.options.transfer == "pq" else None
         segments = [each.segment for each in chunks if each.segment]
-        is_pq = self._job.transfer is Transfer.PQ
-        mux(
-            segments,
-            plan.settings.codec,
-            self._presentation,
-            metadata if is_pq else None,
-            self._info,
-            plan.tracks,
-            staged,
-        )
+        mux(segments, plan.options.codec, plan.presentation, metadata, self._info, plan.tracks, staged)
         if (written := count_frames(staged)) != len(tally.times):
             raise OutputError(
                 f"cannot write {plan.destination}: only {written} of {len(tally.times)} frames reached it"
             )
         if stamp(source_files(self._info), with_status=False) != plan.content_stamp:
             raise InputError(f"{self._info.path} changed while it was being converted")
-        return tally
+        return whole
 
     def _convert_gap(self, index: int, seam: str | None, frames_before: int) -> int:
         """On to the next stored chunk. Decoding starts ever further back, until it arrives at the seam."""
         stop = next((later for later in self.store.indices() if later > index), None)
-        if index and not self._info.reading.salvage:
+        if index and not (self._info.reading.salvage or self._info.pipe):
             self._info = surveyed(self._info)
         # How damage is concealed depends on all that was decoded before.
         seconds, step = Fraction(0) if self._info.reading.salvage else index * self._plan.period, 8
@@ -98,10 +92,12 @@ class ChunkedVideo:
                 seconds, step = seconds - step, 8 * step
 
     def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
-        job, info = self._job, self._info
+        converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
+        engine = converter.open(info.format, plan.presentation.format, notify, kind=plan.engine_kind)
+        encoder = encoding(plan.options, converter.options.threads)
         with (
             in_background(self._scouting(wanted=stop is None), "scout") as check,
-            converted(job, info, self._plan.period, first, stop, read_seconds) as results,
+            converted(converter, engine, info, notify, plan.period, first, stop, read_seconds) as results,
         ):
             try:
                 opening = next(results)
@@ -113,19 +109,23 @@ class ChunkedVideo:
                 raise _MissedSeam
             for chunk, own in groupby(chain([opening], results), lambda piece: piece.chunk):
                 assert chunk
-                batches = counted(self._checked(own, check), done, info, job.on_progress)
+                batches = counted(self._checked(own, check), done, info, self._on_progress)
                 with work_folder(self.store.path) as work:
-                    segment = encode(batches, work / "video", self._presentation, encoding(job))
-                    self.store.save(chunk, segment, job.notices)
+                    segment = encode(batches, work / "video", plan.presentation, encoder)
+                    self.store.save(chunk, segment, self._notices)
                 done += len(chunk.tally.times)
         return done
 
     def _scouting(self, wanted: bool) -> Generator[None, None, None]:
         """In a slow job a second decoder races through the source, so that damage near its end is found in minutes."""
-        settings, info = self._plan.settings, self._info
-        slow = CODECS[settings.codec].slow and settings.encoder != "nvenc"
+        options, info = self._plan.options, self._info
+        slow = CODECS[options.codec].slow and options.encoder != "nvenc"
         long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
-        if wanted and not settings.salvage and (self._job.model.network is not None or (slow and long)):
+        if (
+            wanted
+            and not (options.salvage or info.pipe)
+            and (self._converter.model.network is not None or (slow and long))
+        ):
             for captions in scout(info):
                 self._check_captions(captions)
                 yield

@@ -3,24 +3,28 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+import secrets
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import hdrtv
-from hdrtv.conversion.job import Job
-from hdrtv.errors import InputError, SettingError
+from hdrtv.color.spec import Transfer
+from hdrtv.converter import Converter
+from hdrtv.errors import SettingError
+from hdrtv.files.stamps import stamp
 from hdrtv.frames import hdr_video_format
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions
 from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
-from hdrtv.options import DEFAULT_CHUNK_SECONDS, Settings
+from hdrtv.notices import Notice, NoticeKind, Notify
+from hdrtv.options import DEFAULT_CHUNK_SECONDS, FileOptions, Options
+from hdrtv.threads import usable_cores
 
-_INCIDENTAL = ("overwrite", "device", "model", "look")  # The last two count by their content.
+_INCIDENTAL = ("device", "model", "look")  # The last two count by their content.
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
 _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|bufsize|tbr|mbr|pass|zones|qpfile)\b")
 
@@ -29,7 +33,10 @@ _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|
 class Plan:
     info: VideoInfo
     destination: Path
-    settings: Settings  # With the kind of engine that was opened, in place of `auto`.
+    options: Options
+    presentation: Presentation
+    engine_kind: str  # Never "auto": every chunk must come from the same kind of engine.
+    engine_label: str
     tracks: TrackPlan
     period: Fraction  # Seconds from one chunk to the next, or 0 for a single chunk.
     source_stamp: str
@@ -40,12 +47,12 @@ class Plan:
     @cached_property
     def description(self) -> dict[str, Any]:
         """Everything that shapes a chunk."""
-        settings = {key: value for key, value in asdict(self.settings).items() if key not in _INCIDENTAL}
+        settings = {key: value for key, value in self.options.part(FileOptions).items() if key not in _INCIDENTAL}
         return {
             "path": self.info.path.name,
             "source": self.source_stamp,
             "model": self.model_digest,
-            "settings": settings | {"drop": self.settings.dropped},
+            "settings": settings | {"drop": self.options.dropped, "engine": self.engine_kind},
             "scan": self.info.scan.value,
             "period": self.period,
             "software": self.software,
@@ -56,54 +63,60 @@ class Plan:
         return hashlib.sha256(json.dumps(self.description, default=str).encode()).hexdigest()[:24]
 
 
-def make_plan(job: Job, info: VideoInfo, destination: Path) -> Plan:
-    """Refuses what cannot be done, and opens the job's engine."""
-    settings, output = job.settings, presentation(job, info).format
-    if destination.suffix.lower() not in (suffixes := CODECS[settings.codec].suffixes):
-        raise SettingError(f"--codec {settings.codec} goes in {' or '.join(suffixes)}, not {destination}")
-    if settings.encoder == "nvenc" or settings.encoder_params or settings.codec != "hevc":
-        encoding(job).check(output)
-    tracks = plan_tracks(info, destination, settings.codec, settings.dropped)
+def make_plan(converter: Converter, options: Options, info: VideoInfo, destination: Path, notify: Notify) -> Plan:
+    """Refuse whatever cannot be done, before any work, and open the engine."""
+    shown = presentation(options, info, notify)
+    if destination.suffix.lower() not in (suffixes := CODECS[options.codec].suffixes):
+        raise SettingError(f"--codec {options.codec} goes in {' or '.join(suffixes)}, not {destination}")
+    if options.encoder == "nvenc" or options.encoder_params or options.codec != "hevc":
+        encoding(options, converter.options.threads).check(shown.format, shown.frame_rate)
+    tracks = plan_tracks(info, destination, options.codec, options.dropped)
     for notice in tracks.notices:
-        job.notify(notice)
-    period = chunk_period(settings, info)
-    if not period and settings.chunk_seconds is None and (info.seconds_in_header or 0) > DEFAULT_CHUNK_SECONDS:
-        job.notify("encoded as one chunk, which cannot resume, to keep the keyframes or rate of --encoder-params")
-    engine = job.prepare(info.format, output, info.frames_expected)
-    fixed = replace(settings, engine=engine.name)
-    stamps = stamp(source_files(info)), stamp(source_files(info), with_status=False)
-    return Plan(info, destination, fixed, tracks, period, *stamps, job.model.digest, software())
+        notify(notice)
+    period = chunk_period(options, info)
+    if not period and options.chunk_seconds is None and (info.seconds_in_header or 0) > DEFAULT_CHUNK_SECONDS:
+        text = "encoded as one chunk, which cannot resume, to keep the keyframes or rate of --encoder-params"
+        notify(Notice(NoticeKind.INFO, text))
+    engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)
+    # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
+    stamps = secrets.token_hex() if info.pipe else stamp(source_files(info)), stamp(source_files(info), False)
+    digest = converter.model.digest
+    return Plan(
+        info, destination, options, shown, engine.kind, engine.label, tracks, period, *stamps, digest, software()
+    )
 
 
-def chunk_period(settings: Settings, info: VideoInfo) -> Fraction:
-    seconds = settings.chunk_seconds
+def chunk_period(options: Options, info: VideoInfo) -> Fraction:
+    seconds = options.chunk_seconds
     if seconds is None:
-        seconds = 0 if _WHOLE_STREAM.search(settings.encoder_params.lower()) else DEFAULT_CHUNK_SECONDS
+        seconds = 0 if _WHOLE_STREAM.search(options.encoder_params.lower()) else DEFAULT_CHUNK_SECONDS
     return max(4, round(seconds * info.frame_rate)) / info.frame_rate if seconds else Fraction(0)
 
 
-def presentation(job: Job, info: VideoInfo) -> Presentation:
-    codec, source = CODECS[job.settings.codec], info.format
+def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentation:
+    """Choose the output's size and chroma format, which depend on the source and the codec."""
+    codec, source = CODECS[options.codec], info.format
     width, height = (max(codec.min_side, side + side % 2) for side in (source.width, source.height))
     if (width, height) != (source.width, source.height):
-        job.notify(f"padded {source.width}x{source.height} to {width}x{height}, which encoders accept")
+        text = f"padded {source.width}x{source.height} to {width}x{height}, which encoders accept"
+        notify(Notice(NoticeKind.CHANGED, text))
     across, down = source.chroma_step
     kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
-    output = hdr_video_format(width, height, job.transfer, codec.chroma_step or kept)
+    output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
+    output = replace(output, p010=options.encoder == "nvenc")
     return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect)
 
 
-def encoding(job: Job) -> Encoding:
-    settings = job.settings
+def encoding(options: Options, threads: int | None) -> Encoding:
     return Encoding(
-        codec=settings.codec,
-        nvenc=settings.encoder == "nvenc",
-        crf=settings.crf,
-        preset=settings.preset,
-        lossless=settings.lossless,
-        parameters=settings.encoder_params,
-        threads=job.threads,
-        gpu=settings.gpu,
+        codec=options.codec,
+        nvenc=options.encoder == "nvenc",
+        crf=options.crf,
+        preset=options.preset,
+        lossless=options.lossless,
+        parameters=options.encoder_params,
+        threads=threads or usable_cores(),
+        gpu=options.gpu,
     )
 
 
@@ -112,16 +125,4 @@ def software() -> dict[str, str]:
 
 
 def source_files(info: VideoInfo) -> list[Path]:
-    return [path for _, path in info.sequence] or [info.path]
-
-
-def stamp(paths: Iterable[Path], with_status: bool = True) -> str:
-    """Changes whenever a file does. The time of the last status change catches edits that keep the size and date."""
-    digest = hashlib.sha256()
-    for path in paths:
-        try:
-            status = path.stat()
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
-        digest.update(b"%d %d %d," % (status.st_size, status.st_mtime_ns, status.st_ctime_ns * with_status))
-    return digest.hexdigest()[:24]
+    return [path for _, path in info.sequence] or [info.path] * info.is_one_file

@@ -1,45 +1,42 @@
 """`hdrtv.preview`: a few frames, converted, on one sheet that an SDR screen can show."""
 
-from contextlib import closing
 from fractions import Fraction
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from hdrtv.conversion.comparison import compare
-from hdrtv.conversion.job import Job
+from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
-from hdrtv.files.staging import check_not_source, staged_file
+from hdrtv.files.staging import Name, as_path, check_not_source, staged_file
+from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import VideoInfo, probe_source
-from hdrtv.options import Settings
+from hdrtv.notices import Notice, NoticeKind
+from hdrtv.options import ConverterOptions, PreviewOptions
 from hdrtv.quality.views import contact_sheet
 
-MAX_FRAMES = 24
 
-
-def preview(source: str | PathLike[str], output: str | PathLike[str], *, frames: int = 4, **options: Any) -> list[str]:
+def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
     """Write a PNG of frames from all over `source`: as they are, converted, and in false colour.
 
-    `options` are those of `convert`. Gives the notices that the conversion would.
+    `options` are those of `convert`, and `frames`. It gives the notices that the conversion would give.
+
+    >>> preview("samples/room_sdr.mp4", "sheet.png", frames=2)
+    []
     """
-    path, destination = Path(source), Path(output)
+    path, destination, chosen = as_path(source), as_path(output), PreviewOptions.checked(options)
     if destination.suffix.lower() != ".png":
         raise SettingError(f"cannot write a preview to {destination}: it must end in .png")
-    if not 1 <= frames <= MAX_FRAMES:
-        raise SettingError(f"--frames must be from 1 to {MAX_FRAMES}, not {frames}")
     check_not_source(destination, path)
-    with closing(Job(Settings(**options))) as job, staged_file(destination, job.settings.overwrite) as staged:
-        info = probe_source(path, job.settings.reading)
-        for notice in info.notices:
-            job.notify(notice)
+    with Converter(**chosen.part(ConverterOptions)) as converter, staged_file(destination, chosen.overwrite) as staged:
+        info, notices = probe_source(path, Reading.of(chosen)), converter.notices
+        notices.add(*info.notices)
         rows: list[tuple[str, list[Any]]] = []
-        for start in _starts(info, frames):
+        for start in _starts(info, chosen.frames):
             try:
-                at, light, guessed, views = compare(job, info, start, job.notify)
+                at, light, guessed, views = compare(converter, info, start, notices.add)
             except InputError:
                 if not rows:
                     raise
-                job.notify(f"no frame could be read at {float(start):.1f} s")
+                notices.add(Notice(NoticeKind.LEFT_OUT, f"no frame could be read at {float(start):.1f} s"))
                 continue
             caption = f"{at}    peak {light.max_cll} nits, average {light.max_fall}"
             if guessed is not None:
@@ -47,8 +44,8 @@ def preview(source: str | PathLike[str], output: str | PathLike[str], *, frames:
             rows.append((caption, list(views.values())))
         headings = list(views)
         headings[1] += ", tone-mapped for this screen"
-        contact_sheet(headings, rows, with_delta_e=job.model.look is not None).save(staged)
-    return job.notices
+        contact_sheet(headings, rows, with_delta_e=converter.model.look is not None).save(staged)
+    return list(notices)
 
 
 def _starts(info: VideoInfo, frames: int) -> list[Fraction]:

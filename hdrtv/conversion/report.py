@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 import hdrtv
-from hdrtv.color.spec import Transfer
 from hdrtv.conversion.comparison import compare, label
-from hdrtv.conversion.job import Job
 from hdrtv.conversion.result import ConvertResult
-from hdrtv.conversion.tally import Tally
+from hdrtv.conversion.tally import Converted, Tally
+from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.staging import check_not_source
 from hdrtv.frames import FrameFormat
@@ -22,6 +21,9 @@ from hdrtv.measure.footage import Footage
 from hdrtv.measure.report_files import check_report_path, write_report
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E
+from hdrtv.notices import NoticeKind, ignore
+from hdrtv.options import ConvertOptions, Options
+from hdrtv.progress import OnProgress
 from hdrtv.quality import views
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
 
@@ -35,59 +37,63 @@ _CONVENTIONS = {
 }
 
 
-class Recorder:
-    """It refuses at once what it could not write, or audit against, after the conversion."""
+class Reporter:
+    """Writes the reports of --report and --reference. What it could not write or audit, it refuses before the work."""
 
-    def __init__(self, job: Job, source: Path, output: str, files: list[Path], reference: Path | None) -> None:
-        for path in files:
-            check_report_path(path, job.settings.overwrite, (source, Path(output), reference or source))
-        self._reference_footage = None
+    def __init__(self, options: ConvertOptions, source: Path, output: str) -> None:
+        names = options.report if isinstance(options.report, list) else filter(None, [options.report])
+        self._options, self._files, self._reference = options, list(map(Path, names)), None
+        reference = Path(options.reference) if options.reference else None
+        for path in self._files:
+            check_report_path(path, options.overwrite, (source, Path(output), reference or source))
         if reference:
             if output == "-":
                 raise SettingError("--reference needs an output file to audit, not -")
             check_not_source(Path(output), reference)
-            self._reference_footage = None if reference.is_dir() else Footage(reference, lambda notice: None)
-        self._job, self._files, self._reference = job, files, reference
-        self._series, self._tally = Series(), Tally()
-        self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
+            self._reference = None if reference.is_dir() else Footage(reference, ignore)
 
     def expect(self, output: FrameFormat) -> None:
-        footage, size = self._reference_footage, (output.width, output.height)
-        if footage and (footage.size != size or footage.transfer not in (output.color.transfer.upper(), "linear")):
+        """Refuse a reference that an output of this size could not be audited against."""
+        footage, size, transfer = self._reference, (output.width, output.height), self._options.transfer.upper()
+        if footage and (footage.size != size or footage.transfer not in (transfer, "linear")):
             raise InputError(
                 f"{footage.path} is {footage.size[0]}x{footage.size[1]} {footage.transfer}, "
-                f"but the output is {size[0]}x{size[1]} {output.color.transfer.upper()}"
+                f"but the output is {size[0]}x{size[1]} {transfer}"
             )
 
-    def add(self, info: VideoInfo, tally: Tally) -> None:
-        self._sources.append((len(self._tally.times), info))
-        self._tally.extend(tally)
-        left_out = ("cut",) if self._job.transfer is Transfer.PQ else ("cut", "peak_nits", "average_nits")
-        for index, pts in enumerate(tally.times):
-            values = {name: column[index] for name, column in tally.columns.items() if name not in left_out}
-            self._series.add(len(self._series.frames), label(info, pts), values)
-
-    def finish(self, result: ConvertResult) -> QualityReport:
+    def finish(
+        self, converter: Converter, result: ConvertResult, parts: list[Converted], on_progress: OnProgress
+    ) -> QualityReport:
         """Audit the output if there is a reference, and write the files, even if the audit is refused."""
-        scores, settings = None, self._job.settings
+        scores, options = None, self._options
         try:
-            if self._reference:
-                scores = audit(
-                    result.output, self._reference, read_as=settings.transfer, on_progress=self._job.on_progress
-                )
+            if options.reference:
+                scores = audit(result.output, options.reference, read_as=options.transfer, on_progress=on_progress)
         except InputError as error:
             raise InputError(f"{result.output} was written, but cannot be audited: {error}") from error
         finally:
-            report = self._report(result, scores)
+            report = Measurements(converter, parts).report(options, result, scores)
             for path in self._files:
-                write_report(report, path, settings.overwrite)
+                write_report(report, path, options.overwrite)
         return report
 
-    @property
-    def _is_video(self) -> bool:
-        return len(self._sources[0][1].sequence) != 1
 
-    def _report(self, result: ConvertResult, audit: QualityReport | None) -> QualityReport:
+class Measurements:
+    """The frames of all the parts of one conversion, numbered through."""
+
+    def __init__(self, converter: Converter, parts: list[Converted]) -> None:
+        self._converter, self._series, self._tally = converter, Series(), Tally()
+        self._is_video = len(parts[0].info.sequence) != 1
+        self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
+        left_out = ("cut",) if converter.options.transfer == "pq" else ("cut", "peak_nits", "average_nits")
+        for info, tally, _, _ in parts:
+            self._sources.append((len(self._tally.times), info))
+            self._tally.extend(tally)
+            for index, pts in enumerate(tally.times):
+                values = {name: column[index] for name, column in tally.columns.items() if name not in left_out}
+                self._series.add(len(self._series.frames), label(info, pts), values)
+
+    def report(self, options: Options, result: ConvertResult, audit: QualityReport | None = None) -> QualityReport:
         format = self._sources[0][1].format
         facts = {
             "source": result.source,
@@ -98,18 +104,19 @@ class Recorder:
             "model": result.model,
             "engine": result.engine,
             "mastering_display": {"primaries": result.mastering_primaries, "peak": result.mastering_peak},
-            "settings": asdict(self._job.settings),
+            "settings": options.part(Options),
             "hdrtv": hdrtv.__version__,
         }
         findings = [Finding("Conversion", "pass", f"wrote {result.frames} frames")]
-        findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.startswith("damage")]
+        findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.kind is NoticeKind.DAMAGE]
         summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
         shown = dict.fromkeys(self._brightest(), "among the brightest")
-        if self._job.model.look:
+        if self._converter.model.look:
             summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
             guesses, to_show = self._guesses()
             findings, shown = findings + guesses, to_show | {n: text for n, text in shown.items() if n not in to_show}
-        shots = [self._shot(number, caption) for number, caption in shown.items()]
+        # Frames from a pipe cannot be read again to be shown.
+        shots = [self._shot(number, caption) for number, caption in shown.items() if not self._sources[0][1].pipe]
         report = QualityReport(
             "convert", result.output, facts, summary, _CONVENTIONS, findings, list(result.notices), self._series, shots
         )
@@ -145,5 +152,5 @@ class Recorder:
     def _shot(self, number: int, caption: str) -> Shot:
         info = self._sources[bisect_right(self._sources, number, key=lambda each: each[0]) - 1][1]
         start = max(Fraction(0), self._tally.times[number] * info.time_base - info.start_seconds)
-        panels = compare(self._job, info, start, lambda notice: None).views
+        panels = compare(self._converter, info, start, ignore).views
         return Shot(self._series.labels[number], caption, {name: views.jpeg(view) for name, view in panels.items()})

@@ -1,7 +1,9 @@
 """What a conversion tells its caller, while it runs and when it is done."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from hdrtv.notices import Notice, notices_to_json
 
 if TYPE_CHECKING:
     from hdrtv.quality.report import QualityReport
@@ -24,6 +26,11 @@ class ConvertResult:
     max_fall: int | None
     mastering_primaries: str
     mastering_peak: float
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     report: "QualityReport | None" = None  # If a report or a reference was given.
     version: int = RESULT_VERSION
+
+    def to_dict(self) -> dict[str, Any]:
+        """The values that --json prints and that a receipt stores. Of a report, they hold only the summary."""
+        values = {name: value for name, value in vars(self).items() if name != "report"} | notices_to_json(self.notices)
+        return values | ({"summary": self.report.summary} if self.report else {})

@@ -1,78 +1,86 @@
-"""A picture, or a folder of them, to HDR pictures."""
+"""Converting a picture, or a folder of pictures, to HDR pictures."""
 
-from fractions import Fraction
 from pathlib import Path
 
-from hdrtv.color.hdr10 import Hdr10Metadata
-from hdrtv.color.spec import Primaries, Transfer
-from hdrtv.conversion.job import Job
-from hdrtv.conversion.tally import Tally
+from hdrtv.color.spec import Transfer
+from hdrtv.conversion.tally import Converted, Tally
+from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError, SettingError
 from hdrtv.files.staging import check_destination, publish, work_folder, writing
 from hdrtv.frames import FrameBatch, hdr_picture_format
 from hdrtv.media.container import PICTURE_SUFFIXES, is_picture
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.decode import decode
+from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.sequence import visible_entries
-from hdrtv.media.read.source import probe
-from hdrtv.progress import Progress
+from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.notices import Notice, NoticeKind, Notices, Notify
+from hdrtv.options import Options
+from hdrtv.progress import OnProgress, Progress
 from hdrtv.threads import in_thread
 
 
-def pair_names(job: Job, source: Path, destination: Path, kind: str) -> dict[Path, Path]:
-    """Each picture of a folder, by the path that it converts to."""
+def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> dict[Path, Path]:
+    """Map the path of each output to the picture in the folder `source` that it is made from."""
     entries = visible_entries(source)
     pictures = [entry for entry in entries if is_picture(entry) and not entry.is_dir()]
     if not pictures:
         raise InputError(f"{source} is a folder with no pictures ({', '.join(sorted(PICTURE_SUFFIXES))}) in it")
-    if len(pictures) < len(entries):
-        job.notify(f"skipped {len(entries) - len(pictures)} of the folder's entries, which are not pictures")
+    if skipped := len(entries) - len(pictures):
+        notify(Notice(NoticeKind.LEFT_OUT, f"skipped {skipped} of the folder's entries, which are not pictures"))
     sources: dict[Path, Path] = {}
     for picture in pictures:
-        target = destination / (
-            picture.name if PICTURE_FORMATS.get(picture.suffix.lower()) == kind else f"{picture.stem}.{kind}"
-        )
+        keeps_name = PICTURE_FORMATS.get(picture.suffix.lower()) == kind
+        target = destination / (picture.name if keeps_name else f"{picture.stem}.{kind}")
         if sources.setdefault(target, picture) != picture:
             raise OutputError(f"{sources[target]} and {picture} would both become {target}; rename one")
     return sources
 
 
-def convert_pictures(job: Job, sources: dict[Path, Path], folder: Path, kind: str) -> Hdr10Metadata:
+def convert_pictures(
+    converter: Converter,
+    options: Options,
+    sources: dict[Path, Path],
+    folder: Path,
+    kind: str,
+    notices: Notices,
+    on_progress: OnProgress,
+) -> list[Converted]:
     """Convert into `folder`, which is made if need be. Nothing appears in it until every picture is done."""
-    if kind == "exr" and job.transfer is not Transfer.PQ:
+    if kind == "exr" and options.transfer != "pq":
         raise SettingError("EXR pictures hold linear light, so they cannot be --transfer hlg")
-    overwrite, measured = job.settings.overwrite, []
     for target in sources:
-        check_destination(target, overwrite)
-    converting = (_convert_picture(job, source, len(sources)) for source in sources.values())
+        check_destination(target, options.overwrite)
+
+    def convert_one(source: Path) -> tuple[FrameBatch, Converted]:
+        info = probe(source, Reading.of(options))
+        notices.add(*info.notices)
+        batch, *_ = decode(info, 1, notices.add)
+        return convert_still(converter, info, batch, notices.add, len(sources))
+
+    parts, converting = [], (convert_one(source) for source in sources.values())
     with (
         work_folder(folder if folder.is_dir() else folder.parent) as work,
-        in_thread(converting, "convert", on_error=job.interrupt) as converted,
+        in_thread(converting, "convert", on_error=converter.interrupt) as converted,
     ):
-        job.on_progress(Progress(0, len(sources)))
-        for index, (target, (batch, aspect, metadata)) in enumerate(zip(sources, converted, strict=True)):
+        on_progress(Progress(0, len(sources)))
+        for index, (target, (batch, part)) in enumerate(zip(sources, converted, strict=True)):
             with writing(target):
-                write_picture(work / str(index), kind, batch.frames[0].planes, batch.format, aspect)
-            measured.append(metadata)
-            job.on_progress(Progress(index + 1, len(sources)))
+                write_picture(work / str(index), kind, batch.frames[0].planes, batch.format, part.info.pixel_aspect)
+            parts.append(part)
+            on_progress(Progress(index + 1, len(sources)))
         folder.mkdir(exist_ok=True)
         for index, target in enumerate(sources):
-            publish(work / str(index), target, overwrite)
-    display = max((each.display for each in measured), key=lambda display: display.primaries is Primaries.BT2020)
-    return Hdr10Metadata(display, max(each.max_cll for each in measured), max(each.max_fall for each in measured))
+            publish(work / str(index), target, options.overwrite)
+    return parts
 
 
-def _convert_picture(job: Job, source: Path, count: int) -> tuple[FrameBatch, Fraction, Hdr10Metadata]:
-    info, tally = probe(source, job.settings.reading), Tally()
-    for notice in info.notices:
-        job.notify(notice)
-    output = hdr_picture_format(info.format.width, info.format.height, job.transfer)
-    if job.observer:
-        job.observer.expect(output)
-    job.prepare(info.format, output, count, stills=True)
-    batch, *_ = decode(info, 1, job.notify)
-    display = job.display_for(info.format.color)
-    converted = job.convert(batch, display, tally)
-    if job.observer:
-        job.observer.add(info, tally)
-    return converted, info.pixel_aspect, tally.meter.metadata(display)
+def convert_still(
+    converter: Converter, info: VideoInfo, batch: FrameBatch, notify: Notify, count: int = 1
+) -> tuple[FrameBatch, Converted]:
+    """Convert one frame by itself to 16-bit R'G'B'. `count` is how many the whole job has."""
+    output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
+    engine, tally = converter.open(info.format, output, notify, stills=True, frames_expected=count), Tally()
+    converted, lights = converter.convert_batch(engine, batch, None)
+    tally.add(batch, lights, converter.model.look)
+    return converted, Converted(info, tally, converter.display_for(info.format.color), engine.label)

@@ -1,53 +1,64 @@
 """A video's converted frames, as a stream: for an encoder, or as Y4M."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from typing import BinaryIO
 
 from hdrtv.conversion.chunks import Piece, pieces, read_from
-from hdrtv.conversion.job import Job
 from hdrtv.conversion.plan import presentation
-from hdrtv.conversion.tally import Tally
+from hdrtv.conversion.tally import Converted
+from hdrtv.converter import Converter
+from hdrtv.engines.base import Engine
 from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.write.y4m import write_y4m
-from hdrtv.models.smoothing import HISTORY_FRAMES, Steadier
-from hdrtv.progress import Progress
+from hdrtv.models.smoothing import HISTORY_FRAMES, Smoother
+from hdrtv.notices import Notice, NoticeKind, Notify
+from hdrtv.options import Options
+from hdrtv.progress import OnProgress, Progress
 from hdrtv.threads import in_thread
 
 
 @contextmanager
 def converted(
-    job: Job,
+    converter: Converter,
+    engine: Engine,
     info: VideoInfo,
+    notify: Notify,
     period: Fraction = Fraction(0),
     first: int = 0,
     stop: int | None = None,
     read_seconds: Fraction = Fraction(0),
 ) -> Iterator[Iterator[Piece]]:
     """Chunks [first, stop), decoded from `read_seconds` on. Decoding and converting each run in a thread, ahead."""
-    engine = job.prepare(info.format, presentation(job, info).format, info.frames_expected)
-    display = job.display_for(info.format.color)
 
     def decoding() -> Generator[Piece, None, None]:
-        with closing(decode(read_from(info, read_seconds), engine.batch_size, job.notify, HISTORY_FRAMES)) as batches:
+        with closing(decode(read_from(info, read_seconds), engine.batch_size, notify, HISTORY_FRAMES)) as batches:
             yield from _with_short_lead_in(pieces(batches, info, period, first, stop))
 
     def converting(decoded: Iterable[Piece]) -> Generator[Piece, None, None]:
-        steadier = Steadier()
+        smoother, output = Smoother(), engine.task.output
         for chunk, batch, cuts in decoded:
-            if chunk:
-                yield Piece(chunk, batch and job.convert(batch, display, chunk.tally, steadier, cuts))
+            if chunk and batch:
+                batch = batch.padded(output.width, output.height)
+                result, lights = converter.convert_batch(engine, batch, smoother)
+                chunk.tally.add(batch, lights, converter.model.look, cuts)
+                yield Piece(chunk, result)
+            elif chunk:
+                yield Piece(chunk)
             elif batch:
-                job.analyse(batch, steadier)
+                converter.analyse(engine, batch.padded(output.width, output.height), smoother)
 
-    with (
-        in_thread(decoding(), "decode") as decoded,
-        in_thread(converting(decoded), "convert", on_error=job.interrupt) as results,
-    ):
+    def give_up() -> None:
+        converter.interrupt()
+        if info.pipe:
+            info.pipe.close()
+
+    with in_thread(decoding(), "decode") as decoded, in_thread(converting(decoded), "convert", 1, give_up) as results:
         yield results
 
 
@@ -63,9 +74,7 @@ def _with_short_lead_in(source: Iterable[Piece]) -> Iterator[Piece]:
             held.clear()
 
 
-def counted(
-    batches: Iterable[FrameBatch], done: int, info: VideoInfo, tell: Callable[[Progress], None]
-) -> Iterator[FrameBatch]:
+def counted(batches: Iterable[FrameBatch], done: int, info: VideoInfo, tell: OnProgress) -> Iterator[FrameBatch]:
     expected = info.frames_expected
     tell(Progress(done, expected and max(done, expected)))
     for batch in batches:
@@ -74,14 +83,19 @@ def counted(
         tell(Progress(done, expected and max(done, expected)))
 
 
-def stream_y4m(job: Job, info: VideoInfo, file: BinaryIO) -> Tally:
-    if job.settings.codec != "hevc":
-        raise SettingError(f"Y4M is not encoded, so it cannot be --codec {job.settings.codec}")
+def stream_y4m(
+    converter: Converter, options: Options, info: VideoInfo, file: BinaryIO, notify: Notify, on_progress: OnProgress
+) -> Converted:
+    if options.codec != "hevc":
+        raise SettingError(f"Y4M is not encoded, so it cannot be --codec {options.codec}")
     if info.other_tracks or info.has_captions:
-        job.notify("Y4M holds only the picture, so the source's other tracks are left out")
-    with converted(job, info) as results:
+        notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
+    shown = presentation(options, info, notify)
+    engine = converter.open(
+        info.format, replace(shown.format, p010=False), notify, frames_expected=info.frames_expected
+    )
+    with converted(converter, engine, info, notify) as results:
         chunk = next(results).chunk
         assert chunk
-        batches = counted((each.batch for each in results if each.batch), 0, info, job.on_progress)
-        write_y4m(batches, file, presentation(job, info), job.notify)
-    return chunk.tally
+        write_y4m(counted((each.batch for each in results if each.batch), 0, info, on_progress), file, shown, notify)
+    return Converted(info, chunk.tally, converter.display_for(info.format.color), engine.label)

@@ -3,8 +3,12 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from hdrtv.color.hdr10 import Hdr10Metadata, MasteringDisplay
+from hdrtv.color.spec import Primaries
 from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.media.read.source import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E, Look
 from hdrtv.quality.light import LightMeter
 
@@ -37,3 +41,19 @@ class Tally:
         self.times.extend(later.times)
         for name, column in later.columns.items():
             self.columns[name].extend(column)
+
+
+class Converted(NamedTuple):
+    """One finished video or picture: its source, its measurements, its display, and the label of its engine."""
+
+    info: VideoInfo
+    tally: Tally
+    display: MasteringDisplay
+    engine: str
+
+
+def metadata_of(parts: Sequence[Converted]) -> Hdr10Metadata:
+    """Metadata that holds for all the parts: the widest display and the highest light levels."""
+    each = [part.tally.meter.metadata(part.display) for part in parts]
+    display = max((part.display for part in parts), key=lambda display: display.primaries is Primaries.BT2020)
+    return Hdr10Metadata(display, max(one.max_cll for one in each), max(one.max_fall for one in each))

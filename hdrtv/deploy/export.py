@@ -1,43 +1,46 @@
 """`hdrtv.export`: a conversion of one frame size, as ONNX or a TensorRT engine; or its colour map as a .cube."""
 
-from contextlib import closing, nullcontext, suppress
-from os import PathLike, fspath
+from contextlib import nullcontext, suppress
+from os import fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hdrtv.color.spec import ColorSpec
-from hdrtv.conversion.job import Job
+from hdrtv.converter import Converter
 from hdrtv.engines.availability import has_nvidia_driver, require, tensorrt_module, torch_device
-from hdrtv.engines.select import Task
+from hdrtv.engines.base import Task
 from hdrtv.errors import InputError, SettingError
-from hdrtv.files.staging import staged_file
-from hdrtv.files.tomlfile import read_toml
+from hdrtv.files.staging import Name, as_path, staged_file
+from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.frames import FrameFormat, hdr_video_format
 from hdrtv.looks.cube import write_cube
 from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, PYTORCH_SUFFIXES
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.look import read_look
-from hdrtv.options import Settings, settings_from_table
+from hdrtv.options import EngineOptions, PictureOptions
+from hdrtv.schema import key
 
-RECIPE_VERSION = 1
-_SETTINGS = ("model", "look", "precision", "peak", "white", "strength", "gamut")
 _CHROMA = {"4:2:0": ((2, 2), (0.0, 0.5)), "4:2:2": ((2, 1), (0.0, 0.0)), "4:4:4": ((1, 1), (0.0, 0.0))}
-_SIDES = range(16, 8192 + 1, 2)
-# Each key's default, its values, and those in words.
-_LAYOUT: dict[str, tuple[Any, Any, str]] = {
-    "version": (RECIPE_VERSION, [RECIPE_VERSION], str(RECIPE_VERSION)),
-    "width": (1920, _SIDES, "an even number from 16 to 8192"),
-    "height": (1080, _SIDES, "an even number from 16 to 8192"),
-    "bits": (8, range(8, 17), "a whole number from 8 to 16"),
-    "chroma": ("4:2:0", list(_CHROMA), f"one of {', '.join(_CHROMA)}"),
-}
+_SIDE: dict[str, Any] = {"fits": lambda side: side in range(16, 8193, 2), "wanted": "an even number from 16 to 8192"}
+
+
+class ExportRecipe(PictureOptions):
+    """The picture options, and the format of the frames that the exported graph will be given."""
+
+    version: int = key(1, within=(1, 1), wanted="1")
+    transfer: Literal["pq"] = "pq"
+    precision: Literal["fp16", "fp32"] = "fp16"
+    width: int = key(1920, **_SIDE)
+    height: int = key(1080, **_SIDE)
+    bits: int = key(8, within=(8, 16))
+    chroma: Literal["4:2:0", "4:2:2", "4:4:4"] = "4:2:0"
 
 
 def export(
-    recipe: str | PathLike[str],
-    output: str | PathLike[str],
+    recipe: Name,
+    output: Name,
     *,
-    model: str | PathLike[str] | None = None,
+    model: Name | None = None,
     device: str | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -45,41 +48,42 @@ def export(
 
     `model` replaces the recipe's. In place of a recipe, a .cube can be given a look, a weights file or a model's name.
     """
-    destination, suffix = Path(output), Path(output).suffix.lower()
+    destination, suffix = as_path(output), as_path(output).suffix.lower()
     if suffix not in (".onnx", ".engine", ".cube"):
         raise SettingError(f"cannot export to {destination}: the output must end in .onnx, .engine or .cube")
-    Settings(engine="tensorrt", device=device)
-    if suffix == ".cube" and Path(recipe).suffix.lower() != ".toml":
-        settings, source = _named(fspath(recipe), model), FrameFormat(16, 16, 8, ColorSpec())
+    EngineOptions.checked({"engine": "tensorrt", "device": device})
+    if suffix == ".cube" and as_path(recipe).suffix.lower() != ".toml":
+        wanted = ExportRecipe.checked(_named(fspath(recipe), model))
     else:
-        settings, source = _read_recipe(Path(recipe), model and fspath(model))
+        wanted = _read_recipe(as_path(recipe), model)
+    source = FrameFormat(wanted.width, wanted.height, wanted.bits, ColorSpec(), *_CHROMA[wanted.chroma])
     if suffix != ".cube":
         require("hdrtv export", "torch", "torch", "onnx")
     module = tensorrt_module() if suffix == ".engine" else None
-    with staged_file(destination, overwrite) as staged, closing(Job(settings)) as job:
-        baked = job.bake(source.color, job.display_for(source.color))
+    with staged_file(destination, overwrite) as staged, Converter(**wanted.part(PictureOptions)) as converter:
+        baked = converter.table_for(source.color)
         if suffix != ".cube":
             from hdrtv.deploy.onnx_file import whole_graph
 
-            task = Task(job.model, source, hdr_video_format(source.width, source.height), baked)
-            graph = whole_graph(task, settings.precision == "fp16")
+            task = Task(converter.model, source, hdr_video_format(source.width, source.height))
+            graph = whole_graph(task, baked, wanted.precision == "fp16")
             staged.write_bytes(_build(module, graph, device) if module else graph)
-        elif job.model.sets_own_levels:
-            raise SettingError(f"{job.model.name} has no colour map to write as a .cube")
+        elif converter.model.sets_own_levels:
+            raise SettingError(f"{converter.model.name} has no colour map to write as a .cube")
         else:
             with staged.open("w", newline="\n") as file:
                 write_cube(baked, file)
 
 
-def _named(name: str, model: str | PathLike[str] | None) -> Settings:
+def _named(name: str, model: Name | None) -> dict[str, Any]:
     """A model by its name, or a file that is either a look or weights. A look keeps all its range."""
     if name.lower() in BUNDLED | ITU_MAPPINGS or Path(name).suffix.lower() in PYTORCH_SUFFIXES:
-        return Settings(model=name)
+        return {"model": name}
     with suppress(InputError):
         read_checkpoint(Path(name))
-        return Settings(model=name)
+        return {"model": name}
     peak = read_look(Path(name)).facts.get("peak_nits", 0)
-    return Settings(model=fspath(model or Settings.model), look=name, peak=min(peak, 10_000) if peak > 1100 else 1000)
+    return {"look": name, "peak": min(peak, 10_000) if peak > 1100 else 1000} | ({"model": model} if model else {})
 
 
 def _build(module: Any, graph: bytes, device: str | None) -> bytes:
@@ -92,24 +96,12 @@ def _build(module: Any, graph: bytes, device: str | None) -> bytes:
         return Library(module).build(graph, {})
 
 
-def _read_recipe(path: Path, model: str | PathLike[str] | None) -> tuple[Settings, FrameFormat]:
-    given = read_toml(path, keys=[*_LAYOUT, *_SETTINGS])
-    layout = {key: given.pop(key, default) for key, (default, _, _) in _LAYOUT.items()}
-    for key, (default, values, wanted) in _LAYOUT.items():
-        if type(layout[key]) is not type(default) or layout[key] not in values:
-            raise InputError(f"{path}: {key} must be {wanted}, not {layout[key]!r}")
-    try:
-        given = settings_from_table(given, {})
-    except SettingError as error:
-        raise InputError(f"{path}: {error}") from error
+def _read_recipe(path: Path, model: Name | None) -> ExportRecipe:
+    table = read_toml(path)
+    with naming(path):
+        given = ExportRecipe.checked(table, str).given()
     if not (model or given.keys() & {"model", "look"}):
         raise SettingError(f"{path} names no model; pass --model")
-    files: dict[str, Any] = {key: str(path.parent / given[key]) for key in ("model", "look") if key in given}
-    if not Path(given.get("model", "")).suffix:
-        files.pop("model", None)
-    if model:
-        files["model"] = model
-    settings = Settings(**given | files)
-    return settings, FrameFormat(
-        layout["width"], layout["height"], layout["bits"], ColorSpec(), *_CHROMA[layout["chroma"]]
-    )
+    files = ["look", "model"] if Path(given.get("model", "")).suffix else ["look"]
+    given |= {name: path.parent / given[name] for name in files if name in given}
+    return ExportRecipe.checked(given | ({"model": model} if model else {}))

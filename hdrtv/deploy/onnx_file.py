@@ -3,28 +3,34 @@
 import onnx
 from onnx import helper, numpy_helper
 
+from hdrtv.engines.base import Task
 from hdrtv.engines.graphs import build_graphs, constant_inputs
 from hdrtv.engines.onnx import export_graph
-from hdrtv.engines.select import Task
 from hdrtv.engines.tiling import padded
+from hdrtv.models.table import Baked
 
 
-def whole_graph(task: Task, half: bool) -> bytes:
+def whole_graph(task: Task, baked: Baked, half: bool) -> bytes:
     """From `frame` to `converted` and `light`, as `planes` lays them out. A network runs on the picture untiled."""
     source = task.source
-    graphs = build_graphs(task.model, source, task.output, half, 1, (padded(source.height), padded(source.width)))
-    parts = []
-    for graph in graphs.values():
-        part = onnx.load_from_string(export_graph(graph))
-        # Inputs and outputs keep their names, which is what connects the parts.
-        parts.append(onnx.compose.add_prefix(part, f"{graph.name}/", rename_inputs=False, rename_outputs=False))
+    graphs = build_graphs(task, half, (padded(source.height), padded(source.width)))
+    exported = {name: export_graph(graph) for name, graph in graphs.items()}
+    if network := task.model.gain_network:
+        exported = {"thumbnail": exported["thumbnail"], "gain": network.weights.fields_onnx} | exported
+    # Inputs and outputs keep their names, which is what connects the parts.
+    parts = [
+        onnx.compose.add_prefix(onnx.load_from_string(part), f"{name}/", rename_inputs=False, rename_outputs=False)
+        for name, part in exported.items()
+    ]
+    if network:
+        parts[1].graph.node.append(helper.make_node("Concat", ["fields", "debanding"], ["maps"], axis=1))
     wanted = {name for graph in graphs.values() for name in graph.inputs}
-    constants = constant_inputs(source.color, source.bits, task.baked)
+    constants = constant_inputs(source.color, source.bits, baked)
     joined = helper.make_graph(
         [node for part in parts for node in part.graph.node],
         "hdrtv",
         [parts[0].graph.input[0]],
-        parts[-1].graph.output[:2],
+        parts[-1].graph.output,
         [tensor for part in parts for tensor in part.graph.initializer]
         + [numpy_helper.from_array(value, name) for name, value in constants.items() if name in wanted],
     )

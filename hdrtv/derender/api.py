@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +18,11 @@ from hdrtv.derender.fusion import fuse
 from hdrtv.derender.photographs import as_unit, exposures, listed_pictures, read_codes, require_one_size
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import read_table
-from hdrtv.files.staging import check_destination, check_not_source, publish, staged_file, work_folder, writing
+from hdrtv.files.staging import Name, check_destination, check_not_source, publish, staged_file, work_folder, writing
 from hdrtv.frames import hdr_picture_format
 from hdrtv.media.pictures import PICTURE_FORMATS, is_exr, write_exr, write_picture
 from hdrtv.threads import usable_cores
 
-Name = str | PathLike[str]
 METHODS = ("gp", "baseline", "codes")
 _SURFACE_FILES = ("surface.exr", "normals.png", "albedo.png", "height.png")
 _SELF_CALIBRATION_PIXELS = 8000

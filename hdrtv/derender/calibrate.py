@@ -1,6 +1,5 @@
 """`hdrtv.calibrate`: colour pairs to a camera file."""
 
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +9,12 @@ from hdrtv.derender.photographs import RAW_SUFFIXES, as_unit, is_jpeg, pictures_
 from hdrtv.derender.scoring import folds_of, held_out_scores
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import column_name
-from hdrtv.files.staging import check_not_source, staged_file
+from hdrtv.files.staging import Name, check_not_source, staged_file
 from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr
 from hdrtv.media.read.sequence import visible_entries
 from hdrtv.threads import usable_cores
 
-Name = str | PathLike[str]
 RESULT_VERSION = 1
 
 

@@ -31,29 +31,34 @@ def has_nvidia_driver() -> bool:
 
 
 def visible_gpus() -> list[str]:
-    """For each GPU that an engine could use, the CUDA_VISIBLE_DEVICES that gives a process that one alone."""
-    driver, count = _driver() if find_spec("torch") else None, ctypes.c_int()
+    """For each GPU, the CUDA_VISIBLE_DEVICES that gives a process that one alone."""
+    driver, count = _driver(), ctypes.c_int()
     if driver is None or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return []
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     return listed.split(",")[: count.value] if listed else [str(number) for number in range(count.value)]
 
 
+def _cuda_hint(extra: str) -> str:
+    """pip's own PyTorch has CUDA on Linux only."""
+    first = "install the CUDA build of PyTorch that pytorch.org lists for Windows, and " * (sys.platform == "win32")
+    return first + install_hint(extra)
+
+
 def torch_device(name: str | None, engine: str, extra: str) -> Any:
     """The torch.device called `name`, or the first GPU."""
-    require(f"the {engine} engine", extra, "torch")
+    if find_spec("torch") is None:
+        raise EngineError(f"the {engine} engine needs torch; {(install_hint if name == 'cpu' else _cuda_hint)(extra)}")
     if name != "cpu" and not has_nvidia_driver():
         raise EngineError(
-            f"the {engine} engine needs an NVIDIA GPU, and no driver was found; with one, {install_hint(extra)}"
+            f"the {engine} engine needs an NVIDIA GPU, and no driver was found; with one, {_cuda_hint(extra)}"
         )
     import torch
 
     if name == "cpu":
         return torch.device("cpu")
     if torch.version.cuda is None:
-        raise EngineError(
-            f"the {engine} engine needs PyTorch with CUDA; pip uninstall torch, then {install_hint(extra)}"
-        )
+        raise EngineError(f"the {engine} engine needs PyTorch with CUDA; pip uninstall torch, then {_cuda_hint(extra)}")
     index, count = int((name or "").partition(":")[2] or 0), torch.cuda.device_count()
     if index >= count:
         raise EngineError(f"the {engine} engine cannot use cuda:{index}: PyTorch sees {count} GPUs")

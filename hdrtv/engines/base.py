@@ -1,29 +1,45 @@
-"""What every engine does."""
+"""The interface that every engine has."""
 
-from typing import Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
+from hdrtv.models.catalog import Model
 from hdrtv.models.table import Baked
+
+
+class Task(NamedTuple):
+    """What an engine is opened for. `threads` limits its work on the CPU."""
+
+    model: Model
+    source: FrameFormat
+    output: FrameFormat
+    threads: int | None = None
 
 
 class Engine(Protocol):
     """The two stages of a conversion, for one model and one frame size. No result depends on earlier frames."""
 
-    name: str
-    batch_size: int  # How many frames it likes at a time. It takes any number.
+    task: Task
+    kind: str  # The value of --engine that opens it.
+    label: str  # For people: the kind, with its device and library.
+    batch_size: int  # How many frames it prefers at a time. It takes any number.
+    interrupted: bool  # If so, it must be opened anew.
 
     def analyse(self, batch: FrameBatch) -> np.ndarray:
-        """Each frame's four fields, and then its thumbnail's two guide channels: (N, 6, h, w) in float32."""
+        """Give each frame's four gain maps and two thumbnail channels for smoothing, as float32 (N, 6, h, w)."""
 
-    def apply(self, batch: FrameBatch, fields: np.ndarray, baked: Baked) -> tuple[FrameBatch, list[FrameLight]]:
-        """The frames in the engine's output format. Only the first four channels of `fields` are read."""
+    def apply(
+        self, batch: FrameBatch, maps: np.ndarray, tables: Sequence[Baked]
+    ) -> tuple[FrameBatch, list[FrameLight]]:
+        """Convert each frame with its own gain maps and colour table, and measure its light."""
 
     def slow_frame_seconds(self) -> float | None:
-        """An estimate, from an engine so slow that users should hear of it before it starts."""
+        """Estimate the time for a frame, if the engine is so slow that users should hear of it before it starts."""
 
     def interrupt(self) -> None:
-        """From any thread: make long work end soon, with an error. The engine is of no use afterwards."""
+        """Make long work end soon, with an error. It may be called from any thread."""
 
     def close(self) -> None: ...

@@ -3,11 +3,14 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
-import filelock
 import platformdirs
+import torch
 
+from hdrtv.engines.graphs import Graph
+from hdrtv.files.locks import take_lock
 from hdrtv.files.staging import publish, work_folder, writing
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
@@ -19,9 +22,14 @@ class EngineCache:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or Path(os.environ.get("HDRTV_CACHE") or platformdirs.user_cache_dir("hdrtv")) / "engines"
 
-    def path(self, graph: bytes, *facts: object) -> Path:
-        """The ONNX graph covers weights and precision; `facts` are all else that an engine depends on."""
-        return self.folder / f"{hashlib.sha256(graph + repr(facts).encode()).hexdigest()}.engine"
+    def path(self, graph: Graph, *platform: object) -> Path:
+        """Name an engine after all that it is made from. Exporting the graph to hash it would take seconds and GBs."""
+        digest = hashlib.sha256(repr((graph.name, graph.inputs, graph.settings, torch.__version__, platform)).encode())
+        for source in sorted(Path(__file__).parent.parent.rglob("*.py")):
+            digest.update(source.read_bytes())
+        for name, tensor in graph.module.state_dict().items():
+            digest.update(name.encode() + tensor.numpy().tobytes())
+        return self.folder / f"{digest.hexdigest()}.engine"
 
     def fetch(self, path: Path, build: Callable[[], bytes]) -> bytes:
         """The cached engine. Of several jobs that want a missing one, one builds it and the others wait."""
@@ -29,7 +37,9 @@ class EngineCache:
             if (engine := _read(path)) is not None:
                 return engine
             self.folder.mkdir(parents=True, exist_ok=True)
-            with filelock.FileLock(path.with_suffix(".lock")):
+            with ExitStack() as stack:
+                if lock := take_lock(path.with_suffix(".lock"), wait=True):
+                    stack.callback(lock.release)
                 if (engine := _read(path)) is None:
                     engine = build()
                     with work_folder(self.folder) as work:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol
 
@@ -10,16 +11,17 @@ import torch
 from torch import Tensor
 
 from hdrtv.color.ycbcr import codes_to_rgb
+from hdrtv.engines.base import Task
 from hdrtv.engines.graphs import Graph, build_graphs, constant_inputs
 from hdrtv.engines.planes import frame_bytes, planes_in
 from hdrtv.engines.tiling import plan_tiles
 from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
-from hdrtv.models.catalog import Model
-from hdrtv.models.highlights import FIELD_CHANNELS
+from hdrtv.models.highlights import MAP_CHANNELS
 from hdrtv.models.smoothing import GUIDE_CHANNELS
 from hdrtv.models.table import Baked
+from hdrtv.threads import usable_cores
 
 MAX_BATCH_FRAMES = 8
 HOST_BYTES_PER_BATCH = 320 << 20
@@ -32,8 +34,13 @@ TIMED_TILE_SIDE = 160
 Runner = Callable[..., Sequence[Tensor]]
 
 
+class WrongResult(EngineError):
+    """An engine ran, but what it computed cannot be right."""
+
+
 class Runtime(Protocol):
-    name: str
+    kind: str
+    label: str
     device: torch.device
     half: bool
 
@@ -44,22 +51,16 @@ class Runtime(Protocol):
 
 
 class GraphEngine:
-    """Made for one source layout and one output format. `max_tile_pixels` overrides what the memory allows."""
+    """`max_tile_pixels` replaces the tile size that the free memory would allow."""
 
-    def __init__(
-        self,
-        model: Model,
-        runtime: Runtime,
-        source: FrameFormat,
-        output: FrameFormat,
-        max_tile_pixels: int | None = None,
-    ) -> None:
-        self.name = runtime.name
+    def __init__(self, task: Task, runtime: Runtime, max_tile_pixels: int | None = None) -> None:
+        model, source, output, _ = self.task = task
+        self.kind, self.label, self.interrupted = runtime.kind, runtime.label, False
         self._model, self._runtime, self._source, self._output = model, runtime, source, output
         self._constants: tuple[Baked, FrameFormat, dict[str, Tensor]] | None = None
         self._resident: tuple[FrameBatch, list[Upload]] | None = None
-        self._interrupted = False
-        with as_engine_errors(self.name):
+        self._pool = ThreadPoolExecutor(task.threads or usable_cores(), "hdrtv-gain")
+        with as_engine_errors(self.label):
             self._transfers = Transfers(runtime.device)
             spare = self._transfers.free_bytes() // 2 - COLOR_BYTES_PER_PIXEL * source.width * source.height
             per_frame = frame_bytes(source) + frame_bytes(output)
@@ -67,7 +68,7 @@ class GraphEngine:
             if model.network is not None:
                 self.batch_size = min(self.batch_size, 1 if runtime.device.type == "cpu" else 4)
             self.tiles = plan_tiles(source.height, source.width, max_tile_pixels or self._tile_budget(spare))
-            self._graphs = build_graphs(model, source, output, runtime.half, MAX_BATCH_FRAMES, self.tiles.tile_size)
+            self._graphs = build_graphs(task, runtime.half, self.tiles.tile_size)
             self._runners = {name: runtime.load(graph) for name, graph in self._graphs.items()}
 
     def _tile_budget(self, spare_bytes: int) -> int:
@@ -79,36 +80,36 @@ class GraphEngine:
         return min(limit, 1 << (max(1, spare_bytes // per_pixel).bit_length() - 1))
 
     def analyse(self, batch: FrameBatch) -> np.ndarray:
-        if self._model.fields is None:
-            return np.zeros((len(batch.frames), FIELD_CHANNELS, 1, 1), np.float32)
-        with as_engine_errors(self.name), self._transfers.computing():
+        network = self._model.gain_network
+        if network is None:
+            return np.zeros((len(batch.frames), MAP_CHANNELS, 1, 1), np.float32)
+        with as_engine_errors(self.label), self._transfers.computing():
             to_rgb = self._tensor(codes_to_rgb(batch.format.color, batch.format.bits))
-            thumbnails = [self._run("thumbnail", frame=each.wait(), to_rgb=to_rgb)[0] for each in self._upload(batch)]
-            count = len(thumbnails)
-            thumbnails += thumbnails[:1] * (-count % MAX_BATCH_FRAMES)
-            groups = torch.cat(thumbnails).split(MAX_BATCH_FRAMES)
-            results = [
-                torch.cat([self._run("fields", thumbnails=group)[0], group[:, GUIDE_CHANNELS]], 1) for group in groups
-            ]
-            fields = torch.cat(results)[:count].cpu().numpy()
-        self._check_finite(fields)
-        return fields
+            results = [self._run("thumbnail", frame=upload.wait(), to_rgb=to_rgb) for upload in self._upload(batch)]
+            thumbnails, debanding = (torch.cat(each).cpu().numpy() for each in zip(*results, strict=True))
+        gains = np.concatenate(list(self._pool.map(network, thumbnails[:, None])))
+        maps = np.concatenate([gains, debanding, thumbnails[:, GUIDE_CHANNELS]], 1)
+        self._check_finite(maps)
+        return maps
 
-    def apply(self, batch: FrameBatch, fields: np.ndarray, baked: Baked) -> tuple[FrameBatch, list[FrameLight]]:
-        with as_engine_errors(self.name), self._transfers.computing():
-            constants = self._constant_inputs(batch.format, baked)
-            fields_on_device = self._tensor(fields[:, :FIELD_CHANNELS])
+    def apply(
+        self, batch: FrameBatch, maps: np.ndarray, tables: Sequence[Baked]
+    ) -> tuple[FrameBatch, list[FrameLight]]:
+        with as_engine_errors(self.label), self._transfers.computing():
+            # These copies make the host wait for the device, so they all come before any frame's work is queued.
+            constants = [self._constant_inputs(batch.format, baked) for baked in tables]
+            own_maps = [self._tensor(each[None, :MAP_CHANNELS]) for each in maps]
             downloads = []
-            for upload, own_fields in zip(self._upload(batch), fields_on_device.split(1), strict=True):
-                inputs = constants | {"frame": upload.wait(), "fields": own_fields.clone()}  # A clone is aligned.
+            for upload, inputs, own in zip(self._upload(batch), constants, own_maps, strict=True):
+                inputs, checksums = inputs | {"frame": upload.wait(), "maps": own}, list[Tensor]()
                 if self._model.network is not None:
-                    inputs["made"] = self._tiled(self._run("read", **inputs)[0])
-                downloads.append(self._transfers.download(self._run("apply", **inputs)))
+                    inputs["made"], *checksums = self._tiled(self._run("read", **inputs)[0])
+                downloads.append(self._transfers.download([*self._run("apply", **inputs), *checksums]))
             self._resident = None
             self._transfers.finish_downloads()
         frames, lights = [], []
-        for frame, (converted, light, *totals) in zip(batch.frames, downloads, strict=True):
-            for numbers in (light, *totals):
+        for frame, (converted, light, *sums) in zip(batch.frames, downloads, strict=True):
+            for numbers in (light, *sums):
                 self._check_finite(numbers)
             frames.append(replace(frame, planes=planes_in(converted, self._output)))
             lights.append(FrameLight(float(light[0].max()), float(light[1].sum(dtype=float))))
@@ -118,33 +119,36 @@ class GraphEngine:
         if self._model.network is None or self._runtime.device.type != "cpu":
             return None
         tile = torch.zeros(1, 3, *(min(TIMED_TILE_SIDE, side) for side in self.tiles.tile_size))
-        with as_engine_errors(self.name), self._transfers.computing():
+        with as_engine_errors(self.label), self._transfers.computing():
             self._run("network", sdr=tile)  # The first run also allocates.
             started = time.perf_counter()
             self._run("network", sdr=tile)
         return (time.perf_counter() - started) * self.tiles.pixels / tile[0, 0].numel()
 
     def interrupt(self) -> None:
-        self._interrupted = True
+        self.interrupted = True
         self._runtime.interrupt()
 
     def close(self) -> None:
+        self._pool.shutdown()
         self._runners.clear()
         self._resident = self._constants = None
 
     def _run(self, name: str, **available: Tensor) -> Sequence[Tensor]:
-        if self._interrupted:
-            raise EngineError(f"the {self.name} engine was interrupted")
+        if self.interrupted:
+            raise EngineError(f"the {self.label} engine was interrupted")
         return self._runners[name](*(available[key] for key in self._graphs[name].inputs))
 
-    def _tiled(self, sdr: Tensor) -> Tensor:
+    def _tiled(self, sdr: Tensor) -> Sequence[Tensor]:
+        """The network's result for the whole picture, and then the checksum of each tile."""
         if len(self.tiles.tiles) == 1:
-            return self._run("network", sdr=sdr)[0]
-        made = sdr.new_empty(self._graphs["apply"].inputs["made"])
+            return self._run("network", sdr=sdr)
+        made, checksums = sdr.new_empty(self._graphs["apply"].inputs["made"]), []
         for rows, columns in self.tiles.tiles:
-            tile = self._run("network", sdr=sdr[..., rows.read, columns.read].contiguous())[0]
+            tile, checksum = self._run("network", sdr=sdr[..., rows.read, columns.read].contiguous())
             made[..., rows.kept, columns.kept] = tile[..., rows.kept_in_tile, columns.kept_in_tile]
-        return made
+            checksums.append(checksum)
+        return made, *checksums
 
     def _upload(self, batch: FrameBatch) -> list[Upload]:
         """A batch goes up once, and stays from `analyse` to `apply`."""
@@ -155,7 +159,8 @@ class GraphEngine:
         return self._resident[1]
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, dtype=torch.float32, device=self._runtime.device)
+        """Compiled graphs take only the plain, row-major strides that they were compiled for."""
+        return torch.tensor(np.array(array, np.float32, order="C"), device=self._runtime.device)
 
     def _constant_inputs(self, format: FrameFormat, baked: Baked) -> dict[str, Tensor]:
         if self._constants is None or self._constants[0] is not baked or self._constants[1] != format:
@@ -166,4 +171,4 @@ class GraphEngine:
     def _check_finite(self, numbers: np.ndarray) -> None:
         if not np.isfinite(numbers).all():
             way_out = "; try --precision fp32" if self._runtime.half else ""
-            raise EngineError(f"{self._model.name} overflowed on the {self.name} engine{way_out}")
+            raise WrongResult(f"{self._model.name} overflowed on the {self.label} engine{way_out}")

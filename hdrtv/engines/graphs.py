@@ -1,16 +1,19 @@
 """A conversion as a few fixed-shape graphs. PyTorch runs them as they are; ONNX Runtime and TensorRT, exported.
 
     a table alone:     apply
-    kunet-fast:        thumbnail, fields, apply
-    kunet:             thumbnail, fields, read, network (tile by tile), apply
+    kunet-fast:        thumbnail, apply
+    kunet:             thumbnail, read, network (tile by tile), apply
     the paper's own:   read, network, apply
+
+Between `thumbnail` and the rest, the gain network runs from the graph that is stored with the weights.
 
 The names of a graph's inputs and outputs say how they connect. Colour matrices, the table and the user's levels are
 inputs, so one graph serves any tags, look, peak and strength.
 """
 
 import copy
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,13 +33,12 @@ from hdrtv.color.transfer import (
     pq_to_nits,
 )
 from hdrtv.color.ycbcr import codes_to_rgb
+from hdrtv.engines.base import Task
 from hdrtv.engines.planes import Channels, ReadPlanes, Resample, WritePlanes, brightest, dimmest, frame_bytes, mix
 from hdrtv.engines.tiling import padded
 from hdrtv.frames import FrameFormat
-from hdrtv.models.banding import blur_matrix, gradient_fields
-from hdrtv.models.catalog import Model
-from hdrtv.models.freeze import thaw
-from hdrtv.models.highlights import FIELD_CHANNELS, THUMBNAIL_CHANNELS, thumbnail_row_step
+from hdrtv.models.banding import blur_matrix, debanding_maps
+from hdrtv.models.highlights import MAP_CHANNELS, thumbnail_row_step
 from hdrtv.models.kunet_fast import debanded, lift, thumbnail_features
 from hdrtv.models.table import TABLE_SIDE, Baked
 
@@ -47,6 +49,7 @@ class Graph:
     module: nn.Module
     inputs: dict[str, tuple[int, ...]]  # With their shapes. `frame` is uint8, and all others are float32.
     outputs: tuple[str, ...]
+    settings: str  # All that shapes it, beside the source code and the module's tensors.
 
     def example(self, device: torch.device | str = "cpu") -> tuple[Tensor, ...]:
         return tuple(
@@ -69,43 +72,63 @@ def constant_inputs(color: ColorSpec, bits: int, baked: Baked) -> dict[str, np.n
     return {name: np.ascontiguousarray(value, np.float32) for name, value in constants.items()}
 
 
-def build_graphs(
-    model: Model, source: FrameFormat, output: FrameFormat, half: bool, thumbnails: int, tile_size: tuple[int, int]
-) -> dict[str, Graph]:
-    """`half` runs convolutions in FP16. `thumbnails` is how many the graph `fields` takes at once."""
+def build_graphs(task: Task, half: bool, tile_size: tuple[int, int]) -> dict[str, Graph]:
+    """The task's graphs, by name. `half` runs the full-size network's convolutions in FP16."""
+    model, source, output = task.model, task.source, task.output
     frame = {"frame": (frame_bytes(source),), "to_rgb": (3, 4)}
     mapped = frame | {"table": (TABLE_SIDE**3, 4)}
-    results, picture = ("converted", "light"), (padded(source.height), padded(source.width))
-    graphs = []
-    if model.fields is not None:
-        size = model.fields.thumbnail_size
-        fields = _Fields(_in_precision(thaw(model.fields.weights).fields, half), source, size)
-        graphs += [
-            Graph("thumbnail", _Thumbnail(source, size), frame, ("thumbnails",)),
-            Graph("fields", fields, {"thumbnails": (thumbnails, THUMBNAIL_CHANNELS, *size)}, ("fields",)),
-        ]
-        mapped |= {"fields": (1, FIELD_CHANNELS, *size), "levels": (3,)}
+    picture = padded(source.height), padded(source.width)
+    graphs: list[tuple[str, nn.Module, dict[str, Any], tuple[str, ...]]] = []
+    if model.gain_network is not None:
+        size = model.gain_network.thumbnail_size
+        graphs.append(("thumbnail", _Thumbnail(source, size), frame, ("thumbnails", "debanding")))
+        mapped |= {"maps": (1, MAP_CHANNELS, *size), "levels": (3,)}
     if model.network is not None:
         graphs += [
-            Graph("read", _Read(source), frame | ({} if model.fields else {"to_bt709": (3, 3)}), ("sdr",)),
-            Graph("network", _in_precision(model.network, half), {"sdr": (1, 3, *tile_size)}, ("made",)),
+            ("read", _Read(source), frame | ({} if model.gain_network else {"to_bt709": (3, 3)}), ("sdr",)),
+            ("network", _Network(model.network, half), {"sdr": (1, 3, *tile_size)}, ("made", "checksum")),
         ]
-        mapped |= {} if model.fields else {"to_display": (3, 3), "from_display": (3, 3), "levels": (3,)}
-        mapped |= {"made": (1, 4 if model.fields else 3, *picture)}
+        mapped |= {} if model.gain_network else {"to_display": (3, 3), "from_display": (3, 3), "levels": (3,)}
+        mapped |= {"made": (1, 4 if model.gain_network else 3, *picture)}
     last = (
-        _Finish(source, output) if model.sets_own_levels else _Apply(source, output, size if model.fields else (1, 1))
+        _Finish(source, output)
+        if model.sets_own_levels
+        else _Apply(source, output, size if model.gain_network else (1, 1))
     )
-    graphs.append(Graph("apply", last, mapped, results if model.network is None else (*results, "total")))
-    for graph in graphs:
-        graph.module.eval().requires_grad_(False)
-    return {graph.name: graph for graph in graphs}
+    graphs.append(("apply", last, mapped, ("converted", "light")))
+    network = model.network and (model.network.kunet.parts, getattr(model.network, "task", None), half)
+    settings = repr((replace(source, color=ColorSpec()), output, network))
+    return {
+        name: Graph(name, module.eval().requires_grad_(False), inputs, outputs, settings)
+        for name, module, inputs, outputs in graphs
+    }
 
 
-def _in_precision(module: Any, half: bool) -> nn.Module:
-    """A copy of a module, whose KUNet alone runs in FP16 if `half`."""
-    module = copy.deepcopy(module)
-    module.kunet = _Convolutions(module.kunet, half)
-    return module
+class _Network(nn.Module):
+    """A copy of a full-size network, which also gives a checksum that is not finite if anything overflowed.
+
+    The output alone would not show that, since a GPU's ReLU may turn NaN into 0. So the input of every convolution is
+    summed, before a ReLU can hide it. Inside a trunk there is no need, as its residual sums carry an overflow along.
+    """
+
+    def __init__(self, network: Any, half: bool) -> None:
+        super().__init__()
+        self.network = copy.deepcopy(network)
+        self.network.kunet = _Convolutions(self.network.kunet, half)
+
+    def forward(self, sdr: Tensor) -> tuple[Tensor, Tensor]:
+        sums: list[Tensor] = []
+
+        def add(tensor: Tensor) -> None:
+            sums.append(tensor.float().sum())
+
+        with ExitStack() as hooks:
+            hooks.enter_context(self.network.kunet.register_forward_hook(lambda layer, inputs, output: add(output)))
+            for name, layer in self.network.named_modules():
+                if isinstance(layer, nn.Conv2d) and ".trunks." not in name:
+                    hooks.enter_context(layer.register_forward_pre_hook(lambda layer, inputs: add(inputs[0])))
+            made = self.network(sdr)
+        return made, torch.stack([*sums, made.sum()])
 
 
 class _Convolutions(nn.Module):
@@ -145,30 +168,24 @@ class _Pool(nn.Module):
 
 
 class _Thumbnail(nn.Module):
-    def __init__(self, source: FrameFormat, size: tuple[int, int]) -> None:
-        super().__init__()
-        rows = np.arange(0, source.height, thumbnail_row_step(source.height))
-        self.read = ReadPlanes(source, rows)
-        self.pool = nn.Sequential(_Pool(0, len(rows), size[0]), _Pool(1, source.width, size[1]))
+    """A frame to the gain network's input (1, 6, h, w), and to the two maps for debanding (1, 2, h, w)."""
 
-    def forward(self, frame: Tensor, to_rgb: Tensor) -> Tensor:
-        features = thumbnail_features(torch.stack(self.read(frame, to_rgb), -1))
-        return self.pool(features).permute(2, 0, 1)[None].contiguous()
-
-
-class _Fields(nn.Module):
     down: Tensor
     across: Tensor
 
-    def __init__(self, network: nn.Module, source: FrameFormat, size: tuple[int, int]) -> None:
+    def __init__(self, source: FrameFormat, size: tuple[int, int]) -> None:
         super().__init__()
-        self.network, self.bits = network, source.bits
+        rows = np.arange(0, source.height, thumbnail_row_step(source.height))
+        self.read, self.bits = ReadPlanes(source, rows), source.bits
+        self.pool = nn.Sequential(_Pool(0, len(rows), size[0]), _Pool(1, source.width, size[1]))
         self.register_buffer("down", torch.tensor(blur_matrix(size[0], source.height)))
         self.register_buffer("across", torch.tensor(blur_matrix(size[1], source.width).T.copy()))
 
-    def forward(self, thumbnails: Tensor) -> Tensor:
-        gradient = gradient_fields(thumbnails[:, 3:4], self.bits, lambda plane: self.down @ plane @ self.across)
-        return torch.cat([self.network(thumbnails), *gradient], 1)
+    def forward(self, frame: Tensor, to_rgb: Tensor) -> tuple[Tensor, Tensor]:
+        features = thumbnail_features(torch.stack(self.read(frame, to_rgb), -1))
+        thumbnails = self.pool(features).permute(2, 0, 1)[None].contiguous()
+        debanding = debanding_maps(thumbnails[:, 3:4], self.bits, lambda plane: self.down @ plane @ self.across)
+        return thumbnails, torch.cat(debanding, 1)
 
 
 def _look_up(table: Tensor, rgb: Channels) -> Tensor:
@@ -192,15 +209,15 @@ def _look_up(table: Tensor, rgb: Channels) -> Tensor:
 
 
 class _Apply(nn.Module):
-    """`made` holds the corrections of `kunet`. Their total is not finite if that network overflowed."""
+    """The colour table and the highlight lift, for a whole frame. `made` holds the corrections of `kunet`."""
 
-    def __init__(self, source: FrameFormat, output: FrameFormat, field_size: tuple[int, int]) -> None:
+    def __init__(self, source: FrameFormat, output: FrameFormat, map_size: tuple[int, int]) -> None:
         super().__init__()
         self.height, self.width = source.height, source.width
         self.read, self.write = ReadPlanes(source), WritePlanes(output)
         across, down = (
             Resample(axis, cells, (np.arange(count) + 0.5) * cells / count - 0.5)
-            for axis, cells, count in ((1, field_size[1], source.width), (0, field_size[0], source.height))
+            for axis, cells, count in ((1, map_size[1], source.width), (0, map_size[0], source.height))
         )
         self.enlarge = nn.Sequential(across, down)
 
@@ -208,8 +225,8 @@ class _Apply(nn.Module):
         rgb = self.read(frame, to_rgb)
         if not more:
             return self.write(list(_look_up(table, rgb).unbind(-1)[:3]))
-        fields, levels, *made = more
-        gain, offset, smooth, allowed = (self.enlarge(fields[0, index])[..., None] for index in range(FIELD_CHANNELS))
+        maps, levels, *made = more
+        gain, offset, smooth, allowed = (self.enlarge(maps[0, index])[..., None] for index in range(MAP_CHANNELS))
         picture, strength = torch.stack(rgb, -1), levels[1]
         for each in made:
             kept = each[0, :, : self.height, : self.width].permute(1, 2, 0)
@@ -218,9 +235,7 @@ class _Apply(nn.Module):
         picture = debanded(picture, smooth, strength * allowed)
         found = _look_up(table, list(picture.unbind(-1)))
         rise = found[..., 3] * lift(picture, torch.cat([gain, offset], -1))[..., 0]
-        return *self.write([found[..., channel] + rise for channel in range(3)]), *(
-            each.sum((0, 1, 3)) for each in made
-        )
+        return self.write([found[..., channel] + rise for channel in range(3)])
 
 
 class _Read(nn.Module):
@@ -239,10 +254,7 @@ class _Read(nn.Module):
 
 
 class _Finish(nn.Module):
-    """A network's PQ picture, blended with the table's by the strength and limited as `MasteringDisplay.limit` does.
-
-    The third output is not finite if the network overflowed, which clamping would hide.
-    """
+    """A network's PQ picture, blended with the table's by the strength and limited as `MasteringDisplay.limit` does."""
 
     def __init__(self, source: FrameFormat, output: FrameFormat) -> None:
         super().__init__()
@@ -259,7 +271,7 @@ class _Finish(nn.Module):
         from_display: Tensor,
         levels: Tensor,
         hdr: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor]:
         plain, peak, strength = _look_up(table, self.read(frame, to_rgb)), levels[0], levels[1]
         hdr = hdr[0, :, : self.height, : self.width]
         nits = [pq_to_nits(plain[..., i] + strength * (hdr[i].clamp(0, 1) - plain[..., i])) for i in range(3)]
@@ -270,10 +282,8 @@ class _Finish(nn.Module):
         dimming = peak / torch.maximum(brightest(own), peak)
         nits = [(channel * dimming).clamp(min=0) for channel in mix(from_display, own)]
         if self.write.format.color.transfer is Transfer.HLG:
-            converted, light = self.write(_hlg([channel / peak for channel in nits], grey * dimming / peak, levels[2]))
-        else:
-            converted, light = self.write([nits_to_pq(channel) for channel in nits])
-        return converted, light, hdr.sum((0, 2))
+            return self.write(_hlg([channel / peak for channel in nits], grey * dimming / peak, levels[2]))
+        return self.write([nits_to_pq(channel) for channel in nits])
 
 
 def _hlg(relative: Channels, grey: Tensor, exponent: Tensor) -> Channels:

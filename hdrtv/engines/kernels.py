@@ -91,15 +91,15 @@ def blur(down: np.ndarray, across: np.ndarray, plane: np.ndarray) -> np.ndarray:
 
 
 @step
-def _widen_fields(fields: np.ndarray, first: int, last: int, width: int) -> np.ndarray:
-    """Rows first to last of the fields (4, h, w), bilinearly at full width, as (rows, 4, width)."""
-    wide = np.empty((last + 1 - first, len(fields), width), f32)
+def _widen_maps(maps: np.ndarray, first: int, last: int, width: int) -> np.ndarray:
+    """Rows first to last of the gain maps (4, h, w), bilinearly at full width, as (rows, 4, width)."""
+    wide = np.empty((last + 1 - first, len(maps), width), f32)
     lefts, rights, weights = np.empty(width, np.uint32), np.empty(width, np.uint32), np.empty(width, f32)
     for x in range(width):
-        lefts[x], rights[x], weights[x] = neighbours((x + 0.5) * fields.shape[2] / width - 0.5, fields.shape[2])
+        lefts[x], rights[x], weights[x] = neighbours((x + 0.5) * maps.shape[2] / width - 0.5, maps.shape[2])
     for row in range(len(wide)):
-        for channel in range(len(fields)):
-            cells, out = fields[channel, first + row], wide[row, channel]
+        for channel in range(len(maps)):
+            cells, out = maps[channel, first + row], wide[row, channel]
             for x in range(width):
                 out[x] = cells[lefts[x]] + weights[x] * (cells[rights[x]] - cells[lefts[x]])
     return wide
@@ -119,7 +119,7 @@ def _deband_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any
 
 @step
 def _lift_row(rgb: np.ndarray, upper: np.ndarray, lower: np.ndarray, down: Any, lift: np.ndarray) -> None:
-    """As `hdrtv.models.kunet_fast.lift`, between two rows (4, width) of the fields."""
+    """As `hdrtv.models.kunet_fast.lift`, between two rows (4, width) of the gain maps."""
     for x in range(len(lift)):
         level = _rise(max(rgb[0, x], rgb[1, x], rgb[2, x]), HIGHLIGHT_START)
         gain = upper[0, x] + down * (lower[0, x] - upper[0, x])
@@ -196,7 +196,7 @@ def _write_halved_row(above: Any, middle: Any, below: Any, to_code: Any, wide: n
 
 @kernel
 def convert_rows(
-    source: Picture, table: np.ndarray, fields: np.ndarray, output: Picture, start: int, stop: int, light: np.ndarray
+    source: Picture, table: np.ndarray, maps: np.ndarray, output: Picture, start: int, stop: int, light: np.ndarray
 ) -> None:
     """Convert rows [start, stop), and put each one's peak in PQ and its sum in nits into light (2, height).
 
@@ -205,21 +205,21 @@ def convert_rows(
     width, height = len(source.planes[0].first_row), source.planes[0].rows
     halved = output.chroma_step[1] == 2
     lead_in = max(start - 1, 0) if halved else start  # The chroma filter reads one row back.
-    field_rows = fields.shape[1]
-    first_field = neighbours((lead_in + 0.5) * field_rows / height - 0.5, field_rows)[0]
-    last_field = neighbours((stop - 0.5) * field_rows / height - 0.5, field_rows)[1]
-    wide_fields = _widen_fields(fields, first_field, last_field, width)
+    map_rows = maps.shape[1]
+    first_map_row = neighbours((lead_in + 0.5) * map_rows / height - 0.5, map_rows)[0]
+    last_map_row = neighbours((stop - 0.5) * map_rows / height - 0.5, map_rows)[1]
+    wide_maps = _widen_maps(maps, first_map_row, last_map_row, width)
     recent, lift, spare = np.empty((3, 3, width + 4), f32), np.empty(width, f32), np.empty(width + 1, f32)
     corners, weights, found = np.empty(3 * BLOCK, np.uint32), np.empty(4 * BLOCK, f32), np.empty(4 * BLOCK, f32)
-    has_gradient = [fields[3, row].max() > 0 for row in range(field_rows)]
+    has_gradient = [maps[3, row].max() > 0 for row in range(map_rows)]
     to_codes = matrix_rows(output.matrix)
     for y in range(lead_in, stop):
         row = recent[y % 3]
         read_row(source, y, row)
-        upper, lower, down = neighbours((y + 0.5) * field_rows / height - 0.5, field_rows)
+        upper, lower, down = neighbours((y + 0.5) * map_rows / height - 0.5, map_rows)
         if has_gradient[upper] or has_gradient[lower]:
-            _deband_row(row, wide_fields[upper - first_field], wide_fields[lower - first_field], down)
-        _lift_row(row, wide_fields[upper - first_field], wide_fields[lower - first_field], down, lift)
+            _deband_row(row, wide_maps[upper - first_map_row], wide_maps[lower - first_map_row], down)
+        _lift_row(row, wide_maps[upper - first_map_row], wide_maps[lower - first_map_row], down, lift)
         _map_row(row, lift, table, corners, weights, found)
         if y < start:
             continue

@@ -15,13 +15,13 @@ from hdrtv.threads import usable_cores
 def export_graph(graph: Graph) -> bytes:
     """Exporting runs a graph once. The network is traced on a tiny tile, and gets its size from whoever loads it."""
     if graph.name == "network":
-        sides = {2: "height", 3: "width"}
+        sides = {name: {2: "height", 3: "width"} for name in ("sdr", "made")}
         return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 8, 8)}, graph.outputs, sides)
     return to_onnx(graph.module, dict(zip(graph.inputs, graph.example(), strict=True)), graph.outputs, {})
 
 
 class OnnxRuntime:
-    name, device = "cpu", torch.device("cpu")
+    kind, label, device = "cpu", "cpu", torch.device("cpu")
 
     def __init__(self, half: bool = False) -> None:
         self.half = half

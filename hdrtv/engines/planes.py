@@ -111,7 +111,10 @@ class WritePlanes(nn.Module):
                 planes[index] = _halve_rows(planes[index])
             if self.format.chroma_step[0] == 2:
                 planes[index] = _halve_rows(planes[index].t()).t()
-        codes = torch.cat([(plane + self.to_codes[i, 3] + 0.5).floor().reshape(-1) for i, plane in enumerate(planes)])
+        planes = [(plane + self.to_codes[index, 3] + 0.5).floor().reshape(-1) for index, plane in enumerate(planes)]
+        if self.format.p010:
+            planes = [64 * planes[0], 64 * torch.stack(planes[1:], 1).reshape(-1)]
+        codes = torch.cat(planes)
         high = (codes / 256).floor()
         frame = torch.stack([codes - 256 * high, high], 1).reshape(-1).to(torch.uint8)
         return frame, torch.stack([nits.amax(1), nits.sum(1)])

@@ -1,6 +1,6 @@
-"""Running graphs in PyTorch: tuned for a GPU, or plainly in FP32 as the reference for all others."""
+"""Running graphs in PyTorch: compiled for a GPU, or eagerly in FP32 as the reference for all other engines."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,23 +9,33 @@ from torch import Tensor
 from hdrtv.engines.graph_engine import Runner
 from hdrtv.engines.graphs import Graph
 
+Compiler = Callable[[Any, list[Tensor]], Callable[..., Any]]  # From a traced graph and example inputs to a function.
+
+
+def inductor(traced: Any, examples: list[Any]) -> Callable[..., Any]:
+    """PyTorch's own compiler, which fuses the colour stages and the network's pointwise steps."""
+    import torch._inductor
+
+    return torch._inductor.compile(traced, examples)
+
 
 class TorchRuntime:
-    """`compiler` is a backend of torch.compile, which fuses the colour stages and the network's pointwise steps."""
+    kind = "torch"
 
-    def __init__(self, device: torch.device, half: bool = False, compiler: str | None = None) -> None:
-        self.name, self.device, self.half, self._compiler = f"torch ({device})", device, half, compiler
+    def __init__(self, device: torch.device, half: bool = False, compiler: Compiler | None = None) -> None:
+        self.label, self.device, self.half, self._compiler = f"torch ({device})", device, half, compiler
 
     def load(self, graph: Graph) -> Runner:
-        module = graph.module.to(self.device)
-        function: Any = module
+        function: Any = graph.module.to(self.device)
         if self._compiler:
-            # Every size is compiled anew, and a folder of pictures can have many.
-            torch._dynamo.config.cache_size_limit = max(torch._dynamo.config.cache_size_limit, 256)
-            function = torch.compile(module, backend=self._compiler, fullgraph=True, dynamic=False)
+            # Ahead of time, and not by torch.compile. That recompiles whenever a guard fails, so the code that ran
+            # might not be the code that was probed, and it gives up after a few frame sizes.
+            examples = graph.example(self.device)
+            with torch.no_grad(), self._cudnn_settings():
+                function = self._compiler(torch.export.export(function, examples).module(), list(examples))
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
-            with torch.backends.cudnn.flags(enabled=True, benchmark=self.half, allow_tf32=False):
+            with self._cudnn_settings():
                 outputs = function(*inputs)
             return (outputs,) if isinstance(outputs, Tensor) else outputs
 
@@ -33,3 +43,6 @@ class TorchRuntime:
 
     def interrupt(self) -> None:
         """PyTorch cannot be stopped inside a graph."""
+
+    def _cudnn_settings(self) -> Any:
+        return torch.backends.cudnn.flags(enabled=True, benchmark=self.half, allow_tf32=False)

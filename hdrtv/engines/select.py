@@ -1,30 +1,15 @@
 """Opening the engine that `--engine` and `--device` ask for."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 from hdrtv.engines.availability import ENGINES, has_nvidia_driver, require, tensorrt_module, torch_device
-from hdrtv.engines.base import Engine
+from hdrtv.engines.base import Engine, Task
 from hdrtv.errors import EngineError, OutputError
-from hdrtv.frames import FrameFormat
-from hdrtv.models.catalog import Model
-from hdrtv.models.table import Baked
+from hdrtv.notices import Notice, NoticeKind, Notify
 
 
-@dataclass(frozen=True)
-class Task:
-    """What an engine is opened for."""
-
-    model: Model
-    source: FrameFormat
-    output: FrameFormat
-    baked: Baked
-    threads: int | None = None
-
-
-def open_engine(name: str, device: str | None, half: bool, task: Task, notify: Callable[[str], None]) -> Engine:
+def open_engine(name: str, device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     """A named engine runs or fails. `auto` takes the fastest that works, and tells why a GPU went unused."""
     if name != "auto":
         return _OPENERS[name](device, half, task, notify)
@@ -37,61 +22,62 @@ def open_engine(name: str, device: str | None, half: bool, task: Task, notify: C
         try:
             return _OPENERS[candidate](device, half, task, notify)
         except (EngineError, OutputError) as error:
-            notify(f"passed over an engine: {error}")
+            notify(Notice(NoticeKind.ENGINE, f"passed over an engine: {error}"))
     return _OPENERS[candidates[-1]](device, half, task, notify)
 
 
-def _open_cpu(device: str | None, half: bool, task: Task, notify: Callable[[str], None]) -> Engine:
+def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     if task.model.network is None:
         from hdrtv.engines.cpu import CpuEngine
 
-        return CpuEngine(task.model, task.output, task.threads)
+        return CpuEngine(task)
     require(task.model.name, "torch", "onnx")
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.onnx import OnnxRuntime
 
-    return GraphEngine(task.model, OnnxRuntime(), task.source, task.output)
+    return GraphEngine(task, OnnxRuntime())
 
 
-def _open_torch(device: str | None, half: bool, task: Task, notify: Callable[[str], None]) -> Engine:
+def _open_torch(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     target = torch_device(device, "torch", "torch")
     from hdrtv.engines.graph_engine import GraphEngine
-    from hdrtv.engines.pytorch import TorchRuntime
+    from hdrtv.engines.pytorch import TorchRuntime, inductor
 
-    if target.type == "cpu":
-        return GraphEngine(task.model, TorchRuntime(target), task.source, task.output)
-    if find_spec("triton"):
-        try:
-            return verified(TorchRuntime(target, half, "inductor"), task)
-        except EngineError as error:
-            notify(f"running PyTorch uncompiled, which is slower, because when compiled {error}")
-    else:
-        notify("running PyTorch uncompiled, which is slower, because Triton is not installed")
+    if device == "cpu":
+        return GraphEngine(task, TorchRuntime(target))
+    try:
+        if find_spec("triton"):
+            return verified(TorchRuntime(target, half, inductor), task)
+        reason = "Triton is not installed"
+    except EngineError as error:
+        reason = f"when compiled {error}"
+    notify(Notice(NoticeKind.ENGINE, f"running PyTorch uncompiled, which is slower, because {reason}"))
     return verified(TorchRuntime(target, half), task)
 
 
-def _open_tensorrt(device: str | None, half: bool, task: Task, notify: Callable[[str], None]) -> Engine:
+def _open_tensorrt(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     module = tensorrt_module()
     target = torch_device(device, "tensorrt", "tensorrt")
     from hdrtv.engines.cache import EngineCache
+    from hdrtv.engines.graph_engine import WrongResult
     from hdrtv.engines.tensorrt import Library, TensorRtRuntime
 
     runtime = TensorRtRuntime(Library(module), target, half, EngineCache())
     try:
         return verified(runtime, task)
-    except EngineError:
+    except WrongResult:  # Other failures, such as a full GPU, say nothing against the cached engines.
         runtime.forget()
         raise
 
 
 def verified(runtime: Any, task: Task) -> Engine:
-    """The only way that an engine on a GPU is opened."""
+    """Open an engine, and check it on a probe frame. No engine on a GPU is opened in any other way."""
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.verify import verify
 
-    engine = GraphEngine(task.model, runtime, task.source, task.output)
+    engine = GraphEngine(task, runtime)
     try:
-        verify(engine, task.model, task.source, task.output, task.baked, runtime.device)
+        verify(engine, runtime.device)
     except BaseException:
         engine.close()
         raise

@@ -3,7 +3,6 @@
 Building is tested with TensorRT-RTX. Running has never been tried on a GPU.
 """
 
-import logging
 import platform
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,8 +17,7 @@ from hdrtv.engines.graph_engine import Runner
 from hdrtv.engines.graphs import Graph
 from hdrtv.engines.onnx import export_graph
 from hdrtv.errors import EngineError
-
-log = logging.getLogger("hdrtv")
+from hdrtv.notices import log
 
 
 class Library:
@@ -76,19 +74,21 @@ def gpu_identity(device: torch.device) -> tuple[object, ...]:
 
 
 class TensorRtRuntime:
+    kind = "tensorrt"
+
     def __init__(self, library: Library, device: torch.device, half: bool, cache: EngineCache) -> None:
-        self.name, self.device, self.half = f"tensorrt ({library.title}, {device})", device, half
+        self.label, self.device, self.half = f"tensorrt ({library.title}, {device})", device, half
         self._library, self._cache = library, cache
         self._used: list[Path] = []
 
     def load(self, graph: Graph) -> Runner:
-        onnx, library = export_graph(graph), self._library
-        path = self._cache.path(onnx, graph.inputs, library.title, *gpu_identity(self.device))
+        library = self._library
+        path = self._cache.path(graph, library.title, *gpu_identity(self.device))
         self._used.append(path)
 
         def build() -> bytes:
             log.warning(f"building the {graph.name} engine for this GPU and size; later runs reuse it")
-            return library.build(onnx, graph.inputs)
+            return library.build(export_graph(graph), graph.inputs)
 
         with torch.cuda.device(self.device):
             return _Execution(library, self._cache.fetch(path, build), graph, self.device)

@@ -1,19 +1,19 @@
 """Holding an engine to the reference, on a probe frame, before it is given a user's video."""
 
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 import torch
 
+from hdrtv.color.hdr10 import MasteringDisplay
+from hdrtv.color.spec import Primaries
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.engines.base import Engine
-from hdrtv.engines.graph_engine import GraphEngine
+from hdrtv.engines.graph_engine import GraphEngine, WrongResult
 from hdrtv.engines.pytorch import TorchRuntime
-from hdrtv.errors import EngineError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
-from hdrtv.models.catalog import Model
-from hdrtv.models.table import Baked
+from hdrtv.models.highlights import NOMINAL_PEAK_NITS
+from hdrtv.models.table import Grade, bake
 
 MAX_CODES = 2  # In ten-bit codes, for all but the share below.
 OUTLIER_SHARE = 0.001
@@ -44,27 +44,21 @@ def probe_frame(format: FrameFormat, seed: int = 0) -> FrameBatch:
 
 def code_errors(first: FrameBatch, second: FrameBatch) -> np.ndarray:
     """The difference of every sample, in ten-bit codes."""
-    scale = (
-        rgb_to_codes(first.format.color, 10)[0, :3].sum()
-        / rgb_to_codes(first.format.color, first.format.bits)[0, :3].sum()
-    )
+    color, bits = first.format.color, 16 if first.format.p010 else first.format.bits
+    scale = float(rgb_to_codes(color, 10)[0, :3].sum() / rgb_to_codes(color, bits)[0, :3].sum())
     pairs = (zip(one.planes, other.planes, strict=True) for one, other in zip(first.frames, second.frames, strict=True))
-    return np.concatenate([np.abs(a.astype(np.float32) - b).ravel() for planes in pairs for a, b in planes]) * float(
-        scale
-    )
+    return scale * np.concatenate([np.abs(a.astype(np.float32) - b).ravel() for planes in pairs for a, b in planes])
 
 
-def verify(
-    engine: Engine, model: Model, source: FrameFormat, output: FrameFormat, baked: Baked, device: torch.device
-) -> None:
-    """Raise EngineError unless the engine agrees with plain FP32 PyTorch."""
-    # A whole network is too slow on the CPU, and a strength of 0 would hide it.
-    reference_device = device if model.network is not None else torch.device("cpu")
-    baked = replace(baked, grade=replace(baked.grade, strength=1.0))
-    probe = probe_frame(source)
-    found, [light] = engine.apply(probe, engine.analyse(probe), baked)
-    with closing(GraphEngine(model, TorchRuntime(reference_device), source, output)) as reference:
-        expected, [expected_light] = reference.apply(probe, reference.analyse(probe), baked)
+def verify(engine: Engine, device: torch.device) -> None:
+    """Raise WrongResult unless the engine agrees with eager FP32 PyTorch."""
+    model, source, output, _ = engine.task
+    reference_device = device if model.network is not None else torch.device("cpu")  # A CPU is too slow for a network.
+    grade = Grade(MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS), transfer=output.color.transfer)
+    probe, tables = probe_frame(source), [bake(model, source.color, grade)]
+    found, [light] = engine.apply(probe, engine.analyse(probe), tables)
+    with closing(GraphEngine(engine.task, TorchRuntime(reference_device))) as reference:
+        expected, [expected_light] = reference.apply(probe, reference.analyse(probe), tables)
     errors = code_errors(found, expected)
     outliers = float((errors > MAX_CODES).mean())
     if outliers > OUTLIER_SHARE or errors.max() > MAX_OUTLIER_CODES:
@@ -75,6 +69,6 @@ def verify(
         problem = "its light levels are off"
     else:
         return
-    raise EngineError(
-        f"the {engine.name} engine failed its test against the reference: {problem}; try --precision fp32"
+    raise WrongResult(
+        f"the {engine.label} engine failed its test against the reference: {problem}; try --precision fp32"
     )

@@ -6,7 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hdrtv.errors import OutputError
+from hdrtv.errors import OutputError, SettingError
+
+Name = str | os.PathLike[str]
+
+
+def as_path(name: Name) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise SettingError(f"a file's name must be text or a path, not {name!r}")
+    return Path(name)
+
+
+def unlimited(path: Path) -> Path:
+    """The same path, in the form that lifts Windows's limit of 260 characters. Work folders add about a hundred."""
+    whole = str(path.resolve()) if os.name == "nt" else ""
+    if not whole or whole.startswith("\\\\?\\"):
+        return path
+    return Path("\\\\?\\" + ("UNC" + whole[1:] if whole.startswith("\\\\") else whole))
 
 
 def check_destination(path: Path, overwrite: bool) -> None:
@@ -36,7 +52,7 @@ def writing(name: Path | str) -> Iterator[None]:
 @contextmanager
 def work_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder, on the destination's file system so that publishing is a rename. It is always removed."""
-    with tempfile.TemporaryDirectory(prefix=".hdrtv-", dir=parent, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=".hdrtv-", dir=unlimited(parent), ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 

@@ -1,9 +1,8 @@
 """`hdrtv.fit`: a look, from material that exists in both SDR and HDR."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from itertools import product
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,14 +10,12 @@ import numpy as np
 from scipy import ndimage
 
 from hdrtv.color.gamut import convert_gamut
-from hdrtv.color.hdr10 import MasteringDisplay
-from hdrtv.color.spec import ColorSpec, Matrix, Primaries
+from hdrtv.color.spec import ColorSpec, Primaries
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.converter import Converter
 from hdrtv.derender.pairs import MIN_PAIRS
-from hdrtv.engines.cpu import CpuEngine
 from hdrtv.errors import InputError
-from hdrtv.files.staging import check_not_source, staged_file
-from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format
+from hdrtv.files.staging import Name, as_path, check_not_source, staged_file
 from hdrtv.looks.regression import Samples, fit_look, sample_pairs
 from hdrtv.measure.footage import Footage
 from hdrtv.measure.material import Shot, is_material, paired_shots
@@ -28,16 +25,15 @@ from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.sequence import paired_files, visible_entries
 from hdrtv.media.read.source import probe
-from hdrtv.models.catalog import Model, load_model, with_look
+from hdrtv.models.catalog import load_model
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
-from hdrtv.models.table import Grade, bake, table_colours
-from hdrtv.options import Settings
-from hdrtv.progress import Progress
+from hdrtv.models.table import table_colours
+from hdrtv.notices import ignore
+from hdrtv.options import PictureOptions
+from hdrtv.progress import OnProgress, Progress
 from hdrtv.quality.itp import delta_e_itp
-from hdrtv.quality.signal import to_rgb
 from hdrtv.threads import usable_cores
 
-Name = str | PathLike[str]
 RESULT_VERSION = 1
 MAX_FRAMES, MIN_FRAMES_PER_VIDEO = 48, 4
 MAX_PICTURES = 120
@@ -59,11 +55,11 @@ def fit(
     look: Name,
     *,
     overwrite: bool = False,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
+    on_progress: OnProgress = ignore,
 ) -> dict[str, Any]:
     """Learn a look from two videos, two pictures or two folders. Gives its error on held-out frames."""
     for source in (sdr, hdr):
-        check_not_source(Path(look), Path(source))
+        check_not_source(as_path(look), as_path(source))
     with staged_file(Path(look), overwrite) as staged:
         frames = list(_frames(_shots(Path(sdr), Path(hdr)), on_progress))
         if (count := sum(len(frame.samples.rgb) for frame in frames)) < MIN_PAIRS:
@@ -74,12 +70,10 @@ def fit(
         held_out = groups[2::5] or groups[-1:]
         known = [frame.samples for frame in frames if frame.group not in held_out]
         tested = [frame for frame in frames if frame.group in held_out]
-        model = load_model(Settings.model)
-        default = nits_to_pq(model.color_map(table_colours(), ColorSpec())[0])
+        default = nits_to_pq(load_model(PictureOptions().model).color_map(table_colours(), ColorSpec())[0])
         nits = pq_to_nits(np.concatenate([frame.samples.pq for frame in frames]))
         peak, in_p3 = float(nits.max()), convert_gamut(nits, Primaries.BT2020, Primaries.P3_D65)
         beyond_p3 = bool(np.mean(in_p3.min(1) < -0.02 * in_p3.max(1) - 0.01) > 0.002)
-        display = MasteringDisplay(Primaries.BT2020 if beyond_p3 else Primaries.P3_D65, max(peak, NOMINAL_PEAK_NITS))
         facts: dict[str, Any] = {
             "version": RESULT_VERSION,
             "frames": len(frames),
@@ -87,9 +81,10 @@ def fit(
             "peak_nits": round(peak),
             "beyond_p3": beyond_p3,
         }
-        trial = with_look(model, fit_look(known, default, {}, usable_cores()))
-        facts |= {"held_out_frames": len(tested), "delta_e_itp": _error(trial, tested, display)}
-        facts["default_delta_e_itp"] = _error(model, tested, MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS))
+        with staged.open("wb") as file:  # A trial, which has not seen the held-out frames.
+            fit_look(known, default, facts, usable_cores()).write(file)
+        error = _error(tested, look=staged, peak=min(max(peak, NOMINAL_PEAK_NITS), 10_000))
+        facts |= {"held_out_frames": len(tested), "delta_e_itp": error, "default_delta_e_itp": _error(tested)}
         with staged.open("wb") as file:
             fit_look([frame.samples for frame in frames], default, facts, usable_cores()).write(file)
     return facts
@@ -103,9 +98,7 @@ def _shots(sdr: Path, hdr: Path) -> list[Shot]:
             continue
         # As a source it is read much faster, but it would also be deinterlaced, which the HDR is not.
         as_source = probe(one, Reading()).scan is not Scan.INTERLACED
-        if offset := detect_offset(
-            Footage(one, lambda notice: None, sdr=as_source), Footage(other, lambda notice: None)
-        ):
+        if offset := detect_offset(Footage(one, ignore, sdr=as_source), Footage(other, ignore)):
             way = "behind" if offset > 0 else "ahead of"
             raise InputError(f"{one} does not line up: it runs {abs(offset)} frames {way} {other}")
     pictures = [shot for shot in shots if shot.name == shot.group]
@@ -113,7 +106,7 @@ def _shots(sdr: Path, hdr: Path) -> list[Shot]:
     return [shot for shot in shots if shot.name != shot.group or shot.name in spared]
 
 
-def _frames(shots: list[Shot], on_progress: Callable[[Progress], None]) -> Iterator[_Frame]:
+def _frames(shots: list[Shot], on_progress: OnProgress) -> Iterator[_Frame]:
     for number, shot in enumerate(shots):
         on_progress(Progress(number, len(shots)))
         sdr, nits = shot.read()
@@ -154,16 +147,9 @@ def _check_alignment(name: str, sdr: np.ndarray, pq: np.ndarray) -> None:
         raise InputError(f"{name} does not line up: its SDR and HDR show different pictures")
 
 
-def _error(model: Model, frames: list[_Frame], display: MasteringDisplay) -> float:
+def _error(frames: list[_Frame], **options: Any) -> float:
     """The mean Delta E ITP of real conversions, with no exposure matching."""
-    color = ColorSpec(matrix=Matrix.RGB, full_range=True)
-    baked, errors = bake(model, color, Grade(display)), []
-    for frame in frames:
-        height, width = frame.sdr.shape[:2]
-        planes = tuple(np.round(np.moveaxis(frame.sdr, -1, 0).astype(np.float32, order="C") * 65535).astype(np.uint16))
-        batch = FrameBatch(FrameFormat(width, height, 16, color), (Frame(planes),))
-        with closing(CpuEngine(model, hdr_picture_format(width, height))) as engine:
-            converted = engine.apply(batch, engine.analyse(batch), baked)[0]
-        reference = np.moveaxis(frame.pq, -1, 0).astype(np.float32, order="C")
-        errors.append(delta_e_itp(to_rgb(converted.frames[0].planes, converted.format), reference).mean(dtype=float))
-    return round(float(np.mean(errors)), 2)
+    with Converter(engine="cpu", **options) as converter:
+        pairs = ((converter.convert(frame.sdr), frame.pq) for frame in frames)
+        planar = ([np.moveaxis(each, -1, 0).astype(np.float32, order="C") for each in pair] for pair in pairs)
+        return round(float(np.mean([delta_e_itp(*pair).mean(dtype=float) for pair in planar])), 2)

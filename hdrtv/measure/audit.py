@@ -1,17 +1,17 @@
 """`hdrtv.audit`: scores against HDR ground truth."""
 
-import math
-from collections.abc import Callable
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import hdrtv
-from hdrtv.errors import SettingError
+from hdrtv.files.staging import Name, as_path
 from hdrtv.measure.pairing import Pair, pair_up
-from hdrtv.progress import Progress
+from hdrtv.notices import Notices, ignore
+from hdrtv.options import AuditOptions, Thresholds
+from hdrtv.progress import OnProgress, Progress
 from hdrtv.quality import views
 from hdrtv.quality.itp import delta_e_itp
 from hdrtv.quality.motion import coarse, flicker
@@ -23,44 +23,20 @@ from hdrtv.threads import in_order, in_thread, usable_cores
 
 WORST_FRAMES = 4
 MAX_THREADS = 8
-# Each threshold's score, and whether it is a ceiling.
-THRESHOLDS = {
-    "max_delta_e": ("delta_e_itp", True),
-    "max_delta_e_p99": ("delta_e_itp_p99", True),
-    "max_delta_e_highlights": ("delta_e_itp_highlights", True),
-    "max_flicker": ("flicker", True),
-    "min_ssim": ("ssim", False),
-    "min_psnr": ("psnr", False),
-    "min_sr_sim": ("sr_sim", False),
-}
 
 
-def audit(
-    converted: str | PathLike[str],
-    reference: str | PathLike[str],
-    *,
-    source: str | PathLike[str] | None = None,
-    match_exposure: bool = False,
-    offset: int | None = None,
-    every: int = 1,
-    read_as: str | None = None,
-    cvvdp: bool = False,
-    on_progress: Callable[[Progress], None] = lambda progress: None,
-    **thresholds: float | None,
-) -> QualityReport:
+def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore, **options: Any) -> QualityReport:
     """Score two HDR videos, pictures, or folders of pictures. docs/quality.md explains the options.
 
     A threshold that is not met, such as `max_delta_e=5`, makes the verdict "fail". A pair that cannot be compared
     raises `HdrtvError`.
     """
-    limits = {name: limit for name, limit in thresholds.items() if limit is not None}
-    _check_options(every, read_as, limits)
-    if cvvdp:
+    chosen, notices = AuditOptions.checked(options), Notices()
+    source, offset, every, match_exposure = chosen.source, chosen.offset, chosen.every, chosen.match_exposure
+    if cvvdp := chosen.cvvdp:
         color_video_vdp()
-    notices: dict[str, None] = {}
-    pairing = pair_up(
-        Path(converted), Path(reference), Path(source) if source else None, offset, every, read_as, notices.setdefault
-    )
+    paths = as_path(converted), as_path(reference), Path(source) if source else None
+    pairing = pair_up(*paths, offset, every, chosen.read_as, notices.add)
     series, histogram = Series(), np.zeros(BINS, np.int64)
     worst: Highest[tuple[Pair, dict[str, Any]]] = Highest(
         WORST_FRAMES, min(pairing.frames_a_second, 1 + pairing.count // 10)
@@ -84,22 +60,13 @@ def audit(
         "match_exposure": match_exposure,
         "hdrtv": hdrtv.__version__,
     }
-    findings = [_judge(name, limit, summary, series) for name, limit in limits.items()]
+    limits = chosen.part(Thresholds).items()
+    findings = [_judge(name, limit, summary, series) for name, limit in limits if limit is not None]
     findings = findings or [Finding("Thresholds", "pass", "none were set, so only the scores below tell the quality")]
     shots = [_shot(pair, scores) for pair, scores in worst.items()]
     return QualityReport(
         "audit", fspath(converted), facts, summary, CONVENTIONS, findings, list(notices), series, shots
     )
-
-
-def _check_options(every: int, read_as: str | None, limits: dict[str, float]) -> None:
-    if every < 1:
-        raise SettingError(f"--every must be at least 1, not {every}")
-    if read_as not in (None, "pq", "hlg"):
-        raise SettingError(f"--read-as must be pq or hlg, not {read_as}")
-    for name, limit in limits.items():
-        if name not in THRESHOLDS or not math.isfinite(limit):
-            raise SettingError(f"{name} = {limit} is no threshold; each of {', '.join(THRESHOLDS)} takes a number")
 
 
 def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any], np.ndarray]:
@@ -124,7 +91,7 @@ def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any
 
 
 def _judge(threshold: str, limit: float, summary: dict[str, float | None], series: Series) -> Finding:
-    key, is_ceiling = THRESHOLDS[threshold]
+    key, is_ceiling = threshold[len("max_") :].replace("delta_e", "delta_e_itp"), threshold.startswith("max_")
     name, value = CONVENTIONS[key][0], summary.get(key)
     if value is None:
         return Finding(name, "warn", "it could not be measured on this material")

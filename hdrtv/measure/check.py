@@ -1,14 +1,14 @@
 """`hdrtv.check`: is this a sound HDR deliverable? It needs no reference."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
-from os import PathLike, fspath
-from pathlib import Path
+from os import fspath
 
 import hdrtv
 from hdrtv.color.spec import Transfer
 from hdrtv.errors import InputError
+from hdrtv.files.staging import Name, as_path
 from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.measure import headers
 from hdrtv.measure.footage import FOR_MEASURING, timecode_at
@@ -16,7 +16,8 @@ from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo, probe
-from hdrtv.progress import Progress
+from hdrtv.notices import Notice, NoticeKind, ignore
+from hdrtv.progress import OnProgress, Progress
 from hdrtv.quality import views
 from hdrtv.quality.findings import LevelJudge
 from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
@@ -27,7 +28,7 @@ from hdrtv.threads import in_order, in_thread, usable_cores
 
 BRIGHTEST_FRAMES = 3
 MAX_THREADS = 8
-_DAMAGE = "damage: "
+_FAULTS = (NoticeKind.DAMAGE, NoticeKind.RESIZED, NoticeKind.MID_GOP)
 _CONVENTIONS = {
     "max_cll": ("Peak, strict", "The highest max(R, G, B) of any decoded pixel, in nits, with bilinear chroma."),
     "max_cll_p9999": ("Peak, 99.99th percentile", "The highest of the frames' own 99.99th percentiles, in nits."),
@@ -36,11 +37,9 @@ _CONVENTIONS = {
 }
 
 
-def check(
-    file: str | PathLike[str], *, on_progress: Callable[[Progress], None] = lambda progress: None
-) -> QualityReport:
+def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`."""
-    info = probe(Path(file), replace(FOR_MEASURING, salvage=True))
+    info = probe(as_path(file), replace(FOR_MEASURING, salvage=True))
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
     judge = LevelJudge(
@@ -94,7 +93,7 @@ def check(
         },
         "hdrtv": hdrtv.__version__,
     }
-    notices = [notice for notice in info.notices if not notice.startswith(_DAMAGE)]
+    notices = [notice for notice in info.notices if notice.kind not in _FAULTS]
     shots = [_shot(batch, at, levels, info) for batch, at, levels in brightest.items()]
     return QualityReport("check", fspath(file), facts, summary, _CONVENTIONS, findings, notices, series, shots)
 
@@ -103,23 +102,21 @@ def _frames(info: VideoInfo, faults: list[Finding]) -> Generator[FrameBatch, Non
     """One frame at a time. Damage, and a change of size or colour, are added to `faults` with their timecode."""
     at, colour, told = None, info.format.color, set()
 
-    def notify(notice: str) -> None:
-        if notice not in told and notice.startswith((_DAMAGE, "scaled frames", "the source starts")):
+    def notify(notice: Notice) -> None:
+        if notice.kind in _FAULTS and notice not in told:
             told.add(notice)
-            faults.append(
-                Finding("Decoding", "fail", notice.removeprefix(_DAMAGE).replace("the source", "the file"), at)
-            )
+            faults.append(Finding("Decoding", "fail", notice.detail, at))
 
     try:
         for batch in decode(info, 1, notify):
             at = timecode_at(info, batch.frames[0].pts)
             if batch.format.color != colour:
-                notify(f"{_DAMAGE}the colour tags change part of the way through")
+                notify(Notice(NoticeKind.DAMAGE, "the colour tags change part of the way through"))
             yield batch
     except InputError as error:
         if at is None:
             raise
-        notify(f"{_DAMAGE}{error}")
+        notify(Notice(NoticeKind.DAMAGE, str(error)))
     for notice in info.notices:
         notify(notice)
 

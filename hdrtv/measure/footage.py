@@ -18,6 +18,7 @@ from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import VideoInfo, probe
 from hdrtv.media.timecode import retime
+from hdrtv.notices import Notice, Notify
 from hdrtv.quality.signal import from_nits, to_pq, to_rgb
 
 FOR_MEASURING = Reading(deinterlace=False, for_measuring=True)
@@ -44,9 +45,7 @@ class Still:
 class Footage:
     """A video or one picture. With `sdr` it is a conversion's source; otherwise it must be HDR."""
 
-    def __init__(
-        self, path: Path, notify: Callable[[str], None], read_as: str | None = None, sdr: bool = False
-    ) -> None:
+    def __init__(self, path: Path, notify: Notify, read_as: str | None = None, sdr: bool = False) -> None:
         self.path, self._notify, self._sdr = path, notify, sdr
         self.is_still = is_picture(path) or is_exr(path)
         self.rate, self.pixel_aspect = Fraction(1), Fraction(1)
@@ -64,7 +63,7 @@ class Footage:
         )
         self.transfer = {Transfer.PQ: "PQ", Transfer.HLG: "HLG"}.get(info.format.color.transfer, "SDR")
         for notice in () if sdr else info.notices:
-            notify(notice if self.is_still else f"{path.name}: {notice}")
+            notify(notice if self.is_still else Notice(notice.kind, f"{path.name}: {notice.detail}"))
 
     def count(self) -> int:
         if self.is_still or self._info is None:

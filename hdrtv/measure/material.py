@@ -19,6 +19,7 @@ from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.sequence import paired_files
 from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.notices import ignore
 from hdrtv.quality.signal import to_pq, to_rgb
 
 _AS_SDR, _AS_HDR = Reading(deinterlace=False), Reading(deinterlace=False, for_measuring=True)
@@ -86,7 +87,7 @@ def paired_shots(sdr: Path, hdr: Path, most_frames: int, in_order: bool = False)
 
 
 def _in_turn(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
-    with closing(decode(info, 1, lambda notice: None)) as batches:
+    with closing(decode(info, 1, ignore)) as batches:
         for number, batch in enumerate(batches):
             if number == numbers[-1]:
                 break
@@ -103,7 +104,7 @@ def read_sdr_picture(path: Path) -> np.ndarray:
 
 def read_stored_codes(path: Path) -> tuple[np.ndarray, int]:
     """A picture's R'G'B' (H, W, 3) in 0..1, whatever it stands for, and how many bits it has."""
-    [batch] = decode(probe(path, _AS_HDR), 1, lambda notice: None)
+    [batch] = decode(probe(path, _AS_HDR), 1, ignore)
     return np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.bits
 
 
@@ -124,7 +125,7 @@ def _read_frame(info: VideoInfo, number: int, unpack: Callable[[FrameBatch], np.
     if number:  # Half a frame early, so that a coarse clock cannot tip it to the next.
         start = info.first_frame_seconds - info.start_seconds + (2 * number - 1) / (2 * info.frame_rate)
         info = replace(info, reading=replace(info.reading, start=start))
-    with closing(decode(info, 1, lambda notice: None)) as batches:
+    with closing(decode(info, 1, ignore)) as batches:
         return unpack(next(batches))
 
 

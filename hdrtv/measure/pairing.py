@@ -1,7 +1,7 @@
 """Lining a conversion up with its reference, frame by frame or picture by picture."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,6 +16,7 @@ from hdrtv.measure.footage import Footage, Still, require_comparable
 from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr
 from hdrtv.media.read.sequence import paired_files
+from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.quality.motion import coarse, find_offset
 
 _OFFSET_FRAMES, _MAX_OFFSET_FRAMES = 60, 1500
@@ -44,7 +45,7 @@ def pair_up(
     offset: int | None,
     every: int,
     read_as: str | None,
-    notify: Callable[[str], None],
+    notify: Notify,
 ) -> Pairing:
     def opened(converted: Path, reference: Path, source: Path | None = None) -> tuple[Footage, Footage, Footage | None]:
         found = (
@@ -84,7 +85,8 @@ def pair_up(
     if count < 1:
         raise SettingError(f"--offset {offset} leaves no frames that {converted} and {reference} both have")
     if count < max(counts):
-        notify(f"only {count} frames line up, of {counts[0]} converted and {counts[1]} in the reference")
+        text = f"only {count} frames line up, of {counts[0]} converted and {counts[1]} in the reference"
+        notify(Notice(NoticeKind.LEFT_OUT, text))
     return Pairing(_frames(first, second, sdr, offset, every), count, max(1, round(first.rate)))
 
 

@@ -1,11 +1,10 @@
 """Writing reports to files."""
 
 from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.files.staging import check_destination, staged_file, work_folder, writing
+from hdrtv.files.staging import Name, check_destination, staged_file, work_folder, writing
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import QualityReport
 
@@ -22,7 +21,7 @@ def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
         check_destination(path, overwrite)
 
 
-def write_report(report: QualityReport, path: str | PathLike[str], overwrite: bool = False) -> None:
+def write_report(report: QualityReport, path: Name, overwrite: bool = False) -> None:
     """Write a report as HTML, JSON or per-frame CSV, by the path's ending."""
     path = Path(path)
     check_report_path(path, overwrite)

@@ -12,7 +12,6 @@ import numpy as np
 from av.dictionary import Dictionary
 from av.sidedata.sidedata import SideDataContainer
 
-from hdrtv.color.spec import Matrix
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.media.container import captured_log
 
@@ -89,13 +88,12 @@ def planes_of(frame: av.VideoFrame) -> Planes:
 
 
 def pixel_format(format: FrameFormat) -> str:
-    if format.color.matrix is Matrix.RGB:
-        return f"gbrp{format.bits}le"
+    """FFmpeg's name for the layout of a Y'CbCr output."""
+    if format.p010:
+        return "p010le"
     return {(2, 2): "yuv420p", (2, 1): "yuv422p", (1, 1): "yuv444p"}[format.chroma_step] + f"{format.bits}le"
 
 
 def to_av_frame(planes: Planes, format: FrameFormat) -> av.VideoFrame:
-    frame = av.VideoFrame(format.width, format.height, pixel_format(format))
-    for target, plane in zip(planes_of(frame), planes, strict=True):
-        target[:] = plane
-    return frame
+    """Wrap converted planes for an encoder, with no copy. The frame keeps their memory alive."""
+    return av.VideoFrame.from_dlpack(planes, pixel_format(format))

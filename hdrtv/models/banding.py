@@ -26,7 +26,7 @@ def blur_matrix(cells: int, pixels: int) -> np.ndarray:
     return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
 
 
-def gradient_fields(level: Array, bits: int, blur: Callable[[Array], Array]) -> tuple[Array, Array]:
+def debanding_maps(level: Array, bits: int, blur: Callable[[Array], Array]) -> tuple[Array, Array]:
     """From the thumbnail's highlight level: the smooth level, and how far a pixel may move toward it."""
     smooth = blur(level)
     trust = ((blur((level - smooth) ** 2) - _ROUGH) / (_SMOOTH - _ROUGH)).clip(0, 1)

@@ -4,7 +4,9 @@ import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from importlib.util import find_spec
+from os import fspath
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import numpy as np
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.errors import EngineError, InputError, SettingError, install_hint
+from hdrtv.files.staging import Name
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import Checkpoint, FastWeights, read_checkpoint
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS, THUMBNAIL_CHANNELS
@@ -24,8 +27,8 @@ ITU_MAPPINGS = {"direct": itu.direct, "bt2446a": itu.bt2446a}
 
 
 @dataclass(frozen=True)
-class FieldGraph:
-    """The network that reads thumbnails, as stored and as a CPU session."""
+class GainNetwork:
+    """The network from thumbnails to gain maps. Every engine runs this one stored graph, on the CPU."""
 
     weights: FastWeights
     session: Any
@@ -38,24 +41,24 @@ class FieldGraph:
         return self.session.run(["fields"], {"thumbnails": thumbnails})[0]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
     """`color_map` takes R'G'B' (N, 3) to linear BT.2020 in nits, once with no lift and once with all of it.
 
-    `network` is one of `hdrtv.models.networks`, and runs at full size. Beside `fields` it corrects the colour map's
-    input. Without them it makes the whole picture, and the colour map is the direct mapping.
+    `network` is one of `hdrtv.models.networks`, and runs at full size. Beside a `gain_network` it corrects the
+    colour map's input. Without one it makes the whole picture, and the colour map is the direct mapping.
     """
 
     name: str
     color_map: Callable[[np.ndarray, ColorSpec], tuple[np.ndarray, np.ndarray]]
-    fields: FieldGraph | None = None
+    gain_network: GainNetwork | None = None
     network: Any = None
     look: Look | None = None
     digest: str = ""  # Of the files that it came from.
 
     @property
     def sets_own_levels(self) -> bool:
-        return self.network is not None and self.fields is None
+        return self.network is not None and self.gain_network is None
 
 
 def weights_path(name: str) -> Path | None:
@@ -67,9 +70,9 @@ def weights_path(name: str) -> Path | None:
     return BUNDLED.get(name.lower(), Path(name))
 
 
-def model_digest(name: str, look: str | None = None) -> str:
+def model_digest(name: Name, look: Name | None = None) -> str:
     """Tells any weights and look from any others, wherever their files are."""
-    digests: list[str] = []
+    name, digests = fspath(name), list[str]()
     for path in (weights_path(name), Path(look) if look else None):
         try:
             with path.open("rb") if path else io.BytesIO(b"" if digests else name.lower().encode()) as file:
@@ -79,9 +82,9 @@ def model_digest(name: str, look: str | None = None) -> str:
     return "-".join(digests)
 
 
-def load_model(name: str, look: str | None = None) -> Model:
+def load_model(name: Name, look: Name | None = None) -> Model:
     """A model by its name or its file's path. `look` is the path of a look to use in place of its colour map."""
-    model = _load_weights(name)
+    model = _load_weights(fspath(name), model_digest(name))
     model = with_look(model, read_look(Path(look))) if look else model
     return replace(model, digest=model_digest(name, look))
 
@@ -98,7 +101,9 @@ def with_look(model: Model, look: Look) -> Model:
     return replace(model, color_map=color_map, look=look)
 
 
-def _load_weights(name: str) -> Model:
+@lru_cache(4)
+def _load_weights(name: str, digest: str) -> Model:
+    """The digest only keys the cache, so that a file that has changed is read again."""
     known, path = name.lower(), weights_path(name)
     if path is None:
         return Model(known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2)
@@ -141,8 +146,8 @@ def _fast_model(name: str, weights: FastWeights) -> Model:
     size = weights.thumbnail_size
     try:
         session = cpu_session(weights.color_map_onnx)
-        fields = FieldGraph(weights, cpu_session(weights.fields_onnx)) if weights.kunet_width else None
-        trial = fields(np.ones((1, THUMBNAIL_CHANNELS, *size), np.float32)) if fields else np.zeros((1, 2, *size))
+        network = GainNetwork(weights, cpu_session(weights.fields_onnx)) if weights.kunet_width else None
+        trial = network(np.ones((1, THUMBNAIL_CHANNELS, *size), np.float32)) if network else np.zeros((1, 2, *size))
         gains, _ = session.run(["gains", "reach"], {"rgb": np.ones((1, 3), np.float32)})
     except Exception as error:  # ONNX Runtime's errors have no narrower base.
         raise InputError(f"{name} holds a network that does not run") from error
@@ -154,6 +159,6 @@ def _fast_model(name: str, weights: FastWeights) -> Model:
         nits = gains * itu.direct(rgb, source)
         base = nits_to_pq(nits)
         headroom = reach * (nits_to_pq(np.array(NOMINAL_PEAK_NITS)) - base.max(-1, keepdims=True)).clip(0, None)
-        return nits, pq_to_nits(base + headroom) if fields else nits
+        return nits, pq_to_nits(base + headroom) if network else nits
 
-    return Model(name, color_map, fields)
+    return Model(name, color_map, network)

@@ -14,6 +14,7 @@ from hdrtv.models.highlights import THUMBNAIL_CHANNELS
 from hdrtv.models.kunet_fast import FastConverter
 
 ONNX_OPSET = 17
+_ANY_COUNT = {name: {0: "count"} for name in ("rgb", "gains", "reach", "thumbnails", "fields")}
 
 
 def freeze(model: FastConverter) -> FastWeights:
@@ -24,10 +25,8 @@ def freeze(model: FastConverter) -> FastWeights:
         thumbnail_size=model.thumbnail_size,
         has_rules=bool(model.fields and model.fields.has_rules),
         tensors={name: value.contiguous().numpy() for name, value in model.state_dict().items()},
-        color_map_onnx=to_onnx(model.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], {0: "count"}),
-        fields_onnx=to_onnx(model.fields, {"thumbnails": thumbnails}, ["fields"], {0: "count"})
-        if model.fields
-        else b"",
+        color_map_onnx=to_onnx(model.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], _ANY_COUNT),
+        fields_onnx=to_onnx(model.fields, {"thumbnails": thumbnails}, ["fields"], _ANY_COUNT) if model.fields else b"",
     )
 
 
@@ -37,8 +36,8 @@ def thaw(weights: FastWeights) -> FastConverter:
     return model.eval()
 
 
-def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[str], open_axes: dict[int, str]) -> bytes:
-    """The module traced on named inputs. The `open_axes` of all inputs and outputs may have any length."""
+def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[str], open_axes: dict[str, Any]) -> bytes:
+    """Trace a module on named inputs. `open_axes` names, for an input or an output, the axes that may vary."""
     graph: Any = io.BytesIO()
     with torch.no_grad(), warnings.catch_warnings():
         # The tracing exporter is deprecated, but its successor writes the exporting machine's paths into the graph.
@@ -50,7 +49,7 @@ def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[st
             graph,
             input_names=list(examples),
             output_names=list(outputs),
-            dynamic_axes=dict.fromkeys((*examples, *outputs), open_axes),
+            dynamic_axes={name: axes for name, axes in open_axes.items() if name in (*examples, *outputs)},
             opset_version=ONNX_OPSET,
             dynamo=False,
         )

@@ -11,7 +11,7 @@ CLIPPED_START = 0.96
 THUMBNAIL_CHANNELS = 6
 
 # The fields are a gain and an offset from the network, and the smooth level and the shift allowed from `banding`.
-FIELD_CHANNELS = 4
+MAP_CHANNELS = 4
 
 # The peak that models are trained for, with white at 203 nits. Other displays are reached when the table is baked.
 NOMINAL_PEAK_NITS = 1000.0

@@ -81,8 +81,7 @@ class Paper(nn.Module):
         output = self.kunet(rgb)
         if self.task != "ntire":
             return output
-        # Adding nothing passes an overflow on, which clamping would hide.
-        return nits_to_pq(REFERENCE_WHITE_NITS * mixed("to_bt2020", output.clamp_min(0) ** NTIRE_GAMMA)) + 0 * output
+        return nits_to_pq(REFERENCE_WHITE_NITS * mixed("to_bt2020", output.clamp_min(0) ** NTIRE_GAMMA))
 
 
 def new_network(task: str, width: int, parts: Parts, branches: bool = False) -> Restorer | Paper:

@@ -54,7 +54,7 @@ def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
     headroom = lifted.max(-1, keepdims=True) - base.max(-1, keepdims=True)
     reached = nits_to_pq(grade.display.drive(pq_to_nits(base + headroom)))
     headroom -= (reached - nits_to_pq(np.array(grade.display.peak_nits))).clip(0, None)
-    if model.fields:
+    if model.gain_network:
         headroom = _never_falling(rgb, base, headroom)
     if grade.transfer is Transfer.HLG and not model.sets_own_levels:
         base, lifted = (

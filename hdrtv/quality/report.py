@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
+from hdrtv.notices import Notice, notices_to_json
 from hdrtv.text import printable
 
 FORMAT = "hdrtv-report"
@@ -83,7 +84,7 @@ class QualityReport:
     summary: dict[str, float | None]
     conventions: dict[str, tuple[str, str]]
     findings: list[Finding]
-    notices: list[str]
+    notices: list[Notice]
     series: Series = field(repr=False)
     shots: list[Shot] = field(repr=False)
 
@@ -102,7 +103,7 @@ class QualityReport:
                 "summary": self.summary,
                 "findings": [asdict(finding) for finding in self.findings],
                 "facts": self.facts,
-                "notices": self.notices,
+                **notices_to_json(self.notices),
                 "shots": [{"at": shot.at, "caption": shot.caption} for shot in self.shots],
                 "conventions": {key: self.conventions[key][1] for key in self.summary},
             },

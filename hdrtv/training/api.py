@@ -1,4 +1,4 @@
-"""`hdrtv train`, from a user's pictures or a pack to a weights file."""
+"""`hdrtv.train`, from a user's pictures or a pack to a weights file."""
 
 import hashlib
 import math
@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
-from hdrtv.files.staging import staged_file
+from hdrtv.files.staging import Name, staged_file
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
+from hdrtv.notices import ignore
 from hdrtv.progress import TrainingProgress
 from hdrtv.training.recipe import Recipe, read_recipe
 
 if TYPE_CHECKING:
     from hdrtv.training.loop import Lessons
 
-Name = str | PathLike[str]
 Names = Name | Sequence[Name] | None
 OnProgress = Callable[[TrainingProgress], None]
 
@@ -36,7 +36,7 @@ def train(
     device: str | None = None,
     minutes: float | None = None,
     overwrite: bool = False,
-    on_progress: OnProgress = lambda progress: None,
+    on_progress: OnProgress = ignore,
 ) -> Checkpoint:
     """Train weights on `data`, and write them to `output`. docs/training.md lists what `data` may be.
 
@@ -79,7 +79,7 @@ def make_pack(
     steps: int | None = None,
     start_from: Names = None,
     overwrite: bool = False,
-    on_progress: OnProgress = lambda progress: None,
+    on_progress: OnProgress = ignore,
 ) -> None:
     """Write a .pack file of under 50 MiB, which `train` takes as its data and which needs only PyTorch and NumPy."""
     with _needing_the_extra():

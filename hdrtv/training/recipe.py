@@ -1,72 +1,71 @@
 """A training recipe: a TOML file whose keys replace those of the bundled one for its task."""
 
-import math
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hdrtv.errors import InputError
-from hdrtv.files.tomlfile import read_toml
+from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.models.checkpoint import MAX_THUMBNAIL_SIDE, NETWORK_TASKS, Parts
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
 RECIPE_VERSION = 2
 
-_RANGES: dict[str, tuple[float, float]] = {
-    "version": (1, RECIPE_VERSION),
-    "seed": (0, 2**32 - 1),
-    "map_width": (1, 256),
-    "kunet_width": (0, 64),
-    "crops": (1, 200_000),
-    "reuse": (1, 10**6),
-    "steps": (1, 10**8),
-    "batch_size": (1, 1024),
-    "learning_rate": (1e-8, 1.0),
-    "halve_every": (0, 10**8),
-    "highlight_weight": (0.0, 100.0),
-    "graphics_weight": (0.0, 1000.0),
-    "max_white_nits": (203.0, 1000.0),
-    "titles": (0.0, 0.8),
-    "coded": (0.0, 1.0),
-    "held_out_crops": (1, 20_000),
-}
-_WORDS = {"task": ("kunet-fast", *NETWORK_TASKS), "keep": ("best", "last")}
+GRADERS = ("aces1", "aces2", "pair", "clip", "knee", "hdrtv1k", "bt2446a", "bt2446c", "bt2390", "card")
+_SIDES = range(4, MAX_THUMBNAIL_SIDE + 1, 4)
 
 
-@dataclass(frozen=True)
+def _within(low: float, high: float) -> Any:
+    return field(metadata={"within": (low, high)})
+
+
+def _such_as(wanted: str, fits: Callable[[Any], bool] = lambda value: True) -> Any:
+    return field(metadata={"wanted": wanted, "fits": fits})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    version: int
-    task: str
-    seed: int
-    map_width: int
-    kunet_width: int
-    thumbnail_size: tuple[int, int]
-    crop_size: int
-    crops: int
-    reuse: int
-    steps: int
-    batch_size: int
-    learning_rate: float
-    halve_every: int
-    highlight_weight: float
-    graphics_weight: float
-    max_white_nits: float
-    titles: float
-    coded: float
-    held_out: tuple[str, ...]
-    held_out_crops: int
-    keep: str
+    """A plain dataclass, so that a pack can train where pydantic is not installed. The metadata is for `schema.key`."""
+
+    version: int = _within(1, RECIPE_VERSION)
+    task: Literal["kunet-fast", "kunet", "hdrtv1k", "ntire"]
+    seed: int = _within(0, 2**32 - 1)
+    map_width: int = _within(1, 256)
+    kunet_width: int = _within(0, 64)
+    thumbnail_size: tuple[int, int] = _such_as(
+        f"a height and a width, each a multiple of 4 up to {MAX_THUMBNAIL_SIDE}",
+        lambda size: len(size) == 2 and all(side in _SIDES for side in size),
+    )
+    crop_size: int = _such_as("a multiple of 8 from 16 to 1024", lambda side: side in range(16, 1025, 8))
+    crops: int = _within(1, 200_000)
+    reuse: int = _within(1, 10**6)
+    steps: int = _within(1, 10**8)
+    batch_size: int = _within(1, 1024)
+    learning_rate: float = _within(1e-8, 1)
+    halve_every: int = _within(0, 10**8)
+    highlight_weight: float = _within(0, 100)
+    graphics_weight: float = _within(0, 1000)
+    max_white_nits: float = _within(203, 1000)
+    titles: float = _within(0, 0.8)
+    coded: float = _within(0, 1)
+    held_out: tuple[str, ...] = _such_as("a list of scene names")
+    held_out_crops: int = _within(1, 20_000)
+    keep: Literal["best", "last"]
     x: bool
     y: bool
     plain_skip: bool
     kic_dm: bool
     kic_f: bool
     mask_loss: bool
-    mix: dict[str, float]
+    mix: dict[str, float] = _such_as(  # noqa: RUF009
+        f"a table of shares, not all zero, for some of {', '.join(GRADERS)}",
+        lambda mix: mix.keys() <= set(GRADERS) and any(mix.values()) and min(mix.values()) >= 0,
+    )
 
     @property
     def parts(self) -> Parts:
-        return Parts(**{field.name: getattr(self, field.name) for field in fields(Parts)})
+        return Parts(**{part.name: getattr(self, part.name) for part in fields(Parts)})
 
     @property
     def steps_per_round(self) -> int:
@@ -77,10 +76,10 @@ class Recipe:
 def read_recipe(name: str, only_pairs: bool = False) -> Recipe:
     """A bundled recipe by its name, or a file. Data that is all pairs is used as it is, unless a file gives a mix."""
     path = RECIPES.get(name.lower(), Path(name))
-    defaults = read_toml(RECIPES["kunet-fast"])
-    given = read_toml(path, keys=defaults)
-    _check(path, given, defaults)
-    values = defaults | read_toml(RECIPES[given.get("task", "kunet-fast")]) | given
+    given = read_toml(path)
+    with naming(path):
+        given |= _checked_words(given)
+    values = read_toml(RECIPES["kunet-fast"]) | read_toml(RECIPES[given.get("task", "kunet-fast")]) | given
     if only_pairs and (name.lower() in RECIPES or "mix" not in given):
         values["mix"] = {"pair": 90, "card": 10}
     if "held_out_crops" not in given:
@@ -89,7 +88,6 @@ def read_recipe(name: str, only_pairs: bool = False) -> Recipe:
 
 
 def recipe_from(values: dict[str, Any], path: Path) -> Recipe:
-    _check(path, values, read_toml(RECIPES["kunet-fast"]))
     lists: dict[str, Any] = {key: tuple(values[key]) for key in ("thumbnail_size", "held_out")}
     recipe = Recipe(**values | lists)
     if recipe.task == "kunet-fast" and recipe.parts != Parts():
@@ -99,38 +97,15 @@ def recipe_from(values: dict[str, Any], path: Path) -> Recipe:
     return recipe
 
 
-def _check(path: Path, values: dict[str, Any], defaults: dict[str, Any]) -> None:
-    for key, value in values.items():
-        if wanted := _wanted_instead(key, value, defaults[key]):
-            raise InputError(f"{path}: {key} must be {wanted}, not {value!r}")
+def _checked_words(given: dict[str, Any]) -> dict[str, str]:
+    """Check every key, and give the words in lower case. Numbers stay as typed: a run's saved state hashes them."""
+    from pydantic import create_model
 
+    from hdrtv.schema import Table, key
 
-def _wanted_instead(key: str, value: Any, default: Any) -> str | None:
-    """What the key takes, if `value` is not that."""
-    if key in _RANGES:
-        low, high = _RANGES[key]
-        whole = isinstance(default, int)
-        fits = type(value) in ((int,) if whole else (int, float)) and low <= value <= high
-        wanted = f"a {'whole ' if whole else ''}number from {low} to {high}"
-    elif key in _WORDS:
-        fits, wanted = value in _WORDS[key], f"one of {', '.join(_WORDS[key])}"
-    elif isinstance(default, bool):
-        fits, wanted = isinstance(value, bool), "true or false"
-    elif key == "crop_size":
-        fits, wanted = type(value) is int and value in range(16, 1025, 8), "a multiple of 8 from 16 to 1024"
-    elif key == "thumbnail_size":
-        sides = range(4, MAX_THUMBNAIL_SIDE + 1, 4)
-        fits = isinstance(value, list) and len(value) == 2 and all(type(n) is int and n in sides for n in value)
-        wanted = f"a height and a width, each a multiple of 4 up to {MAX_THUMBNAIL_SIDE}"
-    elif key == "held_out":
-        fits = isinstance(value, list) and all(isinstance(name, str) for name in value)
-        wanted = "a list of scene names"
-    else:
-        fits = (
-            isinstance(value, dict)
-            and value.keys() <= default.keys()
-            and all(type(share) in (int, float) and 0 <= share < math.inf for share in value.values())
-            and any(value.values())
-        )
-        wanted = f"a table of shares, not all zero, for some of {', '.join(default)}"
-    return None if fits else wanted
+    as_toml_has_them: dict[Any, Any] = {tuple[int, int]: list[int], tuple[str, ...]: list[str]}
+    keys: dict[str, Any] = {
+        each.name: (as_toml_has_them.get(each.type, each.type), key(None, **each.metadata)) for each in fields(Recipe)
+    }
+    table = create_model("Recipe", __base__=Table, **keys).checked(given, str)
+    return {name: value for name, value in table.given().items() if isinstance(value, str)}

@@ -14,6 +14,8 @@ import hdrtv
 from hdrtv.batch import api, local
 from hdrtv.batch.items import list_items
 from hdrtv.batch.job_file import load_job
+from hdrtv.media.read.overrides import Reading
+from hdrtv.options import RunOptions
 from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
 from tests.tools import ffprobe, grey_frame, run_hdrtv, write_clip
@@ -23,7 +25,7 @@ from tests.training.data import hdrtv1k_folders
 @pytest.fixture(scope="module", autouse=True)
 def one_pool_for_all():
     """Real workers, which are started once and not for each test."""
-    pool = local.LocalPool(1, 1, None, False)
+    pool = local.LocalPool(1, 1, None, [])
     close, pool.close = pool.close, lambda: None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(api, "LocalPool", lambda *arguments: pool)
@@ -42,7 +44,7 @@ def statuses(result):
 
 def listed(folder, text):
     (folder / "job.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return list_items(load_job(folder / "job.toml", None, None, None, None, False, {}))
+    return list_items(load_job(folder / "job.toml", None, None, RunOptions(), {}))
 
 
 class Links(HTMLParser):
@@ -176,13 +178,13 @@ name = 'x\{stem}.mp4'
 """
     [item] = listed(tmp_path, b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()).items
     assert (item.source, item.output) == (source, tmp_path / "rendus" / "hdr" / "x" / "ép [1].mp4")
-    assert (item.settings.crf, item.settings.chunk_seconds, item.settings.reading.start) == (20, 10, 1.5)
+    assert (item.options.crf, item.options.chunk_seconds, Reading.of(item.options).start) == (20, 10, 1.5)
 
 
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("ouptut = 1", "ouptut is no key"),
+        ("ouptut = 1", "unknown key 'ouptut'"),
         ("version = 2", "version is 2"),
         ("[defaults]\ncrf = 99", r"defaults\.crf must be from 0 to 51"),
         ('[defaults]\npeak = "high"', r"defaults\.peak must be a number"),
@@ -190,7 +192,7 @@ name = 'x\{stem}.mp4'
         ('[defaults]\nlook = "gone.look"', r"defaults\.look: there is no file"),
         ("[[files]]\ncrf = 3", r"\[\[files\]\] number 1: match is missing"),
         ('[[files]]\nmatch = "a*"\nsource_range = "tv"', "number 1: source_range must be one of"),
-        ("[audit]\nmax_delta = 3", r"audit\.max_delta is no key"),
+        ("[audit]\nmax_delta = 3", r"unknown key 'audit\.max_delta'"),
         ("[check]\nmax_cll = nan", r"check\.max_cll must be a number"),
         ('name = "{episode}.mkv"', "name may hold"),
         ('name = "../{stem}.mkv"', "name must stay inside"),

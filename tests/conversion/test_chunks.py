@@ -1,7 +1,6 @@
 """However a video is split and resumed, it is the video of one plain run."""
 
 import os
-from contextlib import closing
 
 import av
 import numpy as np
@@ -10,12 +9,13 @@ import pytest
 import hdrtv
 from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.conversion.chunked import ChunkedVideo
-from hdrtv.conversion.job import Job
 from hdrtv.conversion.plan import make_plan
+from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import probe_source
 from hdrtv.media.read.survey import surveyed
 from hdrtv.models.catalog import BUNDLED
-from hdrtv.options import Settings
+from hdrtv.notices import Notices, ignore
+from hdrtv.options import Options
 from tests.clips import CUT_EVERY, QUICK, assert_same_video, chunks_in, make_clip
 from tests.conftest import ROOT
 from tests.tools import ffmpeg, grey_frame, packets, write_clip
@@ -55,9 +55,11 @@ def first_progress(source, output, **options):
 
 def by_separate_workers(source, output, indices, **options):
     """Each chunk by itself, last first. Gives the result of finishing, and the chunks that had to be made again."""
-    with closing(Job(Settings(**options))) as job:
+    chosen = Options.checked(options)
+    with hdrtv.Converter() as converter:
         (folder := WorkFolder(output)).acquire()
-        video = ChunkedVideo(job, make_plan(job, surveyed(probe_source(source, job.settings.reading)), output))
+        plan = make_plan(converter, chosen, surveyed(probe_source(source, Reading.of(chosen))), output, ignore)
+        video = ChunkedVideo(converter, plan, Notices(), ignore)
         video.store.create()
         for index in indices[::-1]:
             video.convert_chunk(index)

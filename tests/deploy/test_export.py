@@ -28,11 +28,11 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
         f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 126\nheight = 70\nbits = 10\npeak = 600'
     )
     assert run_hdrtv("export", tmp_path / "r.toml", tmp_path / "out.onnx").returncode == 0
-    task = make_task(model, FrameFormat(126, 70, 10, ColorSpec(), (2, 2), (0.0, 0.5)), peak=600.0)
+    task = make_task(model, FrameFormat(126, 70, 10, ColorSpec(), (2, 2), (0.0, 0.5)))
     batch = frames(task.source, 1)
     frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)
     converted, light = cpu_session((tmp_path / "out.onnx").read_bytes()).run(["converted", "light"], {"frame": frame})
-    expected, [expected_light] = run(open_engine("cpu", None, False, task, pytest.fail), task, batch)
+    expected, [expected_light] = run(open_engine("cpu", None, False, task, pytest.fail), batch, peak=600.0)
     for found, plane in zip(planes_in(converted, task.output), expected.frames[0].planes, strict=True):
         assert np.abs(found.astype(int) - plane).max() <= 1
     assert light[0].max() == pytest.approx(expected_light.peak_nits, rel=0.005)

@@ -8,16 +8,19 @@ import numpy as np
 import pytest
 import torch
 
-from harness.engine_tasks import LAYOUTS, frames, graph_engine, make_task, model_named, run
+from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run, table_for
 from hdrtv.color.spec import ColorSpec, Matrix
 from hdrtv.engines.availability import tensorrt_module
+from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
-from hdrtv.engines.pytorch import TorchRuntime
+from hdrtv.engines.pytorch import TorchRuntime, inductor
 from hdrtv.engines.select import open_engine
 from hdrtv.engines.tiling import MIN_TILE_PIXELS
 from hdrtv.engines.verify import code_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
+from hdrtv.media.pixels import planes_of, to_av_frame
+from hdrtv.models import kunet
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 
@@ -29,13 +32,29 @@ def tensorrt_runtime():
     return TensorRtRuntime(Library(tensorrt_module()), GPU, True, EngineCache())
 
 
+def traced_only(traced, examples):
+    """As strict as compiled code, which runs only on the shapes and strides that it was made for."""
+
+    def layout(tensors):
+        return [
+            (each.shape, [step for step, size in zip(each.stride(), each.shape, strict=True) if size > 1])
+            for each in tensors
+        ]
+
+    def checked(*inputs):
+        assert layout(inputs) == layout(examples)
+        return traced(*inputs)
+
+    return checked
+
+
 RUNTIMES = {
     "onnx": OnnxRuntime,
     "onnx fp16": lambda: OnnxRuntime(half=True),
-    # Fails on any graph break, as on a GPU, but needs no compiler.
-    "torch traced": lambda: TorchRuntime(CPU, compiler="aot_eager"),
+    # Traced whole, as on a GPU, but not compiled, which takes long.
+    "torch traced": lambda: TorchRuntime(CPU, compiler=traced_only),
     "gpu torch eager": lambda: TorchRuntime(GPU, half=True),
-    "gpu torch compiled": lambda: TorchRuntime(GPU, half=True, compiler="inductor"),
+    "gpu torch compiled": lambda: TorchRuntime(GPU, half=True, compiler=inductor),
     "gpu tensorrt": tensorrt_runtime,
 }
 
@@ -54,14 +73,14 @@ def make_engine(request):
     def make(task, **options):
         if request.param == "cpu" and not options:
             return closing(open_engine("cpu", None, False, task, pytest.fail))
-        return closing(graph_engine(task, RUNTIMES.get(request.param, OnnxRuntime)(), **options))
+        return closing(GraphEngine(task, RUNTIMES.get(request.param, OnnxRuntime)(), **options))
 
     return make
 
 
-def assert_matches_reference(engine, task, batch, codes=2, share=0.999):
+def assert_matches_reference(engine, task, batch, codes=2, share=0.999, peak=1000.0):
     (found, light), (expected, expected_light) = (
-        run(each, task, batch) for each in (engine, graph_engine(task, TorchRuntime(CPU)))
+        run(each, batch, peak) for each in (engine, GraphEngine(task, TorchRuntime(CPU)))
     )
     assert np.ptp(expected.frames[0].planes[0]) > 2**task.output.bits / 10  # A flat picture would prove nothing.
     assert (code_errors(found, expected) <= codes).mean() >= share
@@ -89,9 +108,9 @@ def test_bands_are_undone(make_engine):
     planes[0][:] = 220 + np.arange(task.source.width) // 64
     batch = FrameBatch(task.source, (Frame(planes),))
     with make_engine(task) as engine:
-        fields = engine.analyse(batch)
-        fields[:, :2] = np.reshape((3, -2), (2, 1, 1))
-        luma = engine.apply(batch, fields, task.baked)[0].frames[0].planes[0].astype(int)
+        maps = engine.analyse(batch)
+        maps[:, :2] = np.reshape((3, -2), (2, 1, 1))
+        luma = engine.apply(batch, maps, [table_for(task.model, task.source.color)])[0].frames[0].planes[0].astype(int)
     assert np.ptp(luma) > 8 and np.abs(np.diff(luma)).max() == 1
 
 
@@ -107,35 +126,63 @@ def test_results_do_not_depend_on_batches_and_outlive_them(make_engine):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
     batch = frames(task.source, 11)
     with make_engine(task) as engine:
-        whole, _ = run(engine, task, batch)
-        singles = [run(engine, task, replace(batch, frames=(frame,)))[0].frames[0] for frame in batch.frames]
+        whole, _ = run(engine, batch)
+        singles = [run(engine, replace(batch, frames=(frame,)))[0].frames[0] for frame in batch.frames]
         assert code_errors(whole, replace(whole, frames=tuple(singles))).max() <= 1
         assert_matches_reference(engine, task, batch)
 
 
-def test_one_engine_serves_other_tags_and_levels(make_engine):
+def test_one_engine_serves_other_tags_and_a_table_for_each_frame(make_engine):
     first = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
-    second = make_task(
-        "kunet-fast", replace(first.source, color=ColorSpec(matrix=Matrix.BT601, full_range=True)), 600.0
-    )
+    second = make_task("kunet-fast", replace(first.source, color=ColorSpec(matrix=Matrix.BT601, full_range=True)))
+    batch, peaks = frames(second.source, 3), (600.0, 2000.0, 600.0)
     with make_engine(first) as engine:
-        run(engine, first, frames(first.source, 1))
-        assert_matches_reference(engine, second, frames(second.source, 1))
+        run(engine, frames(first.source, 1))
+        assert_matches_reference(engine, second, batch, peak=600.0)
+        tables = [table_for(first.model, second.source.color, peak) for peak in peaks]
+        lights = engine.apply(batch, engine.analyse(batch), tables)[1]
+        assert lights == [run(engine, batch, peak)[1][index] for index, peak in enumerate(peaks)]
 
 
-def test_an_overflow_is_an_error_and_never_a_picture(make_engine):
-    task = make_task("narrow", LAYOUTS["16-bit RGB"])
-    network = model_named.__wrapped__("narrow").network
-    network.kunet.first.weight.data *= 1e4
-    with make_engine(replace(task, model=replace(task.model, network=network))) as engine:  # noqa: SIM117
+def test_nvencs_layout_holds_the_same_codes(make_engine):
+    task = make_task("direct", LAYOUTS["8-bit 4:2:0"])
+    results = []
+    for output in (task.output, replace(task.output, p010=True)):
+        with make_engine(task._replace(output=output)) as engine:
+            converted = run(engine, frames(task.source, 1))[0]
+        frame = to_av_frame(converted.frames[0].planes, converted.format)
+        assert (frame.format.name == "p010le") == (output.p010 and isinstance(engine, GraphEngine))
+        results.append(planes_of(frame.reformat(format="yuv420p10le", interpolation="POINT")))  # FFmpeg unpacks it.
+    np.testing.assert_equal(*results)
+
+
+@pytest.mark.parametrize("layer", ["first", "trunks.1.layers.0", "connections.0.denoise"])
+def test_an_overflow_is_an_error_even_if_relu_hides_it(make_engine, monkeypatch, layer):
+    monkeypatch.setattr(kunet, "relu", lambda x: torch.where(x > 0, x, 0))  # As on some GPUs, NaN becomes 0.
+    task, network = make_task("narrow", LAYOUTS["16-bit RGB"]), model_named.__wrapped__("narrow").network
+    for index in (1, 3):
+        network.kunet.connections[0].tone[index].forward = kunet.relu
+    network.kunet.get_submodule(layer).bias.data[:] = torch.inf
+    assert network(torch.rand(1, 3, 16, 16)).isfinite().all()  # So the picture alone would not tell.
+    with make_engine(task._replace(model=replace(task.model, network=network))) as engine:  # noqa: SIM117
         with pytest.raises(EngineError, match="overflowed"):
-            run(engine, task, frames(task.source, 1))
+            run(engine, frames(task.source, 1))
+
+
+def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):
+    task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
+    batch = frames(task.source, 1)
+    with closing(open_engine("cpu", None, False, task, pytest.fail)) as engine:
+        expected = engine.analyse(batch)
+    monkeypatch.setattr("hdrtv.models.kunet_fast.MAX_GAIN", 1.0)  # The source drifts away from the weights.
+    with make_engine(task) as engine:
+        np.testing.assert_allclose(engine.analyse(batch), expected, atol=0.02)
 
 
 @pytest.mark.parametrize("model", ["kunet-fast", "kunet", "direct", "image"])
 def test_the_exported_graphs_match_pytorch_within_one_code(model):
     task = make_task(model, LAYOUTS["8-bit 4:2:0"])
-    assert_matches_reference(graph_engine(task, OnnxRuntime()), task, frames(task.source, 1), codes=1, share=1)
+    assert_matches_reference(GraphEngine(task, OnnxRuntime()), task, frames(task.source, 1), codes=1, share=1)
 
 
 @pytest.mark.parametrize("name", ["gpu torch", "gpu tensorrt"])

@@ -7,6 +7,7 @@ import torch
 
 from harness.pictures import CODE, baked_for, lamp_picture, model_named, nits, real_picture, rgb_batch, to_pq
 from hdrtv.color.spec import ColorSpec
+from hdrtv.engines.base import Task
 from hdrtv.engines.cpu import CpuEngine
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
 from hdrtv.models.catalog import BUNDLED
@@ -15,8 +16,8 @@ from hdrtv.models.freeze import thaw
 
 
 def run(batch, output, model="kunet-fast", threads=2):
-    with closing(CpuEngine(model_named(model), output, threads)) as engine:
-        return engine.apply(batch, engine.analyse(batch), baked_for(model, batch.format.color))
+    with closing(CpuEngine(Task(model_named(model), batch.format, output, threads))) as engine:
+        return engine.apply(batch, engine.analyse(batch), [baked_for(model, batch.format.color)] * len(batch.frames))
 
 
 @pytest.mark.parametrize(

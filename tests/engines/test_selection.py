@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import pytest
-import torch
 
 from harness.engine_tasks import LAYOUTS, frames, make_task, run
 from hdrtv import EngineError
@@ -30,12 +29,11 @@ def one_bad_pixel(frame, light):
 @pytest.mark.parametrize(
     ("model", "graph", "spoil"),
     [
-        ("kunet-fast", "thumbnail", lambda thumbnails: [thumbnails.flip(-1)]),
-        ("kunet-fast", "fields", lambda fields: [torch.zeros_like(fields)]),
+        ("kunet-fast", "thumbnail", lambda thumbnails, debanding: [thumbnails.flip(-1), debanding]),
         ("kunet-fast", "apply", lambda frame, light: [frame.roll(2), light]),
         ("direct", "apply", one_bad_pixel),
         ("direct", "apply", lambda frame, light: [frame, light * 1.1]),
-        ("narrow", "network", lambda hdr: [hdr + 0.004]),
+        ("narrow", "network", lambda hdr, checksum: [hdr + 0.004, checksum]),
     ],
 )
 def test_a_wrong_engine_is_never_handed_out(model, graph, spoil):
@@ -50,12 +48,12 @@ class TestWithNoGpu:
     task = make_task("direct", LAYOUTS["8-bit 4:2:0"])
 
     def test_auto_takes_the_cpu_without_a_word(self):
-        assert select.open_engine("auto", None, True, self.task, pytest.fail).name == "cpu"
+        assert select.open_engine("auto", None, True, self.task, pytest.fail).kind == "cpu"
 
     def test_auto_says_why_it_passed_over_a_gpu(self, monkeypatch):
         monkeypatch.setattr(select, "has_nvidia_driver", lambda: True)
         notices = []
-        assert select.open_engine("auto", None, True, self.task, notices.append).name == "cpu"
+        assert select.open_engine("auto", None, True, self.task, notices.append).kind == "cpu"
         assert ["tensorrt engine" in notices[0], "torch engine" in notices[1]] == [True, True]
 
     @pytest.mark.parametrize(("name", "device"), [("tensorrt", None), ("torch", None), ("auto", "cuda:1")])
@@ -70,6 +68,5 @@ def test_an_engine_refuses_frames_of_another_size():
         with pytest.raises(ValueError, match="was given"):
             run(
                 select.open_engine(name, "cpu", False, task, pytest.fail),
-                task,
                 frames(replace(task.source, width=200), 1),
             )

@@ -8,43 +8,24 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
-from importlib import import_module
-from importlib.util import find_spec
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
 
-from harness.engine_tasks import LAYOUTS, frames, make_task, run
+from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run
 from hdrtv import EngineError
-from hdrtv.color.spec import ColorSpec
+from hdrtv.color.spec import ColorSpec, Transfer
 from hdrtv.engines import select, tensorrt
 from hdrtv.engines.cache import EngineCache
 from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
-from hdrtv.frames import FrameFormat
+from hdrtv.frames import FrameFormat, hdr_video_format
+from hdrtv.models.checkpoint import Parts
 from tests.conftest import need, unavailable
-from tests.engines.tensorrt_double import Double, IExecutionContext
-
-
-@pytest.fixture
-def rtx():
-    return import_module("tensorrt_rtx") if find_spec("tensorrt_rtx") else unavailable("TensorRT-RTX")
-
-
-@pytest.fixture
-def double(rtx, monkeypatch, tmp_path):
-    double = Double(rtx)
-    monkeypatch.setenv("HDRTV_CACHE", str(tmp_path))
-    monkeypatch.setattr(select, "tensorrt_module", lambda: double.module)
-    monkeypatch.setattr(select, "torch_device", lambda *arguments: torch.device("cpu"))
-    monkeypatch.setattr(tensorrt, "gpu_identity", lambda device: ("a GPU",))
-    monkeypatch.setattr(tensorrt.Library, "build", double.remember(tensorrt.Library.build))
-    monkeypatch.setattr(torch.cuda, "device", nullcontext)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=1))
-    return double
+from tests.engines.tensorrt_double import ICudaEngine, IExecutionContext
 
 
 def open_tensorrt(task):
@@ -66,8 +47,8 @@ def open_tensorrt(task):
 )
 def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, source, half):
     task, library = make_task(model, source), tensorrt.Library(rtx)
-    for graph in build_graphs(task.model, source, task.output, half, 8, (1080, 1920)).values():
-        if half or graph.name in ("fields", "network"):  # The others have one precision.
+    for graph in build_graphs(task, half, (1080, 1920)).values():
+        if half or graph.name == "network":  # The others have one precision.
             assert len(library.build(export_graph(graph), graph.inputs)) > 1000
 
 
@@ -78,9 +59,20 @@ def test_a_graph_that_does_not_parse_is_an_error_with_the_reason(rtx):
 
 def test_engines_are_built_once_and_verified_every_time(double, monkeypatch, tmp_path):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
-    run(open_tensorrt(task), task, frames(task.source, 3))
-    open_tensorrt(make_task("kunet-fast", task.source, peak=600.0))
-    assert double.builds == len(list(tmp_path.rglob("*.engine"))) == 3
+    run(open_tensorrt(task), frames(task.source, 3))
+    monkeypatch.setattr(tensorrt, "export_graph", pytest.fail)  # Tracing a UHD frame takes seconds and gigabytes.
+    open_tensorrt(make_task("kunet-fast", replace(task.source, color=ColorSpec(full_range=True))))
+    assert double.builds == len(list(tmp_path.rglob("*.engine"))) == 2
+
+    with monkeypatch.context() as full_gpu:
+        full_gpu.setattr(ICudaEngine, "create_execution_context", lambda self: None)
+        with pytest.raises(EngineError, match="could not load"):
+            open_tensorrt(task)
+    with monkeypatch.context() as full_gpu:
+        full_gpu.setattr(IExecutionContext, "execute_async_v3", Mock(side_effect=torch.OutOfMemoryError("no memory")))
+        with pytest.raises(EngineError, match="no memory"):
+            open_tensorrt(task)
+    assert len(list(tmp_path.rglob("*.engine"))) == 2
 
     monkeypatch.setattr(IExecutionContext, "execute_async_v3", lambda self, stream: True)  # It computes nothing.
     with pytest.raises(EngineError):
@@ -99,9 +91,24 @@ def test_another_gpu_size_or_version_gets_its_own_engine(double, monkeypatch):
     assert double.builds == 4
 
 
+def test_all_that_shapes_a_graph_is_in_its_cache_key():
+    task, cache = make_task("narrow", LAYOUTS["8-bit 4:2:0"]), EngineCache()
+    retrained, ablated = (model_named.__wrapped__("narrow") for _ in range(2))
+    retrained.network.kunet.last.bias.data += 0.01
+    ablated.network.kunet.parts = Parts(x=False)
+
+    def key(name, half=True, **changes):
+        return cache.path(build_graphs(task._replace(**changes), half, (64, 64))[name])
+
+    networks = [key("network"), key("network", False), key("network", model=retrained), key("network", model=ablated)]
+    outputs = [task.output, replace(task.output, p010=True), hdr_video_format(182, 102, Transfer.HLG)]
+    keys = [*networks, *(key("apply", output=output) for output in outputs)]
+    assert len(set(keys)) == len(keys) and key("network") == keys[0]
+
+
 def test_concurrent_jobs_build_once_and_a_damaged_engine_is_rebuilt(tmp_path):
     builds, together = [], threading.Barrier(4)
-    path = EngineCache(tmp_path).path(b"graph")
+    path = tmp_path / "graph.engine"
 
     def build():
         builds.append(time.sleep(0.2))

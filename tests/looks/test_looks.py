@@ -1,6 +1,5 @@
 import json
 from contextlib import closing
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,15 +8,13 @@ from PIL import Image
 
 import hdrtv
 from harness.cinema import cinema_halves, look_scores
-from harness.engine_tasks import LAYOUTS, frames, graph_engine, make_task, run
+from harness.engine_tasks import LAYOUTS, frames, make_task, run
 from harness.pictures import CODE, direct_pq, in_codes, nits, real_picture, to_pq
-from hdrtv.color.hdr10 import MasteringDisplay
-from hdrtv.color.spec import Primaries
+from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
 from hdrtv.engines.select import open_engine
 from hdrtv.engines.verify import code_errors
 from hdrtv.models.catalog import load_model
-from hdrtv.models.table import Grade, bake
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import ffmpeg, grey_frame, read_frames, write_clip
 from tests.training.data import pq_codes, write
@@ -76,11 +73,9 @@ def test_a_look_is_smooth_and_monotonic_from_seen_colours_to_unseen(show, tmp_pa
 def test_a_look_runs_on_a_graph_engine_too(show):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
     model = load_model("kunet-fast", str(show[0] / "show.look"))
-    task = replace(
-        task, model=model, baked=bake(model, task.source.color, Grade(MasteringDisplay(Primaries.P3_D65, 1000)))
-    )
+    task = task._replace(model=model)
     with closing(open_engine("cpu", None, False, task, pytest.fail)) as engine:
-        results = [run(each, task, frames(task.source, 1))[0] for each in (engine, graph_engine(task, OnnxRuntime()))]
+        results = [run(each, frames(task.source, 1))[0] for each in (engine, GraphEngine(task, OnnxRuntime()))]
     assert code_errors(*results).max() <= 2
 
 
@@ -112,7 +107,7 @@ def test_ffmpeg_reads_a_cube_as_our_own_colour_map(show, tmp_path, with_look):
     if with_look:  # The direct mapping has no lift to add.
         ours = converted(rgb, tmp_path, look=look, model="direct")
     else:
-        ours = to_pq(rgb, fields=(0, 0))
+        ours = to_pq(rgb, maps=(0, 0))
         write(tmp_path / "in.png", np.uint16(65535 * rgb + 0.5))
     theirs = ffmpeg(
         "-i", tmp_path / "in.png", "-vf", f"lut3d={tmp_path}/map.cube", "-pix_fmt", "rgb48le", "-f", "rawvideo", "-"

@@ -1,34 +1,70 @@
+from fractions import Fraction
+from typing import get_args
+
 import av
+import numpy as np
 import pytest
 
 import hdrtv
+from hdrtv.frames import hdr_video_format
+from hdrtv.media.pixels import planes_of, to_av_frame
 from hdrtv.media.write.codecs import Encoding
-from hdrtv.options import PRESETS
-from tests.conftest import SAMPLE
+from hdrtv.options import Preset
+from tests.conftest import SAMPLE, has_nvenc
 from tests.tools import ffprobe
 
 
 @pytest.mark.parametrize("lossless", [False, True])
-def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless):
+@pytest.mark.parametrize("size", [(720, 576), (3840, 2160), (7680, 4320)])
+def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless, size):
     context = av.CodecContext.create("hevc_nvenc", "w")
     known = {option.name: option for option in (*context.supported_options.generic, *context.supported_options.private)}
-    for preset in PRESETS:
-        for name, value in Encoding(nvenc=True, preset=preset, lossless=lossless).options().items():
+    for preset in get_args(Preset):
+        encoding = Encoding(nvenc=True, preset=preset, lossless=lossless)
+        for name, value in encoding.options(hdr_video_format(*size), Fraction(60)).items():
             names = [choice.name for choice in known[name].choices]
-            assert value in names or known[name].min <= float(value) <= known[name].max
+            assert value in names or (name != "level" and known[name].min <= float(value) <= known[name].max)
 
 
-def test_nvenc_writes_hdr10_or_is_refused_before_any_work(tmp_path):
-    if next(finding for finding in hdrtv.doctor() if finding.name == "nvenc").works:
-        result = hdrtv.convert(SAMPLE, tmp_path / "out.mkv", encoder="nvenc")
-        frame = ffprobe(tmp_path / "out.mkv", "-show_frames", "-select_streams", "v")["frames"][0]
-        assert (frame["pix_fmt"], frame["color_transfer"], frame["chroma_location"]) == (
-            "yuv420p10le",
-            "smpte2084",
-            "topleft",
-        )
-        assert result.max_cll in [entry.get("max_content") for entry in frame["side_data_list"]]
-    else:
-        with pytest.raises(hdrtv.EngineError, match="hevc_nvenc does not open"):
-            hdrtv.convert(SAMPLE, tmp_path / "out.mkv", encoder="nvenc", on_progress=pytest.fail)
-        assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize(
+    ("size", "rate", "level", "megabits"),  # From the tables of ITU-T H.265, annex A.
+    [
+        ((1920, 1080), 60, "4.1", 50),
+        ((1920, 1080), 120, "5.1", 160),
+        ((3840, 2160), 60, "5.1", 160),
+        ((3840, 2160), 120, "5.2", 240),
+        ((7680, 4320), 50, "6.1", 480),
+    ],
+)
+def test_nvenc_gets_a_level_that_holds_the_video_and_that_levels_whole_bit_rate(size, rate, level, megabits):
+    options = Encoding(nvenc=True).options(hdr_video_format(*size), Fraction(rate))
+    assert (options["level"], options["tier"], int(options["maxrate"])) == (level, "high", megabits * 10**6)
+    assert "maxrate" not in Encoding(nvenc=True, parameters="level=4").options(hdr_video_format(*size), Fraction(rate))
+
+
+@pytest.mark.skipif(not has_nvenc(), reason="needs a GPU with NVENC")
+def test_nvenc_writes_hdr10(tmp_path):
+    result = hdrtv.convert(SAMPLE, tmp_path / "out.mkv", encoder="nvenc")
+    frame = ffprobe(tmp_path / "out.mkv", "-show_frames", "-select_streams", "v")["frames"][0]
+    tags = [frame[name] for name in ("pix_fmt", "color_transfer", "chroma_location")]
+    assert tags == ["yuv420p10le", "smpte2084", "topleft"]
+    assert result.max_cll in [entry.get("max_content") for entry in frame["side_data_list"]]
+
+
+def test_nvenc_that_does_not_open_is_refused_before_any_work_with_ffmpegs_reason(tmp_path):
+    with pytest.raises(hdrtv.EngineError, match=r"hevc_nvenc does not open .*FFmpeg says: .*(libcuda|device|nvidia)"):
+        hdrtv.convert(SAMPLE, tmp_path / "out.mkv", encoder="nvenc", device="cuda:99", on_progress=pytest.fail)
+    assert not list(tmp_path.iterdir())
+
+
+def test_doctor_reports_an_encoder_that_this_pyav_lacks(monkeypatch):
+    monkeypatch.setattr(Encoding, "encoder", property(lambda self: "not_in_this_wheel" if self.nvenc else "libx265"))
+    [nvenc] = (finding for finding in hdrtv.doctor() if finding.name == "nvenc")
+    assert not nvenc.works and "needs a PyAV that was built with it" in nvenc.detail
+
+
+@pytest.mark.parametrize("chroma_step", [(2, 2), (2, 1), (1, 1)])
+def test_the_encoder_gets_the_engines_planes_with_no_copy(chroma_step):
+    format = hdr_video_format(62, 34, chroma_step=chroma_step)
+    planes = format.empty_planes()
+    assert all(map(np.shares_memory, planes_of(to_av_frame(planes, format)), planes))

@@ -20,21 +20,21 @@ def colours(count=60_000, seed=0):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("fields", SURROUNDINGS)
-def test_black_stays_black_and_greys_stay_neutral_and_rise(model, fields):
-    pq = to_pq(GREYS, model, fields)[0]
+@pytest.mark.parametrize("maps", SURROUNDINGS)
+def test_black_stays_black_and_greys_stay_neutral_and_rise(model, maps):
+    pq = to_pq(GREYS, model, maps)[0]
     assert pq[0].max() == 0
     assert np.ptp(pq, axis=-1).max() < 0.05 * CODE
     assert np.diff(pq[:, 1]).min() >= 0
 
 
-@pytest.mark.parametrize("fields", SURROUNDINGS)
+@pytest.mark.parametrize("maps", SURROUNDINGS)
 @pytest.mark.parametrize("channels", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1)])
 @pytest.mark.parametrize("step", [0.01, 0.1])
-def test_in_the_same_surroundings_a_brighter_input_is_never_darker(fields, channels, step):
+def test_in_the_same_surroundings_a_brighter_input_is_never_darker(maps, channels, step):
     dimmer = colours()
     brighter = (dimmer + step * np.array(channels)).clip(0, 1)
-    change = in_codes(to_pq(brighter, fields=fields)) - in_codes(to_pq(dimmer, fields=fields))
+    change = in_codes(to_pq(brighter, maps=maps)) - in_codes(to_pq(dimmer, maps=maps))
     assert change.min() > -0.5  # Under rounding. Where a channel adds almost no light, the true change is near zero.
 
 
@@ -51,18 +51,18 @@ def test_a_fade_never_brightens(picture):
     assert contract.pumping(picture(), "kunet-fast") < 1
 
 
-@pytest.mark.parametrize("fields", SURROUNDINGS)
-def test_greys_and_skin_stay_near_the_direct_mapping(fields):
+@pytest.mark.parametrize("maps", SURROUNDINGS)
+def test_greys_and_skin_stay_near_the_direct_mapping(maps):
     hsv = np.random.default_rng(1).uniform((5 / 360, 0.1, 0.05), (45 / 360, 0.65, 1), (1, 20_000, 3))
     # Below 0.007 nits, 15% is less than one ten-bit code.
     rgb = np.concatenate([GREYS[:, 12:], colour.HSV_to_RGB(hsv)], 1)
     rgb = rgb[rgb @ (0.2126, 0.7152, 0.0722) <= 0.65][None]
-    assert np.abs(luminance(to_pq(rgb, fields=fields)) / luminance(direct_pq(rgb)) - 1).max() < 0.15
+    assert np.abs(luminance(to_pq(rgb, maps=maps)) / luminance(direct_pq(rgb)) - 1).max() < 0.15
 
 
 def test_below_highlights_only_a_pixels_own_colour_counts():
     rgb = colours() * 0.75
-    first, *others = (to_pq(rgb, fields=fields) for fields in [*SURROUNDINGS, None])
+    first, *others = (to_pq(rgb, maps=maps) for maps in [*SURROUNDINGS, None])
     assert all(np.array_equal(first, other) for other in others)
 
 
@@ -80,8 +80,8 @@ def test_a_lamp_expands_and_graphics_do_not():
 @pytest.mark.parametrize(("primaries", "display"), [(Primaries.BT709, "P3-D65"), (Primaries.BT2020, "ITU-R BT.2020")])
 @pytest.mark.parametrize("strength", [1.0, 0.5])
 def test_nothing_exceeds_the_mastering_display(model, peak, white, primaries, display, strength):
-    for fields in [(0, 0), (0, 0.5), (0, 1)]:
-        light = nits(to_pq(colours(20_000), model, fields, primaries, peak=peak, white=white, strength=strength))
+    for maps in [(0, 0), (0, 0.5), (0, 1)]:
+        light = nits(to_pq(colours(20_000), model, maps, primaries, peak=peak, white=white, strength=strength))
         drive = colour.RGB_to_RGB(light, "ITU-R BT.2020", display, None)
         # One ten-bit code is about 1% in light, so these are well inside rounding.
         assert max(light.max(), drive.max()) < peak * 1.005
@@ -99,16 +99,16 @@ def test_white_scales_the_picture_and_peak_only_its_expansion(model):
     assert raised[-1] == pytest.approx(203, abs=0.1) if model == "direct" else raised[-1] > 1.5 * nominal[-1]
 
 
-@pytest.mark.parametrize("fields", [None, *SURROUNDINGS])
+@pytest.mark.parametrize("maps", [None, *SURROUNDINGS])
 @pytest.mark.parametrize(("first_code", "width"), [(185, 3840), (215, 1920), (245, 640)])
-def test_an_eight_bit_ramp_does_not_band(fields, first_code, width):
-    assert contract.banding("kunet-fast", first_code, width, fields) <= 2
+def test_an_eight_bit_ramp_does_not_band(maps, first_code, width):
+    assert contract.banding("kunet-fast", first_code, width, maps) <= 2
 
 
 def test_undoing_bands_leaves_the_surroundings_of_an_edge_alone():
     picture = np.full((180, 640, 3), 230 / 255)
     picture[:, 300:340] = 0.2
-    pq = to_pq(picture, fields=(3, -1.5), bits=8)
+    pq = to_pq(picture, maps=(3, -1.5), bits=8)
     assert np.ptp(np.delete(pq, slice(300, 340), 1)) < CODE
 
 
@@ -131,7 +131,7 @@ def test_one_quarter_of_a_frame_hardly_moves_the_rest():
 
 def test_grain_does_not_make_highlights_boil():
     bright = (1.25 * real_picture()).clip(0, 1)
-    assert contract.boiling(bright, "kunet-fast") < min(2, contract.boiling(bright, "kunet-fast", steadied=False))
+    assert contract.boiling(bright, "kunet-fast") < min(2, contract.boiling(bright, "kunet-fast", smoothed=False))
 
 
 def test_kunet_keeps_flat_areas_black_and_greys_as_the_fast_model_has_them():

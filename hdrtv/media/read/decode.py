@@ -13,11 +13,12 @@ from hdrtv.errors import InputError
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.pixels import planar_format, planes_of
 from hdrtv.media.read.deinterlace import to_fields
-from hdrtv.media.read.reader import Notify, Reader
+from hdrtv.media.read.reader import Reader
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.read.timing import Timed, timed, within_excerpt
 from hdrtv.media.tags import ColorTags, resolve_color
+from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _SCAN_NOTICES = {
     Scan.INTERLACED: "deinterlaced to one frame for each field",
@@ -31,7 +32,7 @@ def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -
     An excerpt starts with up to `lead_in` earlier frames, in batches that say so.
     """
     if info.scan in _SCAN_NOTICES:
-        notify(_SCAN_NOTICES[info.scan])
+        notify(Notice(NoticeKind.CHANGED, _SCAN_NOTICES[info.scan]))
     colors, empty = _Colors(info), True
     with closing(Reader(info, notify).frames()) as source:
         frames = _conformed(timed(source, info), info, colors, notify)
@@ -53,7 +54,7 @@ def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -
 def scout(info: VideoInfo) -> Generator[bytes, None, None]:
     """Decode only to find out whether `decode` will fail. Gives each frame's captions."""
     colors = _Colors(info)
-    with closing(Reader(info, lambda notice: None).frames()) as source:
+    with closing(Reader(info, ignore).frames()) as source:
         for frame in within_excerpt(timed(source, info), info):
             colors.of(frame.picture)
             yield frame.captions
@@ -80,7 +81,8 @@ def _conformed(frames: Iterable[Timed], info: VideoInfo, colors: _Colors, notify
         picture = frame.picture
         color = colors.of(picture)
         if picture.interlaced_frame and info.scan is not Scan.INTERLACED and info.reading.deinterlace is None:
-            notify("some frames are flagged as interlaced, and were left so; --deinterlace on converts at field rate")
+            text = "some frames are flagged as interlaced, and were left so; --deinterlace on converts at field rate"
+            notify(Notice(NoticeKind.INFO, text))
         if (picture.width, picture.height, picture.format.name) == (width, height, info.pixel_format):
             yield frame
             continue
@@ -89,7 +91,8 @@ def _conformed(frames: Iterable[Timed], info: VideoInfo, colors: _Colors, notify
         if (picture.width, picture.height) == (width, height):
             made = picture.reformat(format=info.pixel_format, interpolation="BICUBIC")
         else:
-            notify(f"scaled frames of {picture.width}x{picture.height} to fit the first frame's {width}x{height}")
+            text = f"scaled frames of {picture.width}x{picture.height} to fit the first frame's {width}x{height}"
+            notify(Notice(NoticeKind.RESIZED, text))
             made = _fitted(picture, info, color)
         # With the same tags, it counts as the same colour.
         made.color_primaries, made.color_trc, made.colorspace, made.color_range = ColorTags.of(picture)

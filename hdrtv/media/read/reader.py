@@ -1,7 +1,7 @@
 """Decoding a source, with an eye on every sign that part of it is missing."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
 from typing import Any
@@ -15,8 +15,7 @@ from hdrtv.media.read.demux import read_packets, seek_before, stamp
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.read.truncation import missing_samples, missing_time
 from hdrtv.media.syntax.elements import OUTLINED, OutlineCheck
-
-Notify = Callable[[str], None]
+from hdrtv.notices import Notice, NoticeKind, Notify
 
 _MAX_LISTED = 100
 _LEAD_IN_SECONDS = 1  # Decoding starts from a keyframe at least this long before an excerpt, for open GOPs and lead-in.
@@ -64,13 +63,12 @@ class Reader:
     def _refuse_or_list(self, description: str) -> None:
         if not self._info.reading.salvage:
             raise InputError(f"{self._info.path} is {description}; --salvage converts what there is")
-        self._list(f"the source is {description}")
+        self._list(f"{self._info.reading.subject} is {description}")
 
     def _list(self, damage: str) -> None:
         self._listed += 1
-        self._notify(
-            f"damage: {damage}" if self._listed <= _MAX_LISTED else "damage: there is more, which is not listed"
-        )
+        text = damage if self._listed <= _MAX_LISTED else "there is more, which is not listed"
+        self._notify(Notice(NoticeKind.DAMAGE, text))
 
     def _pictures(self) -> Iterator[av.VideoFrame]:
         start = self._info.window[0] or 0
@@ -92,7 +90,8 @@ class Reader:
             yield frame
 
     def _stream(self) -> Iterator[av.VideoFrame]:
-        with open_input(self._info.path) as container:
+        pipe = self._info.pipe
+        with pipe.open(last_time=True) if pipe else open_input(self._info.path) as container:
             stream: Any = container.streams[self._info.stream_index]
             # With frame threads, an error arrives late and can take good frames with it.
             stream.codec_context.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
@@ -125,7 +124,8 @@ class Reader:
                 if self._starts_clean and start is None and not packet.is_discard:
                     self._first_pts = packet.pts
                 if not self._starts_clean and start is None:
-                    self._notify("the source starts in mid-GOP; skipped the packets before its first whole frame")
+                    text = "starts in mid-GOP; skipped the packets before its first whole frame"
+                    self._notify(Notice(NoticeKind.MID_GOP, f"{self._info.reading.subject} {text}"))
             early = start is not None and when is not None and when * time_base < start - _LEAD_IN_SECONDS
             if early and packet.is_keyframe:
                 held.clear()
@@ -137,7 +137,7 @@ class Reader:
         yield None
 
     def video_packets(self, container: InputContainer) -> Iterator[Any]:
-        info, end_seconds = self._info, 0.0
+        info, end_seconds, end_byte = self._info, 0.0, 0
         watched: dict[int, Any] = {}
         read: Counter[int] = Counter()
         with ExitStack() as stack:
@@ -157,10 +157,15 @@ class Reader:
                     if _follows_a_loss(packet, watched, family(container)):
                         self._damaged(f"{packet.stream.type} packets are lost")
                     if packet.stream.index == info.stream_index:
+                        end_byte = (packet.pos or 0) + packet.size
                         yield packet
             except av.FFmpegError:
                 self._damaged("the rest of the file is unreadable")
-            if short := missing_time(container, end_seconds) or (None if skipped else missing_samples(container, read)):
+            if info.pipe and info.pipe.position > end_byte:  # FFmpeg takes a part of a frame for a normal end.
+                self._refuse_or_list(f"cut short: it ends inside a frame, after {read[info.stream_index]} whole ones")
+            elif short := missing_time(container, end_seconds) or (
+                None if skipped else missing_samples(container, read)
+            ):
                 self._refuse_or_list(short)
             elif outline and outline.breaks_before(None):
                 self._damaged("the end of the file is unreadable")

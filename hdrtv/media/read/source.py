@@ -17,10 +17,12 @@ from hdrtv.media.container import DECODER_OPTIONS, MAX_PIXELS, MAX_SIDE, family,
 from hdrtv.media.pixels import chroma_origin, chroma_step, planar_format, side_data
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.overrides import Reading
+from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.scan import Scan, find_scan, says_bottom_first, some_frames
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
 from hdrtv.media.tags import ColorTags, refuse_hdr, resolve_color
+from hdrtv.notices import Notice, NoticeKind
 
 _FILM_RATE = Fraction(24000, 1001)
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
@@ -55,9 +57,15 @@ class VideoInfo:
     timecode: str | None
     has_captions: bool
     other_tracks: int
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
     sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
     survey: Survey | None = None
+    pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
+
+    @property
+    def is_one_file(self) -> bool:
+        """Only such a source can have other tracks, which are read from it in a second pass."""
+        return not (self.sequence or self.pipe)
 
     @property
     def format(self) -> FrameFormat:
@@ -96,43 +104,35 @@ class VideoInfo:
         return max(1, round(seconds * self.frame_rate)) if math.isfinite(seconds) else None
 
 
-def probe(path: Path, reading: Reading) -> VideoInfo:
+def probe(path: Path, reading: Reading, pipe: Pipe | None = None) -> VideoInfo:
     """Describe an SDR video or picture, or refuse it."""
-    with open_input(path) as container:
+    with pipe.open(last_time=False) if pipe else open_input(path) as container:
         stream = _main_video(path, container)
         context = stream.codec_context
         # Decoding overwrites these with the bitstream's.
         container_tags, field_order = ColorTags.of(context), int(context.field_order)
         refuse_hdr(path, container_tags.transfer, reading)
-        _check_picture_size(path, context.width, context.height)
-        cut = missing_end(path, container, stream)
+        check_picture_size(path, context.width, context.height)
+        cut = None if pipe else missing_end(path, container, stream)
         if cut and not reading.salvage:
             raise InputError(f"{path} is {cut}; --salvage converts what there is")
         context.thread_count, context.options = 1, dict(DECODER_OPTIONS)
         frame = next(some_frames(container, stream), None)
+        if frame is None and pipe:
+            raise InputError(f"{path} is cut short: it ends before its first frame is whole")
         if frame is None:
             raise InputError(f"{path} has no frame that can be decoded: it is damaged, or too large ({_SIZE_LIMIT})")
-        _check_picture_size(path, frame.width, frame.height)
-        if frame.format.name.removesuffix("le").removesuffix("be").endswith(("f16", "f32")):
-            raise InputError(f"{path} holds floating-point light, so it is already HDR; convert takes SDR")
-
-        planar = av.VideoFormat(planar_format(frame.format))
-        color, assumed = resolve_color(path, frame, container_tags, reading)
-        notices = [f"assumed {', '.join(assumed)}, for lack of tags"] if assumed else []
-        notices += [f"damage: the source is {cut}"] if cut else []
-        if any(component.is_alpha for component in frame.format.components) and not frame.format.has_palette:
-            notices.append("dropped the alpha channel; colours under it are converted as if opaque")
+        stored, notices = describe_frame(path, frame, container_tags, reading)
+        notices += [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] if cut else []
         still, start = is_picture(path), Fraction(container.start_time or 0, av.time_base)
         time_base = fraction(stream.time_base)
         info = VideoInfo(
             path=path,
             reading=reading,
             stream_index=stream.index,
-            stored=FrameFormat(
-                frame.width, frame.height, planar.components[0].bits, color, chroma_step(planar), chroma_origin(frame)
-            ),
+            stored=stored,
             stored_aspect=fraction(stream.sample_aspect_ratio or context.sample_aspect_ratio or 1),
-            pixel_format=planar.name,
+            pixel_format=planar_format(frame.format),
             container_tags=container_tags,
             orientation=Orientation.of(frame),
             scan=Scan.PROGRESSIVE,
@@ -146,6 +146,7 @@ def probe(path: Path, reading: Reading) -> VideoInfo:
             has_captions="A53_CC" in side_data(frame),
             other_tracks=len(container.streams) - 1,
             notices=tuple(notices),
+            pipe=pipe,
         )
         if still:
             return _as_sequence(info, [(0, path)], reading.fps or info.stored_rate)
@@ -155,6 +156,23 @@ def probe(path: Path, reading: Reading) -> VideoInfo:
         if reading.deinterlace is False and scan is Scan.INTERLACED:
             scan = Scan.PROGRESSIVE
         return replace(info, scan=scan, stored_rate=reading.fps or info.stored_rate)
+
+
+def describe_frame(
+    path: Path, frame: av.VideoFrame, container_tags: ColorTags, reading: Reading
+) -> tuple[FrameFormat, list[Notice]]:
+    """Give a decoded frame's format as planes, and what had to be assumed or left out. HDR is refused."""
+    check_picture_size(path, frame.width, frame.height)
+    if frame.format.name.removesuffix("le").removesuffix("be").endswith(("f16", "f32")):
+        raise InputError(f"{path} holds floating-point light, so it is already HDR; convert takes SDR")
+    planar = av.VideoFormat(planar_format(frame.format))
+    color, assumed = resolve_color(path, frame, container_tags, reading)
+    notices = [Notice(NoticeKind.ASSUMED, f"assumed {', '.join(assumed)}, for lack of tags")] if assumed else []
+    if any(component.is_alpha for component in frame.format.components) and not frame.format.has_palette:
+        text = "dropped the alpha channel; colours under it are converted as if opaque"
+        notices.append(Notice(NoticeKind.LEFT_OUT, text))
+    bits = planar.components[0].bits
+    return FrameFormat(frame.width, frame.height, bits, color, chroma_step(planar), chroma_origin(frame)), notices
 
 
 def probe_source(path: Path, reading: Reading) -> VideoInfo:
@@ -171,7 +189,7 @@ def _probe_sequence(path: Path, reading: Reading) -> VideoInfo:
     if gaps and not reading.salvage:
         raise InputError(f"{path} lacks frames {gaps[0][0]} to {gaps[0][1]}; --salvage converts what there is")
     info = _as_sequence(probe(pictures[0][1], reading), pictures, reading.fps)
-    damage = (f"damage: frames {first} to {last} are missing" for first, last in gaps)
+    damage = (Notice(NoticeKind.DAMAGE, f"frames {first} to {last} are missing") for first, last in gaps)
     return replace(info, path=path, notices=(*info.notices, *damage))
 
 
@@ -197,7 +215,7 @@ def _main_video(path: Path, container: InputContainer) -> av.VideoStream:
     return stream
 
 
-def _check_picture_size(path: Path, width: int, height: int) -> None:
+def check_picture_size(path: Path, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         raise InputError(f"{path} is {width}x{height}; {_SIZE_LIMIT}")
 

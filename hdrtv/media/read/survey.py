@@ -7,6 +7,7 @@ from hdrtv.media.container import family, open_input
 from hdrtv.media.read.demux import stamp
 from hdrtv.media.read.reader import Reader
 from hdrtv.media.read.source import Survey, VideoInfo
+from hdrtv.notices import ignore
 
 _BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif")  # Their times are counted from the start, if at all.
 
@@ -18,7 +19,7 @@ def surveyed(info: VideoInfo) -> VideoInfo:
     if info.sequence:
         return replace(info, survey=Survey(info.sequence[-1][0] * info.stored_time_base, Fraction(0)))
     last, keyframe, longest, timed = 0, None, 0, True
-    reader, stop = Reader(info, lambda notice: None), info.window[1]
+    reader, stop = Reader(info, ignore), info.window[1]
     with open_input(info.path) as container:
         seekable = family(container) not in _BARE_STREAMS
         for packet in reader.video_packets(container):

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import av
+import av.logging
 
 from hdrtv.errors import EngineError, SettingError
 from hdrtv.frames import FrameFormat
@@ -45,6 +46,14 @@ _PRESETS = {
     "veryslow": ("p7", 2),
     "placebo": ("p7", 0),
 }
+# HEVC's high tier (ITU-T H.265, annex A): a level's luma samples in a frame and in a second, and its Mbit/s.
+_HEVC_LEVELS = {
+    "4.1": (2_228_224, 133_693_440, 50),
+    "5.1": (8_912_896, 534_773_760, 160),
+    "5.2": (8_912_896, 1_069_547_520, 240),
+    "6.1": (35_651_584, 2_139_095_040, 480),
+    "6.2": (35_651_584, 4_278_190_080, 800),
+}
 _KEYFRAME_INTERVAL = "250"  # x265's own.
 
 # Parameters that would make the file's tags or metadata untrue, or its frames unfit for `mux`.
@@ -67,6 +76,15 @@ def encoder_versions() -> dict[str, str]:
     return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
 
 
+def _nvenc_level(format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
+    """Left to itself, the driver picks a main-tier level, and caps the quality at that level's low bit rate."""
+    samples, longest = format.width * format.height, max(format.width, format.height)
+    for level, (in_a_frame, in_a_second, megabits) in _HEVC_LEVELS.items():
+        if max(samples, longest**2 / 8) <= in_a_frame and samples * frame_rate <= in_a_second:
+            return {"level": level, "tier": "high", "maxrate": str(megabits * 10**6)}
+    return {}
+
+
 @dataclass(frozen=True)
 class Encoding:
     codec: str = "hevc"
@@ -82,7 +100,7 @@ class Encoding:
     def encoder(self) -> str:
         return "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder
 
-    def options(self) -> dict[str, str]:
+    def options(self, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
         own = self._own_parameters()
         listed = "".join(f":{name}={value}" for name, value in own.items())
         nvenc_preset, svt_preset = _PRESETS[self.preset]
@@ -101,6 +119,8 @@ class Encoding:
                     if self.lossless
                     else {"tune": "hq", "rc": "vbr", "cq": str(max(1, self.crf)), "b": "0"}
                 )
+                if not (self.lossless or own.keys() & {"level", "tier", "maxrate"}):
+                    rate |= _nvenc_level(format, frame_rate)
                 gpu = "any" if self.gpu is None else str(self.gpu)
                 return {"preset": nvenc_preset, "profile": "main10", "g": _KEYFRAME_INTERVAL, "gpu": gpu} | rate | own
             case "prores_ks":
@@ -122,13 +142,15 @@ class Encoding:
         context.pix_fmt = "p010le" if self.nvenc else pixel_format(format)
         context.time_base, context.framerate = 1 / frame_rate, frame_rate
         context.thread_type = "AUTO"
-        context.options = self.options() | {"chroma_sample_location": "topleft"}
+        context.options = self.options(format, frame_rate) | {"chroma_sample_location": "topleft"}
         tag(context, format.color)
 
-    def check(self, format: FrameFormat) -> None:
+    def check(self, format: FrameFormat, frame_rate: Fraction = Fraction(25)) -> None:
         """Raise unless the encoder really opens. FFmpeg lists NVENC with no GPU, and only logs a misspelt parameter."""
+        if self.encoder not in av.codecs_available:
+            raise EngineError(f"{self.encoder} needs a PyAV that was built with it, and this platform's was not")
         context: Any = av.CodecContext.create(self.encoder, "w")
-        self.configure(context, format, Fraction(25))
+        self.configure(context, format, frame_rate)
         try:
             with captured_log() as log:
                 context.open()
@@ -136,7 +158,9 @@ class Encoding:
             if self.parameters and not self.nvenc:
                 raise SettingError(f"{self.encoder} does not accept --encoder-params {self.parameters}") from error
             needs = "; it needs an NVIDIA driver and a GPU with an encoder, which H100 and A100 lack" * self.nvenc
-            raise EngineError(f"{self.encoder} does not open for {format.width}x{format.height}{needs}") from error
+            said = " ".join(" ".join(text for level, _, text in log if level <= av.logging.WARNING).split()) or error
+            size = f"{format.width}x{format.height}"
+            raise EngineError(f"{self.encoder} does not open for {size} (FFmpeg says: {said}){needs}") from error
         ignored = [
             *context.options,
             *(text.strip() for _, _, text in log if re.match("Unknown|Invalid|Error pars", text)),

@@ -67,7 +67,7 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
 
         for batch in chain([first], batches):
             for frame in batch.frames:
-                picture = to_av_frame(frame.planes, format)
+                picture = to_av_frame(frame.planes, batch.format)
                 tag(picture, format.color)  # ProRes takes each frame's header from these.
                 picture.pts = len(times)
                 if frame.captions:

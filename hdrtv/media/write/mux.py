@@ -46,7 +46,7 @@ def mux(
     with ExitStack() as stack:
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
         encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft"))
-        source = None if info.sequence else stack.enter_context(open_input(info.path))
+        source = stack.enter_context(open_input(info.path)) if info.is_one_file else None
         output = stack.enter_context(
             open_output(path, plan.muxer, {} if plan.muxer == "matroska" else _QUICKTIME_OPTIONS)
         )

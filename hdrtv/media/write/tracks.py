@@ -15,6 +15,7 @@ from hdrtv.media.container import open_input, open_output
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.write.audio import add_pcm_stream, pcm_codec
 from hdrtv.media.write.subtitles import add_text_stream, is_text
+from hdrtv.notices import Notice, NoticeKind
 
 MUXERS = {".mkv": "matroska", ".mp4": "mp4", ".mov": "mov"}
 _STALE_TAGS = ("bps", "duration", "number_of_", "_statistics_", "encoder", "timecode", "handler_name", "vendor_id")
@@ -35,7 +36,7 @@ class TrackPlan:
     carried: dict[int, Carry]
     keeps_captions: bool  # Those inside the source's video.
     caption_refusal: str | None  # What to say should any turn up, if the codec has no place for them.
-    notices: tuple[str, ...]
+    notices: tuple[Notice, ...]
 
 
 def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection[str]) -> TrackPlan:
@@ -44,10 +45,10 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
     carried: dict[int, Carry] = {}
     refusal = f"{codec} cannot hold the captions inside {info.path}; use --codec hevc, or pass --drop captions"
     if info.has_captions and "captions" in drop:
-        notices.append("dropped the captions inside the video, as asked")
+        notices.append(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
     elif info.has_captions and codec != "hevc":
         raise OutputError(refusal)
-    if not info.sequence:
+    if info.is_one_file:
         with open_input(info.path) as source:
             others = [stream for stream in source.streams if stream.index != info.stream_index]
             if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in others}:
@@ -56,10 +57,10 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
                 kind, track = _kind(stream), _describe(stream)
                 can_embed = codec == "hevc" and not info.has_captions and Carry.EMBED not in carried.values()
                 if kind in drop or str(stream.index) in drop:
-                    notices.append(f"dropped {track}, as asked")
+                    notices.append(Notice(NoticeKind.LEFT_OUT, f"dropped {track}, as asked"))
                 elif carry := _way_into(muxer, stream, can_embed):
                     carried[stream.index] = carry
-                    notices += _changes(carry, stream, muxer)
+                    notices += (Notice(NoticeKind.CHANGED, text) for text in _changes(carry, stream, muxer))
                 elif kind in ("audio", "subtitles", "captions"):
                     able = [suffix for suffix, other in MUXERS.items() if _way_into(other, stream, False)]
                     advice = f"write {' or '.join(able)}, or " if able else ""
@@ -67,7 +68,12 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
                         f"{destination} cannot hold {track} of {info.path}; {advice}pass --drop {stream.index}"
                     )
                 elif not _is_rebuilt(stream, bool(source.chapters())):
-                    notices.append(f"left out {track}, which cannot travel in {destination.suffix.lower()}")
+                    notices.append(
+                        Notice(
+                            NoticeKind.LEFT_OUT,
+                            f"left out {track}, which cannot travel in {destination.suffix.lower()}",
+                        )
+                    )
     wanted = "captions" not in drop
     return TrackPlan(muxer, carried, wanted, refusal if wanted and codec != "hevc" else None, tuple(notices))
 

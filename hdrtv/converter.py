@@ -1,0 +1,191 @@
+"""`hdrtv.Converter`: SDR frames in, HDR frames and their light levels out. Every command converts through it."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import lru_cache
+from typing import Any, Concatenate, ParamSpec, Self
+
+import numpy as np
+
+from hdrtv.color.hdr10 import MasteringDisplay
+from hdrtv.color.spec import ColorSpec, Primaries, Transfer
+from hdrtv.color.transfer import REFERENCE_WHITE_NITS
+from hdrtv.engines.base import Engine, Task
+from hdrtv.engines.select import open_engine
+from hdrtv.errors import SettingError
+from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, hdr_picture_format
+from hdrtv.media.read.in_memory import FrameUnpacker
+from hdrtv.media.read.overrides import Reading
+from hdrtv.models.catalog import Model, load_model
+from hdrtv.models.smoothing import Smoother
+from hdrtv.models.table import Baked, Grade, bake
+from hdrtv.notices import Notice, NoticeKind, Notices, Notify, log
+from hdrtv.options import ConverterOptions, PictureOptions
+
+Changes = Mapping[str, Any]  # Picture options for one frame, such as {"strength": 0.5}.
+_FIXED = {"model", "transfer"}
+_Keywords = ParamSpec("_Keywords")
+
+
+def _typed_like(table: Callable[_Keywords, Any]) -> Callable[[Any], Callable[Concatenate[Any, _Keywords], None]]:
+    """Tell type checkers and editors that a method takes the keys of a table of options as its keywords."""
+    return lambda method: method
+
+
+@dataclass(frozen=True, eq=False)
+class ConvertedFrame:
+    """One result of `Converter.stream`. The levels are of max(R, G, B), and are None for HLG."""
+
+    rgb: np.ndarray  # (H, W, 3) float32 BT.2020 R'G'B', in 0..1.
+    peak_nits: float | None  # MaxCLL is the highest of these over a programme.
+    average_nits: float | None  # MaxFALL is the highest of these, if the frames have no black bars.
+    pts: int | None  # That of the PyAV frame that it came from.
+
+
+class Converter:
+    """Converts SDR pictures in memory to HDR. Its keywords are the picture, colour and engine options of `convert`.
+
+    It keeps its model and its engine between calls. Use one for each thread.
+
+    >>> with Converter(model="direct") as converter:
+    ...     pq = converter.convert(np.full((4, 6, 3), 255, np.uint8))
+    >>> pq.shape, round(float(pq.max()), 3)  # White is at 203 nits.
+    ((4, 6, 3), 0.581)
+    """
+
+    @_typed_like(ConverterOptions)
+    def __init__(self, **options: Any) -> None:
+        self.options = ConverterOptions.checked(options)
+        self.model = load_model(self.options.model, self.options.look)
+        self.notices = Notices()
+        self.notices.add(*_level_notices(self.model, self.options.peak))
+        self._picture = PictureOptions.checked(self.options.part(PictureOptions))
+        self._unpacker = FrameUnpacker(Reading.of(self.options), self.notices.add)
+        self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
+        self._bake = lru_cache(16)(self._bake_anew)
+
+    def convert(self, rgb: Any, **changes: Any) -> np.ndarray:
+        """Convert one picture (H, W, 3) of uint8, uint16, or floats in 0..1, to float32 PQ BT.2020 R'G'B'.
+
+        Keywords change the picture options for this call alone, as in `converter.convert(rgb, strength=0.5)`.
+        """
+        return self._convert_frame(rgb, changes, None).rgb
+
+    def stream(
+        self, frames: Iterable[Any], grade: Callable[[int], Changes | None] = lambda number: None
+    ) -> Iterator[ConvertedFrame]:
+        """Convert a video's frames in order, smoothing highlights over time. Each is an array or a PyAV frame.
+
+        `grade` is called with each frame's number, from 0, and may give other picture options for that frame.
+
+        >>> white = np.ones((4, 6, 3))
+        >>> fade = Converter(model="direct").stream([white] * 2, lambda number: {"white": 200 - 100 * number})
+        >>> [round(frame.peak_nits) for frame in fade]
+        [200, 100]
+        """
+        if not (isinstance(frames, Iterable) and callable(grade)):
+            raise SettingError("stream takes an iterable of frames, and as grade a function of the frame's number")
+        smoother = Smoother()
+        return (self._convert_frame(frame, grade(number), smoother) for number, frame in enumerate(frames))
+
+    def close(self) -> None:
+        """Free the engines. They are opened again if the converter is used afterwards."""
+        while self._engines:
+            self._engines.popitem()[1].close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    # The methods from here on work on integer planes. They are for hdrtv's own commands, and are not public.
+
+    def open(
+        self,
+        source: FrameFormat,
+        output: FrameFormat,
+        notify: Notify,
+        *,
+        stills: bool = False,
+        kind: str | None = None,
+        frames_expected: int | None = None,
+    ) -> Engine:
+        """Give an engine for these formats, reusing the last if it fits. `kind` replaces the option `engine`."""
+        options, kind = self.options, kind or self.options.engine
+        if kind == "auto" and options.device is None and stills and self.model.network is None:
+            kind = "cpu"  # It finishes a picture long before a GPU engine could be built for its size.
+        task = Task(self.model, replace(source, width=output.width, height=output.height), output, options.threads)
+        last = self._engines.get(stills)
+        if last and last.task == task and kind in ("auto", last.kind) and not last.interrupted:
+            return last
+        if last:
+            self._engines.pop(stills).close()
+        engine = open_engine(kind, options.device, options.precision == "fp16", task, notify)
+        self._engines[stills] = engine
+        if not last and (seconds := engine.slow_frame_seconds()):
+            total = timedelta(seconds=round(seconds * (frames_expected or 0)))
+            in_all = f", so about {total} in all" if frames_expected else ""
+            log.warning(f"{self.model.name} takes about {seconds:.1f} s a frame on this CPU{in_all}")
+        return engine
+
+    def analyse(self, engine: Engine, batch: FrameBatch, smoother: Smoother | None) -> np.ndarray:
+        """Find the frames' gain maps. Frames from just before an excerpt come here alone, to fill the smoother."""
+        analyses = engine.analyse(batch)
+        return smoother(analyses) if smoother and self.model.gain_network else analyses
+
+    def convert_batch(
+        self, engine: Engine, batch: FrameBatch, smoother: Smoother | None, changes: Sequence[Changes | None] = ()
+    ) -> tuple[FrameBatch, list[FrameLight]]:
+        """Convert consecutive frames, each with its own `changes` to the picture options, if there are any."""
+        # The display follows the colour that the engine was opened for, so it stays the same if the tags change later.
+        pictures = (self._changed(each) for each in changes or [None] * len(batch.frames))
+        tables = [self._bake(each, batch.format.color, engine.task.source.color.primaries) for each in pictures]
+        return engine.apply(batch, self.analyse(engine, batch, smoother), tables)
+
+    def table_for(self, source: ColorSpec) -> Baked:
+        return self._bake(self._picture, source, source.primaries)
+
+    def display_for(self, source: ColorSpec) -> MasteringDisplay:
+        return self.table_for(source).grade.display
+
+    def interrupt(self) -> None:
+        """Make the engines give up their work soon, with an error. It may be called from any thread."""
+        for engine in list(self._engines.values()):
+            engine.interrupt()
+
+    def _convert_frame(self, frame: Any, changes: Changes | None, smoother: Smoother | None) -> ConvertedFrame:
+        batch = self._unpacker.unpack(frame)
+        width, height, transfer = batch.format.width, batch.format.height, Transfer(self.options.transfer)
+        output = hdr_picture_format(width, height, transfer)
+        engine = self.open(batch.format, output, self.notices.add, stills=smoother is None)
+        converted, [light] = self.convert_batch(engine, batch, smoother, [changes])
+        rgb = np.stack(converted.frames[0].planes, -1) / np.float32(65535)
+        levels = (light.peak_nits, light.sum_nits / (width * height)) if transfer is Transfer.PQ else (None, None)
+        return ConvertedFrame(rgb, levels[0], levels[1], getattr(frame, "pts", None))
+
+    def _changed(self, changes: Changes | None) -> PictureOptions:
+        if changes is None:
+            return self._picture
+        if not isinstance(changes, Mapping):
+            raise SettingError(f"a frame's grade must be a dict of picture options, or None, not {changes!r}")
+        if fixed := _FIXED & changes.keys():
+            raise SettingError(f"{min(fixed)} cannot change from frame to frame; make another Converter")
+        return PictureOptions.checked({**dict(self._picture), **changes})
+
+    def _bake_anew(self, picture: PictureOptions, source: ColorSpec, first_primaries: Primaries) -> Baked:
+        model = self.model if picture.look == self.options.look else load_model(picture.model, picture.look)
+        wide = first_primaries is Primaries.BT2020 or bool(model.look and model.look.facts.get("beyond_p3"))
+        wide = picture.gamut == "bt2020" if picture.gamut else wide
+        display = MasteringDisplay(Primaries.BT2020 if wide else Primaries.P3_D65, picture.peak)
+        white = min(REFERENCE_WHITE_NITS, picture.peak) if model.sets_own_levels or model.look else picture.white
+        return bake(model, source, Grade(display, white, picture.strength, Transfer(picture.transfer)))
+
+
+def _level_notices(model: Model, peak_nits: float) -> Iterator[Notice]:
+    if model.sets_own_levels or model.look:
+        who = "the look" if model.look else model.name
+        yield Notice(NoticeKind.INFO, f"{who} sets its own levels: it ignores --white, and is limited to the display")
+    if model.look and (reach := model.look.facts.get("peak_nits", 0)) > 1.1 * peak_nits:
+        yield Notice(NoticeKind.CHANGED, f"the look reaches {reach:.0f} nits; raise --peak to keep its highlights")

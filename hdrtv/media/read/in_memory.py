@@ -1,0 +1,62 @@
+"""Turning a caller's own arrays and PyAV frames into planes, for `Converter`."""
+
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
+from hdrtv.errors import SettingError
+from hdrtv.frames import Frame, FrameBatch, FrameFormat
+from hdrtv.media.pixels import planar_format, planes_of
+from hdrtv.media.read.overrides import Reading
+from hdrtv.media.read.source import check_picture_size, describe_frame
+from hdrtv.media.tags import ColorTags
+from hdrtv.notices import Notice, NoticeKind, Notify
+
+_NAME = Path("the frame")  # What error messages call it.
+_MAX_FLOAT = 1.5  # Filters overshoot 1 a little. Anything higher is on another scale, and would come out all white.
+
+
+class FrameUnpacker:
+    def __init__(self, reading: Reading, notify: Notify) -> None:
+        self._reading, self._notify = reading, notify
+        self._last: tuple[object, FrameFormat] | None = None
+
+    def unpack(self, frame: Any) -> FrameBatch:
+        return self._from_pyav(frame) if isinstance(frame, av.VideoFrame) else self._from_array(frame)
+
+    def _from_pyav(self, frame: av.VideoFrame) -> FrameBatch:
+        layout = frame.width, frame.height, frame.format.name, ColorTags.of(frame)
+        if self._last is None or self._last[0] != layout:
+            format, notices = describe_frame(_NAME, frame, ColorTags(), self._reading)
+            self._last = layout, format
+            for notice in notices:
+                self._notify(notice)
+        if frame.interlaced_frame:
+            self._notify(Notice(NoticeKind.INFO, "some frames are flagged as interlaced, and were left so"))
+        planar = frame.reformat(format=planar_format(frame.format), interpolation="BICUBIC")
+        return FrameBatch(self._last[1], (Frame(planes_of(planar)),))
+
+    def _from_array(self, rgb: Any) -> FrameBatch:
+        """An array is full-range BT.709 R'G'B' for a BT.1886 display, unless the options say otherwise."""
+        if not isinstance(rgb, np.ndarray) or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+            found = f"one of shape {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
+            raise SettingError(f"a frame must be a NumPy array of shape (H, W, 3) or a PyAV frame, not {found}")
+        check_picture_size(_NAME, rgb.shape[1], rgb.shape[0])
+        if rgb.dtype.kind == "f":
+            if not (rgb.min() > -np.inf and rgb.max() <= _MAX_FLOAT):
+                raise SettingError(f"a frame of floats must run from 0 to 1, not from {rgb.min():g} to {rgb.max():g}")
+            rgb = np.rint(rgb.clip(0, 1) * np.float32(65535)).astype(np.uint16)
+        elif rgb.dtype.kind != "u" or rgb.itemsize > 2:
+            raise SettingError(f"a frame must hold uint8, uint16 or floats, not {rgb.dtype}")
+        told = self._reading
+        color = ColorSpec(
+            told.primaries or Primaries.BT709,
+            told.transfer or Transfer.BT1886,
+            Matrix.RGB,
+            told.full_range is not False,
+        )
+        format = FrameFormat(rgb.shape[1], rgb.shape[0], 8 * rgb.itemsize, color)
+        return FrameBatch(format, (Frame(tuple(np.moveaxis(rgb, -1, 0).astype(format.dtype, order="C"))),))

@@ -1,0 +1,93 @@
+"""Y4M from standard input, which can be read only once."""
+
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, Full, Queue
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from hdrtv.errors import InputError, SettingError
+from hdrtv.media.container import DECODER_OPTIONS
+
+_BLOCK_BYTES, _BLOCKS_AHEAD = 1 << 20, 32
+_POLL_SECONDS = 0.1
+
+
+class Pipe:
+    """What probing reads is kept, and is read again by the decoder.
+
+    A thread of its own waits for the input, so that a stalled writer cannot keep a failed or interrupted job alive.
+    """
+
+    name = Path("standard input")
+
+    def __init__(self) -> None:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise SettingError("- reads Y4M from standard input; pipe it in, as from ffmpeg -f yuv4mpegpipe -")
+        self.position = 0  # How many bytes have been read since it was last opened.
+        self._blocks: Queue[bytes | OSError] = Queue(_BLOCKS_AHEAD)
+        self._kept: list[bytes] = []
+        self._replayed: list[bytes] = []
+        self._unread = memoryview(b"")
+        self._keeps, self._ended, self._closed = True, False, False
+        # A thread that is blocked inside the buffered stream would abort the interpreter at exit.
+        stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        threading.Thread(target=self._pump, args=[stream], name="hdrtv-pipe", daemon=True).start()
+
+    def open(self, last_time: bool) -> InputContainer:
+        """Open the stream from its start. After the `last_time` nothing is kept, so it cannot be opened again."""
+        if not self._keeps:
+            raise InputError(f"{self.name} cannot be read a second time; run the command again")
+        self._replayed, self._unread, self.position, self._keeps = self._kept[::-1], memoryview(b""), 0, not last_time
+        try:
+            return av.open(_Reader(self), "r", "yuv4mpegpipe", dict(DECODER_OPTIONS), {"protocol_whitelist": "none"})
+        except av.FFmpegError as error:
+            cause = "is not Y4M; give FFmpeg -f yuv4mpegpipe, or vspipe -c y4m" if self.position else "is empty"
+            raise InputError(f"{self.name} {cause}") from error
+
+    def read(self, size: int) -> bytes:
+        if not self._unread:
+            self._unread = memoryview(self._replayed.pop() if self._replayed else self._next_block())
+        data, self._unread = self._unread[:size], self._unread[size:]
+        self.position += len(data)
+        return bytes(data)
+
+    def close(self) -> None:
+        """Make a read that is waiting give up. It may be called from any thread."""
+        self._closed = True
+
+    def _next_block(self) -> bytes:
+        while not (self._ended or self._closed):
+            with suppress(Empty):
+                block = self._blocks.get(timeout=_POLL_SECONDS)
+                if isinstance(block, OSError):
+                    raise InputError(f"cannot read {self.name}: {block.strerror}") from block
+                self._ended = not block
+                self._kept += [block] * self._keeps
+                return block
+        if self._closed:
+            raise InputError(f"{self.name} was closed before its end")
+        return b""
+
+    def _pump(self, stream: Any) -> None:
+        block: bytes | OSError = b"start"
+        while block and isinstance(block, bytes) and not self._closed:
+            try:
+                block = stream.read(_BLOCK_BYTES)
+            except OSError as error:
+                block = error
+            while not self._closed:
+                with suppress(Full):
+                    self._blocks.put(block, timeout=_POLL_SECONDS)
+                    break
+
+
+class _Reader:
+    """All that PyAV may see of the pipe. It would close a file object that had a `close`."""
+
+    def __init__(self, pipe: Pipe) -> None:
+        self.read = pipe.read

@@ -1,0 +1,64 @@
+"""Notices: what hdrtv assumed, changed or left out, said so that both people and programs can tell what happened."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from enum import StrEnum
+from typing import Any, Self
+
+log = logging.getLogger("hdrtv")
+_DAMAGE_PREFIX = "damage: "
+
+
+class NoticeKind(StrEnum):
+    ASSUMED = "assumed"  # A colour tag was missing.
+    CHANGED = "changed"  # The picture, its timing or a track was adapted to the output.
+    RESIZED = "resized"  # The frame size changes part of the way through the source.
+    MID_GOP = "mid_gop"  # The source starts with frames that cannot be decoded.
+    DAMAGE = "damage"  # Part of the source is missing or corrupt.
+    LEFT_OUT = "left_out"  # A track, a channel or a file did not reach the output.
+    ENGINE = "engine"  # A faster engine could not be used.
+    INFO = "info"
+
+
+class Notice(str):
+    """A line of text that also has a `kind`. Programs should test the kind, since the wording may change."""
+
+    kind: NoticeKind
+    detail: str  # The text, without the prefix that marks damage.
+
+    def __new__(cls, kind: NoticeKind, detail: str) -> Self:
+        notice = super().__new__(cls, _DAMAGE_PREFIX * (kind is NoticeKind.DAMAGE) + detail)
+        notice.kind, notice.detail = kind, detail
+        return notice
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.kind, self.detail
+
+
+Notify = Callable[[Notice], None]
+
+
+def ignore(anything: object) -> None:
+    """A callback for notices or progress that nobody needs to see."""
+
+
+class Notices(list[Notice]):
+    """The notices of one piece of work, each once and in order. A new one also goes to the `hdrtv` logger."""
+
+    def add(self, *notices: Notice) -> None:
+        for notice in notices:
+            if notice not in self:
+                self.append(notice)
+                log.info(notice)
+
+
+def notices_to_json(notices: Iterable[Notice]) -> dict[str, list[str]]:
+    return {"notices": list(notices), "notice_kinds": [notice.kind for notice in notices]}
+
+
+def notices_from_json(stored: Mapping[str, Any]) -> tuple[Notice, ...]:
+    """Release 0.2.0 stored no kinds, and marked only damage, by its prefix."""
+    texts = stored.get("notices", ())
+    kinds = stored.get("notice_kinds") or ["damage" if text.startswith(_DAMAGE_PREFIX) else "info" for text in texts]
+    pairs = zip(kinds, texts, strict=True)
+    return tuple(Notice(NoticeKind(kind), text.removeprefix(_DAMAGE_PREFIX)) for kind, text in pairs)
