@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "bunny.mp4"
+RELEASED = ROOT / "tests" / "released" / "0.2.0"
 ROOM_SDR, ROOM_HDR = ROOT / "samples" / "room_sdr.mp4", ROOT / "samples" / "room_hdr.mkv"
 
 

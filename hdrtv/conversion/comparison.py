@@ -30,13 +30,15 @@ def label(info: VideoInfo, pts: int) -> str:
     return info.path.name if len(info.sequence) == 1 else timecode_at(info, pts)
 
 
-def compare(converter: Converter, info: VideoInfo, start: Fraction, notify: Notify) -> Comparison:
+def compare(
+    converter: Converter, info: VideoInfo, start: Fraction, notify: Notify, kind: str | None = None
+) -> Comparison:
     """Of the first frame from `start` seconds into the source."""
     with closing(
         decode(replace(info, reading=replace(info.reading, start=start, duration=None)), 1, notify)
     ) as batches:
         source = next(batches)
-    (converted, part), [frame] = convert_still(converter, info, source, ignore), source.frames
+    (converted, part), [frame] = convert_still(converter, info, source, ignore, kind=kind), source.frames
     before, after = (
         views.shrunk(to_pq(batch.frames[0].planes, batch.format), info.pixel_aspect) for batch in (source, converted)
     )

@@ -76,11 +76,11 @@ def convert_pictures(
 
 
 def convert_still(
-    converter: Converter, info: VideoInfo, batch: FrameBatch, notify: Notify, count: int = 1
+    converter: Converter, info: VideoInfo, batch: FrameBatch, notify: Notify, count: int = 1, kind: str | None = None
 ) -> tuple[FrameBatch, Converted]:
-    """Convert one frame by itself to 16-bit R'G'B'. `count` is how many the whole job has."""
+    """Convert one frame by itself to 16-bit R'G'B'. `count` is how many the job has, and `kind` replaces --engine."""
     output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
-    engine, tally = converter.open(info.format, output, notify, stills=True, frames_expected=count), Tally()
+    engine, tally = converter.open(info.format, output, notify, stills=True, kind=kind, frames_expected=count), Tally()
     converted, lights = converter.convert_batch(engine, batch, None)
     tally.add(batch, lights, converter.model.look)
     return converted, Converted(info, tally, converter.display_for(info.format.color), engine.label)

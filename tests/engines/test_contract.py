@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -21,6 +20,7 @@ from hdrtv.errors import EngineError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.pixels import planes_of, to_av_frame
 from hdrtv.models import kunet
+from tests.engines.runtimes import skip_unless_runnable, traced_only
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 
@@ -32,22 +32,6 @@ def tensorrt_runtime():
     return TensorRtRuntime(Library(tensorrt_module()), GPU, True, EngineCache())
 
 
-def traced_only(traced, examples):
-    """As strict as compiled code, which runs only on the shapes and strides that it was made for."""
-
-    def layout(tensors):
-        return [
-            (each.shape, [step for step, size in zip(each.stride(), each.shape, strict=True) if size > 1])
-            for each in tensors
-        ]
-
-    def checked(*inputs):
-        assert layout(inputs) == layout(examples)
-        return traced(*inputs)
-
-    return checked
-
-
 RUNTIMES = {
     "onnx": OnnxRuntime,
     "onnx fp16": lambda: OnnxRuntime(half=True),
@@ -57,13 +41,6 @@ RUNTIMES = {
     "gpu torch compiled": lambda: TorchRuntime(GPU, half=True, compiler=inductor),
     "gpu tensorrt": tensorrt_runtime,
 }
-
-
-def skip_unless_runnable(name, request):
-    if name == "gpu tensorrt" and not (find_spec("tensorrt") or find_spec("tensorrt_rtx")):
-        pytest.skip("needs TensorRT")
-    if name.startswith("gpu") and not torch.cuda.is_available():
-        (pytest.fail if request.config.getoption("--require-gpu") else pytest.skip)("needs a GPU")
 
 
 @pytest.fixture(params=["cpu", *RUNTIMES])

@@ -10,6 +10,7 @@ import pytest
 
 import hdrtv
 from harness.pictures import real_picture
+from hdrtv.quality.scores import color_video_vdp
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import ffmpeg, run_hdrtv
 
@@ -119,9 +120,13 @@ def test_matching_exposure_does_what_the_scoring_script_does(shared, tmp_path):
     assert unaided["delta_e_itp"] == pytest.approx(expected[0], abs=0.1)
 
 
-def test_colorvideovdp_scores_or_names_its_extra(room):
-    if find_spec("pycvvdp") and find_spec("torchvision"):
-        assert 5 < hdrtv.audit(room, ROOM_HDR, every=50, cvvdp=True).summary["cvvdp"] < 10
-    else:
-        with pytest.raises(hdrtv.HdrtvError, match=r"pip install '\.\[cvvdp\]'"):
-            hdrtv.audit(room, ROOM_HDR, cvvdp=True)
+def test_colorvideovdp_names_its_extra_if_it_is_missing(room, monkeypatch):
+    color_video_vdp.cache_clear()
+    monkeypatch.setitem(sys.modules, "pycvvdp", None)
+    with pytest.raises(hdrtv.HdrtvError, match=r"pip install '\.\[cvvdp\]'"):
+        hdrtv.audit(room, ROOM_HDR, cvvdp=True)
+
+
+@pytest.mark.skipif(not (find_spec("pycvvdp") and find_spec("torchvision")), reason="needs the cvvdp extra")
+def test_colorvideovdp_scores(room):
+    assert 5 < hdrtv.audit(room, ROOM_HDR, every=50, cvvdp=True).summary["cvvdp"] < 10

@@ -86,10 +86,7 @@ def test_an_excerpt_has_exactly_its_frames_in_sync(counting, convert, name, suff
     assert beep == pytest.approx(flash, abs=0.003)
     assert first_time < 0.11 and result.frames == 50
     assert float(ffprobe(path, "-show_format")["format"]["duration"]) < 2.25
-    assert (
-        name != "in.mov"
-        or ffprobe(path, "-show_streams")["streams"][0]["tags"].get("timecode", "10:00:06:10") == "10:00:06:10"
-    )
+    assert timecode_of(path) == (set() if name == "in.ts" else {"10:00:06:10"})  # A transport stream has none.
 
 
 def test_an_excerpt_past_the_end_is_refused(counting, convert):

@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -6,16 +5,22 @@ import sys
 import numpy as np
 import OpenEXR
 import pytest
+import torch
 
 import hdrtv
 from harness import ntire
+from harness.contract import subtitled
+from harness.pictures import lamp_picture, nits
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.kunet_fast import FastConverter, thumbnail
+from hdrtv.models.networks import new_network
+from hdrtv.models.runtime import cpu_session
 from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
-from tests.tools import run_hdrtv
-from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders
+from tests.tools import ffmpeg, run_hdrtv
+from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders, pair
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\nthumbnail_size = [8, 8]\n"
 TINY_NETWORK = (
@@ -45,9 +50,12 @@ def test_training_learns_and_its_weights_convert(data, recipe, tmp_path):
     run = run_hdrtv("train", data, tmp_path / "mine.npz", "--recipe", small, "--steps", 80)
     assert run.returncode == 0, run.stderr
     assert "step 80 of 80, held out: delta_e_itp" in run.stderr
-    scores = read_checkpoint(tmp_path / "mine.npz").training["held_out_scores"]
-    assert scores["highlights"] < 0.7 * scores["direct_highlights"]
-    assert hdrtv.convert(data / "pairs" / "b.png", tmp_path / "b.png", model=tmp_path / "mine.npz").max_cll > 350
+    sdr, _, truth = pair()
+    ours, direct = (
+        np.abs(nits(hdrtv.Converter(model=model).convert(sdr)) / truth.clip(1e-6) - 1)[sdr.max(-1) > 230].mean()
+        for model in (tmp_path / "mine.npz", "direct")
+    )
+    assert ours < 0.7 * direct
 
 
 def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, tmp_path):
@@ -70,17 +78,37 @@ def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, t
         (ROOT / "benchmarks/color-map.npz", "color-map"),
     ],
 )
-def test_the_committed_weights_come_from_the_bundled_recipes(path, name):
-    given = {"steps": 300} if name == "kunet" else {}  # Its last stage, as the model card has it.
-    assert read_checkpoint(path).training["recipe"] == json.loads(json.dumps(vars(read_recipe(name)))) | given
+@torch.no_grad()
+def test_committed_tensors_fit_their_recipe_and_the_stored_graphs_compute_what_they_do(path, name):
+    weights, recipe = read_checkpoint(path), read_recipe(name)
+    fast = read_recipe("kunet-fast") if recipe.task == "kunet" else recipe
+    model = FastConverter(fast.map_width, fast.kunet_width, fast.thumbnail_size).eval()
+    model.load_state_dict({key: torch.tensor(value) for key, value in weights.fast.tensors.items()})
+    if recipe.task == "kunet":
+        tensors = {key: torch.tensor(value) for key, value in weights.network.tensors.items()}
+        new_network(recipe.task, recipe.kunet_width, recipe.parts).kunet.load_state_dict(tensors)
+    rgb = torch.tensor(subtitled(lamp_picture(), outlined=False)[0]).float()  # So that every rule has work to do.
+    graphs = [(weights.fast.color_map_onnx, "rgb", rgb[100], model.color_map)]
+    if model.fields:
+        graphs.append((weights.fast.fields_onnx, "thumbnails", thumbnail(rgb[None], fast.thumbnail_size), model.fields))
+    for graph, key, given, module in graphs:
+        stored = np.concatenate(cpu_session(graph).run(None, {key: given.numpy()}), -1)
+        defined = module(given)
+        np.testing.assert_allclose(stored, torch.cat(defined, -1) if key == "rgb" else defined, atol=1e-3)
 
 
-def test_kunet_stands_on_the_bundled_fast_model_and_beats_it_on_held_out_scenes():
+def test_kunet_stands_on_the_bundled_fast_model_and_undoes_coding_damage(tmp_path):
     kunet = read_checkpoint(BUNDLED["kunet"])
     np.testing.assert_equal(kunet.fast.tensors, read_checkpoint(BUNDLED["kunet-fast"]).fast.tensors)
-    assert (
-        kunet.training["held_out_scores"]["delta_e_itp"] < kunet.training["held_out_scores"]["kunet_fast_delta_e_itp"]
-    )
+    crop = ["-i", ROOM_SDR, "-frames:v", "1", "-vf", "crop=192:128"]  # The room is held out of training.
+    ffmpeg(*crop, "-c:v", "ffv1", tmp_path / "clean.mkv")
+    ffmpeg(*crop, "-c:v", "libx264", "-qp", "32", tmp_path / "coded.mkv")
+    truth = hdrtv.convert(tmp_path / "clean.mkv", tmp_path / "truth.y4m").output
+    errors = {
+        model: hdrtv.audit(hdrtv.convert(tmp_path / "coded.mkv", tmp_path / f"{model}.y4m", model=model).output, truth)
+        for model in ("kunet", "kunet-fast")
+    }
+    assert errors["kunet"].summary["delta_e_itp"] < errors["kunet-fast"].summary["delta_e_itp"]
 
 
 @pytest.mark.parametrize("sdr", [None, ROOM_SDR], ids=["HDR alone", "paired"])
@@ -120,6 +148,7 @@ def test_a_pack_trains_in_short_runs_with_only_pytorch_and_numpy(data, recipe, t
     assert (tmp_path / "small.pack").stat().st_size < 600_000
     assert 4 < len(pack.read_pack(tmp_path / "small.pack")[2]["sdr"]) < 48
     blocked = ["av", "numba", "onnx", "onnxruntime", "OpenEXR", "PIL", "PyOpenColorIO", "typer", "rich", "scipy"]
+    blocked += ["pydantic"]
     code = f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked})); runpy.run_module('hdrtv.training')"
     command = [sys.executable, "-c", code, tmp_path / "small.pack", tmp_path / "w.npz"]
     assert "stopped at step 1 of 3" in subprocess.check_output([*command, "--minutes", "1e-9"], text=True)

@@ -1,0 +1,137 @@
+"""Every engine, from a source file to a finished MKV, through `convert` and `batch`."""
+
+import json
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+import torch
+
+import hdrtv
+from hdrtv.engines import pytorch, select, tensorrt
+from tests.clips import QUICK, chunks_in, make_clip
+from tests.conftest import need
+from tests.engines.runtimes import skip_unless_runnable, traced_only
+from tests.tools import read_frames, run_hdrtv
+
+SIZES = ["96x64", "128x72", "64x96", "70x38", "160x90", "48x48"]
+FRAMES = 15
+OPTIONS = {"chunk_seconds": 0.16, **QUICK}
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    """Each clip, with the frames and the result of one unbroken run on the CPU engine."""
+    folder, expected = tmp_path_factory.mktemp("sources"), {}
+    plain = tmp_path_factory.mktemp("plain")
+    for size in SIZES:
+        clip = make_clip(folder / f"{size}.mp4", "-c:v", "libx264", size=size, seconds=FRAMES / 25)
+        result = hdrtv.convert(clip, plain / f"{size}.mkv", engine="cpu", chunk_seconds=0, **QUICK)
+        expected[clip] = read_frames(result.output), result
+    return expected
+
+
+class PoolInThisProcess:
+    """One worker that sees this process's stand-ins. Tasks and results are pickled, as between real workers."""
+
+    threads, software = None, None
+
+    def __init__(self, *arguments):
+        self._executor = ThreadPoolExecutor(1)
+        self.close = self._executor.shutdown
+
+    def capacity(self):
+        return 1
+
+    def submit(self, function, arguments, needs_gpu):
+        def copied(value):
+            return pickle.loads(pickle.dumps(value))
+
+        return self._executor.submit(lambda: copied(function(*copied(arguments))))
+
+
+def as_on_a_gpu(monkeypatch):
+    """Take the way that a GPU takes, with compiling and the probe, on the CPU."""
+    monkeypatch.setattr(select, "torch_device", lambda *arguments: torch.device("cpu"))
+    monkeypatch.setattr(select, "find_spec", lambda name: True)
+    monkeypatch.setattr(select, "has_nvidia_driver", lambda: True)
+    monkeypatch.setattr("hdrtv.batch.api.LocalPool", PoolInThisProcess)
+
+
+@pytest.fixture(params=["cpu", "torch on the cpu", "torch traced", "tensorrt stand-in", "gpu torch", "gpu tensorrt"])
+def engine(request, monkeypatch):
+    """The options that choose an engine, and its kind."""
+    name = request.param
+    skip_unless_runnable(name, request)
+    if name == "torch traced":
+        as_on_a_gpu(monkeypatch)
+        monkeypatch.setattr(pytorch, "inductor", traced_only)
+        return {"engine": "torch"}, "torch"
+    if name == "tensorrt stand-in":  # As the default command finds it. test_tensorrt.py has the real builds.
+        monkeypatch.setattr(tensorrt.Library, "build", lambda library, onnx, shapes: onnx)
+        request.getfixturevalue("double")
+        as_on_a_gpu(monkeypatch)
+        return {}, "tensorrt"
+    kind = name.removeprefix("gpu ").split()[0]
+    return {"engine": kind, "device": "cuda" if name.startswith("gpu") else "cpu"}, kind
+
+
+def assert_same_picture(output, max_cll, expected):
+    frames, result = expected
+    found = read_frames(output)
+    assert len(found) == FRAMES
+    for ours, theirs in zip(found, frames, strict=True):
+        assert max(np.abs(one - other).max() for one, other in zip(ours, theirs, strict=True)) <= 1  # Rounding.
+    assert abs(max_cll - result.max_cll) <= 1
+
+
+def interrupt(source, output, **options):
+    def stop(progress):
+        if chunks_in(output.parent):
+            raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        hdrtv.convert(source, output, on_progress=stop, **OPTIONS | options)
+    assert chunks_in(output.parent) and not output.exists()
+
+
+def test_convert_resumes_and_batch_takes_six_sizes(sources, engine, tmp_path):
+    (options, kind), (first, second, *_), told = engine, sources, []
+    interrupt(first, tmp_path / "alone.mkv", **options)
+    result = hdrtv.convert(first, tmp_path / "alone.mkv", on_progress=told.append, **OPTIONS | options)
+    assert told[0].frames_done > 0 and result.engine.split()[0] == kind and result.notices == sources[first][1].notices
+    assert_same_picture(result.output, result.max_cll, sources[first])
+
+    (out := tmp_path / "out").mkdir()
+    interrupt(second, out / f"{second.stem}.mkv", **options)
+    kept, seen = {path: path.stat().st_mtime_ns for path in chunks_in(out)}, []
+
+    def watch(progress):
+        with suppress(FileNotFoundError):
+            seen.append({path: path.stat().st_mtime_ns for path in kept})
+
+    batch = hdrtv.run_batch(first.parent, out, workers=1, on_progress=watch, **OPTIONS | options)
+    assert batch.counts == {"converted": len(SIZES)}, batch
+    assert seen and all(each == kept for each in seen)  # The stored chunks were never made again.
+    for file in batch.files:
+        assert_same_picture(
+            file.output, file.max_cll, next(e for path, e in sources.items() if str(path) == file.source)
+        )
+    reports = [json.loads(path.read_text()) for path in out.glob("hdrtv-reports/*.convert.json")]
+    assert [report["facts"]["engine"].split()[0] for report in reports] == [kind] * len(SIZES)
+
+
+def test_inductor_compiles_what_a_gpu_would_run(sources, tmp_path, monkeypatch):
+    need("g++")
+    as_on_a_gpu(monkeypatch)
+    source = next(iter(sources))
+    result = hdrtv.convert(source, tmp_path / "out.mkv", engine="torch", **OPTIONS)
+    assert hdrtv.NoticeKind.ENGINE not in [notice.kind for notice in result.notices], result.notices
+    assert_same_picture(result.output, result.max_cll, sources[source])
+
+
+def test_the_command_names_the_engine_that_ran(sources, tmp_path):
+    run = run_hdrtv("convert", next(iter(sources)), tmp_path / "o.mkv", "--engine", "torch", "--device", "cpu")
+    assert run.returncode == 0 and "kunet-fast on torch (cpu)" in run.stdout, run.stderr

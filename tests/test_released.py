@@ -1,0 +1,83 @@
+"""Files that release 0.2.0 stored still open, and give what they gave then. released/make_0.2.0.py wrote them."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import hdrtv
+from hdrtv.conversion.chunk_store import ChunkStore
+from hdrtv.conversion.plan import make_plan
+from hdrtv.media.read.overrides import Reading
+from hdrtv.media.read.source import probe
+from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.runtime import cpu_session
+from hdrtv.notices import ignore
+from hdrtv.options import Options
+from hdrtv.training.pack import read_pack
+from hdrtv.training.recipe import read_recipe
+from tests.conftest import RELEASED
+from tests.tools import read_frames
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copytree(RELEASED, tmp_path / "old")
+
+
+def assert_same_frames(found, expected):
+    for ours, theirs in zip(read_frames(found), read_frames(expected), strict=True):
+        # Exactly equal on the processor that made them. Another may round a few samples the other way.
+        assert max(np.abs(one - other).max() for one, other in zip(ours, theirs, strict=True)) <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("default", {}), ("weights", {"model": RELEASED / "weights.npz"}), ("look", {"look": RELEASED / "room.look"})],
+)
+def test_weights_and_looks_give_their_picture(tmp_path, name, options):
+    hdrtv.convert(RELEASED / "in.mkv", tmp_path / "out.y4m", **options)
+    assert_same_frames(tmp_path / "out.y4m", RELEASED / f"{name}.y4m")
+
+
+def test_a_camera_gives_its_colours():
+    estimate = hdrtv.load_camera(RELEASED / "gamma.camera").derender(np.uint8([60, 130, 200]))
+    np.testing.assert_allclose(estimate, json.loads((RELEASED / "camera.json").read_text()), rtol=1e-4)
+
+
+def test_a_job_files_receipt_still_counts_and_the_job_gives_the_same_file(old):
+    [file] = hdrtv.run_batch(job=old / "job.toml", workers=1).files
+    assert (file.status, file.verdict, file.max_cll, file.notices[0].kind) == ("skipped", "pass", 515, "info")
+    shutil.rmtree(old / "out")
+    assert hdrtv.run_batch(job=old / "job.toml", workers=1).counts == {"converted": 1}
+    assert_same_frames(old / "out" / "in_hdr.mkv", RELEASED / "out" / "in_hdr.mkv")
+
+
+def test_an_export_recipe_exports(tmp_path):
+    hdrtv.export(RELEASED / "export.toml", tmp_path / "out.onnx")
+    assert cpu_session((tmp_path / "out.onnx").read_bytes()).get_inputs()[0].shape == [64 * 36 * 3 // 2]
+
+
+def test_a_training_recipe_its_pack_and_a_stopped_run_go_on(old):
+    recipe = read_recipe(str(old / "training.toml"), only_pairs=True)
+    assert repr(recipe) == repr(read_pack(old / "room.pack")[0])  # A stopped run is known by this text.
+    assert hdrtv.train(old / "room.pack", old / "stopped.npz", minutes=1e-9).training["steps"] == 2
+    assert read_checkpoint(old / "weights.npz").training["steps"] == recipe.steps
+
+
+def test_a_chunk_loads_with_its_damage_and_belongs_to_the_same_plan(tmp_path):
+    [folder] = (RELEASED / "chunks").iterdir()
+    store = ChunkStore(SimpleNamespace(destination=tmp_path / "x.mkv", fingerprint=folder.name))
+    shutil.copytree(folder, store.path)
+    chunk, segment, notices = store.load(0)
+    assert len(segment.times) == chunk.tally.meter.frames + 1 > 4
+    assert [(notice.kind, notice.detail[:23]) for notice in notices] == [("damage", "the source is cut short")]
+
+    options = Options.checked({"salvage": True, "chunk_seconds": 0.16})
+    info = probe(RELEASED / "in.mkv", Reading())
+    plan = make_plan(hdrtv.Converter(engine="cpu"), options, info, tmp_path / "x.mkv", ignore)
+    assert json.dumps(plan.description["settings"]) == json.dumps(
+        json.loads((folder / "plan.json").read_text())["settings"]
+    )
