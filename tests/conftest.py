@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import pytest
+from filelock import FileLock
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "bunny.mp4"
@@ -55,8 +56,13 @@ def shared():
 def cases(tmp_path_factory):
     """Awkward inputs, written by the system's FFmpeg."""
     need("ffmpeg", "mkvmerge")
-    folder = tmp_path_factory.mktemp("cases")
-    subprocess.run(["bash", ROOT / "tests" / "make_cases.sh", folder], check=True, capture_output=True)
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cases"  # One for all the workers.
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            building = folder.with_suffix(".partial")
+            subprocess.run(["bash", ROOT / "tests" / "make_cases.sh", building], check=True, capture_output=True)
+            building.rename(folder)
     return folder
 
 

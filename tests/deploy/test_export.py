@@ -1,19 +1,21 @@
+import re
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
 import torch
+from typer.testing import CliRunner
 
 import hdrtv
 from harness.engine_tasks import frames, make_task, run
 from harness.seeded import lively_state
+from hdrtv.cli.main import app
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.planes import planes_in
 from hdrtv.engines.select import open_engine
 from hdrtv.frames import FrameFormat
 from hdrtv.models.runtime import cpu_session
 from tests.conftest import ROOT, unavailable
-from tests.tools import run_hdrtv
 
 
 @pytest.fixture
@@ -27,7 +29,7 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
     (tmp_path / "r.toml").write_text(
         f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 126\nheight = 70\nbits = 10\npeak = 600'
     )
-    assert run_hdrtv("export", tmp_path / "r.toml", tmp_path / "out.onnx").returncode == 0
+    assert CliRunner().invoke(app, ["export", str(tmp_path / "r.toml"), str(tmp_path / "out.onnx")]).exit_code == 0
     task = make_task(model, FrameFormat(126, 70, 10, ColorSpec(), (2, 2), (0.0, 0.5)))
     batch = frames(task.source, 1)
     frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)
@@ -42,8 +44,8 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
 def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe):
     if not find_spec("tensorrt_rtx"):
         unavailable("TensorRT-RTX")
-    if recipe.stem.endswith("uhd") and not recipe.stem.startswith("kunet"):  # UHD takes long, and one shows enough.
-        (tmp_path / recipe.name).write_text(recipe.read_text().replace("3840", "384").replace("2160", "216"))
+    if recipe.stem != "kunet-fast-1080p":  # Tracing takes time in proportion to the size, and one shows enough.
+        (tmp_path / recipe.name).write_text(re.sub(r"(width|height) = (\d+)0", r"\1 = \2", recipe.read_text()))
         recipe = tmp_path / recipe.name
     hdrtv.export(recipe, tmp_path / "out.engine", model=weights if recipe.stem.startswith("paper") else None)
     assert (tmp_path / "out.engine").stat().st_size > 500_000  # It holds the table, at least.

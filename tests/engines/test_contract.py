@@ -133,17 +133,28 @@ def test_nvencs_layout_holds_the_same_codes(make_engine):
     np.testing.assert_equal(*results)
 
 
-@pytest.mark.parametrize("layer", ["first", "trunks.1.layers.0", "connections.0.denoise"])
-def test_an_overflow_is_an_error_even_if_relu_hides_it(make_engine, monkeypatch, layer):
+def overflowing_task(monkeypatch, layer):
     monkeypatch.setattr(kunet, "relu", lambda x: torch.where(x > 0, x, 0))  # As on some GPUs, NaN becomes 0.
     task, network = make_task("narrow", LAYOUTS["16-bit RGB"]), model_named.__wrapped__("narrow").network
     for index in (1, 3):
         network.kunet.connections[0].tone[index].forward = kunet.relu
     network.kunet.get_submodule(layer).bias.data[:] = torch.inf
-    assert network(torch.rand(1, 3, 16, 16)).isfinite().all()  # So the picture alone would not tell.
-    with make_engine(task._replace(model=replace(task.model, network=network))) as engine:  # noqa: SIM117
+    return task._replace(model=replace(task.model, network=network))
+
+
+def test_an_overflow_is_an_error_even_if_relu_hides_it(make_engine, monkeypatch):
+    task = overflowing_task(monkeypatch, "trunks.1.layers.0")
+    assert task.model.network(torch.rand(1, 3, 16, 16)).isfinite().all()  # So the picture alone would not tell.
+    with make_engine(task) as engine, pytest.raises(EngineError, match="overflowed"):
+        run(engine, frames(task.source, 1))
+
+
+def test_an_overflow_in_any_layer_is_found(monkeypatch):
+    layers = [name for name, layer in model_named("narrow").network.kunet.named_modules() if hasattr(layer, "bias")]
+    for layer in (name for name in layers if not name.startswith("branches")):
+        task = overflowing_task(monkeypatch, layer)
         with pytest.raises(EngineError, match="overflowed"):
-            run(engine, frames(task.source, 1))
+            run(GraphEngine(task, TorchRuntime(CPU)), frames(task.source, 1))
 
 
 def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):

@@ -36,10 +36,9 @@ def open_tensorrt(task):
 @pytest.mark.parametrize(
     ("model", "source"),
     [
-        *(
-            (model, FrameFormat(1920, 1080, 8, ColorSpec(), (2, 2), (0.0, 0.5)))
-            for model in ("kunet-fast", "direct", "video")
-        ),
+        ("kunet-fast", FrameFormat(1920, 1080, 8, ColorSpec(), (2, 2), (0.0, 0.5))),
+        ("direct", LAYOUTS["8-bit 4:2:0"]),
+        ("video", LAYOUTS["8-bit 4:2:0"]),
         ("kunet-fast", LAYOUTS["10-bit 4:2:2"]),
         ("bt2446a", LAYOUTS["16-bit RGB"]),
         ("kunet", LAYOUTS["16-bit RGB"]),
@@ -47,6 +46,7 @@ def open_tensorrt(task):
 )
 def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, source, half):
     task, library = make_task(model, source), tensorrt.Library(rtx)
+    task = task._replace(output=replace(task.output, p010=model == "direct"))
     for graph in build_graphs(task, half, (1080, 1920)).values():
         if half or graph.name == "network":  # The others have one precision.
             assert len(library.build(export_graph(graph), graph.inputs)) > 1000

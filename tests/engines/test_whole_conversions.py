@@ -125,6 +125,8 @@ def test_convert_resumes_and_batch_takes_six_sizes(sources, engine, tmp_path):
 
 def test_inductor_compiles_what_a_gpu_would_run(sources, tmp_path, monkeypatch):
     need("g++")
+    monkeypatch.setattr("torch._inductor.config.cpp.simdlen", 1)  # Finding the CPU's vector units takes half the time.
+    monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)
     as_on_a_gpu(monkeypatch)
     source = next(iter(sources))
     result = hdrtv.convert(source, tmp_path / "out.mkv", engine="torch", **OPTIONS)
