@@ -24,12 +24,12 @@ FRAMES, ENCODED_FRAMES, CRF = 300, 150, "18"
 # The encoder alone, with the options that hdrtv gives it.
 ENCODE_Y4M = """
 import av, fractions, sys
-from hdrtv.threads import usable_cores
+from hdrtv.options import Options
 from hdrtv.frames import hdr_video_format
 from hdrtv.media.write.codecs import Encoding
 with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as output:
     stream = output.add_stream("libx265", 25)
-    encoding = Encoding(crf=float(sys.argv[3]), threads=usable_cores())
+    encoding = Encoding(Options(crf=float(sys.argv[3])))
     encoding.configure(stream.codec_context, hdr_video_format(1920, 1080), fractions.Fraction(25))
     for frame in source.decode(video=0):
         frame.pict_type = 0

@@ -27,36 +27,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
-    "BatchResult",
-    "ConvertResult",
-    "ConvertedFrame",
-    "Converter",
-    "EngineError",
-    "HdrtvError",
-    "InputError",
-    "Notice",
-    "NoticeKind",
-    "OutputError",
-    "Progress",
-    "QualityReport",
-    "SettingError",
-    "audit",
-    "calibrate",
-    "check",
-    "convert",
-    "derender_picture",
-    "doctor",
-    "export",
-    "fit",
-    "load_camera",
-    "make_pack",
-    "merge_exposures",
-    "preview",
-    "run_batch",
-    "surface_normals",
-    "train",
-    "write_report",
-]
+    "BatchResult", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError", "InputError",
+    "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit", "calibrate", "check",
+    "convert", "derender_picture", "doctor", "export", "fit", "load_camera", "make_pack", "merge_exposures",
+    "preview", "run_batch", "surface_normals", "train", "write_report",
+]  # fmt: skip
 
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
 _MODULES = {

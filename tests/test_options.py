@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import hdrtv
 from hdrtv import options
 from hdrtv.cli.main import app
-from hdrtv.color.spec import SDR_TRANSFERS, Matrix, Primaries
+from hdrtv.color.spec import Matrix, Primaries, Transfer
 from hdrtv.media.read.overrides import Reading
 from hdrtv.media.write.codecs import CODECS
 from hdrtv.schema import as_flag, choices_of
@@ -82,7 +82,7 @@ def test_the_choices_are_those_that_the_code_has():
     fields = options.Options.model_fields
     assert choices_of(fields["codec"]) == list(CODECS)
     assert choices_of(fields["source_primaries"]) == list(Primaries)
-    assert choices_of(fields["source_transfer"]) == list(SDR_TRANSFERS)
+    assert [*choices_of(fields["source_transfer"]), *choices_of(fields["transfer"])] == list(Transfer)
     assert ["rgb", *choices_of(fields["source_matrix"])] == list(Matrix)
     assert len(get_args(options.Preset)) == 10
 

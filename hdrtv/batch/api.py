@@ -1,4 +1,4 @@
-"""`hdrtv.run_batch`."""
+"""`hdrtv.run_batch`: convert many files on a pool of workers."""
 
 import time
 from collections.abc import Callable

@@ -21,7 +21,7 @@ Tls = tuple[Path | None, Path | None, Path | None]  # The authority's certificat
 
 
 class ClusterPool:
-    """It only connects, and listens on nothing. Dask places the tasks, and reruns those of a worker that dies."""
+    """A connection to a Dask scheduler, which places the tasks and reruns a dead worker's. It opens no port."""
 
     def __init__(
         self, address: str, tls: Tls, threads: int | None, models: dict[tuple[Name, Name | None], str]
@@ -60,7 +60,7 @@ class ClusterPool:
         return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
 
     def capacity(self) -> int:
-        """Some more than can run, so that no worker waits for us."""
+        """Allow a few more tasks than can run at once, so that no worker waits for us."""
         return 1 + 5 * sum(worker["nthreads"] for worker in self._workers()) // 4
 
     def submit(self, function: Callable[..., Any], arguments: tuple, needs_gpu: bool) -> Any:
@@ -82,7 +82,7 @@ class _Call:
 
 
 def check_address(address: str, tls: Tls) -> str:
-    """Dask has no authentication, and whoever can talk to it can run code. So only TLS may leave this machine."""
+    """Refuse a remote scheduler without TLS. Dask has no authentication, so whoever reaches it can run code."""
     full = address if "://" in address else f"{'tls' if any(tls) else 'tcp'}://{address}"
     try:
         parts = urlsplit(full)

@@ -38,7 +38,7 @@ class Pool(Protocol):
     def capacity(self) -> int: ...
 
     def submit(self, function: Callable[..., Any], arguments: tuple, needs_gpu: bool) -> Any:
-        """Gives a future."""
+        """Start a task, and give its future."""
 
     def close(self) -> None: ...
 
@@ -64,7 +64,7 @@ class _File:
 
 
 class Coordinator:
-    """Files are taken in order, and only as many at once as keep the workers busy."""
+    """Hands out the files' tasks in order, and opens only as many files at once as keep the workers busy."""
 
     def __init__(self, pool: Pool, on_progress: Callable[[BatchProgress], None]) -> None:
         self._pool, self._on_progress = pool, on_progress
@@ -101,7 +101,7 @@ class Coordinator:
             self._tell()
 
     def abandon(self) -> list[Path]:
-        """Let go of the files in hand, and give the work folders that stay."""
+        """Unlock the unfinished files, and give the paths of their work folders, which are kept."""
         for file in self._active:
             file.folder.release(keep=True)
         return [file.folder.path for file in self._active]

@@ -23,7 +23,7 @@ MAX_FILES = 100_000
 
 @dataclass(frozen=True)
 class Item:
-    """`name` is the output's path inside the output folder. `check` is None for no check."""
+    """One file of a job. `name` is its output's path inside the output folder. `check` is None for no check."""
 
     source: Path
     folder: Path
@@ -41,17 +41,17 @@ class Item:
     def is_encoded(self) -> bool:
         return self.output.suffix.lower() not in (*PICTURE_FORMATS, ".y4m")
 
-    def report(self, ending: str) -> Path:
-        return report_path(self.folder, self.name, ending)
+    def report(self, suffix: str) -> Path:
+        return report_path(self.folder, self.name, suffix)
 
 
-def report_path(folder: Path, name: str, ending: str) -> Path:
-    return folder / REPORTS / f"{name}.{ending}"
+def report_path(folder: Path, name: str, suffix: str) -> Path:
+    return folder / REPORTS / f"{name}.{suffix}"
 
 
 @dataclass
 class Listing:
-    """`problems` stop the job before it starts. A folder that is `unreadable` fails it only at the end."""
+    """A job's files. `problems` stop the job before it starts; an `unreadable` folder fails it only at the end."""
 
     items: list[Item] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -87,7 +87,7 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
 
 
 def _sources(job: BatchJob, listing: Listing, watching: bool) -> Iterator[tuple[Path, Path]]:
-    """Each with its folder inside the input. A folder gives its videos, or its pictures if it has no videos."""
+    """Yield each source with its subfolder. A folder gives its videos, or its pictures if it has no videos."""
     for path in job.input_paths():
         files = list(_files_under(path, job, listing)) if path.is_dir() else [path]
         files = [each for each in files if not _is_our_output(each, job.output)]
@@ -120,7 +120,7 @@ def _is_our_output(path: Path, folder: Path) -> bool:
 
 
 def _applies(rule: Rule, source: Path) -> bool:
-    """A pattern is held against the end of the path, folder by folder."""
+    """Match a rule's pattern against the end of the source's path, folder by folder."""
     parts = Path(rule.match).parts
     return len(parts) <= len(source.parts) and all(map(matches, source.parts[::-1], parts[::-1]))
 
@@ -135,11 +135,11 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
         if rule.check is not None:
             check = (check or {}) | rule.check if isinstance(rule.check, dict) else None
     options, still = Options.checked(values), is_picture(source) and not is_pattern(source)
-    endings = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else [*CODECS[options.codec].suffixes]
+    suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else [*CODECS[options.codec].suffixes]
     stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
-    name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=endings[0][1:]))
-    if name.suffix.lower() not in endings + [".y4m"] * (not still):
-        raise SettingError(f"its output {name} must end in {' or '.join(dict.fromkeys(endings))}")
+    name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=suffixes[0][1:]))
+    if name.suffix.lower() not in suffixes + [".y4m"] * (not still):
+        raise SettingError(f"its output {name} must end in {' or '.join(dict.fromkeys(suffixes))}")
     if reference is None and references:
         beside = [each for each in references if job.references and each.parent == job.references / inside]
         if len(candidates := beside or references) > 1:

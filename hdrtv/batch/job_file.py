@@ -1,4 +1,4 @@
-"""What a batch is to do: a job file, checked whole, under whatever the command line adds."""
+"""Reading a job file, checking all of it, and combining it with the command line's options."""
 
 import string
 from dataclasses import dataclass, field, replace
@@ -49,7 +49,7 @@ class _FilesEntry(FileOptions, _Judging):
 
 @dataclass(frozen=True)
 class Rule:
-    """For the files that `match` names. A `check` of None leaves it as it was, and False turns it off."""
+    """Options for the files that `match` names. A `check` of None leaves it as it was, and False turns it off."""
 
     match: str = "*"
     options: dict[str, Any] = field(default_factory=dict)
@@ -62,7 +62,7 @@ class Rule:
 
 @dataclass(frozen=True)
 class BatchJob:
-    """`inputs` are paths, or patterns from `base`. `defaults` is for all files, and later rules win over earlier."""
+    """A whole job. `inputs` are paths, or patterns relative to `base`. Later rules win over earlier ones."""
 
     base: Path
     inputs: tuple[Path | str, ...]
@@ -80,7 +80,7 @@ class BatchJob:
 def load_job(
     file: Path | None, source: Path | None, output: Path | None, run: RunOptions, options: dict[str, Any]
 ) -> BatchJob:
-    """What is given beside the file wins over the file's top level, but not over its [[files]]."""
+    """Build the job. Options given beside the file win over its top level, but not over its [[files]]."""
     job = _read(file, source is None, output is None) if file else BatchJob(Path.cwd(), (), Path(), None, Rule(), ())
     merged, references = (
         Options.checked(job.defaults.options | options),

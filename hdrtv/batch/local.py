@@ -21,7 +21,7 @@ _BYTES_PER_WORKER = 3 << 30  # x265 at UHD needs about this much.
 
 
 class LocalPool:
-    """Each worker has an executor of its own, so that one that crashes takes only its own task with it."""
+    """Worker processes. Each has its own executor, so that a crash loses only that worker's task."""
 
     software = None  # They run the very code that we do.
 

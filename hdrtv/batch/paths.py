@@ -10,7 +10,7 @@ from hdrtv.errors import SettingError
 
 
 def folded(text: object) -> str:
-    """Equal for two names that Windows or macOS would take for one."""
+    """Normalise a name, so that two names are equal if Windows or macOS would treat them as one."""
     # Under an ASCII locale, as cron may give, accents in file names arrive as escaped bytes.
     whole = str(text).encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
     return unicodedata.normalize("NFC", whole).casefold()
@@ -25,12 +25,12 @@ def slashed(typed: str) -> str:
 
 
 def matches(name: str, pattern: str) -> bool:
-    """Only * and ? are wild, since titles often have brackets."""
+    """Match a name against a pattern. Only * and ? are wildcards, since titles often have brackets."""
     return fnmatchcase(folded(name), folded(pattern).replace("[", "[[]"))
 
 
 def find(base: Path, typed: str) -> list[Path]:
-    """All that a path or a pattern names, from `base`. ** stands for any folders."""
+    """List all that a path or a pattern names, relative to `base`. ** stands for any depth of folders."""
     found = [base]
     for part in PurePath(slashed(typed)).parts:
         found = [path for parent in found for path in _children(parent, part)]
@@ -38,7 +38,7 @@ def find(base: Path, typed: str) -> list[Path]:
 
 
 def locate(base: Path, typed: str) -> Path:
-    """The one file or folder that is meant, whether or not it exists."""
+    """Give the one file or folder that a typed path means, whether or not it exists."""
     found = find(base, typed)
     if len(found) > 1:
         raise SettingError(f"{typed} could be {found[0]} or {found[1]}")
@@ -60,5 +60,5 @@ def _children(parent: Path, part: str) -> list[Path]:
 
 
 def is_own_folder(path: Path) -> bool:
-    """Links to folders are not followed, since they can form loops."""
+    """Tell whether a path is a real folder. Links to folders are not followed, since they can form loops."""
     return path.is_dir() and not path.is_symlink()

@@ -1,4 +1,4 @@
-"""What an output was made from. It is how a later run knows a finished file from a stale or a strange one."""
+"""Receipts record what each output was made from, so that a later run can tell it from a stale or a foreign file."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ _INCIDENTAL = ("engine", "device", "precision", "overwrite", "chunk_seconds", "m
 
 @dataclass
 class Receipt:
-    """`source` and `output` are each a quick stamp and a SHA-256. `criteria` is what `judgement` was reached by."""
+    """One output's record. `source` and `output` are each a stamp and a SHA-256. `criteria` led to `judgement`."""
 
     source: list[str]
     output: list[str]
@@ -52,7 +52,7 @@ def identify(path: Path) -> list[str]:
 
 
 def chosen(options: Options) -> dict[str, Any]:
-    """Only those that differ from the defaults, so that an option added by a later release changes nothing."""
+    """Give the options that differ from their defaults, so that a later release's new option changes no receipt."""
     values, usual = (dict(each) | {"drop": each.dropped} for each in (options, Options()))
     changed = {key: value for key, value in values.items() if key not in _INCIDENTAL and value != usual[key]}
     return json.loads(json.dumps(changed, default=str))
@@ -67,7 +67,7 @@ def finished_or_replaceable(item: Item, model_digest: str) -> Receipt | None:
 
 
 def finished(item: Item, model_digest: str) -> Receipt | str:
-    """The receipt of an output that is what this item would make. Otherwise, why what is there does not count."""
+    """Give the receipt if the existing output is what this item would make, or else the reason that it is not."""
     try:
         stored = json.loads(item.report("receipt").read_bytes())
         receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt)})

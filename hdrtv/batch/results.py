@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from hdrtv.notices import Notice, notices_to_json
+from hdrtv.notices import Notice, NoticeKind, notices_to_json
 
 FORMAT = "hdrtv-batch"
 FORMAT_VERSION = 1
@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class FileResult:
-    """`skipped` is a file that was finished already. `verdict` is that of its check and audit, if it has them.
+    """One file's outcome. `skipped` means that it was finished already. `verdict` is from its check and audit.
 
     `reports` are by kind, as paths from the folder of reports. A dry run gives `planned`, with `chunks` and `bytes`.
     """
@@ -35,6 +35,14 @@ class FileResult:
     chunks: int | None = None
     bytes: int | None = None
 
+    @property
+    def outline(self) -> str:
+        """The error, or else the faults and the main figures, as one line."""
+        facts = [*self.faults, *[f"{self.frames} frame{'s' * (self.frames != 1)}"] * bool(self.frames)]
+        facts += [f"MaxCLL {self.max_cll}, MaxFALL {self.max_fall}"] * bool(self.max_cll)
+        facts += [f"Delta E ITP {self.scores['delta_e_itp']:.2f}"] if self.scores else []
+        return self.error or "; ".join(facts + [each for each in self.notices if each.kind is NoticeKind.DAMAGE])
+
 
 class FileProgress(NamedTuple):
     name: str
@@ -52,7 +60,7 @@ class BatchProgress(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchResult:
-    """`problems` are faults of the job as a whole. `summary` is the path of the HTML page, once it is written."""
+    """A batch's outcome. `problems` are faults of the job as a whole. `summary` is the path of the HTML page."""
 
     files: tuple[FileResult, ...]
     seconds: float = 0.0
@@ -76,7 +84,7 @@ class BatchResult:
 
     @property
     def mean_scores(self) -> dict[str, float]:
-        """Over the files that were audited, each counting once."""
+        """The mean of each score over the audited files. Each file counts once, whatever its length."""
         columns: dict[str, list[float]] = {}
         for name, value in (score for each in self.files for score in each.scores.items()):
             columns.setdefault(name, []).extend([] if value is None else [value])

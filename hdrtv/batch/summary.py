@@ -43,8 +43,5 @@ def _status(file: FileResult) -> str:
 
 def _row(file: FileResult, folder: Path) -> list[str]:
     links = " ".join(f'<a href="./{quote(os.fsencode(path))}">{kind}</a>' for kind, path in file.reports.items())
-    facts = [f"{file.frames} frames"] * bool(file.frames)
-    facts += [f"MaxCLL {file.max_cll}, MaxFALL {file.max_fall}"] * bool(file.max_cll)
-    facts += [f"ΔE ITP {shown(file.scores['delta_e_itp'])}"] if file.scores else []
-    details = "; ".join([file.error] if file.error else [*file.faults, *facts])
-    return [escaped(Path(file.output).relative_to(folder)), badge(_status(file)), file.status, links, escaped(details)]
+    name, status = escaped(Path(file.output).relative_to(folder)), badge(_status(file))
+    return [name, status, file.status, links, escaped(file.outline)]

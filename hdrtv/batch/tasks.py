@@ -26,8 +26,8 @@ from hdrtv.measure.audit import audit
 from hdrtv.measure.check import check
 from hdrtv.measure.report_files import write_report
 from hdrtv.media.read.overrides import Reading
+from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
-from hdrtv.media.read.survey import surveyed
 from hdrtv.models.catalog import model_digest
 from hdrtv.notices import Notice, NoticeKind, Notices
 from hdrtv.options import ConverterOptions
@@ -40,7 +40,7 @@ _local = threading.local()
 
 
 class Order(NamedTuple):
-    """One task's view of its file. The worker must have this `software`, and weights of this `digest`."""
+    """What a task is told about its file. The worker must have this `software`, and weights with this `digest`."""
 
     item: Item
     digest: str
@@ -50,7 +50,7 @@ class Order(NamedTuple):
 
 
 class Begun(NamedTuple):
-    """A receipt if the output is finished already. Otherwise, a plan for an encoded video, and its missing chunks."""
+    """The result of `begin`: a receipt if the output is finished, or an encoded video's plan and missing chunks."""
 
     receipt: Receipt | None = None
     plan: Plan | None = None
@@ -60,7 +60,7 @@ class Begun(NamedTuple):
 
 
 def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | None], str]) -> str | None:
-    """How this worker differs from the job's software, or from its weights and looks by their digests."""
+    """Say how this worker's software, weights or looks differ from the job's, or give None if they do not."""
     for name, version in (theirs or {}).items():
         if (own := software().get(name)) != version:
             return f"has {name} {own}, where the job has {version}"
@@ -101,7 +101,7 @@ def begin(order: Order) -> Begun:
 
 
 def convert_chunk(order: Order, plan: Plan, index: int) -> int:
-    """Gives the number of its frames."""
+    """Convert and store one chunk, and give its frame count."""
     with _working(order) as (converter, notices, on_progress):
         return ChunkedVideo(converter, plan, notices, on_progress).convert_chunk(index)
 
@@ -135,7 +135,7 @@ def finish(order: Order, begun: Begun) -> Receipt:
 
 
 def criteria(item: Item) -> Any:
-    """All that an item's verdict depends on, beside its output. None if it is not to be judged."""
+    """Give all that an item's verdict depends on beside its output, or None if it has no check and no audit."""
     if item.check is None and item.reference is None:
         return None
     return json.loads(json.dumps([item.check, item.audit, item.reference and stamp(files_of(item.reference))]))
@@ -202,7 +202,7 @@ def _working(order: Order) -> Iterator[tuple[Converter, Notices, OnProgress]]:
 
 
 def _teller(path: Path) -> OnProgress:
-    """Progress travels through the work folder, which every machine sees."""
+    """Make a callback that writes progress to a file in the work folder, which every machine can see."""
     told = time.monotonic()
 
     def tell(progress: Progress) -> None:

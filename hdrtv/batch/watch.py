@@ -13,7 +13,7 @@ from hdrtv.notices import log
 
 
 class Watcher:
-    """It looks rather than waits to be told, since network shares give no notice of changes."""
+    """Polls the input folders. Network shares send no events when files change."""
 
     def __init__(self, job: BatchJob, settle_seconds: float) -> None:
         self._job, self._settle, self._next_look = job, settle_seconds, 0.0
@@ -22,7 +22,7 @@ class Watcher:
         self._told: set[str] = set()
 
     def arrivals(self, busy: Collection[Path]) -> list[Item]:
-        """A file that changes after it was given, as when a stalled copy goes on, is given again."""
+        """Give the files that have stopped changing. One that changes again, as a stalled copy does, is given again."""
         if (now := time.monotonic()) < self._next_look:
             return []
         listing, arrived, seen = list_items(self._job, watching=True), [], {}

@@ -7,7 +7,7 @@ from typer import Argument, Exit
 import hdrtv
 from hdrtv.cli.batch_display import batch_table, showing_progress
 from hdrtv.cli.flags import Json, with_flags
-from hdrtv.cli.reports import NOT_MET
+from hdrtv.cli.measure import NOT_MET
 from hdrtv.cli.terminal import say
 from hdrtv.errors import SettingError
 from hdrtv.options import Options, RunOptions

@@ -9,7 +9,6 @@ from typing import Any
 
 from hdrtv.batch.results import BatchProgress, BatchResult, FileResult
 from hdrtv.cli.terminal import say
-from hdrtv.notices import NoticeKind
 from hdrtv.text import printable
 
 LOG_SECONDS = 30
@@ -69,13 +68,8 @@ def _status(file: FileResult) -> str:
 
 
 def _details(file: FileResult) -> str:
-    facts = [f"{file.frames} frame{'s' * (file.frames != 1)}"] * bool(file.frames)
-    facts += [f"MaxCLL {file.max_cll}, MaxFALL {file.max_fall}"] * bool(file.max_cll)
-    facts += [f"Delta E ITP {file.scores['delta_e_itp']:.2f}"] if file.scores else []
-    facts += [f"{file.chunks} chunk{'s' * (file.chunks != 1)}, about {_size(file.bytes)}"] if file.bytes else []
-    return file.error or "; ".join(
-        [*file.faults, *facts, *(each for each in file.notices if each.kind is NoticeKind.DAMAGE)]
-    )
+    estimate = [f"{file.chunks} chunk{'s' * (file.chunks != 1)}, about {_size(file.bytes)}"] if file.bytes else []
+    return "; ".join([file.outline, *estimate])
 
 
 def _size(count: int) -> str:

@@ -1,4 +1,4 @@
-"""`hdrtv convert`."""
+"""`hdrtv convert` and `hdrtv preview`."""
 
 import json
 import os
@@ -9,11 +9,10 @@ from typer import Argument
 
 import hdrtv
 from hdrtv.cli.flags import Json, with_flags
-from hdrtv.cli.reports import table
+from hdrtv.cli.measure import table
 from hdrtv.cli.terminal import progress_bar, say
-from hdrtv.conversion.result import ConvertResult
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.options import ConvertOptions
+from hdrtv.options import ConvertOptions, EngineOptions, OutputOptions, PreviewOptions
 from hdrtv.text import printable
 
 
@@ -42,9 +41,21 @@ def convert(
     print(json.dumps(result.to_dict()) if as_json else _summary(result), file=sys.stderr if piped else sys.stdout)
 
 
-def _summary(result: ConvertResult) -> str:
+def _summary(result: "hdrtv.ConvertResult") -> str:
     light = "HLG" if result.max_cll is None else f"MaxCLL {result.max_cll}, MaxFALL {result.max_fall} nits"
     return (
         f"{printable(result.output)}: {result.frames} frame{'s' * (result.frames != 1)} in {result.seconds:.1f} s "
         f"({result.frames / result.seconds:.1f} fps), {printable(result.model)} on {result.engine}, {light}"
     ) + (f"\n\n{table(result.report)}" if result.report else "")
+
+
+@with_flags(PreviewOptions, without=["transfer", *OutputOptions.model_fields, *EngineOptions.model_fields])
+def preview(
+    source: Annotated[str, Argument(metavar="IN", help="An SDR video or picture.")],
+    output: Annotated[str, Argument(metavar="OUT", help="The .png sheet to write.")],
+    **options: Any,
+) -> None:
+    """Show a few frames as source, conversion and false colour, before a long job."""
+    for notice in hdrtv.preview(source, output, **options):
+        say(f"note: {notice}")
+    print(printable(f"{output}: written"))

@@ -11,15 +11,12 @@ from typing import Annotated
 import typer
 
 import hdrtv
-from hdrtv.cli.audit import audit
 from hdrtv.cli.batch import batch
-from hdrtv.cli.check import check
-from hdrtv.cli.convert import convert
+from hdrtv.cli.convert import convert, preview
+from hdrtv.cli.deploy import doctor, export
 from hdrtv.cli.derender import derender
-from hdrtv.cli.doctor import doctor
-from hdrtv.cli.export import export
 from hdrtv.cli.fit import fit
-from hdrtv.cli.preview import preview
+from hdrtv.cli.measure import audit, check
 from hdrtv.cli.terminal import Warnings, say
 from hdrtv.cli.train import train
 from hdrtv.errors import HdrtvError, SettingError

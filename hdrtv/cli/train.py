@@ -40,9 +40,9 @@ def train(
         common: dict = {"sdr": sdr, "recipe": recipe, "steps": steps, "start_from": start_from, "overwrite": overwrite}
         if output.lower().endswith(".pack"):
             hdrtv.make_pack(data, output, on_progress=show, **common)
-            ending = "ready; give it to hdrtv train as DATA"
+            outcome = "ready; give it to hdrtv train as DATA"
         else:
             hdrtv.train(data, output, device=device, minutes=minutes, on_progress=show, **common)
-            ending = latest.describe_end()
+            outcome = latest.describe_end()
     if leads:
-        print(printable(f"{output}: {ending}"))
+        print(printable(f"{output}: {outcome}"))

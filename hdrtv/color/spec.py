@@ -35,6 +35,3 @@ class ColorSpec:
     transfer: Transfer = Transfer.BT1886
     matrix: Matrix = Matrix.BT709
     full_range: bool = False
-
-
-SDR_TRANSFERS = (Transfer.BT1886, Transfer.SRGB, Transfer.GAMMA22)

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.conversion.plan import make_plan, presentation
-from hdrtv.conversion.result import ConvertResult
+from hdrtv.conversion.result import Converted, ConvertResult, metadata_of
 from hdrtv.conversion.stills import convert_pictures, pair_names
 from hdrtv.conversion.stream import stream_y4m
-from hdrtv.conversion.tally import Converted, metadata_of
 from hdrtv.converter import Converter
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.files.staging import Name, as_path, check_destination, check_not_source, staged_file, writing

@@ -1,4 +1,4 @@
-"""The work folder of an encoded video, which outlives an interruption.
+"""The hidden work folder of an encoded video. It keeps the finished chunks, so that an interrupted job can resume.
 
 .hdrtv-NAME-HASH/lock
 .hdrtv-NAME-HASH/FINGERPRINT/plan.json
@@ -42,7 +42,7 @@ class Stored(NamedTuple):
 
 
 class WorkFolder:
-    """Held by the one run that may write an output. The lock goes with its process, however that ends."""
+    """The work folder of one output, and the lock that lets only one run at a time write that output."""
 
     def __init__(self, destination: Path) -> None:
         self._destination, self.path = destination, work_path(destination)
@@ -80,7 +80,7 @@ class WorkFolder:
 
     @contextmanager
     def held(self, resumable: bool) -> Iterator[None]:
-        """The folder stays after an interruption, or a failure that left finished chunks. The error then says so."""
+        """Hold the lock. After an interruption, or a failure that left chunks, keep the folder and say so."""
         self.acquire()
         keep = False
         try:
@@ -111,11 +111,11 @@ class ChunkStore:
         shutil.rmtree(self.path, ignore_errors=True)
 
     def indices(self) -> list[int]:
-        """Of the chunks that have a record, sound or not."""
+        """List the numbers of the chunks that have a record, whether or not they are intact."""
         return sorted(int(path.stem) for path in self.path.glob("*.chunk") if path.stem.isdecimal())
 
     def save(self, chunk: Chunk, segment: Segment | None, notices: Sequence[Notice]) -> None:
-        """The segment's file moves into the store."""
+        """Store a finished chunk. The segment's file is moved into the store."""
         about = {"plan": self._plan.fingerprint, "index": chunk.index, "seams": [chunk.first_seam, chunk.next_seam]}
         about |= notices_to_json(notices) | {"light": vars(chunk.tally.meter)}
         arrays = {f"column/{name}": np.asarray(column) for name, column in chunk.tally.columns.items()}
@@ -131,7 +131,7 @@ class ChunkStore:
             (work / "record").replace(self._record(chunk.index))
 
     def load(self, index: int) -> Stored | None:
-        """The chunk, if it is there, whole, and of this plan."""
+        """Load a chunk, or give None if it is missing, damaged or from another plan."""
         with (
             suppress(InputError),
             reading_archive(self._record(index), "a chunk", FORMAT, FORMAT_VERSION, _MAX_RECORD_BYTES) as found,

@@ -1,4 +1,4 @@
-"""An encoded video: converting the chunks that its work folder lacks, and joining them all into the finished file."""
+"""Making an encoded video: convert the chunks that its work folder lacks, then join them all into the finished file."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hdrtv.conversion.chunk_store import ChunkStore, Stored
 from hdrtv.conversion.chunks import Piece
-from hdrtv.conversion.plan import Plan, encoding, source_files
+from hdrtv.conversion.plan import Plan, source_files
+from hdrtv.conversion.result import Converted, Tally, metadata_of
 from hdrtv.conversion.stream import converted, counted
-from hdrtv.conversion.tally import Converted, Tally, metadata_of
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import work_folder
@@ -18,8 +18,8 @@ from hdrtv.files.stamps import stamp
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import scout
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.survey import surveyed
-from hdrtv.media.write.codecs import CODECS
+from hdrtv.media.read.reader import surveyed
+from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
 from hdrtv.notices import Notices
@@ -30,7 +30,7 @@ SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
 
 
 class _MissedSeam(Exception):
-    """Decoding from a seek did not arrive where the chunk before had ended."""
+    """After a seek, decoding did not reach the frame at which the previous chunk had ended."""
 
 
 class ChunkedVideo:
@@ -39,13 +39,13 @@ class ChunkedVideo:
         self._notices, self._on_progress = notices, on_progress
 
     def convert_chunk(self, index: int) -> int:
-        """Gives the number of its frames. If seeking fails, it is left for `complete`, which starts further back."""
+        """Convert one chunk and give its frame count. If the seek fails, the chunk is left for `complete` to make."""
         with suppress(_MissedSeam):
             return self._convert(index, index + 1, index * self._plan.period, None, 0)
         return 0
 
     def complete(self) -> list[Stored]:
-        """All the chunks, verified and fitting together. Those that are missing or unfit are converted."""
+        """Give all the chunks, verified and in order, after converting those that are missing or do not join up."""
         chunks: list[Stored] = []
         while not chunks or chunks[-1].chunk.next_seam:
             index, seam = len(chunks), chunks[-1].chunk.next_seam if chunks else None
@@ -76,7 +76,7 @@ class ChunkedVideo:
         return whole
 
     def _convert_gap(self, index: int, seam: str | None, frames_before: int) -> int:
-        """On to the next stored chunk. Decoding starts ever further back, until it arrives at the seam."""
+        """Convert from a missing chunk to the next stored one. Decoding starts ever earlier until it finds the seam."""
         stop = next((later for later in self.store.indices() if later > index), None)
         if index and not (self._info.reading.salvage or self._info.pipe):
             self._info = surveyed(self._info)
@@ -94,7 +94,7 @@ class ChunkedVideo:
     def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
         converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
         engine = converter.open(info.format, plan.presentation.format, notify, kind=plan.engine_kind)
-        encoder = encoding(plan.options, converter.options.threads)
+        encoder = Encoding(plan.options, converter.options.threads)
         with (
             in_background(self._scouting(wanted=stop is None), "scout") as check,
             converted(converter, engine, info, notify, plan.period, first, stop, read_seconds) as results,
@@ -117,7 +117,7 @@ class ChunkedVideo:
         return done
 
     def _scouting(self, wanted: bool) -> Generator[None, None, None]:
-        """In a slow job a second decoder races through the source, so that damage near its end is found in minutes."""
+        """In a slow job, decode ahead of the conversion, so that damage near the source's end is found in minutes."""
         options, info = self._plan.options, self._info
         slow = CODECS[options.codec].slow and options.encoder != "nvenc"
         long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES

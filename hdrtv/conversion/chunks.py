@@ -1,7 +1,7 @@
 """Dividing a source's frames among chunks, with no pass over it beforehand.
 
-Chunk k starts at the first scene cut in the quarter period after k periods, or else at the end of that quarter. Whoever
-decodes that stretch finds the same frame, so workers agree without talking. A seam proves that they did.
+Chunk k starts at the first scene cut in the quarter period after k periods, or else at the end of that quarter. Every
+worker that decodes that stretch finds the same frame, so they need not talk. Comparing seams proves that they agreed.
 """
 
 import zlib
@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdrtv.conversion.result import Tally
 from hdrtv.conversion.scene_cuts import CutFinder, outline
-from hdrtv.conversion.tally import Tally
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.models.smoothing import HISTORY_FRAMES
@@ -23,7 +23,7 @@ from hdrtv.models.smoothing import HISTORY_FRAMES
 
 @dataclass(eq=False)
 class Chunk:
-    """The seams stand for its first frame and for the next chunk's, each with its lead-in. None is the source's end."""
+    """A run of frames. A seam is a checksum of a chunk's first frame and those just before; None marks the end."""
 
     index: int
     first_seam: str | None = None
@@ -32,7 +32,7 @@ class Chunk:
 
 
 class Piece(NamedTuple):
-    """Frames of one chunk, and which of them start a shot. Lead-in has no chunk, and an empty chunk no frames."""
+    """Some of a chunk's frames, and which are scene cuts. Lead-in frames have no chunk, and an empty chunk no batch."""
 
     chunk: Chunk | None
     batch: FrameBatch | None = None
@@ -44,7 +44,7 @@ def origin(info: VideoInfo) -> Fraction:
 
 
 def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
-    """The same source, read only from so long after the first chunk's start."""
+    """Describe the same source, to be read from this many seconds after the first chunk's start."""
     if seconds <= 0:
         return info
     start, stop = origin(info) + seconds, info.window[1]
@@ -59,7 +59,7 @@ class _Placer:
         self._recent: deque[bytes] = deque(maxlen=HISTORY_FRAMES + 1)
 
     def place(self, frame: Frame, batch: FrameBatch) -> tuple[int, bool, str]:
-        """The frame's chunk; whether it starts a shot; and its seam, if it is the first of its chunk."""
+        """Give the frame's chunk number, whether it is a scene cut, and its seam if it is the first of its chunk."""
         grid = outline(frame.planes, batch.format)
         is_cut, before = self._cuts.starts_a_shot(grid), self._latest if self._recent else -1
         self._recent.append(b"%d" % frame.pts + grid.tobytes())
@@ -81,7 +81,7 @@ class _Placer:
 def pieces(
     batches: Iterable[FrameBatch], info: VideoInfo, period: Fraction, first: int, stop: int | None
 ) -> Generator[Piece, None, None]:
-    """Chunks [first, stop), after their lead-in. A chunk's `next_seam` is set before anything later is given."""
+    """Divide batches among chunks [first, stop). A chunk's `next_seam` is set before any later piece is yielded."""
     placer, chunk = _Placer(info, period), None
     for batch in batches:
         placed = [(*placer.place(frame, batch), frame) for frame in batch.frames]

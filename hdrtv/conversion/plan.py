@@ -1,4 +1,4 @@
-"""All that the chunks of one encoded video must have in common, settled before the first is converted."""
+"""The plan of an encoded video: all that its chunks must have in common, settled before the first is converted."""
 
 import hashlib
 import json
@@ -22,7 +22,6 @@ from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import DEFAULT_CHUNK_SECONDS, FileOptions, Options
-from hdrtv.threads import usable_cores
 
 _INCIDENTAL = ("device", "model", "look")  # The last two count by their content.
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
@@ -46,7 +45,7 @@ class Plan:
 
     @cached_property
     def description(self) -> dict[str, Any]:
-        """Everything that shapes a chunk."""
+        """Everything that affects a chunk's content. A stored chunk is reused only if all of it is unchanged."""
         settings = {key: value for key, value in self.options.part(FileOptions).items() if key not in _INCIDENTAL}
         return {
             "path": self.info.path.name,
@@ -69,7 +68,7 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     if destination.suffix.lower() not in (suffixes := CODECS[options.codec].suffixes):
         raise SettingError(f"--codec {options.codec} goes in {' or '.join(suffixes)}, not {destination}")
     if options.encoder == "nvenc" or options.encoder_params or options.codec != "hevc":
-        encoding(options, converter.options.threads).check(shown.format, shown.frame_rate)
+        Encoding(options).check(shown.format, shown.frame_rate)
     tracks = plan_tracks(info, destination, options.codec, options.dropped)
     for notice in tracks.notices:
         notify(notice)
@@ -105,19 +104,6 @@ def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentat
     output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
     output = replace(output, p010=options.encoder == "nvenc")
     return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect)
-
-
-def encoding(options: Options, threads: int | None) -> Encoding:
-    return Encoding(
-        codec=options.codec,
-        nvenc=options.encoder == "nvenc",
-        crf=options.crf,
-        preset=options.preset,
-        lossless=options.lossless,
-        parameters=options.encoder_params,
-        threads=threads or usable_cores(),
-        gpu=options.gpu,
-    )
 
 
 def software() -> dict[str, str]:

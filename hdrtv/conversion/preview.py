@@ -1,16 +1,26 @@
-"""`hdrtv.preview`: a few frames, converted, on one sheet that an SDR screen can show."""
+"""`hdrtv.preview`: single frames before and after conversion, as an SDR screen can show them. Reports use them too."""
 
+from contextlib import closing
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
-from hdrtv.conversion.comparison import compare
+import numpy as np
+
+from hdrtv.color.hdr10 import Hdr10Metadata
+from hdrtv.conversion.result import metadata_of
+from hdrtv.conversion.stills import convert_still
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.staging import Name, as_path, check_not_source, staged_file
+from hdrtv.measure.footage import timecode_at
+from hdrtv.media.read.decode import decode
 from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import VideoInfo, probe_source
-from hdrtv.notices import Notice, NoticeKind
+from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 from hdrtv.options import ConverterOptions, PreviewOptions
+from hdrtv.quality import views
+from hdrtv.quality.signal import to_pq
 from hdrtv.quality.views import contact_sheet
 
 
@@ -49,7 +59,43 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
 
 
 def _starts(info: VideoInfo, frames: int) -> list[Fraction]:
-    """The middles of equal stretches. A stream that does not state its length is sampled once a second."""
+    """Choose the middles of equal stretches. A stream that does not state its length is sampled once a second."""
     count = info.frames_expected or round(frames * info.frame_rate)
     first = info.reading.start or max(Fraction(0), info.first_frame_seconds - info.start_seconds)
     return sorted({first + (2 * index + 1) * count // (2 * frames) / info.frame_rate for index in range(frames)})
+
+
+class Comparison(NamedTuple):
+    at: str
+    light: Hdr10Metadata
+    guessed_share: float | None  # With a look.
+    views: dict[str, np.ndarray]
+
+
+def label(info: VideoInfo, pts: int) -> str:
+    return info.path.name if len(info.sequence) == 1 else timecode_at(info, pts)
+
+
+def compare(
+    converter: Converter, info: VideoInfo, start: Fraction, notify: Notify, kind: str | None = None
+) -> Comparison:
+    """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
+    with closing(
+        decode(replace(info, reading=replace(info.reading, start=start, duration=None)), 1, notify)
+    ) as batches:
+        source = next(batches)
+    (converted, part), [frame] = convert_still(converter, info, source, ignore, kind=kind), source.frames
+    before, after = (
+        views.shrunk(to_pq(batch.frames[0].planes, batch.format), info.pixel_aspect) for batch in (source, converted)
+    )
+    panels = {
+        "Source": views.as_sdr(before),
+        "Conversion": views.tone_mapped(after),
+        "Conversion, in nits": views.false_colour(after),
+    }
+    if look := converter.model.look:
+        rgb = source.format.sampled_rgb(frame.planes, 2 * views.VIEW_SIDE)
+        deviation = views.resized(look.deviation_at(rgb, source.format.color), after.shape[:0:-1])
+        panels["The look's uncertainty"] = views.banded(deviation, views.DELTA_E_SCALE)
+    guessed_share = part.tally.columns["guessed_share"][0] if look else None
+    return Comparison(label(info, frame.pts), metadata_of([part]), guessed_share, panels)

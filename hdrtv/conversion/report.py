@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import hdrtv
-from hdrtv.conversion.comparison import compare, label
-from hdrtv.conversion.result import ConvertResult
-from hdrtv.conversion.tally import Converted, Tally
+from hdrtv.conversion.preview import compare, label
+from hdrtv.conversion.result import Converted, ConvertResult, Tally
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.staging import check_not_source
@@ -136,7 +135,7 @@ class Measurements:
         return highest.items()
 
     def _guesses(self) -> tuple[list[Finding], dict[int, str]]:
-        """The shots that are mostly a guess; and a frame of each of the least certain, or of every picture."""
+        """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""
         shares, labels = np.asarray(self._tally.columns["guessed_share"]), self._series.labels
         starts = {*np.flatnonzero(self._tally.columns["cut"]).tolist(), *(start for start, _ in self._sources)}
         shots = [(shares[a:b].mean(), a, b) for a, b in pairwise(sorted({*starts, len(shares)}))]

@@ -11,7 +11,7 @@ _SUDDENNESS = 3
 
 
 def outline(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A frame's brightness on a coarse grid."""
+    """Measure a frame's brightness on a coarse grid."""
     plane = planes[1 if format.color.matrix is Matrix.RGB else 0]
     rows, columns = (
         np.arange(cells * _SAMPLES) * side // (cells * _SAMPLES)
@@ -22,7 +22,7 @@ def outline(planes: Planes, format: FrameFormat) -> np.ndarray:
 
 
 class CutFinder:
-    """A cut is a large change, and far larger than the last few. So fast motion and fades are none."""
+    """Finds scene cuts: large changes that are far larger than the last two. Fast motion and fades are not cuts."""
 
     def __init__(self) -> None:
         self._last: np.ndarray | None = None

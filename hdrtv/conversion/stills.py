@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hdrtv.color.spec import Transfer
-from hdrtv.conversion.tally import Converted, Tally
+from hdrtv.conversion.result import Converted, Tally
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError, SettingError
 from hdrtv.files.staging import check_destination, publish, work_folder, writing

@@ -1,4 +1,4 @@
-"""A video's converted frames, as a stream: for an encoder, or as Y4M."""
+"""Decoding and converting a video as a stream of frames, for an encoder or for Y4M."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -8,14 +8,14 @@ from typing import BinaryIO
 
 from hdrtv.conversion.chunks import Piece, pieces, read_from
 from hdrtv.conversion.plan import presentation
-from hdrtv.conversion.tally import Converted
+from hdrtv.conversion.result import Converted
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Engine
 from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo
-from hdrtv.media.write.y4m import write_y4m
+from hdrtv.media.write.encode import write_y4m
 from hdrtv.models.smoothing import HISTORY_FRAMES, Smoother
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Options
@@ -34,7 +34,7 @@ def converted(
     stop: int | None = None,
     read_seconds: Fraction = Fraction(0),
 ) -> Iterator[Iterator[Piece]]:
-    """Chunks [first, stop), decoded from `read_seconds` on. Decoding and converting each run in a thread, ahead."""
+    """Convert chunks [first, stop), decoding from `read_seconds` on. Decoding and converting each have a thread."""
 
     def decoding() -> Generator[Piece, None, None]:
         with closing(decode(read_from(info, read_seconds), engine.batch_size, notify, HISTORY_FRAMES)) as batches:
@@ -63,7 +63,7 @@ def converted(
 
 
 def _with_short_lead_in(source: Iterable[Piece]) -> Iterator[Piece]:
-    """Only the last frames before the first chunk need analysing."""
+    """Drop the frames before the first chunk, except the last few, which the smoother needs."""
     held: list[Piece] = []
     for piece in source:
         held.append(piece)

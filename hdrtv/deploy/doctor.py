@@ -13,7 +13,7 @@ from hdrtv.engines.availability import ENGINES
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_video_format
 from hdrtv.media.write.codecs import CODECS, Encoding
-from hdrtv.options import EngineOptions
+from hdrtv.options import Options
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,13 @@ class Finding:
 
 
 def doctor(device: str | None = None) -> list[Finding]:
-    """Engines come fastest first, so `--engine auto` takes the first that works. `device` is the GPU to try."""
-    gpu = EngineOptions.checked({"engine": "tensorrt", "device": device}).gpu
+    """Try each engine, in the order that `--engine auto` does, and each encoder. `device` is the GPU to use."""
+    Options.checked({"engine": "tensorrt", "device": device})
     engines = [_find("engine", name, partial(_try_engine, name, device)) for name in ENGINES]
-    encodings = {"x265": Encoding(), "nvenc": Encoding(nvenc=True, gpu=gpu)}
-    encodings |= {name: Encoding(name) for name in ("av1", "prores", "ffv1")}
-    return engines + [_find("encoder", name, partial(_try_encoder, each)) for name, each in encodings.items()]
+    encoders = {"x265": {}, "nvenc": {"encoder": "nvenc"}} | {
+        name: {"codec": name} for name in ("av1", "prores", "ffv1")
+    }
+    return engines + [_find("encoder", name, partial(_try_encoder, each, device)) for name, each in encoders.items()]
 
 
 def _find(kind: str, name: str, attempt: Callable[[], str]) -> Finding:
@@ -49,6 +50,7 @@ def _try_engine(kind: Any, device: str | None) -> str:
     return "; ".join([f"converted a frame on {engine.label}", *converter.notices])
 
 
-def _try_encoder(encoding: Encoding) -> str:
+def _try_encoder(options: dict[str, str], device: str | None) -> str:
+    encoding = Encoding(Options.checked(options | {"device": device}))
     encoding.check(hdr_video_format(640, 360, chroma_step=CODECS[encoding.codec].chroma_step or (2, 2)))
     return f"opened {encoding.encoder} for 10 bits"

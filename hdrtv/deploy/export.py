@@ -37,12 +37,7 @@ class ExportRecipe(PictureOptions):
 
 
 def export(
-    recipe: Name,
-    output: Name,
-    *,
-    model: Name | None = None,
-    device: str | None = None,
-    overwrite: bool = False,
+    recipe: Name, output: Name, *, model: Name | None = None, device: str | None = None, overwrite: bool = False
 ) -> None:
     """Write the conversion that a recipe describes to an .onnx, an .engine or a .cube file.
 
@@ -76,7 +71,7 @@ def export(
 
 
 def _named(name: str, model: Name | None) -> dict[str, Any]:
-    """A model by its name, or a file that is either a look or weights. A look keeps all its range."""
+    """Give the options for a model's name, a weights file or a look. The peak is raised to hold a look's range."""
     if name.lower() in BUNDLED | ITU_MAPPINGS or Path(name).suffix.lower() in PYTORCH_SUFFIXES:
         return {"model": name}
     with suppress(InputError):

@@ -11,7 +11,7 @@ from hdrtv.models.table import Baked
 
 
 def whole_graph(task: Task, baked: Baked, half: bool) -> bytes:
-    """From `frame` to `converted` and `light`, as `planes` lays them out. A network runs on the picture untiled."""
+    """Join the graphs into one, from `frame` to `converted` and `light`. A full-size network runs without tiles."""
     source = task.source
     graphs = build_graphs(task, half, (padded(source.height), padded(source.width)))
     exported = {name: export_graph(graph) for name, graph in graphs.items()}

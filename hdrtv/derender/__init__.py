@@ -1,1 +1,1 @@
-"""Probabilistic colour de-rendering (Xiong, Saenko, Zickler and Darrell, 2011). Arrays in, arrays out."""
+"""Probabilistic colour de-rendering (Xiong, Saenko, Zickler and Darrell, 2011): camera JPEGs to scene colour."""

@@ -29,7 +29,7 @@ _SELF_CALIBRATION_PIXELS = 8000
 
 
 def load_camera(name: Name) -> Camera:
-    """A camera file, or "srgb" for the standard curve with assumed errors."""
+    """Load a camera file, or for "srgb" the standard curve with assumed errors."""
     if fspath(name).lower() == "srgb":
         from hdrtv.derender.response import srgb_camera
 
@@ -104,7 +104,7 @@ def merge_exposures(
 def surface_normals(
     camera: Name, lights: Name, output: Name, *, mask: Name | None = None, method: str = "gp", overwrite: bool = False
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Normals, albedo and height, from the pictures and light directions that a CSV file lists, into a folder."""
+    """Find normals, albedo and height from the pictures and lights in a CSV file, and write them to a folder."""
     from hdrtv.derender.photometric import are_coplanar, surface
 
     if method not in METHODS:

@@ -44,7 +44,7 @@ def calibrate(
 
 
 def pairs_from_pictures(folder: Path, raw_folder: Path | None) -> Pairs:
-    """Each folder inside is one scene under one light."""
+    """Take colour pairs from JPEGs and their RAWs. Each subfolder is one scene under one light."""
     exposures: list[Blocks] = []
     for scene in (folder, *(each for each in visible_entries(folder) if each.is_dir() and each != raw_folder)):
         if not (pictures := [path for path in pictures_in(scene) if raw_folder or is_jpeg(path)]):

@@ -1,4 +1,4 @@
-"""Camera pictures as de-rendering takes them: their own codes, their RAW values and their shutter times."""
+"""Reading camera pictures for de-rendering: their stored codes, their RAW values and their shutter times."""
 
 import re
 import warnings
@@ -76,7 +76,7 @@ def _developed(path: Path) -> np.ndarray:
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """In the order that a file manager shows them, with 9 before 10."""
+    """List a folder's pictures in the order that a file manager shows them, with 9 before 10."""
 
     def order(path: Path) -> list[str]:
         return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.lower())]
@@ -130,7 +130,7 @@ def exposures(folder: Path, times: str | Sequence[float] | None) -> dict[Path, f
 
 
 def _seconds(text: str) -> float:
-    """0 if it is no time."""
+    """Read a shutter time such as 0.5 or 1/60. It gives 0 for anything else."""
     found = re.fullmatch(
         r'([0-9]*\.?[0-9]+(?:e[-+]?[0-9]{1,2})?)\s*(?:/\s*([0-9.]+))?\s*(?:s|sec|")?', text.lower().replace(",", ".")
     )

@@ -1,4 +1,4 @@
-"""The engine that runs `graphs`, on whichever runtime it is given."""
+"""The engine for PyTorch, ONNX Runtime and TensorRT. It runs `graphs` on whichever runtime it is given."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -51,7 +51,7 @@ class Runtime(Protocol):
 
 
 class GraphEngine:
-    """`max_tile_pixels` replaces the tile size that the free memory would allow."""
+    """An engine for one task. `max_tile_pixels` replaces the tile size that the free memory would allow."""
 
     def __init__(self, task: Task, runtime: Runtime, max_tile_pixels: int | None = None) -> None:
         model, source, output, _ = self.task = task

@@ -1,4 +1,4 @@
-"""Holding an engine to the reference, on a probe frame, before it is given a user's video."""
+"""Checking an engine against eager PyTorch on a probe frame, before it is given a user's video."""
 
 from contextlib import closing
 

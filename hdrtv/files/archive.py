@@ -1,4 +1,4 @@
-"""The form of all that hdrtv stores as arrays: a NumPy .npz archive with a JSON description. Loading runs no code."""
+"""The file format of weights, looks, cameras and chunks: a NumPy .npz with a JSON description. Loading runs no code."""
 
 import json
 import zipfile
@@ -24,7 +24,7 @@ def write_archive(file: BinaryIO, format: str, version: int, about: dict[str, An
 
 @contextmanager
 def reading_archive(path: Path, what: str, format: str, version: int, max_bytes: int) -> Iterator[tuple[Any, Any]]:
-    """The description and the arrays. A missing or ill-formed part, met inside the block, counts as damage."""
+    """Give an archive's description and arrays. A missing or malformed part, met inside the block, is damage."""
     try:
         archive: Any = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
         with archive:

@@ -15,7 +15,7 @@ _TITLE_LINES = 20
 
 @dataclass(frozen=True)
 class Table:
-    """Column names are in lower case, with _ for spaces and hyphens. `lines` has each row's line in the file."""
+    """A CSV table. Column names are in lower case, with _ for spaces and hyphens. `lines` numbers the rows."""
 
     path: Path
     columns: tuple[str, ...]
@@ -40,7 +40,7 @@ def column_name(text: str) -> str:
 
 
 def read_table(path: Path, required: Collection[str]) -> Table:
-    """The header is the first line that names all the `required` columns, between commas, semicolons or tabs."""
+    """Read a table whose cells are between commas, semicolons or tabs, from the line with the `required` columns."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MiB, the limit for a table")

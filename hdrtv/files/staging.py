@@ -42,7 +42,7 @@ def check_not_source(destination: Path, source: Path) -> None:
 
 @contextmanager
 def writing(name: Path | str) -> Iterator[None]:
-    """Report a failure of the file system, such as a full disk, against the output that it spoils."""
+    """Turn a file system error, such as a full disk, into an `OutputError` that names the output."""
     try:
         yield
     except OSError as error:
@@ -51,14 +51,14 @@ def writing(name: Path | str) -> Iterator[None]:
 
 @contextmanager
 def work_folder(parent: Path) -> Iterator[Path]:
-    """A hidden folder, on the destination's file system so that publishing is a rename. It is always removed."""
+    """Make a temporary hidden folder beside the output, so that publishing a file from it is a rename."""
     with tempfile.TemporaryDirectory(prefix=".hdrtv-", dir=unlimited(parent), ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
 @contextmanager
 def staged_file(destination: Path, overwrite: bool, inside: Path | None = None) -> Iterator[Path]:
-    """A path to write to, with the destination's ending. It takes the destination's name if the block succeeds."""
+    """Give a temporary path to write to. If the block succeeds, that file is renamed to the destination."""
     with writing(destination):
         check_destination(destination, overwrite)
         with work_folder(inside or destination.parent) as work:

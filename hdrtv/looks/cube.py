@@ -11,7 +11,7 @@ CUBE_SIDE = 65  # The largest that Resolve takes.
 
 
 def write_cube(baked: Baked, file: TextIO) -> None:
-    """Full-range BT.709 R'G'B' to full-range PQ BT.2020, with no lift: a table cannot see a pixel's surroundings."""
+    """Write a table from full-range BT.709 to full-range PQ BT.2020. A LUT cannot hold the lift of highlights."""
     colours = grid(np.linspace(0, 1, CUBE_SIDE))[:, ::-1]  # In a cube, red changes fastest.
     file.write(
         f'TITLE "hdrtv: BT.709 to BT.2020 PQ, {baked.grade.display.peak_nits:g} nits"\nLUT_3D_SIZE {CUBE_SIDE}\n'

@@ -50,12 +50,7 @@ class _Frame(NamedTuple):
 
 
 def fit(
-    sdr: Name,
-    hdr: Name,
-    look: Name,
-    *,
-    overwrite: bool = False,
-    on_progress: OnProgress = ignore,
+    sdr: Name, hdr: Name, look: Name, *, overwrite: bool = False, on_progress: OnProgress = ignore
 ) -> dict[str, Any]:
     """Learn a look from two videos, two pictures or two folders. Gives its error on held-out frames."""
     for source in (sdr, hdr):
@@ -126,7 +121,7 @@ def _frames(shots: list[Shot], on_progress: OnProgress) -> Iterator[_Frame]:
 
 
 def _check_alignment(name: str, sdr: np.ndarray, pq: np.ndarray) -> None:
-    """A grade changes levels, but leaves detail where it is."""
+    """Refuse a pair whose fine detail does not line up. A grade changes levels, but leaves detail where it is."""
     if min(sdr.shape[:2]) < 16:
         raise InputError(f"{name} is too small to learn from; each side needs 16 pixels")
     greys = [each.mean(-1) for each in (sdr, pq)]

@@ -1,4 +1,4 @@
-"""A show's own grade: the same local GP, from SDR colours to HDR ones, made smooth and monotonic."""
+"""Fitting a look: a local Gaussian process from SDR colours to HDR ones, made smooth and monotonic."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -47,7 +47,7 @@ def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
 
 
 def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, Any], threads: int = 1) -> Look:
-    """`default` is the colour map to fall back to, as PQ at `table_colours`. The GP learns the departure from it."""
+    """Learn how the samples differ from the `default` colour map, which is given as PQ at `table_colours`."""
     rgb, pq = (np.concatenate(parts) for parts in zip(*frames, strict=True))
     rgb, pq = (each[:: -(-len(each) // MAX_PAIRS)] for each in (rgb, pq))
     nodes, default = table_colours(), default.reshape(*_SHAPE, 3)
@@ -70,12 +70,12 @@ def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, An
 
 
 def _warped(rgb: np.ndarray) -> np.ndarray:
-    """Distances are measured with the shadows stretched a little, as PQ stretches them."""
+    """Stretch the shadows a little, as PQ does, before distances between colours are measured."""
     return rgb**0.75
 
 
 def _spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Values with a weight near 1 stay. The others give way to those around them, from as far as need be."""
+    """Keep the values whose weight is near 1, and fill in the others from their neighbours."""
     filled = np.zeros_like(values)
     for sigma in (16, 8, 4, 2, 1):
         blurred, mass = (
@@ -86,7 +86,7 @@ def _spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _evened(departure: np.ndarray) -> np.ndarray:
-    """Several nodes lie within a channel's first few codes. Away from black, scatter among them would amplify noise."""
+    """Smooth the nodes within a channel's first few codes. Away from black, scatter among them would amplify noise."""
     axis = np.linspace(0, 1, TABLE_SIDE) ** 2
     weights = np.exp(-0.5 * (np.subtract.outer(axis, axis) / EVENING) ** 2)
     evened = np.einsum("ai,bj,ck,ijkn->abcn", *[weights / weights.sum(1, keepdims=True)] * 3, departure, optimize=True)
@@ -95,7 +95,7 @@ def _evened(departure: np.ndarray) -> np.ndarray:
 
 
 def _monotonic(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Luminance must not fall as any channel rises. Where it does, the colours that are trusted least give way."""
+    """Keep luminance from falling as any channel rises, by moving the colours that are trusted least."""
     before = nits_to_pq(luminance(pq_to_nits(table)))
     level = before.copy()
     for axis in (0, 1, 2) * 3:

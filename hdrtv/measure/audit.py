@@ -30,6 +30,9 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
 
     A threshold that is not met, such as `max_delta_e=5`, makes the verdict "fail". A pair that cannot be compared
     raises `HdrtvError`.
+
+    >>> audit("samples/room_hdr.mkv", "samples/room_hdr.mkv", every=25, max_delta_e=1).summary["delta_e_itp"]
+    0.0
     """
     chosen, notices = AuditOptions.checked(options), Notices()
     source, offset, every, match_exposure = chosen.source, chosen.offset, chosen.every, chosen.match_exposure

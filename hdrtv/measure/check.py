@@ -1,4 +1,4 @@
-"""`hdrtv.check`: is this a sound HDR deliverable? It needs no reference."""
+"""`hdrtv.check`: test that a file is a valid HDR deliverable. It needs no reference."""
 
 from collections.abc import Generator
 from dataclasses import replace
@@ -38,7 +38,11 @@ _CONVENTIONS = {
 
 
 def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
-    """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`."""
+    """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`.
+
+    >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
+    'fail'
+    """
     info = probe(as_path(file), replace(FOR_MEASURING, salvage=True))
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
@@ -99,7 +103,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
 
 
 def _frames(info: VideoInfo, faults: list[Finding]) -> Generator[FrameBatch, None, None]:
-    """One frame at a time. Damage, and a change of size or colour, are added to `faults` with their timecode."""
+    """Decode frame by frame. Damage, and any change of size or colour, is added to `faults` with its timecode."""
     at, colour, told = None, info.format.color, set()
 
     def notify(notice: Notice) -> None:

@@ -25,7 +25,7 @@ FOR_MEASURING = Reading(deinterlace=False, for_measuring=True)
 
 
 def timecode_at(info: VideoInfo, pts: int) -> str:
-    """A frame's label: on from the file's own timecode, or from zero if it has none."""
+    """Give a frame's timecode, counted on from the file's own, or from zero if it has none."""
     later_by = max(Fraction(0), pts * info.time_base - info.first_frame_seconds)
     labels = (
         retime(start, info.stored_rate, info.frame_rate, later_by) for start in (info.timecode or "", "00:00:00:00")

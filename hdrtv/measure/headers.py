@@ -1,4 +1,4 @@
-"""Judging what a deliverable says about itself."""
+"""Judging a deliverable's colour tags and HDR10 metadata."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def _finding(name: str, fine: bool, detail: str, otherwise: Status = "fail") -> 
 
 
 def _layers(declared: Declarations) -> list[Declared]:
-    """Players trust the bitstream first."""
+    """List the places that hold tags, with the bitstream first, since players trust it most."""
     return [declared.bitstream, *filter(None, [declared.container])]
 
 
@@ -60,7 +60,7 @@ def format_findings(declared: Declarations, format: FrameFormat) -> list[Finding
 
 
 def metadata_findings(declared: Declarations) -> list[Finding]:
-    """For PQ video: is the static metadata there, in both places, and sane?"""
+    """Check that PQ video has plausible static metadata, in both the bitstream and the container."""
     findings = []
     for name, field in (("Mastering display", "display"), ("Light levels", "light")):
         places = {"bitstream": declared.bitstream} if declared.codec in _CARRY_METADATA else {}

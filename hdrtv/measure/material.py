@@ -49,7 +49,7 @@ def is_material(path: Path) -> bool:
 
 
 def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = False) -> list[Shot]:
-    """A picture, or up to `most_frames` frames spread evenly over a video.
+    """List a picture, or up to `most_frames` frames spread evenly over a video.
 
     `in_order` promises that one thread reads every shot in turn, so that a video can stay open between them.
     """
@@ -79,7 +79,7 @@ def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = Fal
 
 
 def paired_shots(sdr: Path, hdr: Path, most_frames: int, in_order: bool = False) -> list[Shot]:
-    """From two files, or from two folders whose files pair by name. `most_frames` is for each video."""
+    """List shots from two files, or from two folders whose files pair by name. `most_frames` is for each video."""
     if sdr.is_dir() != hdr.is_dir():
         raise InputError(f"{sdr} and {hdr} must be two files or two folders")
     pairs = paired_files([sdr, hdr], is_material) if sdr.is_dir() else [(sdr, hdr)]
@@ -103,7 +103,7 @@ def read_sdr_picture(path: Path) -> np.ndarray:
 
 
 def read_stored_codes(path: Path) -> tuple[np.ndarray, int]:
-    """A picture's R'G'B' (H, W, 3) in 0..1, whatever it stands for, and how many bits it has."""
+    """Read a picture's codes as (H, W, 3) in 0..1, ignoring its colour tags, and give its bit depth too."""
     [batch] = decode(probe(path, _AS_HDR), 1, ignore)
     return np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.bits
 

@@ -109,7 +109,7 @@ def _frames(
 
 
 def detect_offset(converted: Footage, reference: Footage) -> int:
-    """From the first stretch in which something moves, since programmes often open on black or on a slate."""
+    """Find how many frames one video lags the other. It skips still frames, as programmes often open on a slate."""
     cells: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_OFFSET_FRAMES + _OFFSET_FRAMES // 3)
     moving = 0
     with closing(_frames(converted, reference, None, 0, 1)) as pairs:

@@ -22,7 +22,7 @@ def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
 
 
 def write_report(report: QualityReport, path: Name, overwrite: bool = False) -> None:
-    """Write a report as HTML, JSON or per-frame CSV, by the path's ending."""
+    """Write a report as HTML, JSON or per-frame CSV, by the path's extension."""
     path = Path(path)
     check_report_path(path, overwrite)
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.

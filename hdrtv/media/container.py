@@ -1,4 +1,4 @@
-"""Opening files with PyAV, so that a name is only ever a file's name, and a file can never open another."""
+"""Opening files with PyAV safely: a name is never taken for a URL, and a file can never make FFmpeg open another."""
 
 import threading
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ _LOG_LOCK = threading.Lock()
 
 @contextmanager
 def captured_log() -> Iterator[list[tuple[int, str, str]]]:
-    """FFmpeg's messages, for the few facts that it tells in no other way."""
+    """Collect FFmpeg's log messages, for the few facts that it gives in no other way."""
     with _LOG_LOCK, av.logging.Capture(local=False) as log:
         level = av.logging.get_level()
         av.logging.set_level(av.logging.INFO)
@@ -46,7 +46,7 @@ def captured_log() -> Iterator[list[tuple[int, str, str]]]:
 
 
 def fraction(rational: Any) -> Fraction:
-    """PyAV 19 has a rational type of its own."""
+    """Convert PyAV's rational, which from version 19 is a type of its own."""
     return Fraction(rational.numerator, rational.denominator)
 
 
@@ -59,7 +59,7 @@ def is_picture(path: Path) -> bool:
 
 
 def is_video(path: Path) -> bool:
-    """For picking videos out of a folder. A file that is named outright may have any ending."""
+    """Tell by its extension whether a file in a folder is a video. A file that the user names may have any."""
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
@@ -89,7 +89,7 @@ def open_input(path: Path, **decoder_options: str) -> InputContainer:
 
 @contextmanager
 def open_output(target: Any, format: str, options: dict[str, str] | None = None) -> Iterator[OutputContainer]:
-    """A container that writes to a path or a file object. Whatever FFmpeg refuses is raised as an OSError."""
+    """Open a container that writes to a path or a file object. FFmpeg's errors are raised as OSError."""
     container = av.open(f"file:{target}" if isinstance(target, Path) else target, "w", format, options)
     try:
         yield container

@@ -27,7 +27,7 @@ def is_exr(path: Path) -> bool:
 
 
 def write_picture(path: Path, kind: str, planes: Planes, format: FrameFormat, pixel_aspect: Fraction) -> None:
-    """A PNG says in its cICP chunk what its codes mean. TIFF has no such tag."""
+    """Write 16-bit planes as PNG, TIFF or EXR. A PNG gets its colour tags in a cICP chunk; TIFF has no such tag."""
     codes = np.stack(planes, -1)
     if kind == "exr":
         _write_light(path, codes, format, pixel_aspect)
@@ -43,7 +43,7 @@ def write_picture(path: Path, kind: str, planes: Planes, format: FrameFormat, pi
 
 
 def _write_light(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_aspect: Fraction) -> None:
-    """Linear half floats, in which 1 is 203 nits. FFmpeg's encoder cannot state that, or the primaries."""
+    """Write linear half floats in which 1 is 203 nits. FFmpeg's encoder could not state that, or the primaries."""
     linear = (pq_to_nits(np.linspace(0, 1, 1 << 16)) / REFERENCE_WHITE_NITS).astype(np.float16)[pq_codes]
     header = {
         "chromaticities": tuple(value for point in (*CHROMATICITIES[format.color.primaries], D65) for value in point),
@@ -56,7 +56,7 @@ def _write_light(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_as
 def write_exr(
     path: Path, layers: dict[str, np.ndarray], header: dict[str, Any] | None = None, compressed: bool = True
 ) -> None:
-    """A layer (H, W, 3) becomes the channels NAME.R, NAME.G and NAME.B, and the layer RGB plain R, G and B."""
+    """Write an EXR. A layer NAME becomes the channels NAME.R, NAME.G and NAME.B, and the layer RGB just R, G, B."""
     import OpenEXR
 
     compression = {"compression": OpenEXR.ZIP_COMPRESSION if compressed else OpenEXR.NO_COMPRESSION}
@@ -69,7 +69,7 @@ def write_exr(
 
 
 def read_exr(path: Path, default_white_nits: float) -> np.ndarray:
-    """Linear BT.2020 in nits, (H, W, 3). A file that states no primaries is taken as BT.2020."""
+    """Read an EXR file as linear BT.2020 in nits, (H, W, 3). A file that states no primaries is taken as BT.2020."""
     import OpenEXR
 
     try:

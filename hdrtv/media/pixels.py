@@ -1,4 +1,4 @@
-"""Between PyAV's frames and our planes."""
+"""Moving pixels between PyAV's frames and NumPy planes."""
 
 import ctypes
 import gc
@@ -28,7 +28,7 @@ _PLANAR = re.compile(r"(yuv[aj]?\d{3}p|gbra?p|gray)(\d+le)?")
 
 
 def side_data(frame: av.VideoFrame) -> Any:
-    """As `frame.side_data`, which makes a reference cycle and so keeps every frame until the collector runs."""
+    """Give a frame's side data. `frame.side_data` makes a reference cycle, which delays freeing the frame."""
     found: Any = SideDataContainer(frame)  # type: ignore[call-arg]
     # PyAV frees an entry's own metadata, which the frame then frees again: a crash, on every PNG with an ICC profile.
     # One spare reference keeps the wrapper from ever doing so, at the cost of a few bytes.
@@ -65,7 +65,7 @@ def chroma_origin(frame: av.VideoFrame) -> tuple[float, float]:
 
 
 def _siting_name(frame: av.VideoFrame) -> str:
-    """PyAV 18 has no attribute for this, but FFmpeg's showinfo filter logs it."""
+    """Find a frame's chroma siting. PyAV 18 has no attribute for it, but FFmpeg's showinfo filter logs it."""
     graph = av.filter.Graph()
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
     graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
@@ -77,7 +77,7 @@ def _siting_name(frame: av.VideoFrame) -> str:
 
 
 def planes_of(frame: av.VideoFrame) -> Planes:
-    """Views of a planar frame's memory, in our order. A grey frame gets neutral chroma, and alpha is left out."""
+    """View a planar frame as Y'CbCr or R'G'B' planes. A grey frame gets neutral chroma, and alpha is left out."""
     bits = frame.format.components[0].bits
     dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
     planes: Any = frame.planes[:3]

@@ -1,4 +1,4 @@
-"""From a stream's colour tags (the code points of ITU-T H.273) to what its samples mean. All guessing is here."""
+"""Interpreting a stream's colour tags, which are the code points of ITU-T H.273. All guessing about colour is here."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,11 +29,7 @@ _MATRICES = {1: Matrix.BT709, 4: Matrix.BT601, 5: Matrix.BT601, 6: Matrix.BT601,
 _TRANSFERS = dict.fromkeys((1, 4, 5, 6, 7, 11, 12, 14, 15), Transfer.BT1886) | {13: Transfer.SRGB}
 HDR_TRANSFERS = {16: Transfer.PQ, 18: Transfer.HLG}
 _LINEAR = 8
-_HDR_SIDE_DATA = {
-    "DOVI_RPU_BUFFER": "Dolby Vision",
-    "DYNAMIC_HDR_PLUS": "HDR10+",
-    "DYNAMIC_HDR_VIVID": "HDR Vivid",
-}
+_HDR_SIDE_DATA = {"DOVI_RPU_BUFFER": "Dolby Vision", "DYNAMIC_HDR_PLUS": "HDR10+", "DYNAMIC_HDR_VIVID": "HDR Vivid"}
 
 
 class ColorTags(NamedTuple):
@@ -56,7 +52,7 @@ def refuse_hdr(path: Path, transfer_tag: int | None, reading: Reading) -> None:
 def resolve_color(
     path: Path, frame: av.VideoFrame, container: ColorTags, reading: Reading
 ) -> tuple[ColorSpec, list[str]]:
-    """A frame's colour, and each assumption made. The user's word wins, then the bitstream's, then the container's."""
+    """Give a frame's colour, and the assumptions made. Options win, then the bitstream, then the container."""
     stream, layout, assumed = ColorTags.of(frame), frame.format, []
     if path.suffix.lower() == ".dpx" and stream.transfer == _LINEAR:  # What FFmpeg writes, whatever the picture.
         stream, container = stream._replace(transfer=UNSPECIFIED), ColorTags()
@@ -108,7 +104,7 @@ def resolve_color(
 
 
 def _picture_profile(path: Path, frame: av.VideoFrame, reading: Reading) -> tuple[Primaries | None, Transfer | None]:
-    """What a picture's ICC profile or EXIF block says."""
+    """Read the primaries and the transfer function from a picture's ICC profile or EXIF block."""
     profile = side_data(frame).get("ICC_PROFILE")
     if profile is None:
         return (Primaries.BT709, Transfer.SRGB) if _exif_says_srgb(frame) else (None, None)

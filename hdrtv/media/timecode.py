@@ -7,7 +7,7 @@ _TIMECODE = re.compile(r"(\d\d):(\d\d):(\d\d)([:;.])(\d{2,3})")
 
 
 def retime(timecode: str, old_rate: Fraction, new_rate: Fraction, later_by: Fraction) -> str | None:
-    """The label, at the new rate, of the frame that many seconds after the one labelled. None if it is no timecode."""
+    """Give the timecode, at the new rate, of the frame `later_by` seconds after the one named. None if invalid."""
     found, old, new = _TIMECODE.fullmatch(timecode.strip()), round(old_rate), round(new_rate)
     if not (found and old and new):
         return None

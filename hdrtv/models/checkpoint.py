@@ -29,12 +29,12 @@ class Parts:
 
 @dataclass(frozen=True)
 class FastWeights:
-    """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no fields."""
+    """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no gain maps."""
 
     map_width: int
     kunet_width: int
     thumbnail_size: tuple[int, int]  # Height, width.
-    has_rules: bool  # Whether the fields have the rules for lamps and subtitles, which format 1 lacks.
+    has_rules: bool  # Whether the gain maps have the rules for lamps and subtitles, which format 1 lacks.
     tensors: dict[str, np.ndarray]
     color_map_onnx: bytes
     fields_onnx: bytes

@@ -1,7 +1,7 @@
 """What `kunet-fast` calls a highlight. Training and every engine must agree on these."""
 
 # A pixel's highlight level runs from 0 where max(R', G', B') is this, to 1 where it is 1.
-# Up to it the fields have no effect, so the pixel cannot flicker.
+# Up to it the gain maps have no effect, so the pixel cannot flicker.
 HIGHLIGHT_START = 0.75
 
 # A pixel counts as clipped by a share that rises from 0 at this level to 1. Coding noise makes a hard limit unsteady.
@@ -10,7 +10,7 @@ CLIPPED_START = 0.96
 # Each cell of the thumbnail holds the means of R', G', B', the highlight level, the clipped share, and G' squared.
 THUMBNAIL_CHANNELS = 6
 
-# The fields are a gain and an offset from the network, and the smooth level and the shift allowed from `banding`.
+# The gain maps are a gain and an offset from the network, and the smooth level and the shift allowed from `banding`.
 MAP_CHANNELS = 4
 
 # The peak that models are trained for, with white at 203 nits. Other displays are reached when the table is baked.

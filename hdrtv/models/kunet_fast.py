@@ -7,7 +7,6 @@ from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, interpolate, ma
 from hdrtv.color.gamut import gamut_matrix
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, bt1886_to_linear, nits_to_pq
-from hdrtv.models.color_map import ColorMap
 from hdrtv.models.highlights import (
     CLIPPED_START,
     HIGHLIGHT_START,
@@ -17,13 +16,37 @@ from hdrtv.models.highlights import (
 )
 from hdrtv.models.kunet import KUNet
 
-# A steeper field would turn single 8-bit steps and coding noise into visible contours.
+# A steeper gain map would turn single 8-bit steps and coding noise into visible contours.
 MAX_GAIN = 3.0
 LAMP_BOOST = 0.18
 MAX_SUBTITLE_LIFT = 0.2
 BLANK_TEXTURE = 0.002  # Half an 8-bit code.
 
 _BT709_TO_BT2020 = torch.from_numpy(gamut_matrix(Primaries.BT709, Primaries.BT2020)).float()
+
+
+class ColorMap(nn.Module):
+    """Maps SDR R'G'B' in 0..1, of shape (..., 3), to gains (..., 3) and a reach (..., 1).
+
+    The gains multiply the direct mapping's linear BT.2020 channels, so black stays black. They differ from each other
+    only in proportion to saturation, so greys stay neutral. Reach, in 0..1, is how much of the way to the display's
+    peak the gain maps may lift this colour.
+    """
+
+    def __init__(self, width: int = 32) -> None:
+        super().__init__()
+        self.width = width
+        last = nn.Linear(width, 5)
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        self.layers = nn.Sequential(nn.Linear(6, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU(), last)
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        top, bottom = rgb.amax(-1, keepdim=True), rgb.amin(-1, keepdim=True)
+        saturation = (top - bottom) / (top + 0.05)
+        features = torch.cat([rgb, top, bottom, saturation], -1)
+        common, tint, reach = self.layers(4 * features - 2).split([1, 3, 1], -1)
+        return (common + saturation * tint).exp(), (4 * reach + 1).sigmoid()
 
 
 def direct_nits(rgb: Tensor) -> Tensor:
@@ -101,8 +124,8 @@ def _subtitle_lines(thumbnails: Tensor) -> Tensor:
     return low * avg_pool2d(max_pool2d(rows, (7, 17), 1, (3, 8)), 3, 1, 1, count_include_pad=False)
 
 
-class FieldNetwork(nn.Module):
-    """A narrow KUNet that reads thumbnails (N, 6, h, w) and gives gain and offset fields (N, 2, h, w)."""
+class GainMapNetwork(nn.Module):
+    """A narrow KUNet that reads thumbnails (N, 6, h, w) and gives gain and offset maps (N, 2, h, w)."""
 
     def __init__(self, width: int, has_rules: bool) -> None:
         super().__init__()
@@ -122,7 +145,7 @@ class FieldNetwork(nn.Module):
         return torch.cat([gain, offset - 4 * blank], 1)
 
     def for_training(self, thumbnails: Tensor, with_branches: bool) -> list[Tensor]:
-        """The fields, before the rules, and then those of each training branch."""
+        """The gain maps, before the rules, and then those of each training branch."""
         features = self._features(thumbnails).contiguous(memory_format=torch.channels_last)
         output, branches = self.kunet.with_branches(features) if with_branches else (self.kunet(features), [])
         return [self._fields(raw) for raw in (output, *branches)]
@@ -152,7 +175,7 @@ class FastConverter(nn.Module):
         super().__init__()
         self.thumbnail_size = thumbnail_size
         self.color_map = ColorMap(map_width)
-        self.fields = FieldNetwork(kunet_width, has_rules) if kunet_width else None
+        self.fields = GainMapNetwork(kunet_width, has_rules) if kunet_width else None
 
     def base_and_headroom(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
         """Each colour in PQ with no lift (..., 3), and what a full lift adds to every channel (..., 1)."""
@@ -162,9 +185,9 @@ class FastConverter(nn.Module):
         return base, reach * (peak - base.amax(-1, keepdim=True)).clamp_min(0)
 
     def forward(self, rgb: Tensor) -> Tensor:
-        return self.mapped(rgb, self.fields_at_full_size(rgb))
+        return self.mapped(rgb, self.maps_at_full_size(rgb))
 
-    def fields_at_full_size(self, rgb: Tensor) -> Tensor:
+    def maps_at_full_size(self, rgb: Tensor) -> Tensor:
         if self.fields is None:
             return torch.zeros_like(rgb[..., :2])
         fields = self.fields(thumbnail(rgb, self.thumbnail_size))

@@ -13,7 +13,7 @@ _CUT_AT = 0.1  # So does a whole frame whose cells have changed by this much on 
 
 
 class Smoother:
-    """Averages each cell with its own recent past, for as long as it has looked the same."""
+    """Averages each cell of the gain maps with its last few frames, for as long as that cell has looked the same."""
 
     def __init__(self) -> None:
         self._recent: deque[np.ndarray] = deque(maxlen=HISTORY_FRAMES + 1)

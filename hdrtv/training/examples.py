@@ -22,7 +22,7 @@ from hdrtv.training.sources import Source
 HIGHLIGHT_THRESHOLD = 0.9
 FADE_LEVELS = (0.88, 0.99)
 CROPS_PER_GRADING = 4  # For `kunet`, whose crops are much smaller than a graded picture.
-FIELD_STEP = 4
+MAP_STEP = 4
 _PAPER_KINDS = {"hdrtv1k": "pairs", "ntire": "ntire"}
 
 Order = tuple[str, np.random.Generator]  # A grader's name, and the random numbers of one picture.
@@ -123,7 +123,7 @@ def _paper_crop(loaded: Loaded, recipe: Recipe, rng: np.random.Generator) -> Exa
 
 @torch.no_grad()
 def _crops(picture: Graded, base: FastConverter, size: int, rng: np.random.Generator) -> Iterator[Examples]:
-    fields = base.fields_at_full_size(_tensor(picture.sdr)[None])[0].numpy()
+    fields = base.maps_at_full_size(_tensor(picture.sdr)[None])[0].numpy()
     margins = [(0, max(0, size - side)) for side in picture.drawn.shape]
     sdr, clean, nits, drawn, fields = (
         np.pad(part, margins + [(0, 0)] * (part.ndim - 2), "symmetric") for part in (*picture, fields)
@@ -135,7 +135,7 @@ def _crops(picture: Graded, base: FastConverter, size: int, rng: np.random.Gener
             "clean": _codes(clean[window]),
             "hdr": _codes(nits_to_pq(nits[window])),
             "drawn": _tensor(drawn[window]).bool(),
-            "fields": avg_pool2d(_tensor(fields[window]).permute(2, 0, 1), FIELD_STEP).half(),
+            "fields": avg_pool2d(_tensor(fields[window]).permute(2, 0, 1), MAP_STEP).half(),
         }
 
 

@@ -95,7 +95,7 @@ class FastObjective(Objective):
 
 
 def _at(fields: Tensor, positions: Tensor) -> Tensor:
-    """Fields (N, 2, h, w) at positions (N, P, 2), as (N, P, 2)."""
+    """Sample gain maps (N, 2, h, w) at positions (N, P, 2), as (N, P, 2)."""
     return grid_sample(fields, positions[:, None], padding_mode="border", align_corners=False)[:, :, 0].mT
 
 

@@ -11,8 +11,8 @@ from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.plan import make_plan
 from hdrtv.media.read.overrides import Reading
+from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
-from hdrtv.media.read.survey import surveyed
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.notices import Notices, ignore
 from hdrtv.options import Options

@@ -1,4 +1,5 @@
 from fractions import Fraction
+from types import SimpleNamespace
 from typing import get_args
 
 import av
@@ -9,9 +10,13 @@ import hdrtv
 from hdrtv.frames import hdr_video_format
 from hdrtv.media.pixels import planes_of, to_av_frame
 from hdrtv.media.write.codecs import Encoding
-from hdrtv.options import Preset
+from hdrtv.options import Options, Preset
 from tests.conftest import SAMPLE, has_nvenc
 from tests.tools import ffprobe
+
+
+def nvenc(**options):
+    return Encoding(Options.checked({"encoder": "nvenc"} | options))
 
 
 @pytest.mark.parametrize("lossless", [False, True])
@@ -20,7 +25,7 @@ def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless, size):
     context = av.CodecContext.create("hevc_nvenc", "w")
     known = {option.name: option for option in (*context.supported_options.generic, *context.supported_options.private)}
     for preset in get_args(Preset):
-        encoding = Encoding(nvenc=True, preset=preset, lossless=lossless)
+        encoding = nvenc(preset=preset, lossless=lossless)
         for name, value in encoding.options(hdr_video_format(*size), Fraction(60)).items():
             names = [choice.name for choice in known[name].choices]
             assert value in names or (name != "level" and known[name].min <= float(value) <= known[name].max)
@@ -37,9 +42,9 @@ def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless, size):
     ],
 )
 def test_nvenc_gets_a_level_that_holds_the_video_and_that_levels_whole_bit_rate(size, rate, level, megabits):
-    options = Encoding(nvenc=True).options(hdr_video_format(*size), Fraction(rate))
+    options = nvenc().options(hdr_video_format(*size), Fraction(rate))
     assert (options["level"], options["tier"], int(options["maxrate"])) == (level, "high", megabits * 10**6)
-    assert "maxrate" not in Encoding(nvenc=True, parameters="level=4").options(hdr_video_format(*size), Fraction(rate))
+    assert "maxrate" not in nvenc(encoder_params="level=4").options(hdr_video_format(*size), Fraction(rate))
 
 
 @pytest.mark.skipif(not has_nvenc(), reason="needs a GPU with NVENC")
@@ -58,9 +63,13 @@ def test_nvenc_that_does_not_open_is_refused_before_any_work_with_ffmpegs_reason
 
 
 def test_doctor_reports_an_encoder_that_this_pyav_lacks(monkeypatch):
-    monkeypatch.setattr(Encoding, "encoder", property(lambda self: "not_in_this_wheel" if self.nvenc else "libx265"))
-    [nvenc] = (finding for finding in hdrtv.doctor() if finding.name == "nvenc")
-    assert not nvenc.works and "needs a PyAV that was built with it" in nvenc.detail
+    create = av.CodecContext.create  # PyAV for macOS has no NVENC, and raises as for any unknown name.
+    monkeypatch.setattr(av, "codecs_available", av.codecs_available - {"hevc_nvenc"})
+    monkeypatch.setattr(
+        av, "CodecContext", SimpleNamespace(create=lambda name, mode: create(name.replace("nvenc", "x"), mode))
+    )
+    [found] = (finding for finding in hdrtv.doctor() if finding.name == "nvenc")
+    assert not found.works and "needs a PyAV that was built with it" in found.detail
 
 
 @pytest.mark.parametrize("chroma_step", [(2, 2), (2, 1), (1, 1)])

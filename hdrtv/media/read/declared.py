@@ -1,4 +1,4 @@
-"""What a file says about itself, with the container's word kept apart from the bitstream's. FFmpeg merges the two."""
+"""Reading a file's colour tags and HDR10 metadata, keeping container and bitstream apart. FFmpeg merges them."""
 
 import struct
 from contextlib import suppress
@@ -70,7 +70,7 @@ def _from_elements(elements: dict[int, bytes]) -> Declared:
 
 
 def _from_bitstream(container: Any, stream: Any) -> Declared:
-    """A decoder that has heard nothing from the container can only repeat the bitstream."""
+    """Read the bitstream's own tags, with a new decoder that has been given none of the container's."""
     told = stream.codec_context
     decoder: Any = av.CodecContext.create(told.name, "r")
     decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt = (

@@ -1,4 +1,4 @@
-"""A source's frames, upright, progressive, of one size and in order."""
+"""Decoding a source into frames that are upright, progressive, of one size and in order."""
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -27,7 +27,7 @@ _SCAN_NOTICES = {
 
 
 def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -> Generator[FrameBatch, None, None]:
-    """All the frames, or an InputError at the first sign that some are missing or damaged.
+    """Yield all the frames, or raise InputError at the first sign that some are missing or damaged.
 
     An excerpt starts with up to `lead_in` earlier frames, in batches that say so.
     """
@@ -61,7 +61,7 @@ def scout(info: VideoInfo) -> Generator[bytes, None, None]:
 
 
 class _Colors:
-    """Tags can change where streams were joined, even to HDR. Each set of them is judged on its first frame."""
+    """Resolves each set of colour tags on its first frame. They can change where streams were joined, even to HDR."""
 
     def __init__(self, info: VideoInfo) -> None:
         self._info = info

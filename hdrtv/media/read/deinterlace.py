@@ -1,4 +1,4 @@
-"""Interlaced frames to one progressive frame for each field."""
+"""Deinterlacing: one progressive frame for each field."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _STILL_BELOW = 1
 
 
 def to_fields(frames: Iterable[Timed], bottom_first: bool) -> Iterator[Timed]:
-    """A frame with no combing is shown twice, which keeps all its detail. FFmpeg's bwdif interpolates the others.
+    """Deinterlace with FFmpeg's bwdif. A frame with no combing is shown twice instead, which keeps all its detail.
 
     The field order is each frame's own, unless `bottom_first` is set.
     """
@@ -53,7 +53,7 @@ def _bwdif(frame: av.VideoFrame, bottom_first: bool) -> av.filter.Graph:
 
 
 def is_combed(frame: av.VideoFrame, neighbours: list[av.VideoFrame]) -> bool:
-    """Whether some moving block is rougher from line to line than within a field. Real detail is the opposite."""
+    """Tell whether some moving block differs more between adjacent lines than within a field, as combing does."""
 
     def luma(picture: av.VideoFrame) -> np.ndarray:
         plane = planes_of(picture)[1 if picture.format.is_rgb else 0]

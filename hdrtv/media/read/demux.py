@@ -1,4 +1,4 @@
-"""A source's packets on one clock. Decoding and muxing each read them through here, so they agree on every time."""
+"""Reading a source's packets on one continuous clock. Decoding and muxing both use this, so their times agree."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +23,7 @@ def stamp(packet: Any) -> int | None:
 
 
 def seek_before(container: InputContainer, seconds: Fraction, keyframe_gap: Fraction | None = None) -> bool:
-    """Skip ahead to a keyframe some way before a time, if that is safe. Tells whether it did.
+    """Seek to a keyframe some way before a time, if that is safe, and tell whether it did.
 
     With no index, a seek lands on any packet, so it must be known how far apart keyframes can be.
     """
@@ -38,7 +38,7 @@ def seek_before(container: InputContainer, seconds: Fraction, keyframe_gap: Frac
 
 
 def read_packets(container: InputContainer, salvage: bool, jumps: list[Fraction] | None = None) -> Iterator[Any]:
-    """All packets that hold data, with jumps of the clock taken out. Each one's offset is added to `jumps`."""
+    """Yield all packets that hold data, with jumps of the clock closed. Each jump's offset is added to `jumps`."""
     packets = (packet for packet in _demux(container) if packet.size)
     if salvage and family(container) == "avi":
         return _by_index(packets, container)
@@ -53,9 +53,9 @@ def _demux(container: InputContainer) -> Iterator[Any]:
 
 
 def _by_index(packets: Iterator[Any], container: InputContainer) -> Iterator[Any]:
-    """FFmpeg times AVI packets by counting them, so after a hole the streams drift apart. The index does not."""
+    """Time AVI packets by the index. FFmpeg counts packets instead, so after a hole the streams drift apart."""
     indexed = {entry.pos + 8: entry.timestamp for stream in container.streams for entry in stream.index_entries}
-    units: dict[int, Fraction] = {}  # The index counts some sound in bytes. A stream's first packets show how.
+    units: dict[int, Fraction] = {}  # The index counts some audio in bytes. A stream's first packets show how.
     for packet in packets:
         if packet.dts and (listed := indexed.get(packet.pos)):
             lost = max(
@@ -66,7 +66,7 @@ def _by_index(packets: Iterator[Any], container: InputContainer) -> Iterator[Any
 
 
 def _rejoined(packets: Iterator[Any], jumps: list[Fraction]) -> Iterator[Any]:
-    """The first stream to jump sets the offset for its part of the file. The others adopt it, and so stay in sync."""
+    """Close jumps of the clock. The first stream to jump sets the offset, and the others adopt it to stay in sync."""
     offsets, end = [Fraction(0)], Fraction(0)
     states: dict[int, tuple[int, Fraction]] = {}  # For each stream, its part of the file and its last raw time.
     for packet in packets:
@@ -89,7 +89,7 @@ def _rejoined(packets: Iterator[Any], jumps: list[Fraction]) -> Iterator[Any]:
 
 
 def count_frames(path: Path, stream_index: int = 0) -> int:
-    """By packets, with no decoding."""
+    """Count a video stream's frames by its packets, with no decoding."""
     with open_input(path) as container, suppress(av.FFmpegError):
         return sum(
             packet.size > 0 and not packet.is_discard for packet in container.demux(container.streams[stream_index])

@@ -9,7 +9,7 @@ from hdrtv.options import ColorOptions, SourceOptions, parse_rate, parse_seconds
 
 @dataclass(frozen=True)
 class Reading:
-    """Colour values replace the source's tags. `start` counts seconds from the start of the file."""
+    """The source options, parsed. Colour values replace the source's tags. `start` is seconds into the file."""
 
     matrix: Matrix | None = None
     primaries: Primaries | None = None

@@ -1,8 +1,9 @@
-"""Decoding a source, with an eye on every sign that part of it is missing."""
+"""Reading and decoding a source, while watching for every sign that part of it is missing or corrupt."""
 
 from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,18 +13,19 @@ from av.container import InputContainer
 from hdrtv.errors import InputError
 from hdrtv.media.container import DECODER_OPTIONS, family, open_input
 from hdrtv.media.read.demux import read_packets, seek_before, stamp
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.source import Survey, VideoInfo
 from hdrtv.media.read.truncation import missing_samples, missing_time
 from hdrtv.media.syntax.elements import OUTLINED, OutlineCheck
-from hdrtv.notices import Notice, NoticeKind, Notify
+from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _MAX_LISTED = 100
 _LEAD_IN_SECONDS = 1  # Decoding starts from a keyframe at least this long before an excerpt, for open GOPs and lead-in.
 _MAX_HELD_PACKETS = 3000
+_BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif")  # Their times are counted from the start, if at all.
 
 
 class Reader:
-    """Gives frames whose `pts` counts in the source's time base. Damage is refused, or under --salvage listed."""
+    """Decodes frames, with `pts` in the source's time base. Damage is an error, or under --salvage a notice."""
 
     def __init__(self, info: VideoInfo, notify: Notify) -> None:
         self._info, self._notify = info, notify
@@ -112,7 +114,7 @@ class Reader:
                     yield frame
 
     def _from_start(self, packets: Iterator[Any]) -> Iterator[Any]:
-        """Leave out what an excerpt does not need decoded, and end with the None that drains the decoder."""
+        """Skip the packets that an excerpt does not need, and end with the None that drains the decoder."""
         start, time_base = self._info.window[0], self._info.stored_time_base
         held: list[Any] = []
         for packet in packets:
@@ -172,7 +174,7 @@ class Reader:
 
 
 def _follows_a_loss(packet: Any, watched: dict[int, Any], container_family: str) -> bool:
-    """A transport stream flags packets wherever its counters skip, also at clean joins. A loss leaves a gap in time."""
+    """Tell whether packets were lost. A transport stream also flags clean joins, so look for a gap in time."""
     if container_family != "mpegts" or packet.stream.type not in ("video", "audio"):
         return bool(packet.is_corrupt) and container_family != "mpegts"
     index = packet.stream.index
@@ -187,3 +189,27 @@ def _follows_a_loss(packet: Any, watched: dict[int, Any], container_family: str)
     # The flag lands on the packet that was being assembled, which for audio can be many frames before the gap.
     watched[index] = following, 32 if packet.is_corrupt else max(0, watch - 1)
     return lost
+
+
+def surveyed(info: VideoInfo) -> VideoInfo:
+    """Read all the packets once, to find the length and the keyframe spacing, and any damage that seeking would miss."""
+    if info.survey:
+        return info
+    if info.sequence:
+        return replace(info, survey=Survey(info.sequence[-1][0] * info.stored_time_base, Fraction(0)))
+    last, keyframe, longest, timed = 0, None, 0, True
+    reader, stop = Reader(info, ignore), info.window[1]
+    with open_input(info.path) as container:
+        seekable = family(container) not in _BARE_STREAMS
+        for packet in reader.video_packets(container):
+            if (when := stamp(packet)) is None:
+                timed = timed and not packet.is_keyframe
+                continue
+            keyframe = when if keyframe is None else keyframe
+            last, longest = max(last, when), max(longest, when - keyframe)
+            keyframe = when if packet.is_keyframe else keyframe
+            if stop is not None and last * info.stored_time_base >= stop:
+                break
+    seekable = seekable and timed and not reader.clock_jumps
+    tick = info.stored_time_base
+    return replace(info, survey=Survey(min(last * tick, stop or last * tick), longest * tick if seekable else None))

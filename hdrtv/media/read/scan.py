@@ -1,4 +1,4 @@
-"""Progressive, interlaced or film with soft pulldown: decided once for a file, from frames all over it."""
+"""Deciding once for a file whether it is progressive, interlaced or film with soft pulldown."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +23,7 @@ class Scan(Enum):
 
 
 def some_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """Whatever decodes from here on. Damage is found later, by the real decode."""
+    """Yield whatever frames decode from the current position. Damage is ignored here; the real decode finds it."""
     with suppress(av.FFmpegError, IndexError):
         for packet in islice(container.demux(stream), _MAX_PACKETS_TO_A_FRAME):
             with suppress(av.FFmpegError):  # A stream may start in the middle of a group of pictures.
@@ -35,7 +35,7 @@ def says_bottom_first(field_order: int) -> bool:
 
 
 def find_scan(container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, field_order: int) -> Scan:
-    """`field_order` is the header's. Only broadcast codings change their flags mid-file, so only they are sampled."""
+    """Find the scan type from the header's `field_order` and, for broadcast codings, from frames at five places."""
     declared = field_order in (*_TOP_FIRST, *_BOTTOM_FIRST)
     if stream.codec_context.name != "mpeg2video" and family(container) != "mpegts" and not first.interlaced_frame:
         return Scan.INTERLACED if declared else Scan.PROGRESSIVE

@@ -1,4 +1,4 @@
-"""The files of a folder: numbered pictures as the frames of a video, and files that pair by name."""
+"""Listing a folder's files: numbered pictures as the frames of a video, and files that pair by name."""
 
 import re
 from collections import defaultdict
@@ -26,7 +26,7 @@ def visible_entries(folder: Path) -> list[Path]:
 
 
 def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tuple[Path, ...]]:
-    """One file from each folder, for every name. Letter case and endings do not count."""
+    """Give one file from each folder for every name. Letter case and extensions are ignored."""
     listings = []
     for folder in folders:
         pictures: dict[str, Path] = {}
@@ -44,7 +44,7 @@ def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tu
 
 
 def find_sequence(path: Path) -> list[tuple[int, Path]]:
-    """The pictures of a folder or a pattern, in order, each with its number."""
+    """List the numbered pictures of a folder or a pattern in order, each with its number."""
     pattern = None if path.is_dir() else _PATTERN.fullmatch(path.name)
     sequences: dict[str, dict[int, Path]] = defaultdict(dict)
     for entry in filter(is_picture, visible_entries(path.parent if pattern else path)):

@@ -1,4 +1,4 @@
-"""What a source holds, found from its headers and a few frames."""
+"""Probing a source: its size, colour, timing and tracks, from its headers and a few frames."""
 
 import math
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ _SIZE_LIMIT = f"the limit is {MAX_SIDE} a side, and 8192x8192 in area"
 
 
 class Survey(NamedTuple):
-    """What reading all of a source's packets showed."""
+    """The facts that only reading all of a source's packets can give."""
 
     last_frame_seconds: Fraction
     keyframe_gap: Fraction | None  # The longest, in seconds. None if the source cannot be sought by time.
@@ -77,12 +77,12 @@ class VideoInfo:
 
     @property
     def frame_rate(self) -> Fraction:
-        """The nominal rate of what `decode` gives."""
+        """The nominal frame rate after deinterlacing, or after undoing pulldown."""
         return {Scan.INTERLACED: 2 * self.stored_rate, Scan.PULLDOWN: _FILM_RATE}.get(self.scan, self.stored_rate)
 
     @property
     def time_base(self) -> Fraction:
-        """That of what `decode` gives. Where it can, it counts both the source's ticks and nominal frames exactly."""
+        """The unit of decoded frames' times. If it can, it counts both the source's ticks and frames exactly."""
         ticks = math.lcm(self.stored_time_base.denominator, self.frame_rate.numerator)
         return Fraction(
             1,
@@ -97,7 +97,7 @@ class VideoInfo:
 
     @property
     def frames_expected(self) -> int | None:
-        """An estimate, for progress only."""
+        """An estimate of the number of frames to convert, for progress only."""
         seconds = min(
             (self.seconds_in_header or math.inf) - (self.reading.start or 0), self.reading.duration or math.inf
         )
@@ -221,7 +221,7 @@ def check_picture_size(path: Path, width: int, height: int) -> None:
 
 
 def _nominal_rate(stream: av.VideoStream) -> Fraction:
-    """FFmpeg's guess, unless that is a field rate, or only the clock of a variable-rate stream."""
+    """Take FFmpeg's guess of the frame rate, unless that is a field rate or only a variable-rate stream's clock."""
     guessed, average = (fraction(rate) if rate else None for rate in (stream.guessed_rate, stream.average_rate))
     rate = guessed if guessed and not (average and guessed > 1.9 * average) else average or Fraction(25)
     # Millisecond clocks turn 60000/1001 into the likes of 19001/317.

@@ -25,7 +25,7 @@ class Timed(NamedTuple):
 
 
 def timed(frames: Iterable[av.VideoFrame], info: VideoInfo) -> Iterator[Timed]:
-    """Times rise. Those that a coarse clock, or pulldown, moved off the nominal frame rate are put back on it."""
+    """Give frames rising times, and put back on the nominal rate those that a coarse clock or pulldown moved off it."""
     period = 1 / (info.frame_rate if info.scan is Scan.PULLDOWN else info.stored_rate)
     tick, time_base = info.stored_time_base, info.time_base
     shortest = time_base * (2 if info.scan is Scan.INTERLACED else 1)
@@ -50,7 +50,7 @@ def timed(frames: Iterable[av.VideoFrame], info: VideoInfo) -> Iterator[Timed]:
 
 
 def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: int = 0) -> Iterator[Timed]:
-    """The excerpt's frames, after up to `lead_in` from before it."""
+    """Yield the excerpt's frames, after up to `lead_in` frames from just before it."""
     start, stop = (None if edge is None else (edge - _MILLISECOND) / info.time_base for edge in info.window)
     before: deque[Timed] = deque(maxlen=lead_in)
     for frame in frames:

@@ -1,4 +1,4 @@
-"""Telling that a file was cut short, which FFmpeg mostly takes for a normal end."""
+"""Detecting that a file was cut short, which FFmpeg mostly takes for a normal end."""
 
 from collections import Counter
 from contextlib import suppress
@@ -18,7 +18,7 @@ _MAX_TOP_LEVEL_BOXES = 1_000_000
 
 
 def missing_end(path: Path, container: InputContainer, stream: av.VideoStream) -> str | None:
-    """What is missing from a file that is smaller than its own structure says. It needs no decoding."""
+    """Say what is missing if a file is smaller than its own structure states. It needs no decoding."""
     size = path.stat().st_size
     with path.open("rb") as file:
         match family(container):
@@ -42,7 +42,7 @@ def missing_end(path: Path, container: InputContainer, stream: av.VideoStream) -
 
 
 def missing_time(container: InputContainer, end_seconds: float) -> str | None:
-    """What is missing from a file whose last packet, of any stream, ends well before the length that it declares."""
+    """Say what is missing if a file's last packet, of any stream, ends well before the length that it declares."""
     declared = (container.duration or 0) / av.time_base
     if family(container) in _DECLARED_LENGTH and end_seconds < declared - _SLACK_SECONDS:
         return f"cut short: it ends at {end_seconds:.1f} s of a declared {declared:.1f} s"
@@ -50,7 +50,7 @@ def missing_time(container: InputContainer, end_seconds: float) -> str | None:
 
 
 def missing_samples(container: InputContainer, packets_read: Counter[int]) -> str | None:
-    """What is missing from an MP4 file that was read to its end. One wrong offset in its index ends the reading."""
+    """Say what is missing from an MP4 file that was read to its end. One wrong offset in its index ends reading."""
     for stream in (*container.streams.video, *container.streams.audio) if family(container) == "mov" else ():
         listed = sum(entry.size > 0 for entry in stream.index_entries)
         if packets_read[stream.index] < listed:

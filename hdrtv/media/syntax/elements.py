@@ -1,4 +1,4 @@
-"""The chain of elements that a Matroska, MXF or AVI file is. FFmpeg steps over a break in it without a word."""
+"""Walking the elements of a Matroska, MXF or AVI file. FFmpeg silently steps over a break between them."""
 
 from typing import BinaryIO
 
@@ -77,7 +77,7 @@ OUTLINED = {"matroska": _after_ebml, "mxf": _after_klv, "avi": _after_chunk}
 
 
 class OutlineCheck:
-    """Follows the chain, a step behind the demuxer."""
+    """Walks a file's elements just behind the demuxer, to find a place where one does not follow from the last."""
 
     def __init__(self, file: BinaryIO, container_family: str) -> None:
         self._file, self._after, self._at = file, OUTLINED[container_family], 0

@@ -1,4 +1,4 @@
-"""The packets of the tracks that travel beside the video."""
+"""Copying the source's audio, subtitles, captions and cover art into the output."""
 
 import heapq
 from collections import defaultdict
@@ -14,8 +14,7 @@ from hdrtv.errors import InputError
 from hdrtv.media.container import fraction, open_input
 from hdrtv.media.read.demux import read_packets, seek_before, stamp
 from hdrtv.media.read.source import VideoInfo
-from hdrtv.media.write import subtitles
-from hdrtv.media.write.audio import pcm_packets
+from hdrtv.media.write.repack import Cue, cue_packets, pcm_packets, read_cue
 from hdrtv.media.write.tracks import Carry, TrackPlan, add_track, cover_attachment
 
 
@@ -69,7 +68,7 @@ class CarriedTracks:
         ]
 
     def packets(self) -> Iterator[Any]:
-        """In time order, each addressed to its output stream, and still on the source's clock."""
+        """Yield the packets in time order, each addressed to its output stream, and still on the source's clock."""
         held = (self._held_packets(index) for index in self._held if index in self._targets)
         return heapq.merge(self._audio(), *held, key=decode_time)
 
@@ -94,9 +93,9 @@ class CarriedTracks:
                 if only_covers and len(self._held) == len(indices):
                     return
 
-    def _cue(self, packet: Any) -> subtitles.Cue | None:
+    def _cue(self, packet: Any) -> Cue | None:
         try:
-            return subtitles.read_cue(packet)
+            return read_cue(packet)
         except av.FFmpegError as error:
             index = packet.stream.index
             raise InputError(
@@ -106,9 +105,7 @@ class CarriedTracks:
     def _held_packets(self, index: int) -> Iterator[Any]:
         held, window = self._held[index], self._window
         is_cover = self._source.streams[index].type == "video"
-        for packet in (
-            subtitles.cue_packets(held, self._plan.muxer) if self._plan.carried[index] is Carry.TEXT else held
-        ):
+        for packet in cue_packets(held, self._plan.muxer) if self._plan.carried[index] is Carry.TEXT else held:
             time_base = fraction(packet.time_base)
             start = window.origin if is_cover else packet.pts * time_base
             end = start + (packet.duration or 0) * time_base

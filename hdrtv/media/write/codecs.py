@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple
@@ -15,6 +14,8 @@ from hdrtv.frames import FrameFormat
 from hdrtv.media.container import captured_log
 from hdrtv.media.pixels import pixel_format
 from hdrtv.media.tags import tag
+from hdrtv.options import Options
+from hdrtv.threads import usable_cores
 
 
 class Codec(NamedTuple):
@@ -66,7 +67,7 @@ _RESERVED = re.compile(
 
 @cache
 def encoder_versions() -> dict[str, str]:
-    """Chunks are joined only if all of these agree. x265 tells its version in the stream's header."""
+    """Give the versions that must be the same for chunks to be joined. x265 puts its own in the stream's header."""
     context: Any = av.CodecContext.create("libx265", "w")
     context.width, context.height, context.pix_fmt, context.time_base = 64, 64, "yuv420p10le", Fraction(1, 25)
     context.options = {"flags": "+global_header", "preset": "ultrafast", "x265-params": "log-level=none:pools=1"}
@@ -85,43 +86,32 @@ def _nvenc_level(format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
     return {}
 
 
-@dataclass(frozen=True)
 class Encoding:
-    codec: str = "hevc"
-    nvenc: bool = False
-    crf: float = 18.0
-    preset: str = "medium"
-    lossless: bool = False
-    parameters: str = ""  # The user's own, as name=value:name=value.
-    threads: int = 1
-    gpu: int | None = None
+    """The user's output options, in the terms of the encoder that they choose."""
 
-    @property
-    def encoder(self) -> str:
-        return "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder
+    def __init__(self, options: Options, threads: int | None = None) -> None:
+        self._chosen, self._threads = options, threads or usable_cores()
+        self.codec, self.nvenc, self.parameters = options.codec, options.encoder == "nvenc", options.encoder_params
+        self.encoder = "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder
 
     def options(self, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
-        own = self._own_parameters()
+        chosen, own = self._chosen, self._own_parameters()
         listed = "".join(f":{name}={value}" for name, value in own.items())
-        nvenc_preset, svt_preset = _PRESETS[self.preset]
+        nvenc_preset, svt_preset = _PRESETS[chosen.preset]
         match self.encoder:
             case "libx265":
-                quality = "lossless=1" if self.lossless else "hdr10-opt=1"
-                fixed = f"log-level=none:info=0:open-gop=0:pools={self.threads}:{quality}"
-                return {"preset": self.preset, "crf": str(self.crf), "x265-params": fixed + listed}
+                quality = "lossless=1" if chosen.lossless else "hdr10-opt=1"
+                fixed = f"log-level=none:info=0:open-gop=0:pools={self._threads}:{quality}"
+                return {"preset": chosen.preset, "crf": str(chosen.crf), "x265-params": fixed + listed}
             case "libsvtav1":
                 # At 10 bits its lossless mode is exact on keyframes only, and hbd-mds=1, which mends that, crashes.
-                quality = "lossless=1:keyint=1" if self.lossless else f"crf={max(1, round(self.crf))}"
+                quality = "lossless=1:keyint=1" if chosen.lossless else f"crf={max(1, round(chosen.crf))}"
                 return {"preset": str(svt_preset), "svtav1-params": quality + listed}
             case "hevc_nvenc":
-                rate = (
-                    {"tune": "lossless"}
-                    if self.lossless
-                    else {"tune": "hq", "rc": "vbr", "cq": str(max(1, self.crf)), "b": "0"}
-                )
-                if not (self.lossless or own.keys() & {"level", "tier", "maxrate"}):
-                    rate |= _nvenc_level(format, frame_rate)
-                gpu = "any" if self.gpu is None else str(self.gpu)
+                level = {} if own.keys() & {"level", "tier", "maxrate"} else _nvenc_level(format, frame_rate)
+                lossy = {"tune": "hq", "rc": "vbr", "cq": str(max(1, chosen.crf)), "b": "0"} | level
+                rate = {"tune": "lossless"} if chosen.lossless else lossy
+                gpu = "any" if chosen.gpu is None else str(chosen.gpu)
                 return {"preset": nvenc_preset, "profile": "main10", "g": _KEYFRAME_INTERVAL, "gpu": gpu} | rate | own
             case "prores_ks":
                 return {"profile": "4444" if self.codec == "prores4444" else "hq", "vendor": "apl0"} | own

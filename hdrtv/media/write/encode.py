@@ -1,4 +1,4 @@
-"""Encoding converted frames into a video-only segment, which `mux` later joins with everything else."""
+"""Writing converted frames as Y4M, or encoding them into a video-only segment that `mux` later completes."""
 
 import io
 from array import array
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 
@@ -16,6 +16,7 @@ from hdrtv.media.container import open_output
 from hdrtv.media.pixels import to_av_frame
 from hdrtv.media.tags import tag
 from hdrtv.media.write.codecs import Encoding
+from hdrtv.notices import Notice, NoticeKind, Notify
 
 _HEVC_REORDER_DEPTH = 2  # How far a B-frame pyramid can delay a frame. The other codecs never reorder packets.
 _HEVC_SITING_FILTER = "hevc_metadata=chroma_sample_loc_type=2"  # NVENC has no option for it.
@@ -23,7 +24,7 @@ _HEVC_SITING_FILTER = "hevc_metadata=chroma_sample_loc_type=2"  # NVENC has no o
 
 @dataclass(frozen=True)
 class Presentation:
-    """How frames are to be shown."""
+    """The output's frame format, time base, frame rate and pixel aspect ratio."""
 
     format: FrameFormat
     time_base: Fraction
@@ -33,7 +34,7 @@ class Presentation:
 
 @dataclass(frozen=True)
 class Segment:
-    """An MP4 or MOV file of frames numbered from 0. `times` has each one's real time, and then the last one's end."""
+    """An encoded chunk, whose frames are numbered from 0. `times` has each one's real time, then the last one's end."""
 
     path: Path
     times: "array[int]"
@@ -41,7 +42,7 @@ class Segment:
 
 
 def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation, encoding: Encoding) -> Segment | None:
-    """None if there are no frames."""
+    """Encode the frames into an MP4 or MOV file at `path`. It gives None if there are no frames."""
     batches = iter(batches)
     if (first := next(batches, None)) is None:
         return None
@@ -78,3 +79,24 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
         write(None)
     times.append(end)
     return Segment(path, times, captions)
+
+
+def write_y4m(batches: Iterable[FrameBatch], file: BinaryIO, presentation: Presentation, notify: Notify) -> None:
+    format, rate, aspect = presentation.format, presentation.frame_rate, presentation.pixel_aspect
+    header = (
+        f"YUV4MPEG2 W{format.width} H{format.height} F{rate.numerator}:{rate.denominator} Ip "
+        f"A{aspect.numerator}:{aspect.denominator} C420p10 XYSCSS=420P10 XCOLORRANGE=LIMITED\n"
+    )
+    file.write(header.encode())
+    first_pts, count = None, 0
+    for batch in batches:
+        for frame in batch.frames:
+            first_pts = frame.pts if first_pts is None else first_pts
+            if abs((frame.pts - first_pts) * batch.time_base * rate - count) > 0.5:
+                text = f"Y4M has no timestamps, so the source's uneven frame times became a constant {rate} fps"
+                notify(Notice(NoticeKind.CHANGED, text))
+            file.write(b"FRAME\n")
+            for plane in frame.planes:
+                file.write(plane.data)
+            count += 1
+    file.flush()

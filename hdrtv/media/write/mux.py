@@ -1,4 +1,4 @@
-"""The finished file: the encoded video, its measured metadata, and all that travels from the source."""
+"""Muxing the finished file from the encoded video, its measured metadata, and the source's other tracks."""
 
 import heapq
 from array import array
@@ -18,9 +18,9 @@ from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.syntax import av1, hevc
 from hdrtv.media.syntax.mp4 import add_hdr10_boxes, set_languages
 from hdrtv.media.timecode import retime
-from hdrtv.media.write.captions import spread_over_frames, user_data
 from hdrtv.media.write.carry import CarriedTracks, Window, decode_time
 from hdrtv.media.write.encode import Presentation, Segment
+from hdrtv.media.write.repack import spread_over_frames, user_data
 from hdrtv.media.write.tracks import TrackPlan, copy_labels
 
 _QUICKTIME_OPTIONS = {"movflags": "+faststart", "movie_timescale": "90000"}
@@ -80,7 +80,7 @@ def mux(
 
 
 def _joined(segments: Sequence[Segment], template: Path) -> Segment:
-    """The times and captions of them all, and a file of one frame to copy the stream's description from."""
+    """Join the segments' times and captions, and write a file of one frame to copy the stream's description from."""
     times = array("q")
     captions: dict[int, bytes] = {}
     for segment in segments:
@@ -98,7 +98,7 @@ def _joined(segments: Sequence[Segment], template: Path) -> Segment:
 
 
 def _stored_packets(segments: Sequence[Segment], rate: Fraction) -> Generator[tuple[Any, int, int], None, None]:
-    """Each packet, with the numbers of the frames at which it is shown and decoded."""
+    """Yield each packet of the segments, with the frame numbers at which it is shown and decoded."""
     before, headers = 0, set()
     for segment in segments:
         with open_input(segment.path) as container:
@@ -161,7 +161,7 @@ def _write(packets: Iterator[Any], origin: Fraction, output: OutputContainer) ->
     for packet in packets:
         old, new = fraction(packet.time_base), fraction(packet.stream.time_base)
         pts, dts = (round((time * old - origin) / new) for time in (packet.pts, packet.dts))
-        # Where recordings were joined, sound can overlap by part of a packet. Muxers need times that rise.
+        # Where recordings were joined, audio can overlap by part of a packet. Muxers need times that rise.
         dts = last[packet.stream.index] = max(
             dts, last.get(packet.stream.index, dts - 1) + (packet.stream.type != "subtitle")
         )

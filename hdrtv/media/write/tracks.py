@@ -13,8 +13,7 @@ from av.stream import Disposition
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.media.container import open_input, open_output
 from hdrtv.media.read.source import VideoInfo
-from hdrtv.media.write.audio import add_pcm_stream, pcm_codec
-from hdrtv.media.write.subtitles import add_text_stream, is_text
+from hdrtv.media.write.repack import add_pcm_stream, add_text_stream, is_text, pcm_codec
 from hdrtv.notices import Notice, NoticeKind
 
 MUXERS = {".mkv": "matroska", ".mp4": "mp4", ".mov": "mov"}
@@ -40,7 +39,7 @@ class TrackPlan:
 
 
 def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection[str]) -> TrackPlan:
-    """Sound, subtitles and captions travel or the job is refused, unless `drop` names them by kind or by number."""
+    """Plan each track. Audio, subtitles or captions that cannot be kept stop the job, unless `drop` names them."""
     muxer, notices = MUXERS[destination.suffix.lower()], []
     carried: dict[int, Carry] = {}
     refusal = f"{codec} cannot hold the captions inside {info.path}; use --codec hevc, or pass --drop captions"
@@ -79,7 +78,7 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
 
 
 def add_track(output: OutputContainer, muxer: str, stream: Any, carry: Carry) -> Any:
-    """The output stream for a track that is copied or converted, with its name, language and flags."""
+    """Add the output stream for a track that is copied or converted, with its name, language and flags."""
     if carry is Carry.COPY:
         target = output.add_stream_from_template(stream, opaque=True)
     else:
@@ -99,7 +98,7 @@ def copy_labels(stream: Any, target: Any, muxer: str) -> None:
 
 
 def cover_attachment(stream: Any) -> tuple[str, str]:
-    """A file name and a MIME type."""
+    """Give the file name and the MIME type under which to attach cover art."""
     kind = _COVER_TYPES[stream.codec_context.name]
     return stream.metadata.get("filename", f"cover.{kind.replace('jpeg', 'jpg')}"), f"image/{kind}"
 
@@ -139,7 +138,7 @@ def _way_into(muxer: str, stream: Any, can_embed: bool) -> Carry | None:
 
 
 def _holds(muxer: str, stream: Any, carry: Carry) -> bool:
-    """Some codecs are refused only when the header is written, so write one."""
+    """Tell whether a container can hold a track, by writing a header, since some codecs are refused only then."""
     try:
         with open_output(io.BytesIO(), muxer) as trial:
             add_track(trial, muxer, stream, carry)
@@ -164,6 +163,6 @@ def _changes(carry: Carry, stream: Any, muxer: str) -> list[str]:
 
 
 def _is_rebuilt(stream: Any, has_chapters: bool) -> bool:
-    """QuickTime keeps timecode and chapters in data tracks. Both travel, and the muxer makes new tracks for them."""
+    """Tell whether this is a QuickTime timecode or chapter track. The muxer writes new ones, so none is lost."""
     is_chapter_track = has_chapters and stream.type == "data" and stream.name == "bin_data"
     return stream.type == "data" and ("timecode" in stream.metadata or is_chapter_track)

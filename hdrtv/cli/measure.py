@@ -1,13 +1,16 @@
-"""What the commands that make a report share."""
+"""`hdrtv check` and `hdrtv audit`, and the table that a report prints as."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
-from hdrtv.cli.terminal import say
+import hdrtv
+from hdrtv.cli.flags import Json, with_flags
+from hdrtv.cli.terminal import progress_bar, say
 from hdrtv.errors import SettingError
+from hdrtv.options import AuditOptions
 from hdrtv.text import printable
 
 if TYPE_CHECKING:
@@ -54,3 +57,36 @@ def table(report: "QualityReport") -> str:
     lines += [f"{name:{names}}  {status:4}  {at:{times}}  {detail}" for name, status, at, detail in findings]
     lines += ["", *(f"{name:{names}}  {value}" for name, value in measures)]
     return "\n".join(lines)
+
+
+def check(
+    file: Annotated[str, Argument(metavar="FILE", help="An HDR video, from any converter.")],
+    as_json: Json = False,
+    html: HtmlFile = None,
+    csv: CsvFile = None,
+    overwrite: OverwriteFlag = False,
+) -> None:
+    """Check that a file is a valid HDR deliverable. Exits with 3 if it is not."""
+    files = report_files(html, csv, overwrite, [file])
+    with progress_bar("fps") as update:
+        report = hdrtv.check(file, on_progress=lambda now: update("Checking", *now))
+    finish(report, as_json, files, overwrite)
+
+
+@with_flags(AuditOptions)
+def audit(
+    converted: Annotated[
+        str, Argument(metavar="CONVERTED", help="An HDR video, picture or folder, from any converter.")
+    ],
+    reference: Annotated[str, Argument(metavar="REFERENCE", help="Its ground truth.")],
+    as_json: Json = False,
+    html: HtmlFile = None,
+    csv: CsvFile = None,
+    overwrite: OverwriteFlag = False,
+    **options: Any,
+) -> None:
+    """Score a conversion against HDR ground truth."""
+    files = report_files(html, csv, overwrite, (converted, reference))
+    with progress_bar("fps") as update:
+        report = hdrtv.audit(converted, reference, on_progress=lambda now: update("Scoring", *now), **options)
+    finish(report, as_json, files, overwrite)
