@@ -1,24 +1,30 @@
-"""The GPU tests, then frames a second from host planes to host planes: python -m benchmarks.gpu.
+"""The GPU tests, then the speed of each engine alone and of whole conversions: python -m benchmarks.gpu.
 
-Run it from the repository's root. It needs PyTorch, ONNX Runtime and pytest, but no PyAV and no network, and also
-times TensorRT where that is installed. The paper-size network has seeded, untrained weights: they cost the same.
+Run it from the repository's root. It needs no system FFmpeg and no network, and also times TensorRT where that is
+installed. The paper-size network has seeded, untrained weights, which cost the same to run.
 """
 
 import argparse
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
 from importlib.util import find_spec
+from pathlib import Path
 
+import av
+import numpy as np
 import torch
 
+import hdrtv
 from harness.engine_tasks import frames, make_task, run
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.pytorch import TorchRuntime
 from hdrtv.engines.select import open_engine
 from hdrtv.frames import FrameBatch, FrameFormat
+from hdrtv.media.pixels import to_av_frame
 
 # The model, its label, the size, and the frames a second to reach on an H100.
 CASES = [
@@ -36,9 +42,39 @@ def frames_a_second(engine, task) -> float:
             done, started = 0, time.perf_counter()
             while time.perf_counter() - started < SECONDS / (1 + 2 * warm_up):
                 # A new batch each time, so that it is uploaded anew.
-                run(engine, FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size]))
+                converted, _ = run(engine, FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size]))
+                for frame in converted.frames:
+                    to_av_frame(frame.planes, converted.format)
                 done += engine.batch_size
         return done / (time.perf_counter() - started)
+
+
+def whole_conversions(model: str, task, engine: str, device: str, count: int) -> None:
+    """From an H.264 file to a finished one. The rate leaves out the start, in which the engine is built and probed."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, planes = Path(folder) / "in.mp4", frames(task.source, 1).frames[0].planes
+        with av.open(str(source), "w") as container:
+            stream = container.add_stream("libx264", 25, {"preset": "ultrafast"})
+            stream.width, stream.height = task.source.width, task.source.height
+            for number in range(count):
+                panned = tuple(np.roll(plane, number * len(plane) // len(planes[1]), 1) for plane in planes)
+                container.mux(stream.encode(av.VideoFrame.from_dlpack(panned, "yuv420p")))
+            container.mux(stream.encode(None))
+        for encoder, preset in (("x265", "ultrafast"), ("nvenc", "medium")):
+            times, started = [], time.perf_counter()
+            options = {"model": model, "engine": engine, "device": device, "encoder": encoder, "preset": preset}
+            try:
+                output = Path(folder) / f"{encoder}.mkv"
+                hdrtv.convert(
+                    source, output, on_progress=lambda _, times=times: times.append(time.perf_counter()), **options
+                )
+            except hdrtv.EngineError as error:
+                print(f"    whole, {encoder}: {error}")
+                continue
+            rate = count / (time.perf_counter() - times[0])
+            print(
+                f"    whole, {encoder} {preset}: {rate:.2f} fps, after {times[0] - started:.1f} s to start", flush=True
+            )
 
 
 def benchmark(device: str, shrink: int) -> None:
@@ -53,6 +89,8 @@ def benchmark(device: str, shrink: int) -> None:
         for name in engines:
             speed = frames_a_second(open_engine(name, device, True, task, print), task)
             print(f"  {name} {speed:.2f} fps, {speed / eager:.1f} times eager FP32", flush=True)
+            if model == "kunet-fast":
+                whole_conversions(model, task, name, device, 240 // shrink**2)
 
 
 def main() -> None:
@@ -63,7 +101,8 @@ def main() -> None:
     arguments = parser.parse_args()
     status = 0
     if arguments.only != "benchmark":
-        tests = ["tests/engines/test_contract.py", "-k", "gpu", "--require-gpu", "-q", "--tb=short"]
+        suites = ["tests/engines/test_contract.py", "tests/engines/test_whole_conversions.py"]
+        tests = [*suites, "-k", "gpu", "--require-gpu", "-q", "--tb=short"]
         # Most of the time goes to compiling, which several processes can share.
         status = subprocess.call([sys.executable, "-m", "pytest", *tests, *(["-n", "6"] if find_spec("xdist") else [])])
     if arguments.only != "tests":

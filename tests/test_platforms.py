@@ -1,6 +1,7 @@
 """Storage with no locks, machines with GPUs, and what differs on Windows, as far as Linux can play them."""
 
 import errno
+import ntpath
 import os
 import sys
 from types import SimpleNamespace
@@ -59,15 +60,11 @@ def test_a_name_that_standard_output_cannot_encode_is_escaped(tmp_path):
 
 @pytest.mark.parametrize(
     ("given", "expected"),
-    [(r"D:\out", r"\\?\D:\out"), (r"\\nas\films", r"\\?\UNC\nas\films"), (r"\\?\D:\out", r"\\?\D:\out")],
+    [(r"D:\out", r"\\?\D:\out"), (r"\\nas\films\a\..\b", r"\\?\UNC\nas\films\b"), (r"\\?\D:\out", r"\\?\D:\out")],
 )
 def test_windows_work_folders_have_no_limit_on_their_length(monkeypatch, given, expected):
-    class WindowsPath(str):
-        def resolve(self):
-            return self
-
-    monkeypatch.setattr(staging, "os", SimpleNamespace(name="nt"))
-    assert str(staging.unlimited(WindowsPath(given))) == expected
+    monkeypatch.setattr(staging, "os", SimpleNamespace(name="nt", path=ntpath))
+    assert str(staging.unlimited(given)) == expected
 
 
 def test_windows_is_told_where_pytorch_with_cuda_is(monkeypatch):

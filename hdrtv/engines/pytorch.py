@@ -32,7 +32,8 @@ class TorchRuntime:
             # might not be the code that was probed, and it gives up after a few frame sizes.
             examples = graph.example(self.device)
             with torch.no_grad(), self._cudnn_settings():
-                function = self._compiler(torch.export.export(function, examples).module(), list(examples))
+                traced = torch.export.export(function, examples, strict=False).module()
+                function = self._compiler(traced, list(examples))
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
             with self._cudnn_settings():

@@ -19,7 +19,7 @@ def as_path(name: Name) -> Path:
 
 def unlimited(path: Path) -> Path:
     """The same path, in the form that lifts Windows's limit of 260 characters. Work folders add about a hundred."""
-    whole = str(path.resolve()) if os.name == "nt" else ""
+    whole = os.path.abspath(path) if os.name == "nt" else ""  # noqa: PTH100
     if not whole or whole.startswith("\\\\?\\"):
         return path
     return Path("\\\\?\\" + ("UNC" + whole[1:] if whole.startswith("\\\\") else whole))

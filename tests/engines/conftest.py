@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from hdrtv.engines import select, tensorrt
+from hdrtv.engines import select
 from tests.conftest import unavailable
 from tests.engines.tensorrt_double import Double
 
@@ -18,6 +18,8 @@ def rtx():
 
 @pytest.fixture
 def double(rtx, monkeypatch, tmp_path):
+    from hdrtv.engines import tensorrt  # It needs an extra that the GPU tests do not.
+
     double = Double(rtx)
     monkeypatch.setenv("HDRTV_CACHE", str(tmp_path))
     monkeypatch.setattr(select, "tensorrt_module", lambda: double.module)

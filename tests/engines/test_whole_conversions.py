@@ -10,11 +10,14 @@ import pytest
 import torch
 
 import hdrtv
-from hdrtv.engines import pytorch, select, tensorrt
-from tests.clips import QUICK, chunks_in, make_clip
+from hdrtv.color.spec import ColorSpec
+from hdrtv.engines import pytorch, select
+from hdrtv.engines.verify import probe_frame
+from hdrtv.frames import FrameFormat
+from tests.clips import QUICK, chunks_in
 from tests.conftest import need
 from tests.engines.runtimes import skip_unless_runnable, traced_only
-from tests.tools import read_frames, run_hdrtv
+from tests.tools import read_frames, run_hdrtv, write_clip
 
 SIZES = ["96x64", "128x72", "64x96", "70x38", "160x90", "48x48"]
 FRAMES = 15
@@ -27,7 +30,11 @@ def sources(tmp_path_factory):
     folder, expected = tmp_path_factory.mktemp("sources"), {}
     plain = tmp_path_factory.mktemp("plain")
     for size in SIZES:
-        clip = make_clip(folder / f"{size}.mp4", "-c:v", "libx264", size=size, seconds=FRAMES / 25)
+        planes = probe_frame(FrameFormat(*map(int, size.split("x")), 8, ColorSpec(), (2, 2))).frames[0].planes
+        pan = [
+            [np.roll(plane, number * len(plane) // len(planes[1]), 1) for plane in planes] for number in range(FRAMES)
+        ]
+        clip = write_clip(folder / f"{size}.mkv", pan)  # Not by FFmpeg, which a GPU machine may lack.
         result = hdrtv.convert(clip, plain / f"{size}.mkv", engine="cpu", chunk_seconds=0, **QUICK)
         expected[clip] = read_frames(result.output), result
     return expected
@@ -70,7 +77,7 @@ def engine(request, monkeypatch):
         monkeypatch.setattr(pytorch, "inductor", traced_only)
         return {"engine": "torch"}, "torch"
     if name == "tensorrt stand-in":  # As the default command finds it. test_tensorrt.py has the real builds.
-        monkeypatch.setattr(tensorrt.Library, "build", lambda library, onnx, shapes: onnx)
+        monkeypatch.setattr("hdrtv.engines.tensorrt.Library.build", lambda library, onnx, shapes: onnx)
         request.getfixturevalue("double")
         as_on_a_gpu(monkeypatch)
         return {}, "tensorrt"
@@ -123,7 +130,7 @@ def test_convert_resumes_and_batch_takes_six_sizes(sources, engine, tmp_path):
     assert [report["facts"]["engine"].split()[0] for report in reports] == [kind] * len(SIZES)
 
 
-def test_inductor_compiles_what_a_gpu_would_run(sources, tmp_path, monkeypatch):
+def test_inductor_compiles_and_converts(sources, tmp_path, monkeypatch):
     need("g++")
     monkeypatch.setattr("torch._inductor.config.cpp.simdlen", 1)  # Finding the CPU's vector units takes half the time.
     monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)

@@ -192,7 +192,7 @@ def _follows_a_loss(packet: Any, watched: dict[int, Any], container_family: str)
 
 
 def surveyed(info: VideoInfo) -> VideoInfo:
-    """Read all the packets once, to find the length and the keyframe spacing, and any damage that seeking would miss."""
+    """Read all the packets once, to find the length, the keyframe spacing, and any damage that seeking would miss."""
     if info.survey:
         return info
     if info.sequence:
