@@ -1,7 +1,6 @@
 """Every option, defined once with its type, default, range and help.
 
-The command line, job files, export recipes and the Python API all come from these tables. The module loads nothing
-heavy, so that `hdrtv --help` is quick.
+The command line, job files, export recipes and the Python API all come from these tables.
 """
 
 import re
@@ -167,10 +166,12 @@ class ConvertOptions(Options):
     reference: Name | None = key(None, "Audit the output against this ground truth.", metavar="HDR")
 
 
-class PreviewOptions(Options):
-    """The keywords of `hdrtv.preview`. It takes those of a conversion, so that one set can be passed to both."""
-
+class SheetOptions(_Overwrite):
     frames: int = key(4, "How many frames to show.", within=(1, 24))
+
+
+class PreviewOptions(SheetOptions, Options):
+    """The keywords of `hdrtv.preview`. It takes all those of a conversion, so that one set can be passed to both."""
 
 
 class RunOptions(_Threads):

@@ -50,4 +50,4 @@ def test_the_command_line_loads_nothing_heavy():
     code = "import sys, hdrtv.cli.main; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in loaded
-    assert not {"numpy", "av", "numba", "onnxruntime", "torch"} & set(loaded)
+    assert not {"numpy", "av", "numba", "onnxruntime", "torch", "pydantic"} & set(loaded)

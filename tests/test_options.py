@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import hdrtv
 from hdrtv import options
-from hdrtv.cli.main import app
+from hdrtv.cli.main import make_app
 from hdrtv.color.spec import Matrix, Primaries, Transfer
 from hdrtv.media.read.overrides import Reading
 from hdrtv.media.write.codecs import CODECS
@@ -97,14 +97,19 @@ def test_the_choices_are_those_that_the_code_has():
     ],
 )
 def test_every_option_is_in_the_help_and_in_the_manual(command, table, page):
-    texts = CliRunner().invoke(app, [command, "--help"]).output, (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    texts = (
+        CliRunner().invoke(make_app(command), [command, "--help"]).output,
+        (ROOT / "docs" / f"{page}.md").read_text("utf-8"),
+    )
     assert [name for name in table.model_fields for text in texts if as_flag(name) not in text] == []
 
 
 def test_a_flag_wins_over_a_job_file_only_if_it_was_typed(tmp_path):
     (tmp_path / "job.toml").write_text("defaults = {peak = 2000, crf = 30, strength = 0.5, salvage = true}")
     flags = ["--white", "1500", "--strength", "0", "--duration", "0.04", "--workers", "1"]
-    run = CliRunner().invoke(app, ["batch", *map(str, (tmp_path / "job.toml", ROOM_SDR, tmp_path / "out")), *flags])
+    run = CliRunner().invoke(
+        make_app("batch"), ["batch", *map(str, (tmp_path / "job.toml", ROOM_SDR, tmp_path / "out")), *flags]
+    )
     assert run.exit_code == 0, run.output
     used = json.loads(next(tmp_path.rglob("*.convert.json")).read_text())["facts"]["settings"]
     assert [used[name] for name in ("peak", "white", "crf", "strength", "salvage")] == [2000, 1500, 30, 0, True]

@@ -6,14 +6,12 @@ from typer import Argument, Exit
 
 import hdrtv
 from hdrtv.cli.batch_display import batch_table, showing_progress
-from hdrtv.cli.flags import Json, with_flags
+from hdrtv.cli.flags import Json
 from hdrtv.cli.measure import NOT_MET
 from hdrtv.cli.terminal import say
 from hdrtv.errors import SettingError
-from hdrtv.options import Options, RunOptions
 
 
-@with_flags(RunOptions, Options)
 def batch(
     paths: Annotated[
         list[str],

@@ -8,15 +8,13 @@ from typing import Annotated, Any
 from typer import Argument
 
 import hdrtv
-from hdrtv.cli.flags import Json, with_flags
+from hdrtv.cli.flags import Json
 from hdrtv.cli.measure import table
 from hdrtv.cli.terminal import progress_bar, say
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.options import ConvertOptions, EngineOptions, OutputOptions, PreviewOptions
 from hdrtv.text import printable
 
 
-@with_flags(ConvertOptions)
 def convert(
     source: Annotated[str, Argument(metavar="IN", help="An SDR video, a picture, a folder of pictures, or - for Y4M.")],
     output: Annotated[
@@ -49,7 +47,6 @@ def _summary(result: "hdrtv.ConvertResult") -> str:
     ) + (f"\n\n{table(result.report)}" if result.report else "")
 
 
-@with_flags(PreviewOptions, without=["transfer", *OutputOptions.model_fields, *EngineOptions.model_fields])
 def preview(
     source: Annotated[str, Argument(metavar="IN", help="An SDR video or picture.")],
     output: Annotated[str, Argument(metavar="OUT", help="The .png sheet to write.")],

@@ -1,44 +1,49 @@
 """Turning the tables of `hdrtv.options` into a command's flags."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import wraps
+from importlib import import_module
 from typing import Annotated, Any, get_args, get_origin
 
-from pydantic.fields import FieldInfo
 from typer import Option
-
-from hdrtv.schema import Table, as_flag, choices_of, extra_of
 
 Command = Callable[..., None]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-def with_flags(*tables: type[Table], without: Collection[str] = ()) -> Callable[[Command], Command]:
+# The tables go by name, since loading them loads pydantic, which `hdrtv --help` need not wait for.
+TABLES = {
+    "convert": ["ConvertOptions"],
+    "batch": ["RunOptions", "Options"],
+    "preview": ["SheetOptions", "PictureOptions", "SourceOptions"],
+    "audit": ["AuditOptions"],
+}
+
+
+def with_flags(command: Command, tables: list[str]) -> Command:
     """Give a command a flag for each key of the tables. Its `**options` receives only those that the user typed."""
-    fields = {name: field for table in tables for name, field in table.model_fields.items() if name not in without}
+    fields: dict[str, Any] = {}
+    for table in tables:
+        fields |= getattr(import_module("hdrtv.options"), table).model_fields
 
-    def decorate(command: Command) -> Command:
-        @wraps(command)
-        def run(**values: Any) -> None:
-            command(**{name: value for name, value in values.items() if name not in fields or _was_typed(value)})
+    @wraps(command)
+    def run(**values: Any) -> None:
+        untyped = {name for name in fields if values[name] is None or values[name] is False}
+        command(**{name: value for name, value in values.items() if name not in untyped})
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
-        parameters = [*own, *(_parameter(name, field) for name, field in fields.items())]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {each.name: each.annotation for each in parameters}
-        return run
-
-    return decorate
-
-
-def _was_typed(value: Any) -> bool:
-    return value is not None and value is not False
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
+    parameters = [*own, *(_parameter(name, field) for name, field in fields.items())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
 
 
-def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+def _parameter(name: str, field: Any) -> inspect.Parameter:
     """Typer only reads numbers and repeated flags. The table itself checks the values, and supplies the defaults."""
+    from hdrtv.schema import as_flag, choices_of, extra_of
+
     types, choices = {field.annotation, *get_args(field.annotation)} - {type(None)}, choices_of(field)
     kind: Any = next((each for each in (str, bool, int, float) if each in types), str)
     kind = list[str] if any(get_origin(each) is list for each in types) else kind

@@ -16,15 +16,21 @@ from hdrtv.cli.convert import convert, preview
 from hdrtv.cli.deploy import doctor, export
 from hdrtv.cli.derender import derender
 from hdrtv.cli.fit import fit
+from hdrtv.cli.flags import TABLES, with_flags
 from hdrtv.cli.measure import audit, check
 from hdrtv.cli.terminal import Warnings, say
 from hdrtv.cli.train import train
 from hdrtv.errors import HdrtvError, SettingError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (convert, batch, preview, check, audit, fit, doctor, export, train):
-    app.command()(command)
-app.add_typer(derender, name="derender")
+
+def make_app(chosen: str) -> typer.Typer:
+    """Build the command line. Only the `chosen` command gets its flags."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    for command in (convert, batch, preview, check, audit, fit, doctor, export, train):
+        app.command()(with_flags(command, TABLES.get(chosen, []) if command.__name__ == chosen else []))
+    app.add_typer(derender, name="derender")
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,7 +39,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
@@ -68,7 +73,7 @@ def main() -> None:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force.
             signal.signal(number, _stop)
     try:
-        app(prog_name="hdrtv")
+        make_app("".join(sys.argv[1:2]))(prog_name="hdrtv")
     except HdrtvError as error:
         say(_ending(str(error), error))
         sys.exit(2 if isinstance(error, SettingError) else 1)

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 import hdrtv
-from hdrtv.cli.flags import Json, with_flags
+from hdrtv.cli.flags import Json
 from hdrtv.cli.terminal import progress_bar, say
 from hdrtv.errors import SettingError
-from hdrtv.options import AuditOptions
 from hdrtv.text import printable
 
 if TYPE_CHECKING:
@@ -73,7 +72,6 @@ def check(
     finish(report, as_json, files, overwrite)
 
 
-@with_flags(AuditOptions)
 def audit(
     converted: Annotated[
         str, Argument(metavar="CONVERTED", help="An HDR video, picture or folder, from any converter.")

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import hdrtv
 from harness.engine_tasks import frames, make_task, run
 from harness.seeded import lively_state
-from hdrtv.cli.main import app
+from hdrtv.cli.main import make_app
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.planes import planes_in
 from hdrtv.engines.select import open_engine
@@ -29,7 +29,12 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
     (tmp_path / "r.toml").write_text(
         f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 126\nheight = 70\nbits = 10\npeak = 600'
     )
-    assert CliRunner().invoke(app, ["export", str(tmp_path / "r.toml"), str(tmp_path / "out.onnx")]).exit_code == 0
+    assert (
+        CliRunner()
+        .invoke(make_app("export"), ["export", str(tmp_path / "r.toml"), str(tmp_path / "out.onnx")])
+        .exit_code
+        == 0
+    )
     task = make_task(model, FrameFormat(126, 70, 10, ColorSpec(), (2, 2), (0.0, 0.5)))
     batch = frames(task.source, 1)
     frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)
