@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from hdrtv.errors import EngineError, HdrtvError, InputError, OutputError, SettingError
-from hdrtv.notices import Notice, NoticeKind
+from hdrtv.notices import Notice, NoticeKind, Progress
 
 if TYPE_CHECKING:
     from hdrtv.batch.api import run_batch
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from hdrtv.measure.audit import audit
     from hdrtv.measure.check import check
     from hdrtv.measure.report_files import write_report
-    from hdrtv.progress import Progress
     from hdrtv.quality.report import QualityReport
     from hdrtv.training.api import make_pack, train
 
@@ -49,7 +48,6 @@ _MODULES = {
     "measure.audit": ["audit"],
     "measure.check": ["check"],
     "measure.report_files": ["write_report"],
-    "progress": ["Progress"],
     "quality.report": ["QualityReport"],
     "training.api": ["make_pack", "train"],
 }

@@ -16,7 +16,6 @@ from hdrtv.engines.select import open_engine
 from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, hdr_picture_format
 from hdrtv.media.read.in_memory import FrameUnpacker
-from hdrtv.media.read.overrides import Reading
 from hdrtv.models.catalog import Model, load_model
 from hdrtv.models.smoothing import Smoother
 from hdrtv.models.table import Baked, Grade, bake
@@ -61,7 +60,7 @@ class Converter:
         self.notices = Notices()
         self.notices.add(*_level_notices(self.model, self.options.peak))
         self._picture = PictureOptions.checked(self.options.part(PictureOptions))
-        self._unpacker = FrameUnpacker(Reading.of(self.options), self.notices.add)
+        self._unpacker = FrameUnpacker(self.options.reading, self.notices.add)
         self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
         self._bake = lru_cache(16)(self._bake_anew)
 
@@ -73,7 +72,7 @@ class Converter:
         return self._convert_frame(rgb, changes, None).rgb
 
     def stream(
-        self, frames: Iterable[Any], grade: Callable[[int], Changes | None] = lambda number: None
+        self, frames: Iterable[Any], grade: Callable[[int], Changes | None] | None = None
     ) -> Iterator[ConvertedFrame]:
         """Convert a video's frames in order, smoothing highlights over time. Each is an array or a PyAV frame.
 
@@ -84,10 +83,10 @@ class Converter:
         >>> [round(frame.peak_nits) for frame in fade]
         [200, 100]
         """
-        if not (isinstance(frames, Iterable) and callable(grade)):
+        if not (isinstance(frames, Iterable) and (grade is None or callable(grade))):
             raise SettingError("stream takes an iterable of frames, and as grade a function of the frame's number")
         smoother = Smoother()
-        return (self._convert_frame(frame, grade(number), smoother) for number, frame in enumerate(frames))
+        return (self._convert_frame(frame, grade(n) if grade else None, smoother) for n, frame in enumerate(frames))
 
     def close(self) -> None:
         """Free the engines. They are opened again if the converter is used afterwards."""

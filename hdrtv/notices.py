@@ -1,9 +1,10 @@
-"""Notices: what hdrtv assumed, changed or left out, said so that both people and programs can tell what happened."""
+"""What hdrtv tells its caller while it works: progress, and notices of what it assumed, changed or left out."""
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 log = logging.getLogger("hdrtv")
 _DAMAGE_PREFIX = "damage: "
@@ -62,3 +63,28 @@ def notices_from_json(stored: Mapping[str, Any]) -> tuple[Notice, ...]:
     kinds = stored.get("notice_kinds") or ["damage" if text.startswith(_DAMAGE_PREFIX) else "info" for text in texts]
     pairs = zip(kinds, texts, strict=True)
     return tuple(Notice(NoticeKind(kind), text.removeprefix(_DAMAGE_PREFIX)) for kind, text in pairs)
+
+
+class Progress(NamedTuple):
+    frames_done: int
+    frames_expected: int | None
+
+
+OnProgress = Callable[[Progress], None]
+
+
+@dataclass(frozen=True)
+class TrainingProgress:
+    stage: str
+    done: int
+    total: int
+    scores: dict[str, float] | None = None  # On the held-out scenes, when they have just been measured.
+
+    def describe_scores(self) -> str:
+        listed = ", ".join(f"{name} {value:.4g}" for name, value in (self.scores or {}).items())
+        return f"step {self.done} of {self.total}, held out: {listed}"
+
+    def describe_end(self) -> str:
+        if self.done < self.total:
+            return f"stopped at step {self.done} of {self.total}; the same command goes on from there"
+        return f"trained for {self.done} steps; pass it to hdrtv convert --model"

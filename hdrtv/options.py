@@ -5,9 +5,11 @@ The command line, job files, export recipes and the Python API all come from the
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Literal
 
+from hdrtv.color.spec import Matrix, Primaries, Transfer
 from hdrtv.files.staging import Name
 from hdrtv.schema import Spell, Table, key
 
@@ -90,6 +92,31 @@ class OutputOptions(Table):
             yield f"ProRes has no lossless mode; use {spell('codec')} ffv1, or leave out {spell('lossless')}"
 
 
+@dataclass(frozen=True)
+class Reading:
+    """The source options, parsed. Colour values replace the source's tags. `start` is seconds into the file."""
+
+    matrix: Matrix | None = None
+    primaries: Primaries | None = None
+    transfer: Transfer | None = None
+    full_range: bool | None = None
+    deinterlace: bool | None = None
+    start: Fraction | None = None
+    duration: Fraction | None = None
+    fps: Fraction | None = None
+    salvage: bool = False
+    for_measuring: bool = False  # Accept HDR, and take untagged pictures of more than 8 bits as PQ BT.2020.
+
+    @property
+    def subject(self) -> str:
+        """What notices call the file."""
+        return "the file" if self.for_measuring else "the source"
+
+    @property
+    def is_excerpt(self) -> bool:
+        return bool(self.start or self.duration)
+
+
 class ColorOptions(Table):
     source_matrix: Literal["bt601", "bt709", "smpte240", "bt2020"] | None = key(None, _REPLACES_TAG)
     source_primaries: Literal["bt709", "bt601-625", "bt601-525", "p3-d65", "adobe-rgb", "bt2020"] | None = key(
@@ -97,6 +124,15 @@ class ColorOptions(Table):
     )
     source_transfer: Literal["bt1886", "srgb", "gamma22"] | None = key(None, _REPLACES_TAG)
     source_range: Literal["limited", "full"] | None = key(None, _REPLACES_TAG)
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(
+            matrix=Matrix(self.source_matrix) if self.source_matrix else None,
+            primaries=Primaries(self.source_primaries) if self.source_primaries else None,
+            transfer=Transfer(self.source_transfer) if self.source_transfer else None,
+            full_range=self.source_range == "full" if self.source_range else None,
+        )
 
 
 class SourceOptions(ColorOptions):
@@ -119,6 +155,12 @@ class SourceOptions(ColorOptions):
         wanted="a rate from 0.01 to 1000, such as 25, 23.976 or 30000/1001",
     )
     salvage: bool = key(False, "Convert what is left of a damaged source, and list the damage.")
+
+    @property
+    def reading(self) -> Reading:
+        start, duration = (None if time is None else parse_seconds(time) for time in (self.start, self.duration))
+        timing = replace(super().reading, start=start, duration=duration, fps=parse_rate(self.fps or 0))
+        return replace(timing, deinterlace={"on": True, "off": False}.get(self.deinterlace), salvage=self.salvage)
 
 
 class EngineOptions(Table):

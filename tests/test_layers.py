@@ -5,7 +5,7 @@ import sys
 from tests.conftest import ROOT
 
 LEVELS = [
-    ["errors", "notices", "progress", "text", "threads"],
+    ["errors", "notices", "text", "threads"],
     ["color", "files", "schema"],
     ["frames", "models", "options"],
     ["compiled"],

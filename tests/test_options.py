@@ -14,8 +14,8 @@ import hdrtv
 from hdrtv import options
 from hdrtv.cli.main import make_app
 from hdrtv.color.spec import Matrix, Primaries, Transfer
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.write.codecs import CODECS
+from hdrtv.options import Reading
 from hdrtv.schema import as_flag, choices_of
 from tests.conftest import ROOM_SDR, ROOT
 from tests.tools import ffmpeg
@@ -74,7 +74,7 @@ def test_values_may_be_of_any_natural_type():
         given | {"fps": Fraction(30000, 1001), "start": np.float64(1.5), "duration": "0:2"}
     )
     assert (chosen.peak, chosen.crf, chosen.preset, chosen.dropped) == (900, 20, "slow", ["1", "audio"])
-    assert Reading.of(chosen) == Reading(start=Fraction(3, 2), duration=Fraction(2), fps=Fraction(30000, 1001))
+    assert chosen.reading == Reading(start=Fraction(3, 2), duration=Fraction(2), fps=Fraction(30000, 1001))
     assert options.Options.checked({"drop": 0}).dropped == ["0"]
 
 

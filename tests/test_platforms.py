@@ -12,7 +12,7 @@ import hdrtv
 from hdrtv.batch import local
 from hdrtv.conversion.chunk_store import work_path
 from hdrtv.engines import availability
-from hdrtv.engines.cache import EngineCache
+from hdrtv.engines.tensorrt import EngineCache
 from hdrtv.files import staging
 from hdrtv.options import Options
 from tests.conftest import ROOM_SDR

@@ -10,12 +10,11 @@ import pytest
 import hdrtv
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.plan import make_plan
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import probe
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.runtime import cpu_session
 from hdrtv.notices import ignore
-from hdrtv.options import Options
+from hdrtv.options import Options, Reading
 from hdrtv.training.pack import read_pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import RELEASED

@@ -16,7 +16,7 @@ from hdrtv.batch.results import BatchProgress, BatchResult
 from hdrtv.batch.summary import write_summary
 from hdrtv.batch.watch import Watcher
 from hdrtv.errors import HdrtvError, InputError, SettingError
-from hdrtv.files.staging import Name, as_path, work_folder, writing
+from hdrtv.files.staging import Name, as_text, work_folder, writing
 from hdrtv.models.catalog import load_model
 from hdrtv.notices import ignore
 from hdrtv.options import Options, RunOptions
@@ -61,7 +61,7 @@ def run_batch(
 
 
 def _path(name: Name | None) -> Path | None:
-    return None if name is None else as_path(name)
+    return None if name is None else Path(as_text(name))
 
 
 def _pool(job: BatchJob, listing: Listing, run: RunOptions, tls: Tls) -> Pool:

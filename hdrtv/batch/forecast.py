@@ -10,7 +10,6 @@ from hdrtv.batch.receipts import finished_or_replaceable
 from hdrtv.batch.results import BatchResult, FileResult
 from hdrtv.conversion.plan import chunk_period
 from hdrtv.errors import HdrtvError
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import probe_source
 from hdrtv.media.write.tracks import plan_tracks
 from hdrtv.models.catalog import model_digest
@@ -37,7 +36,7 @@ def _forecast(item: Item) -> FileResult:
     try:
         if receipt := finished_or_replaceable(item, model_digest(options.model, options.look)):
             return replace(result, status="skipped", frames=receipt.result["frames"])
-        info = probe_source(item.source, Reading.of(options))
+        info = probe_source(item.source, options.reading)
         tracks = plan_tracks(info, item.output, options.codec, options.dropped) if item.is_encoded else None
     except HdrtvError as error:
         return replace(result, status="failed", error=str(error))

@@ -25,13 +25,11 @@ from hdrtv.files.stamps import stamp
 from hdrtv.measure.audit import audit
 from hdrtv.measure.check import check
 from hdrtv.measure.report_files import write_report
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
 from hdrtv.models.catalog import model_digest
-from hdrtv.notices import Notice, NoticeKind, Notices
+from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress
 from hdrtv.options import ConverterOptions
-from hdrtv.progress import OnProgress, Progress
 from hdrtv.quality.report import Finding, QualityReport
 
 # In seconds. Past this and the chunks' length, each worker would decode much more than its own chunk.
@@ -82,7 +80,7 @@ def begin(order: Order) -> Begun:
         check_destination(item.output, item.options.overwrite)
         if not item.is_encoded:
             return Begun()
-        info = probe_source(item.source, Reading.of(item.options))
+        info = probe_source(item.source, item.options.reading)
         notices.add(*info.notices)
         plan, count = make_plan(converter, item.options, info, item.output, notices.add), 0
         if plan.period and (info.frames_expected or 10**9) > plan.period * info.frame_rate and not info.reading.salvage:

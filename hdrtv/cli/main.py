@@ -15,11 +15,10 @@ from hdrtv.cli.batch import batch
 from hdrtv.cli.convert import convert, preview
 from hdrtv.cli.deploy import doctor, export
 from hdrtv.cli.derender import derender
-from hdrtv.cli.fit import fit
 from hdrtv.cli.flags import TABLES, with_flags
+from hdrtv.cli.learn import fit, train
 from hdrtv.cli.measure import audit, check
 from hdrtv.cli.terminal import Warnings, say
-from hdrtv.cli.train import train
 from hdrtv.errors import HdrtvError, SettingError
 
 
@@ -73,7 +72,7 @@ def main() -> None:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force.
             signal.signal(number, _stop)
     try:
-        make_app("".join(sys.argv[1:2]))(prog_name="hdrtv")
+        make_app(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="hdrtv")
     except HdrtvError as error:
         say(_ending(str(error), error))
         sys.exit(2 if isinstance(error, SettingError) else 1)

@@ -15,17 +15,16 @@ from hdrtv.conversion.stills import convert_pictures, pair_names
 from hdrtv.conversion.stream import stream_y4m
 from hdrtv.converter import Converter
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.files.staging import Name, as_path, check_destination, check_not_source, staged_file, writing
+from hdrtv.files.staging import Name, as_text, check_destination, check_not_source, staged_file, writing
 from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import PICTURE_FORMATS
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.media.read.source import VideoInfo, probe, probe_source
 from hdrtv.media.write.tracks import MUXERS
-from hdrtv.notices import Notices, ignore, log
-from hdrtv.options import ConverterOptions, ConvertOptions, Options
-from hdrtv.progress import OnProgress
+from hdrtv.notices import Notices, OnProgress, ignore, log
+from hdrtv.options import ConverterOptions, ConvertOptions, Options, Reading
+from hdrtv.threads import in_thread
 
 STANDARD_STREAM = "-"
 VIDEO_SUFFIXES = (*MUXERS, ".y4m")
@@ -42,7 +41,7 @@ def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **o
     5
     """
     started, chosen = time.perf_counter(), ConvertOptions.checked(options)
-    source, output = (fspath(name) for name in (source, output) if as_path(name))
+    source, output = as_text(source), as_text(output)
     with Converter(**chosen.part(ConverterOptions)) as converter, writing(output):
         notices, reporter = Notices(converter.notices), None
         if chosen.report or chosen.reference:
@@ -90,21 +89,17 @@ def convert_file(
     check_not_source(destination, Path("/dev/stdin") if piped else path)
     to_video = output == STANDARD_STREAM or suffix in VIDEO_SUFFIXES
     if not (piped or to_video) and path.is_dir():
-        kind: str = options.picture_format or "png"
-        sources = pair_names(path, destination, kind, notices.add)
+        sources = pair_names(path, destination, options.picture_format or "png", notices.add)
         if suffix in PICTURE_FORMATS or destination.is_file():
-            raise SettingError(
-                f"{path} is a folder of pictures, so the output must be a folder or a video, not {output}"
-            )
-        return convert_pictures(converter, options, sources, destination, kind, notices, on_progress)
+            raise SettingError(f"{path} is a folder, so the output must be a folder or a video, not {output}")
+        return convert_pictures(converter, options, sources, notices, on_progress)
     still = is_picture(path) and not path.is_dir() and not is_pattern(path)
-    with _probed(source, Reading.of(options)) as info:
+    with _probed(source, options.reading) as info:
         if still and suffix in PICTURE_FORMATS:
             if not destination.parent.is_dir():
                 raise OutputError(f"cannot write {destination}: there is no folder {destination.parent}")
             expect(info.format)
-            folder, kind = destination.parent, PICTURE_FORMATS[suffix]
-            return convert_pictures(converter, options, {destination: path}, folder, kind, notices, on_progress)
+            return convert_pictures(converter, options, {destination: path}, notices, on_progress)
         if not to_video:
             suffixes = ", ".join((*PICTURE_FORMATS, *VIDEO_SUFFIXES) if still else VIDEO_SUFFIXES)
             raise SettingError(f"cannot convert {info.path} to {output}: the output must end in one of {suffixes}")
@@ -118,8 +113,11 @@ def _probed(source: str, reading: Reading) -> Iterator[VideoInfo]:
     if source != STANDARD_STREAM:
         yield probe_source(Path(source), reading)
         return
+    # Ctrl-C is raised in the main thread, and PyAV would swallow it there if that thread were waiting for the pipe.
     with closing(Pipe()) as pipe:
-        yield probe(pipe.name, reading, pipe)
+        with in_thread((probe(each.name, reading, each) for each in [pipe]), "probe", on_error=pipe.close) as results:
+            info = next(results)
+        yield info
 
 
 def _convert_video(

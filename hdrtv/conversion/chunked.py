@@ -22,8 +22,7 @@ from hdrtv.media.read.reader import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
-from hdrtv.notices import Notices
-from hdrtv.progress import OnProgress
+from hdrtv.notices import Notices, OnProgress
 from hdrtv.threads import in_background
 
 SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
@@ -68,9 +67,7 @@ class ChunkedVideo:
         segments = [each.segment for each in chunks if each.segment]
         mux(segments, plan.options.codec, plan.presentation, metadata, self._info, plan.tracks, staged)
         if (written := count_frames(staged)) != len(tally.times):
-            raise OutputError(
-                f"cannot write {plan.destination}: only {written} of {len(tally.times)} frames reached it"
-            )
+            raise OutputError(f"cannot write {plan.destination}: it got only {written} of {len(tally.times)} frames")
         if stamp(source_files(self._info), with_status=False) != plan.content_stamp:
             raise InputError(f"{self._info.path} changed while it was being converted")
         return whole
@@ -121,11 +118,8 @@ class ChunkedVideo:
         options, info = self._plan.options, self._info
         slow = CODECS[options.codec].slow and options.encoder != "nvenc"
         long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
-        if (
-            wanted
-            and not (options.salvage or info.pipe)
-            and (self._converter.model.network is not None or (slow and long))
-        ):
+        worth_it = self._converter.model.network is not None or (slow and long)
+        if wanted and worth_it and not (options.salvage or info.pipe):
             for captions in scout(info):
                 self._check_captions(captions)
                 yield

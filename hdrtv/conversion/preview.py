@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,10 +13,9 @@ from hdrtv.conversion.result import metadata_of
 from hdrtv.conversion.stills import convert_still
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
-from hdrtv.files.staging import Name, as_path, check_not_source, staged_file
+from hdrtv.files.staging import Name, as_text, check_not_source, staged_file
 from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import VideoInfo, probe_source
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 from hdrtv.options import ConverterOptions, PreviewOptions
@@ -32,12 +32,12 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
     >>> preview("samples/room_sdr.mp4", "sheet.png", frames=2)
     []
     """
-    path, destination, chosen = as_path(source), as_path(output), PreviewOptions.checked(options)
+    path, destination, chosen = Path(as_text(source)), Path(as_text(output)), PreviewOptions.checked(options)
     if destination.suffix.lower() != ".png":
         raise SettingError(f"cannot write a preview to {destination}: it must end in .png")
     check_not_source(destination, path)
     with Converter(**chosen.part(ConverterOptions)) as converter, staged_file(destination, chosen.overwrite) as staged:
-        info, notices = probe_source(path, Reading.of(chosen)), converter.notices
+        info, notices = probe_source(path, chosen.reading), converter.notices
         notices.add(*info.notices)
         rows: list[tuple[str, list[Any]]] = []
         for start in _starts(info, chosen.frames):

@@ -20,9 +20,8 @@ from hdrtv.measure.footage import Footage
 from hdrtv.measure.report_files import check_report_path, write_report
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E
-from hdrtv.notices import NoticeKind, ignore
+from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
-from hdrtv.progress import OnProgress
 from hdrtv.quality import views
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
 

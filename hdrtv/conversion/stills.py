@@ -11,12 +11,10 @@ from hdrtv.frames import FrameBatch, hdr_picture_format
 from hdrtv.media.container import PICTURE_SUFFIXES, is_picture
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.decode import decode
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.sequence import visible_entries
 from hdrtv.media.read.source import VideoInfo, probe
-from hdrtv.notices import Notice, NoticeKind, Notices, Notify
+from hdrtv.notices import Notice, NoticeKind, Notices, Notify, OnProgress, Progress
 from hdrtv.options import Options
-from hdrtv.progress import OnProgress, Progress
 from hdrtv.threads import in_thread
 
 
@@ -38,22 +36,17 @@ def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> di
 
 
 def convert_pictures(
-    converter: Converter,
-    options: Options,
-    sources: dict[Path, Path],
-    folder: Path,
-    kind: str,
-    notices: Notices,
-    on_progress: OnProgress,
+    converter: Converter, options: Options, sources: dict[Path, Path], notices: Notices, on_progress: OnProgress
 ) -> list[Converted]:
-    """Convert into `folder`, which is made if need be. Nothing appears in it until every picture is done."""
+    """Convert pictures to their paths, which share a folder and a format. None appears until all are done."""
+    folder, kind = next((target.parent, PICTURE_FORMATS[target.suffix.lower()]) for target in sources)
     if kind == "exr" and options.transfer != "pq":
         raise SettingError("EXR pictures hold linear light, so they cannot be --transfer hlg")
     for target in sources:
         check_destination(target, options.overwrite)
 
     def convert_one(source: Path) -> tuple[FrameBatch, Converted]:
-        info = probe(source, Reading.of(options))
+        info = probe(source, options.reading)
         notices.add(*info.notices)
         batch, *_ = decode(info, 1, notices.add)
         return convert_still(converter, info, batch, notices.add, len(sources))

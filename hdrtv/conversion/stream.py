@@ -17,9 +17,8 @@ from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.write.encode import write_y4m
 from hdrtv.models.smoothing import HISTORY_FRAMES, Smoother
-from hdrtv.notices import Notice, NoticeKind, Notify
+from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
-from hdrtv.progress import OnProgress, Progress
 from hdrtv.threads import in_thread
 
 

@@ -10,7 +10,7 @@ from hdrtv.converter import Converter
 from hdrtv.engines.availability import has_nvidia_driver, require, tensorrt_module, torch_device
 from hdrtv.engines.base import Task
 from hdrtv.errors import InputError, SettingError
-from hdrtv.files.staging import Name, as_path, staged_file
+from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.frames import FrameFormat, hdr_video_format
 from hdrtv.looks.cube import write_cube
@@ -43,14 +43,14 @@ def export(
 
     `model` replaces the recipe's. In place of a recipe, a .cube can be given a look, a weights file or a model's name.
     """
-    destination, suffix = as_path(output), as_path(output).suffix.lower()
+    destination, suffix = Path(as_text(output)), Path(as_text(output)).suffix.lower()
     if suffix not in (".onnx", ".engine", ".cube"):
         raise SettingError(f"cannot export to {destination}: the output must end in .onnx, .engine or .cube")
     EngineOptions.checked({"engine": "tensorrt", "device": device})
-    if suffix == ".cube" and as_path(recipe).suffix.lower() != ".toml":
+    if suffix == ".cube" and Path(as_text(recipe)).suffix.lower() != ".toml":
         wanted = ExportRecipe.checked(_named(fspath(recipe), model))
     else:
-        wanted = _read_recipe(as_path(recipe), model)
+        wanted = _read_recipe(Path(as_text(recipe)), model)
     source = FrameFormat(wanted.width, wanted.height, wanted.bits, ColorSpec(), *_CHROMA[wanted.chroma])
     if suffix != ".cube":
         require("hdrtv export", "torch", "torch", "onnx")

@@ -38,8 +38,10 @@ class Engine(Protocol):
 
     def slow_frame_seconds(self) -> float | None:
         """Estimate the time for a frame, if the engine is so slow that users should hear of it before it starts."""
+        return None
 
     def interrupt(self) -> None:
         """Make long work end soon, with an error. It may be called from any thread."""
+        return None
 
     def close(self) -> None: ...

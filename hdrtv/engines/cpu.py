@@ -9,7 +9,7 @@ import numpy as np
 
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.rows import to_read, to_write
-from hdrtv.engines.base import Task
+from hdrtv.engines.base import Engine, Task
 from hdrtv.engines.kernels import blur, convert_rows, make_thumbnail
 from hdrtv.frames import FrameBatch, FrameLight, Planes
 from hdrtv.models.banding import blur_matrix, debanding_maps
@@ -23,7 +23,7 @@ MAX_BATCH_FRAMES = 16
 PIXELS_PER_THREAD = 1920 * 1088
 
 
-class CpuEngine:
+class CpuEngine(Engine):
     kind, label, interrupted = "cpu", "cpu", False
 
     def __init__(self, task: Task) -> None:
@@ -79,12 +79,6 @@ class CpuEngine:
             job.result()
         peaks, sums = pq_to_nits(light[:, 0].max(1).astype(float)), light[:, 1].sum(1, dtype=float)
         return FrameBatch(output, converted, batch.time_base), list(map(FrameLight, peaks.tolist(), sums.tolist()))
-
-    def slow_frame_seconds(self) -> None:
-        return None
-
-    def interrupt(self) -> None:
-        """A batch takes too little time to be worth stopping."""
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

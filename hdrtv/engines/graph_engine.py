@@ -47,7 +47,9 @@ class Runtime(Protocol):
     def load(self, graph: Graph) -> Runner:
         """A function from the graph's inputs to new tensors that hold its outputs, on the current stream."""
 
-    def interrupt(self) -> None: ...
+    def interrupt(self) -> None:
+        """Stop a graph that is running, if the runtime can."""
+        return None
 
 
 class GraphEngine:

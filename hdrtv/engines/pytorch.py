@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hdrtv.engines.graph_engine import Runner
+from hdrtv.engines.graph_engine import Runner, Runtime
 from hdrtv.engines.graphs import Graph
 
 Compiler = Callable[[Any, list[Tensor]], Callable[..., Any]]  # From a traced graph and example inputs to a function.
@@ -19,7 +19,7 @@ def inductor(traced: Any, examples: list[Any]) -> Callable[..., Any]:
     return torch._inductor.compile(traced, examples)
 
 
-class TorchRuntime:
+class TorchRuntime(Runtime):
     kind = "torch"
 
     def __init__(self, device: torch.device, half: bool = False, compiler: Compiler | None = None) -> None:
@@ -31,9 +31,12 @@ class TorchRuntime:
             # Ahead of time, and not by torch.compile. That recompiles whenever a guard fails, so the code that ran
             # might not be the code that was probed, and it gives up after a few frame sizes.
             examples = graph.example(self.device)
-            with torch.no_grad(), self._cudnn_settings():
-                traced = torch.export.export(function, examples, strict=False).module()
-                function = self._compiler(traced, list(examples))
+            try:
+                with torch.no_grad(), self._cudnn_settings():
+                    traced = torch.export.export(function, examples, strict=False).module()
+                    function = self._compiler(traced, list(examples))
+            except Exception as error:  # A compiler can fail in any way, as when it finds no C compiler.
+                raise RuntimeError(error) from error
 
         def run(*inputs: Tensor) -> Sequence[Tensor]:
             with self._cudnn_settings():
@@ -41,9 +44,6 @@ class TorchRuntime:
             return (outputs,) if isinstance(outputs, Tensor) else outputs
 
         return run
-
-    def interrupt(self) -> None:
-        """PyTorch cannot be stopped inside a graph."""
 
     def _cudnn_settings(self) -> Any:
         return torch.backends.cudnn.flags(enabled=True, benchmark=self.half, allow_tf32=False)

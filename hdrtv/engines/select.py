@@ -58,9 +58,8 @@ def _open_torch(device: str | None, half: bool, task: Task, notify: Notify) -> E
 def _open_tensorrt(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     module = tensorrt_module()
     target = torch_device(device, "tensorrt", "tensorrt")
-    from hdrtv.engines.cache import EngineCache
     from hdrtv.engines.graph_engine import WrongResult
-    from hdrtv.engines.tensorrt import Library, TensorRtRuntime
+    from hdrtv.engines.tensorrt import EngineCache, Library, TensorRtRuntime
 
     runtime = TensorRtRuntime(Library(module), target, half, EngineCache())
     try:

@@ -1,23 +1,70 @@
-"""Building and running graphs with TensorRT 10, TensorRT 11 or TensorRT-RTX. PyTorch tensors are its buffers.
+"""Building, caching and running graphs with TensorRT 10, TensorRT 11 or TensorRT-RTX.
 
-Building is tested with TensorRT-RTX. Running has never been tried on a GPU.
+PyTorch tensors are its buffers. Building is tested with TensorRT-RTX. Running has never been tried on a GPU.
 """
 
+import hashlib
+import os
 import platform
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import platformdirs
 import torch
 from torch import Tensor
 
-from hdrtv.engines.cache import EngineCache
-from hdrtv.engines.graph_engine import Runner
+from hdrtv.engines.graph_engine import Runner, Runtime
 from hdrtv.engines.graphs import Graph
 from hdrtv.engines.onnx import export_graph
 from hdrtv.errors import EngineError
+from hdrtv.files.locks import take_lock
+from hdrtv.files.staging import publish, work_folder, writing
 from hdrtv.notices import log
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+class EngineCache:
+    """Built engines on disk, shared between jobs. Each file starts with its SHA-256, so a damaged one is never run."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or Path(os.environ.get("HDRTV_CACHE") or platformdirs.user_cache_dir("hdrtv")) / "engines"
+
+    def path(self, graph: Graph, *platform: object) -> Path:
+        """Name an engine after all that it is made from. Exporting the graph to hash it would take seconds and GBs."""
+        digest = hashlib.sha256(repr((graph.name, graph.inputs, graph.settings, torch.__version__, platform)).encode())
+        for source in sorted(Path(__file__).parent.parent.rglob("*.py")):
+            digest.update(source.read_bytes())
+        for name, tensor in graph.module.state_dict().items():
+            digest.update(name.encode() + tensor.numpy().tobytes())
+        return self.folder / f"{digest.hexdigest()}.engine"
+
+    def fetch(self, path: Path, build: Callable[[], bytes]) -> bytes:
+        """The cached engine. Of several jobs that want a missing one, one builds it and the others wait."""
+        with writing(f"the engine cache {self.folder} (set HDRTV_CACHE to move it)"):
+            if (engine := _read(path)) is not None:
+                return engine
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with ExitStack() as stack:
+                if lock := take_lock(path.with_suffix(".lock"), wait=True):
+                    stack.callback(lock.release)
+                if (engine := _read(path)) is None:
+                    engine = build()
+                    with work_folder(self.folder) as work:
+                        (work / "engine").write_bytes(hashlib.sha256(engine).digest() + engine)
+                        publish(work / "engine", path, overwrite=True)
+            return engine
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except FileNotFoundError:
+        return None
+    engine = stored[_DIGEST_BYTES:]
+    return engine if hashlib.sha256(engine).digest() == stored[:_DIGEST_BYTES] else None
 
 
 class Library:
@@ -73,7 +120,7 @@ def gpu_identity(device: torch.device) -> tuple[object, ...]:
     return torch.cuda.get_device_name(device), torch.cuda.get_device_capability(device), platform.system()
 
 
-class TensorRtRuntime:
+class TensorRtRuntime(Runtime):
     kind = "tensorrt"
 
     def __init__(self, library: Library, device: torch.device, half: bool, cache: EngineCache) -> None:
@@ -98,9 +145,6 @@ class TensorRtRuntime:
         for path in self._used:
             with suppress(OSError):
                 path.unlink()
-
-    def interrupt(self) -> None:
-        """A GPU's work is short, and is left to finish."""
 
 
 class _Execution:

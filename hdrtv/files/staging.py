@@ -11,10 +11,10 @@ from hdrtv.errors import OutputError, SettingError
 Name = str | os.PathLike[str]
 
 
-def as_path(name: Name) -> Path:
+def as_text(name: Name) -> str:
     if not isinstance(name, str | os.PathLike):
         raise SettingError(f"a file's name must be text or a path, not {name!r}")
-    return Path(name)
+    return os.fspath(name)
 
 
 def unlimited(path: Path) -> Path:

@@ -15,22 +15,20 @@ from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.converter import Converter
 from hdrtv.derender.pairs import MIN_PAIRS
 from hdrtv.errors import InputError
-from hdrtv.files.staging import Name, as_path, check_not_source, staged_file
+from hdrtv.files.staging import Name, as_text, check_not_source, staged_file
 from hdrtv.looks.regression import Samples, fit_look, sample_pairs
 from hdrtv.measure.footage import Footage
 from hdrtv.measure.material import Shot, is_material, paired_shots
 from hdrtv.measure.pairing import detect_offset
 from hdrtv.media.container import is_picture
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.sequence import paired_files, visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.models.catalog import load_model
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.models.table import table_colours
-from hdrtv.notices import ignore
-from hdrtv.options import PictureOptions
-from hdrtv.progress import OnProgress, Progress
+from hdrtv.notices import OnProgress, Progress, ignore
+from hdrtv.options import PictureOptions, Reading
 from hdrtv.quality.itp import delta_e_itp
 from hdrtv.threads import usable_cores
 
@@ -54,7 +52,7 @@ def fit(
 ) -> dict[str, Any]:
     """Learn a look from two videos, two pictures or two folders. Gives its error on held-out frames."""
     for source in (sdr, hdr):
-        check_not_source(as_path(look), as_path(source))
+        check_not_source(Path(as_text(look)), Path(as_text(source)))
     with staged_file(Path(look), overwrite) as staged:
         frames = list(_frames(_shots(Path(sdr), Path(hdr)), on_progress))
         if (count := sum(len(frame.samples.rgb) for frame in frames)) < MIN_PAIRS:

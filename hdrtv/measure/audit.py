@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 import hdrtv
-from hdrtv.files.staging import Name, as_path
+from hdrtv.files.staging import Name, as_text
 from hdrtv.measure.pairing import Pair, pair_up
-from hdrtv.notices import Notices, ignore
+from hdrtv.notices import Notices, OnProgress, Progress, ignore
 from hdrtv.options import AuditOptions, Thresholds
-from hdrtv.progress import OnProgress, Progress
 from hdrtv.quality import views
 from hdrtv.quality.itp import delta_e_itp
 from hdrtv.quality.motion import coarse, flicker
@@ -38,7 +37,7 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     source, offset, every, match_exposure = chosen.source, chosen.offset, chosen.every, chosen.match_exposure
     if cvvdp := chosen.cvvdp:
         color_video_vdp()
-    paths = as_path(converted), as_path(reference), Path(source) if source else None
+    paths = Path(as_text(converted)), Path(as_text(reference)), Path(source) if source else None
     pairing = pair_up(*paths, offset, every, chosen.read_as, notices.add)
     series, histogram = Series(), np.zeros(BINS, np.int64)
     worst: Highest[tuple[Pair, dict[str, Any]]] = Highest(

@@ -4,11 +4,12 @@ from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 from os import fspath
+from pathlib import Path
 
 import hdrtv
 from hdrtv.color.spec import Transfer
 from hdrtv.errors import InputError
-from hdrtv.files.staging import Name, as_path
+from hdrtv.files.staging import Name, as_text
 from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.measure import headers
 from hdrtv.measure.footage import FOR_MEASURING, timecode_at
@@ -16,8 +17,7 @@ from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo, probe
-from hdrtv.notices import Notice, NoticeKind, ignore
-from hdrtv.progress import OnProgress, Progress
+from hdrtv.notices import Notice, NoticeKind, OnProgress, Progress, ignore
 from hdrtv.quality import views
 from hdrtv.quality.findings import LevelJudge
 from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
@@ -43,7 +43,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
     'fail'
     """
-    info = probe(as_path(file), replace(FOR_MEASURING, salvage=True))
+    info = probe(Path(as_text(file)), replace(FOR_MEASURING, salvage=True))
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
     judge = LevelJudge(

@@ -15,10 +15,10 @@ from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import VideoInfo, probe
 from hdrtv.media.timecode import retime
 from hdrtv.notices import Notice, Notify
+from hdrtv.options import Reading
 from hdrtv.quality.signal import from_nits, to_pq, to_rgb
 
 FOR_MEASURING = Reading(deinterlace=False, for_measuring=True)

@@ -16,10 +16,10 @@ from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.sequence import paired_files
 from hdrtv.media.read.source import VideoInfo, probe
 from hdrtv.notices import ignore
+from hdrtv.options import Reading
 from hdrtv.quality.signal import to_pq, to_rgb
 
 _AS_SDR, _AS_HDR = Reading(deinterlace=False), Reading(deinterlace=False, for_measuring=True)

@@ -9,8 +9,8 @@ from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import InputError
 from hdrtv.media.container import is_picture
 from hdrtv.media.pixels import side_data
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.syntax.icc import read_profile
+from hdrtv.options import Reading
 
 UNSPECIFIED = 2
 LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's values. It uses 0 for an unspecified range.

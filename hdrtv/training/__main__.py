@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from hdrtv.errors import HdrtvError
-from hdrtv.progress import TrainingProgress
+from hdrtv.notices import TrainingProgress
 from hdrtv.text import printable
 from hdrtv.training.api import train
 

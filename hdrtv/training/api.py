@@ -14,8 +14,7 @@ from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name, staged_file
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
-from hdrtv.notices import ignore
-from hdrtv.progress import TrainingProgress
+from hdrtv.notices import TrainingProgress, ignore
 from hdrtv.training.recipe import Recipe, read_recipe
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from hdrtv.errors import HdrtvError
 from hdrtv.models.checkpoint import Checkpoint
-from hdrtv.progress import TrainingProgress
+from hdrtv.notices import TrainingProgress
 from hdrtv.training.full_size import KunetObjective, PaperObjective
 from hdrtv.training.kunet_fast import FastObjective
 from hdrtv.training.objective import Examples, Objective, take

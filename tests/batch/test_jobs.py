@@ -14,7 +14,6 @@ import hdrtv
 from hdrtv.batch import api, local
 from hdrtv.batch.items import list_items
 from hdrtv.batch.job_file import load_job
-from hdrtv.media.read.overrides import Reading
 from hdrtv.options import RunOptions
 from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
@@ -178,7 +177,7 @@ name = 'x\{stem}.mp4'
 """
     [item] = listed(tmp_path, b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()).items
     assert (item.source, item.output) == (source, tmp_path / "rendus" / "hdr" / "x" / "ép [1].mp4")
-    assert (item.options.crf, item.options.chunk_seconds, Reading.of(item.options).start) == (20, 10, 1.5)
+    assert (item.options.crf, item.options.chunk_seconds, item.options.reading.start) == (20, 10, 1.5)
 
 
 @pytest.mark.parametrize(

@@ -79,12 +79,14 @@ def test_other_input_is_named(piped, data, words):
         piped(data)
 
 
-def test_a_stalled_writer_does_not_keep_a_stopped_job_alive(tmp_path):
+@pytest.mark.parametrize("whole_frames", [True, False])
+def test_a_stalled_writer_does_not_keep_a_stopped_job_alive(tmp_path, whole_frames):
     command = [HDRTV, "convert", "-", tmp_path / "out.mkv", *QUICK_FLAGS, "--chunk-seconds", "0.2"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        process.stdin.write(y4m())
+        # Writing more than a pipe holds returns only once hdrtv is reading.
+        process.stdin.write(y4m() if whole_frames else b"YUV4MPEG2 W2000 H2000 F25:1\nFRAME\n" + bytes(3 << 20))
         process.stdin.flush()
-        wait_for(lambda: chunks_in(tmp_path))
+        wait_for(lambda: chunks_in(tmp_path) or not whole_frames)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 128 + signal.SIGTERM
         assert process.stderr.read() == b"hdrtv: interrupted; unfinished output was removed\n"

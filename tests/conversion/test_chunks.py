@@ -10,7 +10,6 @@ import hdrtv
 from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.plan import make_plan
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
 from hdrtv.models.catalog import BUNDLED
@@ -58,7 +57,7 @@ def by_separate_workers(source, output, indices, **options):
     chosen = Options.checked(options)
     with hdrtv.Converter() as converter:
         (folder := WorkFolder(output)).acquire()
-        plan = make_plan(converter, chosen, surveyed(probe_source(source, Reading.of(chosen))), output, ignore)
+        plan = make_plan(converter, chosen, surveyed(probe_source(source, chosen.reading)), output, ignore)
         video = ChunkedVideo(converter, plan, Notices(), ignore)
         video.store.create()
         for index in indices[::-1]:

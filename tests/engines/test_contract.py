@@ -26,8 +26,7 @@ CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
 
 
 def tensorrt_runtime():
-    from hdrtv.engines.cache import EngineCache
-    from hdrtv.engines.tensorrt import Library, TensorRtRuntime
+    from hdrtv.engines.tensorrt import EngineCache, Library, TensorRtRuntime
 
     return TensorRtRuntime(Library(tensorrt_module()), GPU, True, EngineCache())
 

@@ -19,9 +19,9 @@ from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run
 from hdrtv import EngineError
 from hdrtv.color.spec import ColorSpec, Transfer
 from hdrtv.engines import select, tensorrt
-from hdrtv.engines.cache import EngineCache
 from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
+from hdrtv.engines.tensorrt import EngineCache
 from hdrtv.frames import FrameFormat, hdr_video_format
 from hdrtv.models.checkpoint import Parts
 from tests.conftest import need, unavailable

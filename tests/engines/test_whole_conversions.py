@@ -4,6 +4,7 @@ import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -138,6 +139,15 @@ def test_inductor_compiles_and_converts(sources, tmp_path, monkeypatch):
     source = next(iter(sources))
     result = hdrtv.convert(source, tmp_path / "out.mkv", engine="torch", **OPTIONS)
     assert hdrtv.NoticeKind.ENGINE not in [notice.kind for notice in result.notices], result.notices
+    assert_same_picture(result.output, result.max_cll, sources[source])
+
+
+def test_a_compiler_that_fails_leaves_pytorch_uncompiled_and_says_why(sources, tmp_path, monkeypatch):
+    as_on_a_gpu(monkeypatch)
+    monkeypatch.setattr(pytorch, "inductor", Mock(side_effect=FileNotFoundError("no gcc")))
+    source = next(iter(sources))
+    result = hdrtv.convert(source, tmp_path / "out.mkv", engine="torch", **OPTIONS)
+    assert [notice.kind for notice in result.notices if "no gcc" in notice] == ["engine"]
     assert_same_picture(result.output, result.max_cll, sources[source])
 
 

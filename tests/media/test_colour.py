@@ -8,9 +8,9 @@ from PIL import Image, ImageCms, PngImagePlugin
 import hdrtv
 from harness.pictures import nits
 from hdrtv.color.spec import Primaries, Transfer
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import probe
 from hdrtv.media.syntax.icc import read_profile
+from hdrtv.options import Reading
 from tests.conversion.test_cases import BT709, BT2020, PAL
 from tests.tools import ffmpeg, patch_codes, read_frames
 

@@ -10,10 +10,10 @@ from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import SettingError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.pixels import planar_format, planes_of
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.source import check_picture_size, describe_frame
 from hdrtv.media.tags import ColorTags
 from hdrtv.notices import Notice, NoticeKind, Notify
+from hdrtv.options import Reading
 
 _NAME = Path("the frame")  # What error messages call it.
 _MAX_FLOAT = 1.5  # Filters overshoot 1 a little. Anything higher is on another scale, and would come out all white.

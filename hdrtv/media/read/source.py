@@ -16,13 +16,13 @@ from hdrtv.frames import FrameFormat
 from hdrtv.media.container import DECODER_OPTIONS, MAX_PIXELS, MAX_SIDE, family, fraction, is_picture, open_input
 from hdrtv.media.pixels import chroma_origin, chroma_step, planar_format, side_data
 from hdrtv.media.read.orientation import Orientation
-from hdrtv.media.read.overrides import Reading
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.scan import Scan, find_scan, says_bottom_first, some_frames
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
 from hdrtv.media.tags import ColorTags, refuse_hdr, resolve_color
 from hdrtv.notices import Notice, NoticeKind
+from hdrtv.options import Reading
 
 _FILM_RATE = Fraction(24000, 1001)
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
