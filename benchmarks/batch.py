@@ -60,7 +60,7 @@ def workers(clip: Path) -> None:
 
 
 def models_loaded() -> int:
-    return catalog._load_weights.cache_info().misses
+    return catalog._load.cache_info().misses
 
 
 def files(clip: Path) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import lru_cache
 from typing import Any, Concatenate, ParamSpec, Self
 
 import numpy as np
@@ -62,7 +61,6 @@ class Converter:
         self._picture = PictureOptions.checked(self.options.part(PictureOptions))
         self._unpacker = FrameUnpacker(self.options.reading, self.notices.add)
         self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
-        self._bake = lru_cache(16)(self._bake_anew)
 
     def convert(self, rgb: Any, **changes: Any) -> np.ndarray:
         """Convert one picture (H, W, 3) of uint8, uint16, or floats in 0..1, to float32 PQ BT.2020 R'G'B'.
@@ -173,7 +171,7 @@ class Converter:
             raise SettingError(f"{min(fixed)} cannot change from frame to frame; make another Converter")
         return PictureOptions.checked({**dict(self._picture), **changes})
 
-    def _bake_anew(self, picture: PictureOptions, source: ColorSpec, first_primaries: Primaries) -> Baked:
+    def _bake(self, picture: PictureOptions, source: ColorSpec, first_primaries: Primaries) -> Baked:
         model = self.model if picture.look == self.options.look else load_model(picture.model, picture.look)
         wide = first_primaries is Primaries.BT2020 or bool(model.look and model.look.facts.get("beyond_p3"))
         wide = picture.gamut == "bt2020" if picture.gamut else wide

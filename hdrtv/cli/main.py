@@ -20,6 +20,7 @@ from hdrtv.cli.learn import fit, train
 from hdrtv.cli.measure import audit, check
 from hdrtv.cli.terminal import Warnings, say
 from hdrtv.errors import HdrtvError, SettingError
+from hdrtv.threads import collect_garbage_rarely
 
 
 def make_app(chosen: str) -> typer.Typer:
@@ -63,8 +64,7 @@ def _ending(cause: str, error: BaseException, *otherwise: str) -> str:
 
 
 def main() -> None:
-    # Loading Numba makes a great many lasting objects, and searching them for garbage takes a fifth of a short job.
-    gc.set_threshold(100_000)
+    collect_garbage_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("hdrtv").addHandler(Warnings())

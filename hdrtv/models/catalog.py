@@ -84,9 +84,14 @@ def model_digest(name: Name, look: Name | None = None) -> str:
 
 def load_model(name: Name, look: Name | None = None) -> Model:
     """A model by its name or its file's path. `look` is the path of a look to use in place of its colour map."""
-    model = _load_weights(fspath(name), model_digest(name))
-    model = with_look(model, read_look(Path(look))) if look else model
-    return replace(model, digest=model_digest(name, look))
+    return _load(fspath(name), fspath(look) if look else None, model_digest(name, look))
+
+
+@lru_cache(4)
+def _load(name: str, look: str | None, digest: str) -> Model:
+    """The digest is part of the cache's key, so a file that has changed is read again."""
+    model = _load_weights(name)
+    return replace(with_look(model, read_look(Path(look))) if look else model, digest=digest)
 
 
 def with_look(model: Model, look: Look) -> Model:
@@ -101,9 +106,7 @@ def with_look(model: Model, look: Look) -> Model:
     return replace(model, color_map=color_map, look=look)
 
 
-@lru_cache(4)
-def _load_weights(name: str, digest: str) -> Model:
-    """The digest only keys the cache, so that a file that has changed is read again."""
+def _load_weights(name: str) -> Model:
     known, path = name.lower(), weights_path(name)
     if path is None:
         return Model(known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2)

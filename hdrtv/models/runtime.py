@@ -14,5 +14,6 @@ def cpu_session(graph: bytes, threads: int = 1) -> Any:
     """With one thread, it computes in the thread that calls it, and several may call it at once."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The encoder needs the idle cores.
     options.log_severity_level = 4  # Failures arrive as exceptions.
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

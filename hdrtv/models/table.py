@@ -1,6 +1,7 @@
 """A model's pointwise part, baked with the user's levels into the 3D table that engines interpolate."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -44,6 +45,7 @@ def table_colours() -> np.ndarray:
     return grid(np.linspace(0, 1, TABLE_SIDE) ** 2)
 
 
+@lru_cache(16)
 def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
     rgb = table_colours()
     plain = nits_to_pq(_fit(itu.direct(rgb, source), grade))

@@ -32,8 +32,8 @@ def tensorrt_runtime():
 
 
 RUNTIMES = {
-    "onnx": OnnxRuntime,
-    "onnx fp16": lambda: OnnxRuntime(half=True),
+    # FP16 affects only full-size networks, which the cpu engine runs in ONNX Runtime in FP32.
+    "onnx": lambda: OnnxRuntime(half=True),
     # Traced whole, as on a GPU, but not compiled, which takes long.
     "torch traced": lambda: TorchRuntime(CPU, compiler=traced_only),
     "gpu torch eager": lambda: TorchRuntime(GPU, half=True),
