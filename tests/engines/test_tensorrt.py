@@ -22,7 +22,7 @@ from hdrtv.engines import select, tensorrt
 from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
 from hdrtv.engines.tensorrt import EngineCache
-from hdrtv.frames import FrameFormat, hdr_video_format
+from hdrtv.frames import hdr_video_format
 from hdrtv.models.checkpoint import Parts
 from tests.conftest import need, unavailable
 from tests.engines.tensorrt_double import ICudaEngine, IExecutionContext
@@ -36,7 +36,7 @@ def open_tensorrt(task):
 @pytest.mark.parametrize(
     ("model", "source"),
     [
-        ("kunet-fast", FrameFormat(1920, 1080, 8, ColorSpec(), (2, 2), (0.0, 0.5))),
+        ("kunet-fast", LAYOUTS["8-bit 4:2:0"]),  # test_export.py builds it at 1080p.
         ("direct", LAYOUTS["8-bit 4:2:0"]),
         ("video", LAYOUTS["8-bit 4:2:0"]),
         ("kunet-fast", LAYOUTS["10-bit 4:2:2"]),
@@ -143,9 +143,7 @@ def bindings_environment(major, folder):
     return {"PYTHONPATH": str(bindings), "LD_LIBRARY_PATH": str(folder)}
 
 
-@pytest.mark.parametrize("version", ["rtx", "10", "11"])
-def test_every_call_exists_in_the_real_bindings(double, tmp_path, version):
-    environment = {} if version == "rtx" else bindings_environment(version, tmp_path)
+def test_every_call_exists_in_the_real_bindings(double, tmp_path):
     open_tensorrt(make_task("narrow", LAYOUTS["16-bit RGB"]))
     with pytest.raises(EngineError):
         tensorrt.Library(double.module).build(b"no graph", {})
@@ -157,19 +155,21 @@ def test_every_call_exists_in_the_real_bindings(double, tmp_path, version):
     assert set(in_source) <= used
 
     planted = [("Builder", "create_network", ("str",)), ("Builder", "build_cuda_engine", None)]
-    command = [
-        sys.executable,
-        Path(__file__).with_name("check_bindings.py"),
-        "tensorrt_rtx" if version == "rtx" else "tensorrt_bindings",
-    ]
-    check = subprocess.run(
-        command,
-        input=json.dumps([*double.uses, *planted]),
-        env=os.environ | environment,
-        capture_output=True,
-        text=True,
-    )
-    assert check.returncode == 0, check.stderr
-    found_version, *missing = check.stdout.splitlines()
-    assert found_version.startswith("1." if version == "rtx" else version)
-    assert missing == ["Builder create_network ['str']", "Builder build_cuda_engine None"]
+    for version in ("rtx", "10", "11"):
+        environment = {} if version == "rtx" else bindings_environment(version, tmp_path)
+        command = [
+            sys.executable,
+            Path(__file__).with_name("check_bindings.py"),
+            "tensorrt_rtx" if version == "rtx" else "tensorrt_bindings",
+        ]
+        check = subprocess.run(
+            command,
+            input=json.dumps([*double.uses, *planted]),
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+        )
+        assert check.returncode == 0, check.stderr
+        found_version, *missing = check.stdout.splitlines()
+        assert found_version.startswith("1." if version == "rtx" else version)
+        assert missing == ["Builder create_network ['str']", "Builder build_cuda_engine None"]
