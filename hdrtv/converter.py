@@ -67,7 +67,7 @@ class Converter:
 
         Keywords change the picture options for this call alone, as in `converter.convert(rgb, strength=0.5)`.
         """
-        return self._convert_frame(rgb, changes, None).rgb
+        return self._convert_frame(rgb, changes or None, None).rgb
 
     def stream(
         self, frames: Iterable[Any], grade: Callable[[int], Changes | None] | None = None

@@ -200,6 +200,10 @@ class FileOptions(EngineOptions, SourceOptions, OutputOptions, PictureOptions):
 class Options(_Overwrite, FileOptions):
     """All that applies to the conversion of one file."""
 
+    def uses_gpu(self, engine: str) -> bool:
+        """Whether the encoder, or `engine` in place of the option of that name, may use a GPU."""
+        return self.encoder == "nvenc" or "cpu" not in (engine, self.device)
+
 
 class ConvertOptions(Options):
     """The keywords of `hdrtv.convert`."""

@@ -112,9 +112,8 @@ class Coordinator:
             step, plan = file.ready.popleft(), file.begun.plan
             progress_file = file.folder.path / f"progress-{next(self._numbers)}"
             order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
-            options = file.item.options
-            on_cpu = "cpu" in (plan.engine_kind if plan else options.engine, options.device)
-            needs_gpu = step.function is not tasks.judge and (options.encoder == "nvenc" or not on_cpu)
+            engine = plan.engine_kind if plan else file.item.options.engine
+            needs_gpu = step.function is not tasks.judge and file.item.options.uses_gpu(engine)
             future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)
             file.running[future] = step, progress_file
             future.add_done_callback(lambda _, ended=(file, future): self._ended.put(ended))

@@ -82,10 +82,8 @@ def load_job(
 ) -> BatchJob:
     """Build the job. Options given beside the file win over its top level, but not over its [[files]]."""
     job = _read(file, source is None, output is None) if file else BatchJob(Path.cwd(), (), Path(), None, Rule(), ())
-    merged, references = (
-        Options.checked(job.defaults.options | options),
-        Path(run.references) if run.references else None,
-    )
+    merged = Options.checked(job.defaults.options | options)
+    references = Path(run.references) if run.references else None
     for given in filter(None, (source, references)):
         if not given.exists() and not is_pattern(given):
             raise InputError(f"cannot read {given}: No such file or directory")

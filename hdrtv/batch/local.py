@@ -68,9 +68,7 @@ class LocalPool:
 def plan_gpus(every: list[Options]) -> list[str | None]:
     """For each GPU that the workers share, its CUDA_VISIBLE_DEVICES, or None if workers must see all the GPUs."""
     has_engine = find_spec("torch") is not None
-    users = [
-        each for each in every if each.encoder == "nvenc" or (has_engine and "cpu" not in (each.engine, each.device))
-    ]
+    users = [each for each in every if each.uses_gpu(each.engine if has_engine else "cpu")]
     gpus = visible_gpus() if users else []
     # Every worker may land on a GPU that is named by its number, so there must be no more than one GPU can take.
     return [None] if gpus and any(each.gpu is not None for each in users) else [*gpus]

@@ -185,7 +185,7 @@ def _write(report: QualityReport, item: Item, kind: str) -> None:
 
 @contextmanager
 def _working(order: Order) -> Iterator[tuple[Converter, Notices, OnProgress]]:
-    """Give this thread's converter, which keeps its engine and its tables for as long as the options stay the same."""
+    """Give this thread's converter, which keeps its engine for as long as the options stay the same."""
     options = order.item.options
     if problem := difference(order.software, {(options.model, options.look): order.digest}):
         raise EngineError(f"a worker {problem}")

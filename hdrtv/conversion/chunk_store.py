@@ -95,7 +95,7 @@ class WorkFolder:
 
 def work_path(destination: Path) -> Path:
     name = os.fsencode(destination.name)
-    return unlimited(destination.parent) / (f".hdrtv-{destination.name[:40]}-{zlib.crc32(name):08x}")
+    return unlimited(destination.parent) / f".hdrtv-{destination.name[:40]}-{zlib.crc32(name):08x}"
 
 
 class ChunkStore:

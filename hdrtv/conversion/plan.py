@@ -65,6 +65,7 @@ class Plan:
 def make_plan(converter: Converter, options: Options, info: VideoInfo, destination: Path, notify: Notify) -> Plan:
     """Refuse whatever cannot be done, before any work, and open the engine."""
     shown = presentation(options, info, notify)
+    shown = replace(shown, format=replace(shown.format, p010=options.encoder == "nvenc"))
     if destination.suffix.lower() not in (suffixes := CODECS[options.codec].suffixes):
         raise SettingError(f"--codec {options.codec} goes in {' or '.join(suffixes)}, not {destination}")
     if options.encoder == "nvenc" or options.encoder_params or options.codec != "hevc":
@@ -102,7 +103,6 @@ def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentat
     across, down = source.chroma_step
     kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
     output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
-    output = replace(output, p010=options.encoder == "nvenc")
     return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from fractions import Fraction
 from typing import BinaryIO
 
@@ -90,9 +89,7 @@ def stream_y4m(
     if info.other_tracks or info.has_captions:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
     shown = presentation(options, info, notify)
-    engine = converter.open(
-        info.format, replace(shown.format, p010=False), notify, frames_expected=info.frames_expected
-    )
+    engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)
     with converted(converter, engine, info, notify) as results:
         chunk = next(results).chunk
         assert chunk

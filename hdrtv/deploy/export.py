@@ -43,7 +43,8 @@ def export(
 
     `model` replaces the recipe's. In place of a recipe, a .cube can be given a look, a weights file or a model's name.
     """
-    destination, suffix = Path(as_text(output)), Path(as_text(output)).suffix.lower()
+    destination = Path(as_text(output))
+    suffix = destination.suffix.lower()
     if suffix not in (".onnx", ".engine", ".cube"):
         raise SettingError(f"cannot export to {destination}: the output must end in .onnx, .engine or .cube")
     EngineOptions.checked({"engine": "tensorrt", "device": device})

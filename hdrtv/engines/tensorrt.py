@@ -3,6 +3,7 @@
 PyTorch tensors are its buffers. Building is tested with TensorRT-RTX. Running has never been tried on a GPU.
 """
 
+import functools
 import hashlib
 import os
 import platform
@@ -32,11 +33,10 @@ class EngineCache:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or Path(os.environ.get("HDRTV_CACHE") or platformdirs.user_cache_dir("hdrtv")) / "engines"
 
-    def path(self, graph: Graph, *platform: object) -> Path:
+    def path(self, graph: Graph, *target: object) -> Path:
         """Name an engine after all that it is made from. Exporting the graph to hash it would take seconds and GBs."""
-        digest = hashlib.sha256(repr((graph.name, graph.inputs, graph.settings, torch.__version__, platform)).encode())
-        for source in sorted(Path(__file__).parent.parent.rglob("*.py")):
-            digest.update(source.read_bytes())
+        digest = hashlib.sha256(repr((graph.name, graph.inputs, graph.settings, torch.__version__, target)).encode())
+        digest.update(_code_digest())
         for name, tensor in graph.module.state_dict().items():
             digest.update(name.encode() + tensor.numpy().tobytes())
         return self.folder / f"{digest.hexdigest()}.engine"
@@ -56,6 +56,12 @@ class EngineCache:
                         (work / "engine").write_bytes(hashlib.sha256(engine).digest() + engine)
                         publish(work / "engine", path, overwrite=True)
             return engine
+
+
+@functools.cache
+def _code_digest() -> bytes:
+    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
 
 
 def _read(path: Path) -> bytes | None:

@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -15,13 +16,14 @@ def stamp(paths: Iterable[Path], with_status: bool = True) -> str:
     for path in paths:
         try:
             status = path.stat()
-            digest.update(b"%d %d %d," % (status.st_size, status.st_mtime_ns, with_status and _status_time(path)))
+            changed = _status_time(path, status) if with_status else 0
+            digest.update(b"%d %d %d," % (status.st_size, status.st_mtime_ns, changed))
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
     return digest.hexdigest()[:24]
 
 
-def _status_time(path: Path) -> int:
+def _status_time(path: Path, status: os.stat_result) -> int:
     """When anything about the file last changed. On Windows, `st_ctime` is instead when it was created."""
     if sys.platform == "win32":
         import msvcrt
@@ -31,4 +33,4 @@ def _status_time(path: Path) -> int:
             handle = ctypes.c_void_p(msvcrt.get_osfhandle(file.fileno()))
             ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, basic_info, ctypes.sizeof(basic_info))
         return basic_info[3]
-    return path.stat().st_ctime_ns
+    return status.st_ctime_ns
