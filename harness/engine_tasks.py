@@ -2,7 +2,11 @@
 
 from functools import cache
 
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
 from harness.seeded import lively_state
+from hdrtv.analysis.analyser import Analyser
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries
 from hdrtv.engines.base import Task
@@ -48,6 +52,22 @@ def frames(source, count):
     return FrameBatch(source, tuple(probe_frame(source, seed).frames[0] for seed in range(1, count + 1)))
 
 
-def run(engine, batch, peak=1000.0):
-    tables = [table_for(engine.task.model, batch.format.color, peak)] * len(batch.frames)
-    return engine.apply(batch, engine.analyse(batch), tables)
+def titled_frames(source, count):
+    """Limited-range frames with a lamp's super-whites, and a title that holds still while the picture changes."""
+    title = Image.new("L", (source.width, source.height))
+    ImageDraw.Draw(title).text(
+        (10, 0.75 * source.height), "Weather 21:45", 255, ImageFont.load_default(source.height / 7)
+    )
+    batch, ink, scale = frames(source, count), np.asarray(title) / 255, 2 ** (source.bits - 8)
+    for frame in batch.frames:
+        luma = frame.planes[0]
+        luma[:] = (1.07 * luma).clip(0, 254 * scale) * (1 - ink) + 235 * scale * ink
+    return batch
+
+
+def run(engine, batch, peak=1000.0, analyser=None, on_threads=map):
+    """`peak` is one for all the frames, or one for each."""
+    model, peaks = engine.task.model, peak if isinstance(peak, tuple) else [peak] * len(batch.frames)
+    tables = [table_for(model, batch.format.color, each) for each in peaks]
+    analyses = (analyser or Analyser(model))(batch, tables, engine.find_graphics, on_threads)
+    return engine.apply(batch, [each.maps for each in analyses], tables)

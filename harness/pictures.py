@@ -8,6 +8,7 @@ import av
 import colour
 import numpy as np
 
+from hdrtv.analysis.analyser import Analyser
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries
 from hdrtv.engines.base import Task
@@ -34,16 +35,16 @@ def rgb_batch(rgb, primaries=Primaries.BT709, bits=16):
     return FrameBatch(format, (Frame(planes),))
 
 
-def to_pq(rgb, model="kunet-fast", maps=None, primaries=Primaries.BT709, bits=16, smoother=None, **levels):
-    """R'G'B' (H, W, 3) through the CPU engine. `maps`, a gain and an offset, stand in for any surroundings."""
+def to_pq(rgb, model="kunet-fast", share=None, primaries=Primaries.BT709, bits=16, analyser=None, **levels):
+    """R'G'B' (H, W, 3) through the CPU engine. `share`, of the lift, stands in for any surroundings."""
     batch = rgb_batch(rgb, primaries, bits)
     baked = baked_for(model, batch.format.color, **levels)
     task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]))
     with closing(open_engine("torch" if task.model.network else "cpu", "cpu", False, task, print)) as engine:
-        analysis = engine.analyse(batch)
-        if maps is not None:
-            analysis[:, :2] = np.reshape(maps, (2, 1, 1))
-        converted, _ = engine.apply(batch, smoother(analysis) if smoother else analysis, [baked])
+        [(maps, _, _)] = (analyser or Analyser(task.model))(batch, [baked], engine.find_graphics)
+        if maps and share is not None:
+            maps = maps._replace(offset=np.full_like(maps.offset, share), allowed=0 * maps.allowed)
+        converted, _ = engine.apply(batch, [maps], [baked])
     return np.stack(converted.frames[0].planes, -1) / 65535
 
 

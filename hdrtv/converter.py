@@ -1,12 +1,14 @@
 """`hdrtv.Converter`: SDR frames in, HDR frames and their light levels out. Every command converts through it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Concatenate, ParamSpec, Self
 
 import numpy as np
 
+from hdrtv.analysis.analyser import Analyser, Analysis
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS
@@ -16,10 +18,10 @@ from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, hdr_picture_format
 from hdrtv.media.read.in_memory import FrameUnpacker
 from hdrtv.models.catalog import Model, load_model
-from hdrtv.models.smoothing import Smoother
 from hdrtv.models.table import Baked, Grade, bake
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, log
 from hdrtv.options import ConverterOptions, PictureOptions
+from hdrtv.threads import usable_cores
 
 Changes = Mapping[str, Any]  # Picture options for one frame, such as {"strength": 0.5}.
 _FIXED = {"model", "transfer"}
@@ -61,6 +63,7 @@ class Converter:
         self._picture = PictureOptions.checked(self.options.part(PictureOptions))
         self._unpacker = FrameUnpacker(self.options.reading, self.notices.add)
         self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
+        self._pool = self._new_pool()
 
     def convert(self, rgb: Any, **changes: Any) -> np.ndarray:
         """Convert one picture (H, W, 3) of uint8, uint16, or floats in 0..1, to float32 PQ BT.2020 R'G'B'.
@@ -72,7 +75,7 @@ class Converter:
     def stream(
         self, frames: Iterable[Any], grade: Callable[[int], Changes | None] | None = None
     ) -> Iterator[ConvertedFrame]:
-        """Convert a video's frames in order, smoothing highlights over time. Each is an array or a PyAV frame.
+        """Convert a video's frames in order. Each is an array or a PyAV frame. Earlier ones help to find graphics.
 
         `grade` is called with each frame's number, from 0, and may give other picture options for that frame.
 
@@ -83,13 +86,15 @@ class Converter:
         """
         if not (isinstance(frames, Iterable) and (grade is None or callable(grade))):
             raise SettingError("stream takes an iterable of frames, and as grade a function of the frame's number")
-        smoother = Smoother()
-        return (self._convert_frame(frame, grade(n) if grade else None, smoother) for n, frame in enumerate(frames))
+        analyser = Analyser(self.model)
+        return (self._convert_frame(frame, grade(n) if grade else None, analyser) for n, frame in enumerate(frames))
 
     def close(self) -> None:
         """Free the engines. They are opened again if the converter is used afterwards."""
         while self._engines:
             self._engines.popitem()[1].close()
+        self._pool.shutdown()
+        self._pool = self._new_pool()
 
     def __enter__(self) -> Self:
         return self
@@ -127,22 +132,28 @@ class Converter:
             log.warning(f"{self.model.name} takes about {seconds:.1f} s a frame on this CPU{in_all}")
         return engine
 
-    def analyse(self, engine: Engine, batch: FrameBatch, smoother: Smoother | None) -> np.ndarray:
-        """Find the frames' gain maps. Frames from just before an excerpt come here alone, to fill the smoother."""
-        analyses = engine.analyse(batch)
-        return smoother(analyses) if smoother and self.model.gain_network else analyses
+    def analyse(
+        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, changes: Sequence[Changes | None] = ()
+    ) -> tuple[list[Analysis], list[Baked]]:
+        """Find the frames' maps and tables. Frames from just before an excerpt come here alone, to be remembered."""
+        # The display follows the colour that the engine was opened for, so it stays the same if the tags change later.
+        pictures = [self._changed(each) for each in changes or [None] * len(batch.frames)]
+        color, primaries = batch.format.color, engine.task.source.color.primaries
+        tables = [self._bake(each, color, primaries) for each in pictures]
+        analyses = (analyser or Analyser(self.model))(batch, tables, engine.find_graphics, self._pool.map)
+        for index in (index for index, each in enumerate(analyses) if each.is_line_up):
+            tables[index] = self._bake(pictures[index].model_copy(update={"strength": 0.0}), color, primaries)
+        return analyses, tables
 
     def convert_batch(
-        self, engine: Engine, batch: FrameBatch, smoother: Smoother | None, changes: Sequence[Changes | None] = ()
-    ) -> tuple[FrameBatch, list[FrameLight]]:
+        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, changes: Sequence[Changes | None] = ()
+    ) -> tuple[FrameBatch, list[FrameLight], list[Analysis]]:
         """Convert consecutive frames, each with its own `changes` to the picture options, if there are any."""
-        # The display follows the colour that the engine was opened for, so it stays the same if the tags change later.
-        pictures = (self._changed(each) for each in changes or [None] * len(batch.frames))
-        tables = [self._bake(each, batch.format.color, engine.task.source.color.primaries) for each in pictures]
-        return engine.apply(batch, self.analyse(engine, batch, smoother), tables)
+        analyses, tables = self.analyse(engine, batch, analyser, changes)
+        return *engine.apply(batch, [each.maps for each in analyses], tables), analyses
 
-    def table_for(self, source: ColorSpec) -> Baked:
-        return self._bake(self._picture, source, source.primaries)
+    def table_for(self, source: ColorSpec, **changes: Any) -> Baked:
+        return self._bake(self._changed(changes or None), source, source.primaries)
 
     def display_for(self, source: ColorSpec) -> MasteringDisplay:
         return self.table_for(source).grade.display
@@ -152,12 +163,16 @@ class Converter:
         for engine in list(self._engines.values()):
             engine.interrupt()
 
-    def _convert_frame(self, frame: Any, changes: Changes | None, smoother: Smoother | None) -> ConvertedFrame:
+    def _new_pool(self) -> ThreadPoolExecutor:
+        """Its threads start only when they are needed."""
+        return ThreadPoolExecutor(self.options.threads or usable_cores(), "hdrtv-analyse")
+
+    def _convert_frame(self, frame: Any, changes: Changes | None, analyser: Analyser | None) -> ConvertedFrame:
         batch = self._unpacker.unpack(frame)
         width, height, transfer = batch.format.width, batch.format.height, Transfer(self.options.transfer)
         output = hdr_picture_format(width, height, transfer)
-        engine = self.open(batch.format, output, self.notices.add, stills=smoother is None)
-        converted, [light] = self.convert_batch(engine, batch, smoother, [changes])
+        engine = self.open(batch.format, output, self.notices.add, stills=analyser is None)
+        converted, [light], _ = self.convert_batch(engine, batch, analyser, [changes])
         rgb = np.stack(converted.frames[0].planes, -1) / np.float32(65535)
         levels = (light.peak_nits, light.sum_nits / (width * height)) if transfer is Transfer.PQ else (None, None)
         return ConvertedFrame(rgb, levels[0], levels[1], getattr(frame, "pts", None))
@@ -176,13 +191,16 @@ class Converter:
         wide = first_primaries is Primaries.BT2020 or bool(model.look and model.look.facts.get("beyond_p3"))
         wide = picture.gamut == "bt2020" if picture.gamut else wide
         display = MasteringDisplay(Primaries.BT2020 if wide else Primaries.P3_D65, picture.peak)
-        white = min(REFERENCE_WHITE_NITS, picture.peak) if model.sets_own_levels or model.look else picture.white
-        return bake(model, source, Grade(display, white, picture.strength, Transfer(picture.transfer)))
+        white = min(REFERENCE_WHITE_NITS, picture.peak) if model.sets_own_levels else picture.white
+        finds = picture.graphics == "on" or (picture.graphics == "auto" and not model.look)
+        return bake(model, source, Grade(display, white, picture.strength, Transfer(picture.transfer), finds))
 
 
 def _level_notices(model: Model, peak_nits: float) -> Iterator[Notice]:
     if model.sets_own_levels or model.look:
-        who = "the look" if model.look else model.name
-        yield Notice(NoticeKind.INFO, f"{who} sets its own levels: it ignores --white, and is limited to the display")
+        who, white = (
+            ("the look", "only colour bars and --graphics on follow") if model.look else (model.name, "it ignores")
+        )
+        yield Notice(NoticeKind.INFO, f"{who} sets its own levels: {white} --white, and it is limited to the display")
     if model.look and (reach := model.look.facts.get("peak_nits", 0)) > 1.1 * peak_nits:
         yield Notice(NoticeKind.CHANGED, f"the look reaches {reach:.0f} nits; raise --peak to keep its highlights")

@@ -39,8 +39,11 @@ class FrameFormat:
     def sampled_rgb(self, planes: Planes, count: int) -> np.ndarray:
         """R'G'B' (h, w, 3) in 0..1, at up to `count` evenly spread pixels along the longer side."""
         step = -(-max(self.width, self.height) // count)
-        rows, columns = np.arange(0, self.height, step)[:, None], np.arange(0, self.width, step)
-        across, down = self.chroma_step
+        return self.rgb_at(planes, np.arange(0, self.height, step), np.arange(0, self.width, step))
+
+    def rgb_at(self, planes: Planes, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """R'G'B' (h, w, 3) in 0..1 where some rows and columns cross, with the nearest chroma."""
+        rows, (across, down) = rows[:, None], self.chroma_step
         codes = [planes[0][rows, columns], *(plane[rows // down, columns // across] for plane in planes[1:])]
         matrix = codes_to_rgb(self.color, self.bits)
         return (np.stack(codes, -1) @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)

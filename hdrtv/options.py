@@ -50,10 +50,13 @@ class PictureOptions(Table):
     model: Name = key("kunet-fast", "kunet-fast, kunet, direct, bt2446a, or a weights file.")
     look: Name | None = key(None, "A show's own grade, from hdrtv fit.", metavar="FILE")
     peak: float = key(1000.0, "The mastering display's peak, in nits.", within=(100, 10_000))
-    white: float = key(203.0, "The level of SDR white before highlights expand, in nits.", within=(10, 10_000))
+    white: float = key(203.0, "The level of graphics and of a white frame, in nits.", within=(10, 10_000))
     strength: float = key(1.0, "From 0, the direct mapping, to 1, the whole model.", within=(0, 1))
     transfer: Literal["pq", "hlg"] = key("pq", "The output's transfer function.")
     gamut: Literal["p3", "bt2020"] | None = key(None, "The display's gamut: p3, unless the source is BT.2020.")
+    graphics: Literal["auto", "on", "off"] = key(
+        "auto", "Find titles and logos, and hold them at white. auto is on, except under a look."
+    )
 
     def conflicts(self, spell: Spell) -> Iterator[str]:
         yield from super().conflicts(spell)

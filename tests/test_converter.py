@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 import hdrtv
+from harness.contract import subtitled
 from harness.pictures import CODE, direct_pq, lamp_picture, nits
+from hdrtv.engines.cpu import CpuEngine
 from tests.conftest import RELEASED, ROOM_HDR, ROOM_SDR
 from tests.tools import read_frames
 
@@ -53,7 +55,14 @@ def test_a_stream_of_pyav_frames_gives_the_files_picture_and_light_levels(conver
     assert max(frame.peak_nits for frame in frames) == pytest.approx(result.max_cll, abs=1)
     assert max(frame.average_nits for frame in frames) == pytest.approx(result.max_fall, abs=1)
     assert frames[9].average_nits == pytest.approx(nits(frames[9].rgb).max(-1).mean(), rel=2e-3)
-    assert np.abs(converter.convert(sources[9]) - frames[9].rgb).max() > CODE  # So the stream did smooth.
+
+
+def test_a_stream_remembers_the_frames_before(converter, monkeypatch):
+    picture, letters = subtitled(lamp_picture(), outlined=True)
+    frames = converter.stream([picture] * 6)
+    assert all(nits(next(frames).rgb)[letters].max() < 300 for _ in range(5))
+    monkeypatch.setattr(CpuEngine, "find_graphics", lambda self, sketch, lit: np.full(lit.shape, -9, np.float32))
+    assert nits(next(frames).rgb)[letters].max() < 300 < 600 < nits(converter.convert(picture))[letters].max()
 
 
 def test_the_grade_changes_from_frame_to_frame(converter):

@@ -9,6 +9,7 @@ LEVELS = [
     ["color", "files", "schema"],
     ["frames", "models", "options"],
     ["compiled"],
+    ["analysis"],
     ["engines", "media", "quality"],
     ["converter", "measure"],
     ["conversion", "derender", "training"],

@@ -52,7 +52,7 @@ def preview(
     output: Annotated[str, Argument(metavar="OUT", help="The .png sheet to write.")],
     **options: Any,
 ) -> None:
-    """Show a few frames as source, conversion and false colour, before a long job."""
+    """Show a few frames as source, conversion, false colour and graphics, before a long job."""
     for notice in hdrtv.preview(source, output, **options):
         say(f"note: {notice}")
     print(printable(f"{output}: written"))

@@ -11,6 +11,11 @@ _RED_AND_BLUE_WEIGHTS = {
     Matrix.BT2020: (0.2627, 0.0593),
 }
 
+LIMITED_WHITE = 235 / 219
+# A channel counts above 100% only where luma is above it too, and by at most this many times as much. Elsewhere the
+# excess comes from subsampled chroma at an edge, and would raise MaxCLL for a picture that has no super-whites.
+SUPER_WHITE_SLOPE = 2.0
+
 
 def rgb_to_ycbcr(matrix: Matrix) -> np.ndarray:
     """The 3x3 matrix to Y' in 0..1 and to Cb and Cr in -0.5..0.5."""

@@ -11,8 +11,8 @@ import numpy as np
 from numba import carray
 
 from hdrtv.color.transfer import pq_to_nits
-from hdrtv.color.ycbcr import codes_to_rgb, rgb_to_codes
-from hdrtv.compiled.jit import pointer_to, step
+from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, codes_to_rgb, rgb_to_codes
+from hdrtv.compiled.jit import lean_step, pointer_to, step
 from hdrtv.frames import FrameFormat, Planes
 
 f32 = np.float32
@@ -68,12 +68,12 @@ def plane_row(plane: Plane, y: int) -> np.ndarray:
     return carray(pointer_to(np.intp(first.ctypes.data) + y * plane.row_bytes, first), first.shape)
 
 
-@step
+@lean_step
 def unit(value: Any) -> Any:
     return min(max(value, ZERO), ONE)
 
 
-@step
+@lean_step
 def neighbours(position: float, count: int) -> tuple[int, int, Any]:
     """The samples on either side of a position, and the weight of the second. Edges repeat."""
     position = min(max(position, 0.0), count - 1.0)
@@ -81,7 +81,7 @@ def neighbours(position: float, count: int) -> tuple[int, int, Any]:
     return before, min(before + 1, count - 1), f32(position - before)
 
 
-@step
+@lean_step
 def _upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, wide: np.ndarray) -> None:
     """One chroma plane at the luma samples of row y, bilinearly."""
     above, below, down = neighbours((y - source.chroma_origin[1]) / source.chroma_step[1], plane.rows)
@@ -103,12 +103,12 @@ def _upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, 
             wide[x] = blended[left] + weight * (blended[right] - blended[left])
 
 
-@step
+@lean_step
 def affine(row: Any, first: Any, second: Any, third: Any) -> Any:
     return row[0] * first + row[1] * second + row[2] * third + row[3]
 
 
-@step
+@lean_step
 def matrix_rows(m: np.ndarray) -> Any:
     """The matrix as tuples, which stay in registers through a loop."""
     return (
@@ -118,9 +118,15 @@ def matrix_rows(m: np.ndarray) -> Any:
     )
 
 
-@step
-def read_row(source: Picture, y: int, rgb: np.ndarray) -> None:
-    """Row y as R'G'B' in 0..1, into rgb (3, at least the width + 4)."""
+@lean_step
+def highest_signal(luma: Any, ceiling: Any) -> Any:
+    """How high a channel may go, given the luma code over the span from black to white. See SUPER_WHITE_SLOPE."""
+    return min(max(ONE + f32(SUPER_WHITE_SLOPE) * (luma - f32(LIMITED_WHITE)), ONE), ceiling)
+
+
+@lean_step
+def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: Any) -> None:
+    """Row y as R'G'B' from 0 to the ceiling, into rgb (3, at least the width + 4)."""
     red, green, blue = rgb[0], rgb[1], rgb[2]
     _upsample_chroma(source, source.planes[1], y, red, green)
     _upsample_chroma(source, source.planes[2], y, red, blue)
@@ -128,12 +134,13 @@ def read_row(source: Picture, y: int, rgb: np.ndarray) -> None:
     to_red, to_green, to_blue = matrix_rows(source.matrix)
     for x in range(len(luma)):
         first, second, third = f32(luma[x]), green[x], blue[x]
-        red[x] = unit(affine(to_red, first, second, third))
-        green[x] = unit(affine(to_green, first, second, third))
-        blue[x] = unit(affine(to_blue, first, second, third))
+        top = highest_signal(first * to_red[0], ceiling)
+        red[x] = min(max(affine(to_red, first, second, third), ZERO), top)
+        green[x] = min(max(affine(to_green, first, second, third), ZERO), top)
+        blue[x] = min(max(affine(to_blue, first, second, third), ZERO), top)
 
 
-@step
+@lean_step
 def measure_row(pq: np.ndarray, width: int) -> tuple[Any, Any]:
     """The highest max(R', G', B') in PQ, and the sum of max(R, G, B) in nits."""
     peak, total = np.int32(0), ZERO

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.result import Tally
 from hdrtv.conversion.scene_cuts import CutFinder, outline
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.source import VideoInfo
-from hdrtv.models.smoothing import HISTORY_FRAMES
 
 
 @dataclass(eq=False)

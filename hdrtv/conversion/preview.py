@@ -1,5 +1,6 @@
 """`hdrtv.preview`: single frames before and after conversion, as an SDR screen can show them. Reports use them too."""
 
+from collections import deque
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
@@ -8,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.conversion.result import metadata_of
 from hdrtv.conversion.stills import convert_still
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.staging import Name, as_text, check_not_source, staged_file
+from hdrtv.frames import FrameBatch
 from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo, probe_source
@@ -25,7 +28,7 @@ from hdrtv.quality.views import contact_sheet
 
 
 def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
-    """Write a PNG of frames from all over `source`: as they are, converted, and in false colour.
+    """Write a PNG of frames from all over `source`: as they are, converted, in false colour, and their graphics.
 
     `options` are those of `convert`, and `frames`. It gives the notices that the conversion would give.
 
@@ -80,11 +83,14 @@ def compare(
     converter: Converter, info: VideoInfo, start: Fraction, notify: Notify, kind: str | None = None
 ) -> Comparison:
     """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
-    with closing(
-        decode(replace(info, reading=replace(info.reading, start=start, duration=None)), 1, notify)
-    ) as batches:
-        source = next(batches)
-    (converted, part), [frame] = convert_still(converter, info, source, ignore, kind=kind), source.frames
+    recent: deque[FrameBatch] = deque(maxlen=HISTORY_FRAMES + 1)
+    excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
+    with closing(decode(excerpt, 1, notify, HISTORY_FRAMES * converter.model.lifts)) as batches:
+        for source in batches:
+            recent.append(source)
+            if not source.is_lead_in:
+                break
+    (converted, part, found), [frame] = convert_still(converter, info, recent, ignore, kind=kind), source.frames
     before, after = (
         views.shrunk(to_pq(batch.frames[0].planes, batch.format), info.pixel_aspect) for batch in (source, converted)
     )
@@ -93,6 +99,9 @@ def compare(
         "Conversion": views.tone_mapped(after),
         "Conversion, in nits": views.false_colour(after),
     }
+    if found.graphics is not None:
+        taken = views.resized(found.graphics, after.shape[:0:-1])
+        panels["Taken for graphics"] = views.marked(panels["Source"], taken)
     if look := converter.model.look:
         rgb = source.format.sampled_rgb(frame.planes, 2 * views.VIEW_SIDE)
         deviation = views.resized(look.deviation_at(rgb, source.format.color), after.shape[:0:-1])

@@ -26,10 +26,12 @@ from hdrtv.quality import views
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
 
 BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
+LEAST_GRAPHICS_SHOWN = 0.0002  # Of a frame: about one small word.
 MAX_SHOTS_WITH_A_LOOK, MAX_PICTURES_WITH_A_LOOK = 12, 200
 _CONVENTIONS = {
     "max_cll": ("MaxCLL", "The highest max(R, G, B) of any pixel, in nits, before subsampling and encoding."),
     "max_fall": ("MaxFALL", "Its highest frame average, inside any black bars that all frames have."),
+    "graphics_share": ("Graphics", "The share of the picture that was taken for graphics, and so held at white."),
     "deviation": ("The look's uncertainty", "The ΔE ITP that the look expects of itself, over pixels and frames."),
     "guessed_share": ("Guessed", f"The share of pixels for which it expects more than {GUESS_DELTA_E:g}."),
 }
@@ -109,6 +111,10 @@ class Measurements:
         findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.kind is NoticeKind.DAMAGE]
         summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
         shown = dict.fromkeys(self._brightest(), "among the brightest")
+        if shares := self._tally.columns.get("graphics_share"):
+            summary["graphics_share"] = self._series.mean("graphics_share")
+            if max(shares) > LEAST_GRAPHICS_SHOWN:
+                shown.setdefault(int(np.argmax(shares)), "with the most graphics")
         if self._converter.model.look:
             summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
             guesses, to_show = self._guesses()

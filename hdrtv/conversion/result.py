@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from hdrtv.analysis.analyser import Analysis
 from hdrtv.color.hdr10 import Hdr10Metadata, MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.frames import FrameBatch, FrameLight
@@ -28,13 +29,24 @@ class Tally:
         self.times = array("q")
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-    def add(self, batch: FrameBatch, lights: list[FrameLight], look: Look | None, cuts: Sequence[bool] = ()) -> None:
+    def add(
+        self,
+        batch: FrameBatch,
+        lights: list[FrameLight],
+        analyses: list[Analysis],
+        look: Look | None,
+        cuts: Sequence[bool] = (),
+    ) -> None:
         format, columns = batch.format, self.columns
         self.meter.add(batch, lights)
-        for frame, light, is_cut in zip(batch.frames, lights, cuts or [False] * len(lights), strict=True):
+        for frame, light, found, is_cut in zip(
+            batch.frames, lights, analyses, cuts or [False] * len(lights), strict=True
+        ):
             self.times.append(frame.pts)
             columns["peak_nits"].append(light.peak_nits)
             columns["average_nits"].append(light.sum_nits / (format.width * format.height))
+            if found.graphics is not None:
+                columns["graphics_share"].append(float(found.graphics.mean()))
             if look:
                 deviation = look.deviation_at(format.sampled_rgb(frame.planes, _LOOK_SAMPLES), format.color)
                 columns["deviation"].append(deviation.mean())

@@ -1,7 +1,9 @@
 """Converting a picture, or a folder of pictures, to HDR pictures."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+from hdrtv.analysis.analyser import Analyser, Analysis
 from hdrtv.color.spec import Transfer
 from hdrtv.conversion.result import Converted, Tally
 from hdrtv.converter import Converter
@@ -49,7 +51,7 @@ def convert_pictures(
         info = probe(source, options.reading)
         notices.add(*info.notices)
         batch, *_ = decode(info, 1, notices.add)
-        return convert_still(converter, info, batch, notices.add, len(sources))
+        return convert_still(converter, info, [batch], notices.add, len(sources))[:2]
 
     parts, converting = [], (convert_one(source) for source in sources.values())
     with (
@@ -69,11 +71,22 @@ def convert_pictures(
 
 
 def convert_still(
-    converter: Converter, info: VideoInfo, batch: FrameBatch, notify: Notify, count: int = 1, kind: str | None = None
-) -> tuple[FrameBatch, Converted]:
-    """Convert one frame by itself to 16-bit R'G'B'. `count` is how many the job has, and `kind` replaces --engine."""
+    converter: Converter,
+    info: VideoInfo,
+    batches: Sequence[FrameBatch],
+    notify: Notify,
+    count: int = 1,
+    kind: str | None = None,
+) -> tuple[FrameBatch, Converted, Analysis]:
+    """Convert the last of some single frames to 16-bit R'G'B'. Any others are those that came before it.
+
+    `count` is how many pictures the job has, and `kind` replaces --engine.
+    """
     output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
     engine, tally = converter.open(info.format, output, notify, stills=True, kind=kind, frames_expected=count), Tally()
-    converted, lights = converter.convert_batch(engine, batch, None)
-    tally.add(batch, lights, converter.model.look)
-    return converted, Converted(info, tally, converter.display_for(info.format.color), engine.label)
+    (*before, batch), analyser = batches, Analyser(converter.model)
+    for each in before:
+        converter.analyse(engine, each, analyser)
+    converted, lights, analyses = converter.convert_batch(engine, batch, analyser)
+    tally.add(batch, lights, analyses, converter.model.look)
+    return converted, Converted(info, tally, converter.display_for(info.format.color), engine.label), analyses[0]

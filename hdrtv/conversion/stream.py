@@ -5,6 +5,8 @@ from contextlib import closing, contextmanager
 from fractions import Fraction
 from typing import BinaryIO
 
+from hdrtv.analysis.analyser import Analyser
+from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.chunks import Piece, pieces, read_from
 from hdrtv.conversion.plan import presentation
 from hdrtv.conversion.result import Converted
@@ -15,7 +17,6 @@ from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.write.encode import write_y4m
-from hdrtv.models.smoothing import HISTORY_FRAMES, Smoother
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
 from hdrtv.threads import in_thread
@@ -39,17 +40,17 @@ def converted(
             yield from _with_short_lead_in(pieces(batches, info, period, first, stop))
 
     def converting(decoded: Iterable[Piece]) -> Generator[Piece, None, None]:
-        smoother, output = Smoother(), engine.task.output
+        analyser, output = Analyser(converter.model), engine.task.output
         for chunk, batch, cuts in decoded:
             if chunk and batch:
                 batch = batch.padded(output.width, output.height)
-                result, lights = converter.convert_batch(engine, batch, smoother)
-                chunk.tally.add(batch, lights, converter.model.look, cuts)
+                result, lights, analyses = converter.convert_batch(engine, batch, analyser)
+                chunk.tally.add(batch, lights, analyses, converter.model.look, cuts)
                 yield Piece(chunk, result)
             elif chunk:
                 yield Piece(chunk)
             elif batch:
-                converter.analyse(engine, batch.padded(output.width, output.height), smoother)
+                converter.analyse(engine, batch.padded(output.width, output.height), analyser)
 
     def give_up() -> None:
         converter.interrupt()
@@ -61,7 +62,7 @@ def converted(
 
 
 def _with_short_lead_in(source: Iterable[Piece]) -> Iterator[Piece]:
-    """Drop the frames before the first chunk, except the last few, which the smoother needs."""
+    """Drop the frames before the first chunk, except the last few, which the analyser needs."""
     held: list[Piece] = []
     for piece in source:
         held.append(piece)

@@ -62,13 +62,14 @@ def export(
             from hdrtv.deploy.onnx_file import whole_graph
 
             task = Task(converter.model, source, hdr_video_format(source.width, source.height))
-            graph = whole_graph(task, baked, wanted.precision == "fp16")
+            graph = whole_graph(task, baked, converter.table_for(source.color, strength=0), wanted.precision == "fp16")
             staged.write_bytes(_build(module, graph, device) if module else graph)
         elif converter.model.sets_own_levels:
             raise SettingError(f"{converter.model.name} has no colour map to write as a .cube")
         else:
             with staged.open("w", newline="\n") as file:
-                write_cube(baked, file)
+                # A look is written as it was fitted, with none of the model's lift for the colours that it never saw.
+                write_cube(converter.table_for(source.color, graphics="off"), converter.model.look is None, file)
 
 
 def _named(name: str, model: Name | None) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from hdrtv.analysis.maps import Maps
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
 from hdrtv.models.catalog import Model
 from hdrtv.models.table import Baked
@@ -20,7 +21,7 @@ class Task(NamedTuple):
 
 
 class Engine(Protocol):
-    """The two stages of a conversion, for one model and one frame size. No result depends on earlier frames."""
+    """The heavy work of a conversion, for one model and one frame size. No result depends on earlier frames."""
 
     task: Task
     kind: str  # The value of --engine that opens it.
@@ -28,13 +29,16 @@ class Engine(Protocol):
     batch_size: int  # How many frames it prefers at a time. It takes any number.
     interrupted: bool  # If so, it must be opened anew.
 
-    def analyse(self, batch: FrameBatch) -> np.ndarray:
-        """Give each frame's four gain maps and two thumbnail channels for smoothing, as float32 (N, 6, h, w)."""
+    def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
+        """Run the graphics network on a sketch (3, H, W). Several threads may call this at once.
+
+        It gives logits (H / 2, W / 2), which need only be right at and beside the cells that are `lit`.
+        """
 
     def apply(
-        self, batch: FrameBatch, maps: np.ndarray, tables: Sequence[Baked]
+        self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
-        """Convert each frame with its own gain maps and colour table, and measure its light."""
+        """Convert each frame with its own maps and colour table, and measure its light."""
 
     def slow_frame_seconds(self) -> float | None:
         """Estimate the time for a frame, if the engine is so slow that users should hear of it before it starts."""

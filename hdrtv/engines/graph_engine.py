@@ -1,8 +1,8 @@
 """The engine for PyTorch, ONNX Runtime and TensorRT. It runs `graphs` on whichever runtime it is given."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol
 
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hdrtv.color.ycbcr import codes_to_rgb
+from hdrtv.analysis.maps import Maps
 from hdrtv.engines.base import Task
 from hdrtv.engines.graphs import Graph, build_graphs, constant_inputs
 from hdrtv.engines.planes import frame_bytes, planes_in
@@ -18,10 +18,7 @@ from hdrtv.engines.tiling import plan_tiles
 from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
-from hdrtv.models.highlights import MAP_CHANNELS
-from hdrtv.models.smoothing import GUIDE_CHANNELS
 from hdrtv.models.table import Baked
-from hdrtv.threads import usable_cores
 
 MAX_BATCH_FRAMES = 8
 HOST_BYTES_PER_BATCH = 320 << 20
@@ -60,8 +57,7 @@ class GraphEngine:
         self.kind, self.label, self.interrupted = runtime.kind, runtime.label, False
         self._model, self._runtime, self._source, self._output = model, runtime, source, output
         self._constants: tuple[Baked, FrameFormat, dict[str, Tensor]] | None = None
-        self._resident: tuple[FrameBatch, list[Upload]] | None = None
-        self._pool = ThreadPoolExecutor(task.threads or usable_cores(), "hdrtv-gain")
+        self._one_sketch_at_a_time = threading.Lock()
         with as_engine_errors(self.label):
             self._transfers = Transfers(runtime.device)
             spare = self._transfers.free_bytes() // 2 - COLOR_BYTES_PER_PIXEL * source.width * source.height
@@ -81,33 +77,28 @@ class GraphEngine:
         # A power of two, so that small changes in free memory do not change the tiles and force a new build.
         return min(limit, 1 << (max(1, spare_bytes // per_pixel).bit_length() - 1))
 
-    def analyse(self, batch: FrameBatch) -> np.ndarray:
-        network = self._model.gain_network
-        if network is None:
-            return np.zeros((len(batch.frames), MAP_CHANNELS, 1, 1), np.float32)
-        with as_engine_errors(self.label), self._transfers.computing():
-            to_rgb = self._tensor(codes_to_rgb(batch.format.color, batch.format.bits))
-            results = [self._run("thumbnail", frame=upload.wait(), to_rgb=to_rgb) for upload in self._upload(batch)]
-            thumbnails, debanding = (torch.cat(each).cpu().numpy() for each in zip(*results, strict=True))
-        gains = np.concatenate(list(self._pool.map(network, thumbnails[:, None])))
-        maps = np.concatenate([gains, debanding, thumbnails[:, GUIDE_CHANNELS]], 1)
-        self._check_finite(maps)
-        return maps
+    def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
+        """Always in FP32, since a cell near the border between two answers could otherwise change with the engine."""
+        with self._one_sketch_at_a_time, as_engine_errors(self.label), self._transfers.computing():
+            logits = self._run("graphics", sketch=self._tensor(sketch[None]))[0][0, 0].cpu().numpy()
+        self._check_finite(logits)
+        return logits
 
     def apply(
-        self, batch: FrameBatch, maps: np.ndarray, tables: Sequence[Baked]
+        self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
         with as_engine_errors(self.label), self._transfers.computing():
             # These copies make the host wait for the device, so they all come before any frame's work is queued.
             constants = [self._constant_inputs(batch.format, baked) for baked in tables]
-            own_maps = [self._tensor(each[None, :MAP_CHANNELS]) for each in maps]
+            own_maps = [
+                {name: self._tensor(plane) for name, plane in each._asdict().items()} if each else {} for each in maps
+            ]
             downloads = []
             for upload, inputs, own in zip(self._upload(batch), constants, own_maps, strict=True):
-                inputs, checksums = inputs | {"frame": upload.wait(), "maps": own}, list[Tensor]()
+                inputs, checksums = inputs | own | {"frame": upload.wait()}, list[Tensor]()
                 if self._model.network is not None:
                     inputs["made"], *checksums = self._tiled(self._run("read", **inputs)[0])
                 downloads.append(self._transfers.download([*self._run("apply", **inputs), *checksums]))
-            self._resident = None
             self._transfers.finish_downloads()
         frames, lights = [], []
         for frame, (converted, light, *sums) in zip(batch.frames, downloads, strict=True):
@@ -132,9 +123,8 @@ class GraphEngine:
         self._runtime.interrupt()
 
     def close(self) -> None:
-        self._pool.shutdown()
         self._runners.clear()
-        self._resident = self._constants = None
+        self._constants = None
 
     def _run(self, name: str, **available: Tensor) -> Sequence[Tensor]:
         if self.interrupted:
@@ -153,12 +143,9 @@ class GraphEngine:
         return made, *checksums
 
     def _upload(self, batch: FrameBatch) -> list[Upload]:
-        """A batch goes up once, and stays from `analyse` to `apply`."""
         if replace(batch.format, color=self._source.color) != self._source:
             raise ValueError(f"an engine for {self._source} was given {batch.format}")
-        if self._resident is None or self._resident[0] is not batch:
-            self._resident = batch, self._transfers.upload([frame.planes for frame in batch.frames], batch.format)
-        return self._resident[1]
+        return self._transfers.upload([frame.planes for frame in batch.frames], batch.format)
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         """Compiled graphs take only the plain, row-major strides that they were compiled for."""

@@ -1,11 +1,11 @@
 """A conversion as a few fixed-shape graphs. PyTorch runs them as they are; ONNX Runtime and TensorRT, exported.
 
     a table alone:     apply
-    kunet-fast:        thumbnail, apply
-    kunet:             thumbnail, read, network (tile by tile), apply
+    kunet-fast:        graphics, apply
+    kunet:             graphics, read, network (tile by tile), apply
     the paper's own:   read, network, apply
 
-Between `thumbnail` and the rest, the gain network runs from the graph that is stored with the weights.
+Between `graphics` and the rest, `hdrtv.analysis` makes the maps on the host.
 
 The names of a graph's inputs and outputs say how they connect. Colour matrices, the table and the user's levels are
 inputs, so one graph serves any tags, look, peak and strength.
@@ -20,6 +20,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hdrtv.analysis.maps import Layout, Maps, layout_of, sketch_size
 from hdrtv.color.gamut import gamut_matrix, rgb_to_xyz
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 from hdrtv.color.transfer import (
@@ -34,13 +35,22 @@ from hdrtv.color.transfer import (
 )
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.engines.base import Task
-from hdrtv.engines.planes import Channels, ReadPlanes, Resample, WritePlanes, brightest, dimmest, frame_bytes, mix
+from hdrtv.engines.planes import (
+    Channels,
+    ReadPlanes,
+    Resample,
+    WritePlanes,
+    brightest,
+    dimmest,
+    frame_bytes,
+    limited,
+    mix,
+)
+from hdrtv.engines.stored_graph import StoredGraph
 from hdrtv.engines.tiling import padded
 from hdrtv.frames import FrameFormat
-from hdrtv.models.banding import blur_matrix, debanding_maps
-from hdrtv.models.highlights import MAP_CHANNELS, thumbnail_row_step
-from hdrtv.models.kunet_fast import debanded, lift, thumbnail_features
-from hdrtv.models.table import TABLE_SIDE, Baked
+from hdrtv.models.highlights import HIGHLIGHT_START, SKETCH_CHANNELS, level_of, onset
+from hdrtv.models.table import TABLE_SIDE, WHITE_NODE, Baked
 
 
 @dataclass(frozen=True)
@@ -63,11 +73,17 @@ def constant_inputs(color: ColorSpec, bits: int, baked: Baked) -> dict[str, np.n
     display = baked.grade.display
     constants = {
         "to_rgb": codes_to_rgb(color, bits),
-        "table": baked.table.reshape(-1, 4),
+        "table": baked.flat,
         "to_bt709": gamut_matrix(color.primaries, Primaries.BT709),
         "to_display": gamut_matrix(Primaries.BT2020, display.primaries),
         "from_display": gamut_matrix(display.primaries, Primaries.BT2020),
-        "levels": [display.peak_nits, baked.grade.strength, 1 / hlg_system_gamma(display.peak_nits) - 1],
+        "levels": [
+            display.peak_nits,
+            baked.grade.strength,
+            1 / hlg_system_gamma(display.peak_nits) - 1,
+            baked.ceiling,
+            baked.lacks_onset,
+        ],
     }
     return {name: np.ascontiguousarray(value, np.float32) for name, value in constants.items()}
 
@@ -76,25 +92,21 @@ def build_graphs(task: Task, half: bool, tile_size: tuple[int, int]) -> dict[str
     """The task's graphs, by name. `half` runs the full-size network's convolutions in FP16."""
     model, source, output = task.model, task.source, task.output
     frame = {"frame": (frame_bytes(source),), "to_rgb": (3, 4)}
-    mapped = frame | {"table": (TABLE_SIDE**3, 4)}
-    picture = padded(source.height), padded(source.width)
+    mapped = frame | {"table": (TABLE_SIDE**3, 6), "levels": (5,)}
+    picture, layout = (padded(source.height), padded(source.width)), layout_of(model, source)
     graphs: list[tuple[str, nn.Module, dict[str, Any], tuple[str, ...]]] = []
-    if model.gain_network is not None:
-        size = model.gain_network.thumbnail_size
-        graphs.append(("thumbnail", _Thumbnail(source, size), frame, ("thumbnails", "debanding")))
-        mapped |= {"maps": (1, MAP_CHANNELS, *size), "levels": (3,)}
+    if model.small_network and not model.thumbnail_size:
+        finder = StoredGraph(model.small_network.weights.network_onnx)
+        graphs.append(("graphics", finder, {"sketch": (1, SKETCH_CHANNELS, *sketch_size(source).padded)}, ("logits",)))
+    mapped |= layout.shapes._asdict() if layout else {}
     if model.network is not None:
         graphs += [
-            ("read", _Read(source), frame | ({} if model.gain_network else {"to_bt709": (3, 3)}), ("sdr",)),
+            ("read", _Read(source), frame | ({} if layout else {"to_bt709": (3, 3)}), ("sdr",)),
             ("network", _Network(model.network, half), {"sdr": (1, 3, *tile_size)}, ("made", "checksum")),
         ]
-        mapped |= {} if model.gain_network else {"to_display": (3, 3), "from_display": (3, 3), "levels": (3,)}
-        mapped |= {"made": (1, 4 if model.gain_network else 3, *picture)}
-    last = (
-        _Finish(source, output)
-        if model.sets_own_levels
-        else _Apply(source, output, size if model.gain_network else (1, 1))
-    )
+        mapped |= {} if layout else {"to_display": (3, 3), "from_display": (3, 3)}
+        mapped |= {"made": (1, 4 if layout else 3, *picture)}
+    last = _Finish(source, output) if model.sets_own_levels else _Apply(source, output, layout)
     graphs.append(("apply", last, mapped, ("converted", "light")))
     network = model.network and (model.network.kunet.parts, getattr(model.network, "task", None), half)
     settings = repr((replace(source, color=ColorSpec()), output, network))
@@ -144,53 +156,9 @@ class _Convolutions(nn.Module):
         return self.network(picture.to(self.precision, memory_format=self.layout)).float().contiguous()
 
 
-class _Pool(nn.Module):
-    """PyTorch's adaptive average pooling along one axis of (H, W, C), which ONNX has only for sizes that divide."""
-
-    members: Tensor
-    weights: Tensor
-
-    def __init__(self, axis: int, count: int, cells: int) -> None:
-        super().__init__()
-        starts, stops = (
-            np.arange(cells)[:, None] * count // cells,
-            -(-np.arange(1, cells + 1)[:, None] * count // cells),
-        )
-        members = starts + np.arange((stops - starts).max())
-        weights = (members < stops) / (stops - starts)
-        self.axis, self.grouped = axis, members.shape
-        self.register_buffer("members", torch.tensor(members.clip(0, count - 1).ravel(), dtype=torch.int32))
-        self.register_buffer("weights", torch.tensor(weights.reshape(*members.shape, *[1] * (2 - axis))).float())
-
-    def forward(self, features: Tensor) -> Tensor:
-        shape = (*features.shape[: self.axis], *self.grouped, *features.shape[self.axis + 1 :])
-        return (features.index_select(self.axis, self.members).reshape(shape) * self.weights).sum(self.axis + 1)
-
-
-class _Thumbnail(nn.Module):
-    """A frame to the gain network's input (1, 6, h, w), and to the two maps for debanding (1, 2, h, w)."""
-
-    down: Tensor
-    across: Tensor
-
-    def __init__(self, source: FrameFormat, size: tuple[int, int]) -> None:
-        super().__init__()
-        rows = np.arange(0, source.height, thumbnail_row_step(source.height))
-        self.read, self.bits = ReadPlanes(source, rows), source.bits
-        self.pool = nn.Sequential(_Pool(0, len(rows), size[0]), _Pool(1, source.width, size[1]))
-        self.register_buffer("down", torch.tensor(blur_matrix(size[0], source.height)))
-        self.register_buffer("across", torch.tensor(blur_matrix(size[1], source.width).T.copy()))
-
-    def forward(self, frame: Tensor, to_rgb: Tensor) -> tuple[Tensor, Tensor]:
-        features = thumbnail_features(torch.stack(self.read(frame, to_rgb), -1))
-        thumbnails = self.pool(features).permute(2, 0, 1)[None].contiguous()
-        debanding = debanding_maps(thumbnails[:, 3:4], self.bits, lambda plane: self.down @ plane @ self.across)
-        return thumbnails, torch.cat(debanding, 1)
-
-
 def _look_up(table: Tensor, rgb: Channels) -> Tensor:
-    """Tetrahedral interpolation, as (H, W, 4). GridSample is trilinear, which would tint greys."""
-    positions = [channel.sqrt() * (TABLE_SIDE - 1) for channel in rgb]
+    """Tetrahedral interpolation, as (H, W, 6). GridSample is trilinear, which would tint greys."""
+    positions = [channel.sqrt() * WHITE_NODE for channel in rgb]
     cells = [position.floor().clamp(max=TABLE_SIDE - 2) for position in positions]
     r, g, b = (position - cell for position, cell in zip(positions, cells, strict=True))
     high, low = brightest([r, g, b]), dimmest([r, g, b])
@@ -211,31 +179,42 @@ def _look_up(table: Tensor, rgb: Channels) -> Tensor:
 class _Apply(nn.Module):
     """The colour table and the highlight lift, for a whole frame. `made` holds the corrections of `kunet`."""
 
-    def __init__(self, source: FrameFormat, output: FrameFormat, map_size: tuple[int, int]) -> None:
+    def __init__(self, source: FrameFormat, output: FrameFormat, layout: Layout | None) -> None:
         super().__init__()
         self.height, self.width = source.height, source.width
         self.read, self.write = ReadPlanes(source), WritePlanes(output)
-        across, down = (
-            Resample(axis, cells, (np.arange(count) + 0.5) * cells / count - 0.5)
-            for axis, cells, count in ((1, map_size[1], source.width), (0, map_size[0], source.height))
-        )
-        self.enlarge = nn.Sequential(across, down)
+        if layout:
+            self.enlarge = enlarging(layout.shapes.offset, layout.cell, (source.height, source.width))
+            self.constant = [shape == (1, 1) for shape in layout.shapes]
 
-    def forward(self, frame: Tensor, to_rgb: Tensor, table: Tensor, *more: Tensor) -> tuple[Tensor, ...]:
-        rgb = self.read(frame, to_rgb)
+    def forward(
+        self, frame: Tensor, to_rgb: Tensor, table: Tensor, levels: Tensor, *more: Tensor
+    ) -> tuple[Tensor, ...]:
+        strength, ceiling = levels[1], levels[3]
+        rgb = self.read(frame, to_rgb, ceiling)
         if not more:
             return self.write(list(_look_up(table, rgb).unbind(-1)[:3]))
-        maps, levels, *made = more
-        gain, offset, smooth, allowed = (self.enlarge(maps[0, index])[..., None] for index in range(MAP_CHANNELS))
-        picture, strength = torch.stack(rgb, -1), levels[1]
-        for each in made:
-            kept = each[0, :, : self.height, : self.width].permute(1, 2, 0)
+        maps = Maps(*(each if same else self.enlarge(each) for each, same in zip(more, self.constant, strict=False)))
+        offset = maps.offset
+        for made in more[len(maps) :]:
+            kept = made[0, :, : self.height, : self.width]
             corrections = torch.where(kept.isnan(), 0.0, kept)
-            picture, offset = (picture + strength * corrections[..., :3]).clamp(0, 1), offset + corrections[..., 3:]
-        picture = debanded(picture, smooth, strength * allowed)
-        found = _look_up(table, list(picture.unbind(-1)))
-        rise = found[..., 3] * lift(picture, torch.cat([gain, offset], -1))[..., 0]
-        return self.write([found[..., channel] + rise for channel in range(3)])
+            rgb = [limited(channel + strength * corrections[index], ceiling) for index, channel in enumerate(rgb)]
+            offset = offset + corrections[3]
+        level = level_of(brightest(rgb)).clamp(min=0)
+        allowed = torch.minimum(maps.allowed, level)  # So that nothing below a highlight moves, or ends up there.
+        shift = torch.minimum(torch.maximum(maps.target - maps.pull * level, -allowed), allowed)
+        rgb = [limited(channel + shift * (1 - HIGHLIGHT_START), ceiling) for channel in rgb]
+        found, level = _look_up(table, rgb), level_of(brightest(rgb)).clamp(0, 1)
+        lift = (1 + levels[4] * (onset(level) - 1)) * (maps.gain * level + offset).clamp(0, 1)
+        return self.write([found[..., channel] + lift * found[..., 3 + channel] for channel in range(3)])
+
+
+def enlarging(cells: tuple[int, int], cell: tuple[float, float], size: tuple[int, int]) -> nn.Module:
+    """Bilinear interpolation from so many cells, each of a height and a width, to a plane of a size."""
+    return nn.Sequential(
+        *(Resample(axis, cells[axis], (np.arange(size[axis]) + 0.5) / cell[axis] - 0.5) for axis in (1, 0))
+    )
 
 
 class _Read(nn.Module):
@@ -267,9 +246,9 @@ class _Finish(nn.Module):
         frame: Tensor,
         to_rgb: Tensor,
         table: Tensor,
+        levels: Tensor,
         to_display: Tensor,
         from_display: Tensor,
-        levels: Tensor,
         hdr: Tensor,
     ) -> tuple[Tensor, Tensor]:
         plain, peak, strength = _look_up(table, self.read(frame, to_rgb)), levels[0], levels[1]

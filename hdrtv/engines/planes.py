@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from hdrtv.color.transfer import pq_to_nits
-from hdrtv.color.ycbcr import rgb_to_codes
+from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, rgb_to_codes
 from hdrtv.frames import FrameFormat, Planes
 
 Channels = list[Tensor]
@@ -41,6 +41,10 @@ def dimmest(channels: Sequence[Tensor]) -> Tensor:
     return torch.minimum(torch.minimum(channels[0], channels[1]), channels[2])
 
 
+def limited(channel: Tensor, ceiling: Tensor) -> Tensor:
+    return torch.minimum(channel.clamp(min=0), ceiling)
+
+
 class Resample(nn.Module):
     """Linear interpolation of a plane along one axis, at fixed positions. Edges repeat."""
 
@@ -66,7 +70,7 @@ class Resample(nn.Module):
 
 
 class ReadPlanes(nn.Module):
-    """A frame and its 3x4 matrix to R'G'B' in 0..1, at the given rows and columns; at all of them by default."""
+    """A frame and its 3x4 matrix to R'G'B' from 0 to a ceiling, at some rows and columns, or at all of them."""
 
     def __init__(self, format: FrameFormat, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> None:
         super().__init__()
@@ -81,7 +85,7 @@ class ReadPlanes(nn.Module):
         )
         self.shapes = format.plane_shapes
 
-    def forward(self, frame: Tensor, to_rgb: Tensor) -> Channels:
+    def forward(self, frame: Tensor, to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
         codes = frame.float()
         if self.format.bits > 8:
             pairs = codes.reshape(-1, 2)
@@ -90,7 +94,11 @@ class ReadPlanes(nn.Module):
         for resample, (height, width) in zip((self.luma, self.chroma, self.chroma), self.shapes, strict=True):
             planes.append(resample(codes[start : start + height * width].reshape(height, width)))
             start += height * width
-        return [(channel + to_rgb[index, 3]).clamp(0, 1) for index, channel in enumerate(mix(to_rgb, planes))]
+        rgb = [channel + to_rgb[index, 3] for index, channel in enumerate(mix(to_rgb, planes))]
+        if ceiling is None:
+            return [channel.clamp(0, 1) for channel in rgb]
+        top = torch.minimum((1 + SUPER_WHITE_SLOPE * (planes[0] * to_rgb[0, 0] - LIMITED_WHITE)).clamp(min=1), ceiling)
+        return [limited(channel, top) for channel in rgb]
 
 
 class WritePlanes(nn.Module):

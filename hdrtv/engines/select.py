@@ -40,6 +40,7 @@ def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Eng
 
 def _open_torch(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     target = torch_device(device, "torch", "torch")
+    require("the torch engine", "torch", "onnx")
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.pytorch import TorchRuntime, inductor
 

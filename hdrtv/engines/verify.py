@@ -5,19 +5,21 @@ from contextlib import closing
 import numpy as np
 import torch
 
+from hdrtv.analysis.analyser import Analyser, FindGraphics
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.engines.base import Engine
 from hdrtv.engines.graph_engine import GraphEngine, WrongResult
 from hdrtv.engines.pytorch import TorchRuntime
-from hdrtv.frames import Frame, FrameBatch, FrameFormat
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.models.table import Grade, bake
 
 MAX_CODES = 2  # In ten-bit codes, for all but the share below.
 OUTLIER_SHARE = 0.001
 MAX_OUTLIER_CODES = 16
+MAX_LOGIT_ERROR = 0.05  # That would move a doubtful highlight by about two codes.
 MAX_LIGHT_ERROR = 0.03  # Two codes are about 2% in light.
 
 
@@ -56,15 +58,29 @@ def verify(engine: Engine, device: torch.device) -> None:
     reference_device = device if model.network is not None else torch.device("cpu")  # A CPU is too slow for a network.
     grade = Grade(MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS), transfer=output.color.transfer)
     probe, tables = probe_frame(source), [bake(model, source.color, grade)]
-    found, [light] = engine.apply(probe, engine.analyse(probe), tables)
+
+    def converted(by: Engine) -> tuple[FrameBatch, list[FrameLight]]:
+        return by.apply(probe, [each.maps for each in Analyser(model)(probe, tables, recording(by))], tables)
+
+    def recording(by: Engine) -> FindGraphics:
+        def find(sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
+            logits.append(by.find_graphics(sketch, lit))
+            return logits[-1]
+
+        return find
+
+    logits: list[np.ndarray] = []
+    found, [light] = converted(engine)
     with closing(GraphEngine(engine.task, TorchRuntime(reference_device))) as reference:
-        expected, [expected_light] = reference.apply(probe, reference.analyse(probe), tables)
+        expected, [expected_light] = converted(reference)
     errors = code_errors(found, expected)
     outliers = float((errors > MAX_CODES).mean())
     if outliers > OUTLIER_SHARE or errors.max() > MAX_OUTLIER_CODES:
         problem = (
             f"{outliers:.2%} of samples are off by more than {MAX_CODES} codes, and the worst by {errors.max():.0f}"
         )
+    elif logits and np.abs(logits[0] - logits[1]).max() > MAX_LOGIT_ERROR:
+        problem = "it finds other graphics"
     elif not np.allclose(light, expected_light, rtol=MAX_LIGHT_ERROR, atol=0.01):
         problem = "its light levels are off"
     else:

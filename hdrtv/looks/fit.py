@@ -26,7 +26,7 @@ from hdrtv.media.read.sequence import paired_files, visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.models.catalog import load_model
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
-from hdrtv.models.table import table_colours
+from hdrtv.models.table import node_colours
 from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.options import PictureOptions, Reading
 from hdrtv.quality.itp import delta_e_itp
@@ -63,7 +63,7 @@ def fit(
         held_out = groups[2::5] or groups[-1:]
         known = [frame.samples for frame in frames if frame.group not in held_out]
         tested = [frame for frame in frames if frame.group in held_out]
-        default = nits_to_pq(load_model(PictureOptions().model).color_map(table_colours(), ColorSpec())[0])
+        default = nits_to_pq(load_model(PictureOptions().model).color_map(node_colours(), ColorSpec())[0])
         nits = pq_to_nits(np.concatenate([frame.samples.pq for frame in frames]))
         peak, in_p3 = float(nits.max()), convert_gamut(nits, Primaries.BT2020, Primaries.P3_D65)
         beyond_p3 = bool(np.mean(in_p3.min(1) < -0.02 * in_p3.max(1) - 0.01) > 0.002)

@@ -13,7 +13,7 @@ from hdrtv.color.lut import tetrahedral
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.derender.local_gp import LocalGp
 from hdrtv.models.look import GUESS_DELTA_E, Look
-from hdrtv.models.table import TABLE_SIDE, table_colours
+from hdrtv.models.table import WHITE_NODE, node_colours
 
 BINS = 40  # Along each channel. A frame gives one pair for each bin that it has colours in.
 MAX_PAIRS = 150_000
@@ -22,7 +22,8 @@ NEAR, FAR = 0.1, 0.35
 DELTA_E_PER_DISTANCE = 200.0  # What extrapolating costs, which a GP among close neighbours does not foresee.
 SMOOTHING = 0.02
 EVENING = 2 / 255
-_SHAPE = (TABLE_SIDE,) * 3
+_SIDE = WHITE_NODE + 1
+_SHAPE = (_SIDE,) * 3
 
 
 class Samples(NamedTuple):
@@ -47,10 +48,10 @@ def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
 
 
 def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, Any], threads: int = 1) -> Look:
-    """Learn how the samples differ from the `default` colour map, which is given as PQ at `table_colours`."""
+    """Learn how the samples differ from the `default` colour map, which is given as PQ at `node_colours`."""
     rgb, pq = (np.concatenate(parts) for parts in zip(*frames, strict=True))
     rgb, pq = (each[:: -(-len(each) // MAX_PAIRS)] for each in (rgb, pq))
-    nodes, default = table_colours(), default.reshape(*_SHAPE, 3)
+    nodes, default = node_colours(), default.reshape(*_SHAPE, 3)
     gp = LocalGp(_warped(rgb), pq - tetrahedral(default, np.sqrt(rgb)), threads)
     distance = gp.distance(_warped(nodes), rank=2)
     closeness = ((FAR - distance) / (FAR - NEAR)).clip(0, 1)
@@ -87,10 +88,10 @@ def _spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _evened(departure: np.ndarray) -> np.ndarray:
     """Smooth the nodes within a channel's first few codes. Away from black, scatter among them would amplify noise."""
-    axis = np.linspace(0, 1, TABLE_SIDE) ** 2
+    axis = np.linspace(0, 1, _SIDE) ** 2
     weights = np.exp(-0.5 * (np.subtract.outer(axis, axis) / EVENING) ** 2)
     evened = np.einsum("ai,bj,ck,ijkn->abcn", *[weights / weights.sum(1, keepdims=True)] * 3, departure, optimize=True)
-    share = (table_colours().max(1) / 0.15).clip(0, 1).reshape(*_SHAPE, 1) ** 2
+    share = (node_colours().max(1) / 0.15).clip(0, 1).reshape(*_SHAPE, 1) ** 2
     return departure + share * (evened - departure)
 
 
@@ -111,6 +112,6 @@ def _as_delta_e(table: np.ndarray, deviation: np.ndarray) -> np.ndarray:
     """The Delta E ITP of errors that are independent in each channel, with that of rounding the SDR to 8 bits."""
     itp = pq_to_itp(table)
     squares = sum(np.square(pq_to_itp(table + deviation * unit) - itp) for unit in np.eye(3))
-    codes = 255 * np.linspace(0, 1, TABLE_SIDE) ** 2
+    codes = 255 * np.linspace(0, 1, _SIDE) ** 2
     squares = squares + sum(np.square(np.gradient(itp, codes, axis=axis)) for axis in range(3)) / 12
     return np.sqrt(np.sum(squares, -1, keepdims=True))

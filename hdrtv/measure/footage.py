@@ -10,6 +10,7 @@ import numpy as np
 
 from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS
+from hdrtv.compiled.rgb import to_rgb
 from hdrtv.errors import InputError
 from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr, read_exr
@@ -19,7 +20,7 @@ from hdrtv.media.read.source import VideoInfo, probe
 from hdrtv.media.timecode import retime
 from hdrtv.notices import Notice, Notify
 from hdrtv.options import Reading
-from hdrtv.quality.signal import from_nits, to_pq, to_rgb
+from hdrtv.quality.signal import from_nits, to_pq
 
 FOR_MEASURING = Reading(deinterlace=False, for_measuring=True)
 

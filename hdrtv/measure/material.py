@@ -10,6 +10,7 @@ import numpy as np
 
 from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, as_bt709, pq_to_nits
+from hdrtv.compiled.rgb import to_rgb
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameBatch
 from hdrtv.media.container import is_picture, is_video
@@ -20,7 +21,7 @@ from hdrtv.media.read.sequence import paired_files
 from hdrtv.media.read.source import VideoInfo, probe
 from hdrtv.notices import ignore
 from hdrtv.options import Reading
-from hdrtv.quality.signal import to_pq, to_rgb
+from hdrtv.quality.signal import to_pq
 
 _AS_SDR, _AS_HDR = Reading(deinterlace=False), Reading(deinterlace=False, for_measuring=True)
 _FRAMES_WORTH_A_SEEK = 200
@@ -96,6 +97,18 @@ def _in_turn(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
         else:
             raise InputError(f"{info.path} has fewer frames than it lists")
     yield batch
+
+
+def sdr_frame_pairs(path: Path, apart: int, most_pixels: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Pairs of frames from all over an SDR video, as 8-bit BT.709 R'G'B'. Those of a pair are `apart` apart."""
+    info = probe(path, _AS_SDR)
+    count, wanted = count_frames(path, info.stream_index), most_pixels // (2 * info.format.width * info.format.height)
+    firsts = range(0, count - apart, max(apart + 1, count // max(1, wanted)))
+    numbers = [number for first in firsts for number in (first, first + apart)]
+    frames = (
+        [(255 * _as_bt709(batch) + 0.5).astype(np.uint8, "C") for batch in _in_turn(info, numbers)] if numbers else []
+    )
+    return list(zip(frames[::2], frames[1::2], strict=True))
 
 
 def read_sdr_picture(path: Path) -> np.ndarray:

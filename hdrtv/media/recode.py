@@ -12,8 +12,8 @@ from hdrtv.media.pixels import planes_of
 _ENCODERS = {"h264": "libx264", "mpeg2video": "mpeg2video"}
 
 
-def recoded(frames: Sequence[Planes], format: FrameFormat, codec: str, level: int) -> Planes:
-    """The last of some 8-bit 4:2:0 frames. `level` is the CRF for `h264`, and the quantiser for `mpeg2video`."""
+def recoded(frames: Sequence[Planes], format: FrameFormat, codec: str, level: int) -> list[Planes]:
+    """8-bit 4:2:0 frames, once coded. `level` is the CRF for `h264`, and the quantiser for `mpeg2video`."""
     encoder: Any = av.CodecContext.create(_ENCODERS[codec], "w")
     encoder.width, encoder.height, encoder.pix_fmt = format.width, format.height, "yuv420p"
     encoder.time_base, encoder.framerate, encoder.thread_count = Fraction(1, 25), 25, 1
@@ -29,4 +29,4 @@ def recoded(frames: Sequence[Planes], format: FrameFormat, codec: str, level: in
     decoder: Any = av.CodecContext.create(codec, "r")
     decoder.thread_count = 1
     decoded = [frame for packet in (*packets, *encoder.encode(None), None) for frame in decoder.decode(packet)]
-    return planes_of(decoded[-1])
+    return [planes_of(frame) for frame in decoded]

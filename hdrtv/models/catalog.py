@@ -18,7 +18,7 @@ from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import Checkpoint, FastWeights, read_checkpoint
-from hdrtv.models.highlights import NOMINAL_PEAK_NITS, THUMBNAIL_CHANNELS
+from hdrtv.models.highlights import NOMINAL_PEAK_NITS, SKETCH_CHANNELS, SKETCH_STEP
 from hdrtv.models.look import Look, read_look
 
 BUNDLED = {name: Path(__file__).parent / "weights" / f"{name}.npz" for name in ("kunet-fast", "kunet")}
@@ -27,38 +27,41 @@ ITU_MAPPINGS = {"direct": itu.direct, "bt2446a": itu.bt2446a}
 
 
 @dataclass(frozen=True)
-class GainNetwork:
-    """The network from thumbnails to gain maps. Every engine runs this one stored graph, on the CPU."""
+class SmallNetwork:
+    """A kunet-fast's network, run on the CPU from the graph that is stored with its weights. It takes one picture."""
 
     weights: FastWeights
     session: Any
 
-    @property
-    def thumbnail_size(self) -> tuple[int, int]:
-        return self.weights.thumbnail_size
-
-    def __call__(self, thumbnails: np.ndarray) -> np.ndarray:
-        return self.session.run(["fields"], {"thumbnails": thumbnails})[0]
+    def __call__(self, picture: np.ndarray) -> np.ndarray:
+        return self.session.run(None, {self.session.get_inputs()[0].name: picture[None]})[0][0]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`color_map` takes R'G'B' (N, 3) to linear BT.2020 in nits, once with no lift and once with all of it.
+    """`color_map` takes R'G'B' (N, 3) in 0..1 to linear BT.2020 in nits, with no lift and with all of its headroom.
 
-    `network` is one of `hdrtv.models.networks`, and runs at full size. Beside a `gain_network` it corrects the
-    colour map's input. Without one it makes the whole picture, and the colour map is the direct mapping.
+    `network` is one of `hdrtv.models.networks`, and runs at full size. In a model that `lifts` highlights it corrects
+    the colour map's input. In any other it makes the whole picture, and the colour map is the direct mapping.
     """
 
     name: str
     color_map: Callable[[np.ndarray, ColorSpec], tuple[np.ndarray, np.ndarray]]
-    gain_network: GainNetwork | None = None
+    lifts: bool = False
+    keeps_super_whites: bool = False
+    small_network: SmallNetwork | None = None
     network: Any = None
     look: Look | None = None
     digest: str = ""  # Of the files that it came from.
 
     @property
     def sets_own_levels(self) -> bool:
-        return self.network is not None and self.gain_network is None
+        return self.network is not None and not self.lifts
+
+    @property
+    def thumbnail_size(self) -> tuple[int, int] | None:
+        """Set if the small network gives gain maps, as in format 2, and does not find graphics."""
+        return self.small_network.weights.thumbnail_size if self.small_network else None
 
 
 def weights_path(name: str) -> Path | None:
@@ -103,13 +106,15 @@ def with_look(model: Model, look: Look) -> Model:
         nits, (base, lifted) = look.nits_at(rgb, source), map(nits_to_pq, model.color_map(rgb, source))
         return nits, pq_to_nits(nits_to_pq(nits) + (1 - look.trust_at(rgb, source))[:, None] * (lifted - base))
 
-    return replace(model, color_map=color_map, look=look)
+    return replace(model, color_map=color_map, look=look, keeps_super_whites=False)
 
 
 def _load_weights(name: str) -> Model:
     known, path = name.lower(), weights_path(name)
     if path is None:
-        return Model(known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2)
+        return Model(
+            known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2, keeps_super_whites=known == "direct"
+        )
     if path.suffix.lower() not in PYTORCH_SUFFIXES:
         return trained_model(known if known in BUNDLED else name, read_checkpoint(path))
     _require_torch(name)
@@ -147,21 +152,23 @@ def _fast_model(name: str, weights: FastWeights) -> Model:
     from hdrtv.models.runtime import cpu_session
 
     size = weights.thumbnail_size
+    given, made = ((6, *size), (2, *size)) if size else ((SKETCH_CHANNELS, SKETCH_STEP, SKETCH_STEP), (1, 8, 8))
     try:
         session = cpu_session(weights.color_map_onnx)
-        network = GainNetwork(weights, cpu_session(weights.fields_onnx)) if weights.kunet_width else None
-        trial = network(np.ones((1, THUMBNAIL_CHANNELS, *size), np.float32)) if network else np.zeros((1, 2, *size))
+        network = SmallNetwork(weights, cpu_session(weights.network_onnx)) if weights.kunet_width else None
+        trial = network(np.ones(given, np.float32)) if network else np.zeros(made)
         gains, _ = session.run(["gains", "reach"], {"rgb": np.ones((1, 3), np.float32)})
     except Exception as error:  # ONNX Runtime's errors have no narrower base.
         raise InputError(f"{name} holds a network that does not run") from error
-    if trial.shape != (1, 2, *size) or not np.isfinite(trial.sum() + gains.sum()):
+    if trial.shape != made or not np.isfinite(trial.sum() + gains.sum()):
         raise InputError(f"{name} holds a network that gives no usable numbers")
+    lifts = bool(network) or not size
 
     def color_map(rgb: np.ndarray, source: ColorSpec) -> tuple[np.ndarray, np.ndarray]:
         gains, reach = session.run(["gains", "reach"], {"rgb": rgb.astype(np.float32)})
         nits = gains * itu.direct(rgb, source)
         base = nits_to_pq(nits)
         headroom = reach * (nits_to_pq(np.array(NOMINAL_PEAK_NITS)) - base.max(-1, keepdims=True)).clip(0, None)
-        return nits, pq_to_nits(base + headroom) if network else nits
+        return nits, pq_to_nits(base + headroom) if lifts else nits
 
-    return Model(name, color_map, network)
+    return Model(name, color_map, lifts, not size, network)

@@ -9,7 +9,7 @@ import numpy as np
 from hdrtv.files.archive import reading_archive, to_member, write_archive
 
 FORMAT = "hdrtv-weights"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_THUMBNAIL_SIDE = 512
 MAX_WIDTH = 256
@@ -29,15 +29,17 @@ class Parts:
 
 @dataclass(frozen=True)
 class FastWeights:
-    """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no gain maps."""
+    """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no network.
+
+    In format 2 the network read a thumbnail of `thumbnail_size`, as height and width, and gave gain maps.
+    """
 
     map_width: int
     kunet_width: int
-    thumbnail_size: tuple[int, int]  # Height, width.
-    has_rules: bool  # Whether the gain maps have the rules for lamps and subtitles, which format 1 lacks.
     tensors: dict[str, np.ndarray]
     color_map_onnx: bytes
-    fields_onnx: bytes
+    network_onnx: bytes
+    thumbnail_size: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,8 @@ class Checkpoint:
         }
         arrays: dict[str, Any] = {}
         if fast:
-            description |= {
-                name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size", "has_rules")
-            }
-            arrays |= {"color_map_onnx": to_member(fast.color_map_onnx), "fields_onnx": to_member(fast.fields_onnx)}
+            description |= {name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size")}
+            arrays |= {name: to_member(getattr(fast, name)) for name in ("color_map_onnx", "network_onnx")}
             arrays |= {f"tensor/{name}": value for name, value in fast.tensors.items()}
         if network:
             description |= {"network_width": network.width, "parts": asdict(network.parts)}
@@ -88,12 +88,13 @@ def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
 
     architecture, fast, network = description["architecture"], None, None
     if architecture in ("kunet-fast", "kunet"):
-        height, width = description["thumbnail_size"]
-        widths = description["map_width"], description["kunet_width"]
-        if not (0 < height <= MAX_THUMBNAIL_SIDE and 0 < width <= MAX_THUMBNAIL_SIDE and max(widths) <= MAX_WIDTH):
+        size, widths = description["thumbnail_size"], (description["map_width"], description["kunet_width"])
+        if max(widths) > MAX_WIDTH or (
+            size and not (len(size) == 2 and 0 < min(size) <= max(size) <= MAX_THUMBNAIL_SIDE)
+        ):
             raise ValueError(description)
-        graphs = archive["color_map_onnx"].tobytes(), archive["fields_onnx"].tobytes()
-        fast = FastWeights(*widths, (height, width), description.get("has_rules", False), tensors("tensor/"), *graphs)
+        graphs = archive["color_map_onnx"], archive["network_onnx" if description["version"] > 2 else "fields_onnx"]
+        fast = FastWeights(*widths, tensors("tensor/"), graphs[0].tobytes(), graphs[1].tobytes(), size and tuple(size))
     if architecture != "kunet-fast":
         if architecture not in NETWORK_TASKS or not 0 < description["network_width"] <= MAX_WIDTH:
             raise ValueError(description)

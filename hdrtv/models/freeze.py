@@ -3,37 +3,51 @@
 import copy
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from hdrtv.models.checkpoint import FastWeights
-from hdrtv.models.highlights import THUMBNAIL_CHANNELS
-from hdrtv.models.kunet_fast import FastConverter
+from hdrtv.models.highlights import SKETCH_CHANNELS, SKETCH_STEP
+from hdrtv.models.kunet_fast import FastParts
 
 ONNX_OPSET = 17
-_ANY_COUNT = {name: {0: "count"} for name in ("rgb", "gains", "reach", "thumbnails", "fields")}
+_ANY_COUNT = {name: {0: "count"} for name in ("rgb", "gains", "reach")}
+_ANY_SIZE = {"sketch": {2: "height", 3: "width"}, "logits": {2: "rows", 3: "columns"}}
 
 
-def freeze(model: FastConverter) -> FastWeights:
-    model, thumbnails = copy.deepcopy(model).cpu(), torch.zeros(1, THUMBNAIL_CHANNELS, *model.thumbnail_size)
+def freeze(parts: FastParts) -> FastWeights:
+    parts, sketch = copy.deepcopy(parts).cpu().eval(), torch.zeros(1, SKETCH_CHANNELS, SKETCH_STEP, SKETCH_STEP)
     return FastWeights(
-        map_width=model.color_map.width,
-        kunet_width=model.fields.kunet.width if model.fields else 0,
-        thumbnail_size=model.thumbnail_size,
-        has_rules=bool(model.fields and model.fields.has_rules),
-        tensors={name: value.contiguous().numpy() for name, value in model.state_dict().items()},
-        color_map_onnx=to_onnx(model.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], _ANY_COUNT),
-        fields_onnx=to_onnx(model.fields, {"thumbnails": thumbnails}, ["fields"], _ANY_COUNT) if model.fields else b"",
+        map_width=parts.color_map.width,
+        kunet_width=parts.graphics.width if parts.graphics else 0,
+        tensors={name: value.contiguous().numpy() for name, value in parts.state_dict().items()},
+        color_map_onnx=to_onnx(parts.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], _ANY_COUNT),
+        network_onnx=to_onnx(parts.graphics, {"sketch": sketch}, ["logits"], _ANY_SIZE) if parts.graphics else b"",
     )
 
 
-def thaw(weights: FastWeights) -> FastConverter:
-    model = FastConverter(weights.map_width, weights.kunet_width, weights.thumbnail_size, weights.has_rules)
-    model.load_state_dict({name: torch.from_numpy(value) for name, value in weights.tensors.items()})
-    return model.eval()
+def thaw(weights: FastWeights) -> FastParts:
+    """The parts in PyTorch. Of weights with a thumbnail network, there is only the colour map."""
+    parts = FastParts(weights.map_width, 0 if weights.thumbnail_size else weights.kunet_width)
+    load_into(parts, {name: torch.from_numpy(weights.tensors[name]) for name in parts.state_dict()})
+    return parts.eval()
+
+
+def load_into(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
+    """Load the tensors that a module has names for. A colour map may be smaller, as that of format 2 is.
+
+    Its units then get nothing from the inputs and the units that they lacked, so they compute what they did, and
+    the outputs that it lacked are zero.
+    """
+    for name, own in module.state_dict().items():
+        if (stored := tensors.get(name)) is not None and stored.shape != own.shape:
+            is_last = ".layers.4." in name
+            (own if is_last else own[: len(stored)]).zero_()[tuple(map(slice, stored.shape))] = stored
+        elif stored is not None:
+            own.copy_(stored)
 
 
 def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[str], open_axes: dict[str, Any]) -> bytes:

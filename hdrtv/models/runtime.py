@@ -15,5 +15,6 @@ def cpu_session(graph: bytes, threads: int = 1) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The encoder needs the idle cores.
+    options.enable_mem_pattern = False  # It would keep one block for each size of input, and these change.
     options.log_severity_level = 4  # Failures arrive as exceptions.
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -7,9 +7,9 @@ import numpy as np
 from hdrtv.color.spec import Matrix
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.jit import kernel, step
-from hdrtv.compiled.rows import Picture, f32, measure_row, read_row, to_read, unit
+from hdrtv.compiled.rgb import to_rgb
+from hdrtv.compiled.rows import ONE, Picture, f32, measure_row, read_row, to_read, unit
 from hdrtv.frames import FrameFormat, Planes
-from hdrtv.quality.signal import to_rgb
 
 # EBU R 103's ten-bit codes 20 and 984, as a signal in which black is 0 and nominal peak 1.
 R103_LOW, R103_HIGH = (20 - 64) / 876, (984 - 64) / 876
@@ -48,7 +48,7 @@ def _measure(source: Picture, histograms: np.ndarray, rows: np.ndarray) -> None:
     width = len(source.planes[0].first_row)
     rgb, bins = np.empty((3, width + 4), f32), np.empty(width, np.uint32)
     for y in range(rows.shape[1]):
-        read_row(source, y, rgb)
+        read_row(source, y, rgb, ONE)
         rows[2, y] = _narrow(rgb, width, bins)
         rows[0, y], rows[1, y] = measure_row(rgb, width)
         for x in range(width):  # Neighbours mostly share a bin, and would wait on each other in a single histogram.

@@ -21,6 +21,7 @@ _CHARTS = {
         "average_nits": "frame average",
     },
     "ΔE ITP": {"delta_e_itp": "mean", "delta_e_itp_p99": "99th percentile", "delta_e_itp_highlights": "highlights"},
+    "Share taken for graphics": {"graphics_share": "of the picture"},
     "The look's uncertainty, ΔE ITP": {"deviation": "mean"},
     "PSNR, dB": {"psnr": "PQ", "pu21_psnr": "PU21", "psnr_mu": "µ-law"},
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},

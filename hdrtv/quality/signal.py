@@ -7,8 +7,9 @@ import numpy as np
 from hdrtv.color.gamut import convert_gamut, luminance
 from hdrtv.color.spec import Primaries, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, hlg_to_nits, nits_to_pq, pq_to_nits, sdr_to_linear
-from hdrtv.compiled.jit import kernel, step
-from hdrtv.compiled.rows import Picture, f32, read_row, to_read
+from hdrtv.compiled.jit import step
+from hdrtv.compiled.rgb import to_rgb
+from hdrtv.compiled.rows import f32
 from hdrtv.frames import FrameFormat, Planes
 
 HLG_DISPLAY_NITS = 1000.0
@@ -21,23 +22,6 @@ def look_up(curve: np.ndarray, signal: Any) -> Any:
     position = signal * f32(len(curve) - 1)
     index = min(np.uint32(position), np.uint32(len(curve) - 2))
     return curve[index] + (position - f32(index)) * (curve[index + 1] - curve[index])
-
-
-@kernel
-def _read(source: Picture, rgb: np.ndarray) -> None:
-    row = np.empty((3, rgb.shape[2] + 4), f32)
-    for y in range(rgb.shape[1]):
-        read_row(source, y, row)
-        for channel in range(3):
-            for x in range(rgb.shape[2]):
-                rgb[channel, y, x] = row[channel, x]
-
-
-def to_rgb(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A frame's own R'G'B' in 0..1, with chroma interpolated bilinearly from where it sits."""
-    rgb = np.empty((3, format.height, format.width), f32)
-    _read(to_read(planes, format), rgb)
-    return rgb
 
 
 def to_pq(planes: Planes, format: FrameFormat) -> np.ndarray:

@@ -69,6 +69,12 @@ def false_colour(pq: np.ndarray) -> np.ndarray:
     return banded(to_nits(pq).max(-1), NITS_SCALE)
 
 
+def marked(view: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A view, dimmed to grey, with the places of a mask (H, W) in magenta. Even a thin stroke shows in full."""
+    grey, share = 0.6 * view.mean(-1, keepdims=True), (2 * mask[..., None]).clip(0, 1)
+    return (grey + share * (np.array([255, 40, 200]) - grey)).astype(np.uint8)
+
+
 def band_label(start: float) -> str:
     """Bands start just above white and the usual peak, so that a level of exactly that falls below."""
     return {204: "203", 1010: "1000"}.get(int(start), f"{start:g}") + "+"

@@ -14,7 +14,7 @@ from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name, staged_file
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
-from hdrtv.notices import TrainingProgress, ignore
+from hdrtv.notices import TrainingProgress, ignore, log
 from hdrtv.training.recipe import Recipe, read_recipe
 
 if TYPE_CHECKING:
@@ -58,9 +58,9 @@ def train(
                 raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
             else:
                 lessons = _from_pack(Path(data), steps, start_from, team.rank, team.size)
-            start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.fields_onnx)
+            start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.network_onnx)
             identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
-            files = RunFiles(Path(output), identity, overwrite)
+            files = RunFiles(Path(output), identity, lessons.recipe, overwrite)
             try:
                 return fit(lessons, files, team, deadline, on_progress)
             except BaseException as error:
@@ -118,13 +118,24 @@ def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | 
         return recipe, None
     fast, network = start.fast, start.network
     if recipe.task == "kunet-fast" and fast:
-        sizes = fast.map_width, recipe.kunet_width and (fast.kunet_width or recipe.kunet_width), fast.thumbnail_size
-        return replace(recipe, map_width=sizes[0], kunet_width=sizes[1], thumbnail_size=sizes[2]), start
+        own_width = 0 if fast.thumbnail_size else fast.kunet_width  # A thumbnail network cannot be trained further.
+        width = recipe.kunet_width and (own_width or recipe.kunet_width)
+        return replace(recipe, map_width=fast.map_width, kunet_width=width), start
     if network and network.task == recipe.task:
         return replace(recipe, kunet_width=network.width), start
     if recipe.task == "kunet" and fast and fast.kunet_width:
         return recipe, start
     raise SettingError(f"--start-from {fspath(name)} holds no weights that the task {recipe.task} can go on from")
+
+
+def _with_bundled_network(recipe: Recipe, start: Checkpoint | None) -> tuple[Recipe, Checkpoint]:
+    """For a pack that was made for a thumbnail network. The curves go on from `start`, if there is one."""
+    bundled = read_checkpoint(BUNDLED["kunet-fast"])
+    assert bundled.fast
+    own = start.fast if start and start.fast else bundled.fast
+    curves = {name: tensor for name, tensor in own.tensors.items() if name.startswith("color_map.")}
+    fast = replace(bundled.fast, map_width=own.map_width, tensors=bundled.fast.tensors | curves)
+    return replace(recipe, map_width=fast.map_width, kunet_width=fast.kunet_width), replace(start or bundled, fast=fast)
 
 
 def _from_pictures(
@@ -136,27 +147,27 @@ def _from_pictures(
     rank: int,
     on_progress: OnProgress,
 ) -> "Lessons":
-    from hdrtv.models.freeze import thaw
     from hdrtv.training.examples import can_supply, make_examples
     from hdrtv.training.loop import Lessons
     from hdrtv.training.objective import Examples
+    from hdrtv.training.props import find_props
     from hdrtv.training.sources import Source, find_sources, split
 
     sources = find_sources(Path(data), Path(sdr) if sdr else None)
     given = read_recipe(fspath(recipe_name or "kunet-fast"), only_pairs=all(each.kind == "pairs" for each in sources))
     recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
-    if not can_supply(trained_on, recipe):
+    props = find_props(Path(data), recipe)
+    if not can_supply(trained_on, recipe, props):
         raise InputError(
             f"{fspath(data)} has nothing that this recipe can train on; see its task ({recipe.task}), held_out and mix"
         )
-    base = thaw(start.fast) if recipe.task == "kunet" and start and start.fast else None
 
     def made(stage: str, chosen: list[Source], count: int, *seed: int) -> Examples:
         def on_each(done: int) -> None:
             on_progress(TrainingProgress(stage, done, count))
 
-        return make_examples(chosen, recipe, base, count, (recipe.seed, *seed), on_each)
+        return make_examples(chosen, recipe, props, count, (recipe.seed, *seed), on_each)
 
     crops = min(recipe.crops, recipe.steps * recipe.batch_size)  # A short run would not see them all.
     scored = min(recipe.held_out_crops, 1 + crops // 2)
@@ -164,7 +175,7 @@ def _from_pictures(
         recipe,
         start,
         lambda number: made("Making crops", trained_on, crops, 1 + number, rank),
-        lambda: made("Making held-out crops", held_out, scored) if can_supply(held_out, recipe) else None,
+        lambda: made("Making held-out crops", held_out, scored) if can_supply(held_out, recipe, props) else None,
         repr([each.shot.name for each in sources]),
     )
 
@@ -176,6 +187,11 @@ def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size
     recipe, start, examples, held_out = read_pack(path)
     if start_from:
         recipe, start = _starting_point(recipe, start_from)
+    if recipe.task == "kunet-fast" and recipe.kunet_width and "sketch" not in examples:
+        log.warning(
+            f"{path} has no examples of graphics, so it trains the curves, and the network stays the bundled one"
+        )
+        recipe, start = _with_bundled_network(recipe, start)
     own = {name: tensor[rank % len(tensor) :: size] for name, tensor in examples.items()}
     with path.open("rb") as file:
         identity = hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,12 +1,14 @@
 """What happens to an SDR picture on its way to us: 8 bits, 4:2:0, and coding. Pictures are (H, W, 3), of even sides."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.ycbcr import rgb_to_codes
+from hdrtv.compiled.rgb import to_rgb
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.media.recode import recoded
-from hdrtv.quality.signal import to_rgb
 
 _TO_CODES = rgb_to_codes(ColorSpec(), 8).astype(np.float32)
 
@@ -17,19 +19,25 @@ def grainy(sdr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def delivered(sdr: np.ndarray, coded_share: float, rng: np.random.Generator) -> np.ndarray:
-    """The picture as hdrtv would read it from a file: coded, or else only subsampled or rounded."""
-    format = FrameFormat(sdr.shape[1], sdr.shape[0], 8, ColorSpec(), (2, 2), (0.0, 0.5))
-    if rng.random() >= coded_share:
-        if rng.random() < 0.5:
-            return (sdr * 255).round() / 255
-        planes = _subsampled(sdr)
-    else:
-        codec, level = ("h264", rng.integers(20, 35)) if rng.random() < 0.85 else ("mpeg2video", rng.integers(3, 12))
-        # As a keyframe, or as the end of a short pan.
-        shifts = [rng.integers(-5, 6, 2)] * (rng.random() < 0.4)
-        frames = [_subsampled(np.roll(sdr, shift, (0, 1))) for shift in shifts] + [_subsampled(sdr)]
-        planes = recoded(frames, format, codec, int(level))
-    return np.moveaxis(to_rgb(planes, format), 0, -1)
+    """The picture as hdrtv would read it from a file: as a keyframe, or as the end of a short pan."""
+    before = [np.roll(sdr, rng.integers(-5, 6, 2), (0, 1))] * (rng.random() < 0.4)
+    return delivered_in_turn([*before, sdr], coded_share, rng)[-1]
+
+
+def delivered_in_turn(
+    pictures: Sequence[np.ndarray], coded_share: float, rng: np.random.Generator, best_crf: int = 20
+) -> list[np.ndarray]:
+    """Consecutive frames, coded, or else only subsampled or rounded."""
+    format = FrameFormat(pictures[0].shape[1], pictures[0].shape[0], 8, ColorSpec(), (2, 2), (0.0, 0.5))
+    coded = rng.random() < coded_share
+    if not coded and rng.random() < 0.5:
+        return [(picture * 255).round() / 255 for picture in pictures]
+    frames = list(map(_subsampled, pictures))
+    if coded:
+        h264 = rng.random() < 0.85
+        level = int(rng.integers(best_crf, 35) if h264 else rng.integers(3, 12))
+        frames = recoded(frames, format, "h264" if h264 else "mpeg2video", level)
+    return [np.moveaxis(to_rgb(planes, format), 0, -1) for planes in frames]
 
 
 def _subsampled(sdr: np.ndarray) -> Planes:

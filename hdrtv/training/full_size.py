@@ -4,11 +4,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
 
+from hdrtv.color.transfer import nits_to_pq
 from hdrtv.models.checkpoint import Checkpoint, NetworkWeights
-from hdrtv.models.freeze import thaw
-from hdrtv.models.kunet_fast import highlight_level
+from hdrtv.models.kunet_fast import direct_nits
 from hdrtv.models.networks import NTIRE_GAMMA, mixed, new_network
 from hdrtv.training.losses import PQ_TO_DELTA_E, delta_e_itp, mask_loss
 from hdrtv.training.objective import Examples, Objective
@@ -42,49 +41,44 @@ class _NetworkObjective(Objective):
 
 
 class KunetObjective(_NetworkObjective):
-    """Examples hold `sdr`, `clean`, `hdr` and `drawn` as `Graded` has them, and the base's `fields`, scaled down.
+    """Examples hold `sdr` and `clean`, as `Graded` has them.
 
-    The corrections of colour aim at the undamaged SDR picture, which is a far less noisy target than the HDR one:
-    most of that difference is the grader's choice, which no crop reveals. The extra lift aims at the HDR highlights.
+    The corrections aim at the undamaged SDR picture, which is a far less noisy target than the HDR one: most of that
+    difference is the grader's choice, which no crop reveals. So the network suits any kunet-fast, and any look.
     """
 
     max_gradient = 10.0
     stored_as = torch.float16
 
-    def __init__(self, recipe: Recipe, start: Checkpoint | None) -> None:
-        super().__init__(recipe, start)
-        assert self.fast
-        self.base = thaw(self.fast).requires_grad_(False)
-
     def forward(self, batch: Examples) -> Tensor:
-        sdr, fields = batch["sdr"], _fields(batch)
-        output, *branches = self.network.with_branches(sdr.permute(0, 3, 1, 2))
+        sdr = batch["sdr"]
+        output, *branches = (each[:, :3] for each in self.network.with_branches(sdr.permute(0, 3, 1, 2)))
         damage = mixed("to_ycbcr", (batch["clean"] - sdr).permute(0, 3, 1, 2))
         # Relative to each crop's own damage, so that faint blocks count as much as lost texture.
         scale = damage.square().mean((2, 3), keepdim=True) + (1 / 255) ** 2
-        restoration = ((mixed("to_ycbcr", output[:, :3]) - damage).square() / scale).mean()
-
-        trust = highlight_level(batch["clean"]) * (1 - batch["drawn"][..., None])
-        target = torch.where(trust > 0, batch["hdr"], self.base.mapped(batch["clean"], fields))
-        lifted = self._mapped(sdr, torch.cat([output[:, :3].detach(), output[:, 3:]], 1), fields)
-        loss = RESTORATION_WEIGHT * restoration + self.recipe.highlight_weight * delta_e_itp(lifted, target).mean()
+        loss = RESTORATION_WEIGHT * ((mixed("to_ycbcr", output) - damage).square() / scale).mean()
         if not branches:
             return loss
-        return loss + PQ_TO_DELTA_E * mask_loss([self._mapped(sdr, each, fields) for each in branches], target, sdr)
+        estimates = [_direct_pq(sdr + each.permute(0, 2, 3, 1)) for each in branches]
+        return loss + PQ_TO_DELTA_E * mask_loss(estimates, _direct_pq(batch["clean"]), sdr)
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
-        sdr, fields = batch["sdr"], _fields(batch)
-        estimates = self._mapped(sdr, self.network(sdr.permute(0, 3, 1, 2)), fields), self.base.mapped(sdr, fields)
-        ours, base = (delta_e_itp(each, batch["hdr"]).mean((1, 2)) for each in estimates)
-        return {"delta_e_itp": ours, "kunet_fast_delta_e_itp": base}
+        """Delta E ITP from the undamaged picture, with and without the corrections."""
+        sdr, truth = batch["sdr"], _direct_pq(batch["clean"])
+        restored = sdr + self.network(sdr.permute(0, 3, 1, 2))[:, :3].permute(0, 2, 3, 1)
+        ours, before = (delta_e_itp(_direct_pq(each), truth).mean((1, 2)) for each in (restored, sdr))
+        return {"delta_e_itp": ours, "uncorrected_delta_e_itp": before}
 
-    def _mapped(self, sdr: Tensor, corrections: Tensor, fields: Tensor) -> Tensor:
-        colour, extra = corrections.permute(0, 2, 3, 1).split([3, 1], -1)
-        return self.base.mapped((sdr + colour).clamp(1e-5, 1), fields + pad(extra, (1, 0)))
+    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+        checkpoint = super().checkpoint(training)
+        assert checkpoint.network
+        for name in ("last.weight", "last.bias"):  # Extra lift, which weights of format 2 have, would relight graphics.
+            checkpoint.network.tensors[name][3:] = 0
+        return checkpoint
 
 
-def _fields(batch: Examples) -> Tensor:
-    return interpolate(batch["fields"], batch["sdr"].shape[1:3], mode="bilinear").permute(0, 2, 3, 1)
+def _direct_pq(rgb: Tensor) -> Tensor:
+    return nits_to_pq(direct_nits(rgb.clamp(1e-3, 1)))  # PQ has no finite slope at zero.
 
 
 class PaperObjective(_NetworkObjective):

@@ -5,6 +5,7 @@ HDR is linear BT.2020 in nits. SDR is BT.709 R'G'B' in 0..1. Colours lie along t
 
 import math
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,41 @@ def aces_sdr(scene: np.ndarray, version: str) -> np.ndarray:
 
 def aces_hdr(scene: np.ndarray, version: str) -> np.ndarray:
     return 100 * _aces(scene, _ACES_OUTPUTS[version][1], Primaries.BT2020)
+
+
+def filmic(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """An SDR and an HDR rendering, as camera makers' come: one random sigmoid, with peaks of 100 and 1,000 nits."""
+    contrast, inset, on_maximum = rng.uniform(1.15, 1.7), rng.uniform(0, 0.08), rng.random() < 0.3
+    sdr_grey, headroom = rng.uniform(8.5, 13), rng.uniform(1.0, 1.06)
+    matrix = (inset + (1 - 3 * inset) * np.eye(3)).astype(np.float32)
+    mixed = scene @ matrix
+    driver = (mixed.max(-1, keepdims=True) if on_maximum else mixed).clip(1e-6, None)
+    raised = (driver / 0.18) ** contrast
+
+    def rendered(peak: float, grey: float) -> np.ndarray:
+        level = raised / (raised + peak / grey - 1)
+        ratios = mixed / driver
+        if on_maximum:  # Such renderings bleach toward the peak, or lamps would have no white core.
+            ratios = ratios + (1 - ratios) * level**4
+        return (peak * level * ratios @ np.linalg.inv(matrix)).clip(0, None)
+
+    sdr = rendered(100 * headroom, sdr_grey) / 100
+    paler = rng.uniform(0, 0.16)  # They also draw colours in, to fit more of them into BT.709.
+    return _as_709(sdr + paler * (luminance(sdr)[..., None] - sdr)), rendered(
+        NOMINAL_PEAK_NITS, sdr_grey * rng.uniform(1.0, 1.5)
+    )
+
+
+def through_cube(nits: np.ndarray, cube: Any) -> np.ndarray:
+    """A measured down-mapping from PQ BT.2020 to BT.709. `cube` is from `read_cube`."""
+    pixels = np.array(nits_to_pq(nits), np.float32, order="C")
+    cube.applyRGB(pixels)
+    return pixels.clip(0, 1)
+
+
+def read_cube(path: Path) -> Any:
+    transform = ocio.FileTransform(str(path), interpolation=ocio.INTERP_TETRAHEDRAL)
+    return ocio.Config.CreateRaw().getProcessor(transform).getDefaultCPUProcessor()
 
 
 def hdr_master(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""One training picture: a crop of a source, graded into SDR and HDR, drawn on, and damaged."""
+"""One training picture: a crop of a source, graded into SDR and HDR, and damaged."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from hdrtv.color.transfer import SDR_GAMMA
 from hdrtv.models import itu
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.training import damage, graders, graphics, lighting
+from hdrtv.training.props import Props
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.sources import Source
 
@@ -20,18 +21,19 @@ OVERLAY_SHARE = 0.2
 MAGNIFIED_SHARE = 0.7
 
 # The kinds of source that each entry of a recipe's mix can start from. A card needs none.
-SOURCE_KINDS = {"aces1": ("scene",), "aces2": ("scene",), "pair": ("pairs",)} | dict.fromkeys(
-    graders.DOWN_MAPPINGS, ("scene", "display", "pairs")
-)
+SOURCE_KINDS = {
+    **dict.fromkeys(("aces1", "aces2", "filmic"), ("scene",)),
+    "pair": ("pairs",),
+    **dict.fromkeys((*graders.DOWN_MAPPINGS, "cube"), ("scene", "display", "pairs")),
+}
 
 
 class Graded(NamedTuple):
-    """Pictures of shape (H, W, 3), and a mask (H, W)."""
+    """Pictures of shape (H, W, 3)."""
 
     sdr: np.ndarray  # BT.709 R'G'B', as it arrives.
     clean: np.ndarray  # The same, before it was rounded, subsampled and coded.
     nits: np.ndarray  # Linear BT.2020, with mid-tones at the direct mapping's level.
-    drawn: np.ndarray  # Where there are graphics.
 
 
 class Loaded(NamedTuple):
@@ -40,30 +42,34 @@ class Loaded(NamedTuple):
     hdr: np.ndarray
 
 
-def usable_mix(mix: dict[str, float], sources: Sequence[Source]) -> dict[str, float]:
+def usable_mix(mix: dict[str, float], sources: Sequence[Source], props: Props) -> dict[str, float]:
     """The entries of a mix that these sources can supply, with shares that add up to 1."""
     kinds = {source.kind for source in sources} - {"ntire"}
-    shares = {name: share for name, share in mix.items() if share and kinds & set(SOURCE_KINDS.get(name, kinds))}
+    shares = {
+        name: share
+        for name, share in mix.items()
+        if share and kinds & set(SOURCE_KINDS.get(name, kinds)) and (name != "cube" or props.cubes)
+    }
     return {name: share / sum(shares.values()) for name, share in shares.items()}
 
 
-def graded(grader: str, source: Loaded | None, recipe: Recipe, rng: np.random.Generator) -> Graded:
+def graded(grader: str, source: Loaded | None, recipe: Recipe, props: Props, rng: np.random.Generator) -> Graded:
     if source is None:
-        clean = graphics.card(216, 384, rng).astype(np.float32)
-        nits, drawn = _direct(clean), np.ones(clean.shape[:2], bool)
+        clean = graphics.drawn_on(graphics.backdrop(216, 384, rng), props.fonts, rng)
+        nits = _direct(clean)
     else:
-        clean, nits = _photograph(grader, source, rng)
-        if recipe.task == "kunet" and rng.random() < MAGNIFIED_SHARE:
+        clean, nits = _photograph(grader, source, props, rng)
+    if source and recipe.task == "kunet":
+        if rng.random() < MAGNIFIED_SHARE:
             clean, nits = _magnified(clean, nits, rng)
-        drawn = np.zeros(clean.shape[:2], bool)
-        if (chance := rng.random()) < OVERLAY_SHARE + recipe.titles:
-            clean, drawn = (graphics.overlay if chance < OVERLAY_SHARE else graphics.title)(clean, rng)
-            nits[drawn] = _direct(clean[drawn])
-    return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits, drawn)
+        if rng.random() < OVERLAY_SHARE:
+            plain, clean = clean, graphics.drawn_on(clean, props.fonts, rng)
+            nits = np.where((plain == clean).all(-1, keepdims=True), nits, _direct(clean))
+    return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits)
 
 
-def _photograph(grader: str, source: Loaded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    sdr, nits = _grade(grader, source, rng)
+def _photograph(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    sdr, nits = _grade(grader, source, props, rng)
     if rng.random() < 0.3:
         sdr = damage.grainy(sdr, rng)
     if rng.random() < 0.1:
@@ -86,7 +92,7 @@ def _magnified(sdr: np.ndarray, nits: np.ndarray, rng: np.random.Generator) -> t
     return resized(sdr).clip(0, 1), resized(nits ** (1 / SDR_GAMMA)).clip(0, None) ** SDR_GAMMA
 
 
-def _grade(grader: str, source: Loaded, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _grade(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     window = _window(source.hdr.shape[0], source.hdr.shape[1], rng)
     linear = np.array(source.hdr[window], np.float32, order="C")
     if grader == "pair":
@@ -98,10 +104,14 @@ def _grade(grader: str, source: Loaded, rng: np.random.Generator) -> tuple[np.nd
         average = np.exp(np.log(luminance(linear) + 1e-3).mean())
         linear *= (0.18 / average) ** 0.6 * 2 ** rng.uniform(-2.0, 1.0)
         linear = lighting.with_lamps(linear, rng) if rng.random() < 0.12 else linear
-    if grader not in graders.DOWN_MAPPINGS:
+    if grader == "filmic":
+        return graders.filmic(linear, rng)
+    if grader.startswith("aces"):
         return graders.aces_sdr(linear, grader), graders.aces_hdr(linear, grader)
     nits = graders.hdr_master(linear, rng) if source.kind == "scene" else linear * 2 ** rng.uniform(-1.0, 0.5)
     nits = nits.clip(0, 1.3 * NOMINAL_PEAK_NITS)
+    if grader == "cube":
+        return graders.through_cube(nits, props.cubes[rng.integers(len(props.cubes))]), nits
     return graders.DOWN_MAPPINGS[grader](nits, rng), nits
 
 

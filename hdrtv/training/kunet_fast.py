@@ -1,39 +1,35 @@
-"""Training `kunet-fast`, or its colour map alone.
+"""Training `kunet-fast`, or its curves alone. The two parts share examples, but no losses.
 
-The network reads only the thumbnail, and all after it is pointwise. So an example is a thumbnail and some pixels:
-
-    thumbnails, faded_thumbnails   (6, h, w)   Of a crop, and of the same a step into a fade to black.
-    fade                           (1, 1)      What that step multiplies R'G'B' by.
-    positions                      (P, 2)      x and y in -1..1. PIXELS_ANYWHERE come first, and then highlights.
-    sdr, hdr                       (P, 3)      BT.709 R'G'B', and PQ BT.2020.
-    drawn                          (P,)        1 on graphics.
-    has_highlights                 ()
+sdr, hdr          (P, 3)          BT.709 R'G'B' and PQ BT.2020. PIXELS_ANYWHERE come first, and then highlights.
+has_highlights    ()
+sketch            (3, S, S)       As `sketches` makes them: the highest channel, the lowest, and the highest before.
+drawn, stake      (S / 2, S / 2)  1 in cells of graphics, and how much a mistake in each cell would show.
 """
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import grid_sample, relu
+from torch.nn.functional import binary_cross_entropy_with_logits
 
-from hdrtv.color.transfer import nits_to_pq
+from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.models.checkpoint import Checkpoint
 from hdrtv.models.freeze import freeze, thaw
-from hdrtv.models.kunet_fast import FastConverter, demand, direct_nits, highlight_level, lift
-from hdrtv.training.losses import PQ_TO_DELTA_E, contract_loss, delta_e_itp, halo_loss, mask_loss
+from hdrtv.models.highlights import CHANGE_SCALE
+from hdrtv.models.kunet_fast import FastParts, direct_nits
+from hdrtv.training.losses import contract_loss, delta_e_itp, log_luminance, within_p3
 from hdrtv.training.objective import Examples, Objective
 from hdrtv.training.recipe import Recipe
 
 PIXELS_ANYWHERE = 768
 PIXELS_IN_HIGHLIGHTS = 512  # Sampled apart, since they are few and matter most.
+PIXEL_STEP = 4  # Each step takes one pixel in so many.
+ERROR_POWER = 2
 
 # Weights of the losses, beside a Delta E ITP of weight 1.
-CONTRACT_WEIGHT = 400.0
-FADE_WEIGHT = 6.0
-HALO_WEIGHT = 60.0
-
-GRAPHICS_MARGIN = 0.15  # Graphics are pushed this far below the onset of lift, so that they stay there.
-FADED_CROPS = 2  # How many of each batch are also run a step into a fade.
+CONTRACT_WEIGHT = 30.0
+MASK_WEIGHT = 30.0
+LEAST_STAKE = 40.0  # A crop with a few highlights counts nearly as much as one with many, down to about this stake.
 
 
 class FastObjective(Objective):
@@ -42,64 +38,65 @@ class FastObjective(Objective):
     def __init__(self, recipe: Recipe, start: Checkpoint | None) -> None:
         super().__init__()
         self.recipe = recipe
-        self.model = FastConverter(recipe.map_width, recipe.kunet_width, recipe.thumbnail_size)
-        if self.model.fields:
-            self.model.fields.kunet.start_from_zero()
-            self.model.fields.kunet.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model = FastParts(recipe.map_width, recipe.kunet_width)
         if start and start.fast:
             self.model.load_state_dict(thaw(start.fast).state_dict(), strict=False)
+        self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, batch: Examples) -> Tensor:
-        model, recipe, sdr = self.model, self.recipe, batch["sdr"]
-        base, headroom = model.base_and_headroom(sdr)
-        loss = CONTRACT_WEIGHT * contract_loss(model, recipe.max_white_nits)
-        pq = base
-        if model.fields:
-            count, few = len(sdr), slice(FADED_CROPS)
-            thumbnails = torch.cat([batch["thumbnails"], batch["faded_thumbnails"][few]])
-            outputs = model.fields.for_training(thumbnails, recipe.mask_loss)
-            fields = [_at(output[:count], batch["positions"]) for output in outputs]
-            pq, *branches = (base + headroom * lift(sdr, each) for each in fields)
-            if branches:
-                loss = loss + PQ_TO_DELTA_E * mask_loss(branches, batch["hdr"], sdr)
-
-            glare = relu(demand(sdr, fields[0]) + GRAPHICS_MARGIN) * highlight_level(sdr) * batch["drawn"][..., None]
-            # A fade must not gain lift on its way down.
-            faded = lift(sdr[few] * batch["fade"][few], _at(outputs[0][count:], batch["positions"][few]))
-            pumping = relu(faded - lift(sdr[few], fields[0][few])) * headroom[few].detach()
-            loss = (
-                loss
-                + recipe.graphics_weight * glare[:, PIXELS_ANYWHERE:].mean()
-                + FADE_WEIGHT * PQ_TO_DELTA_E * pumping.mean()
-                + HALO_WEIGHT * halo_loss(thumbnails, outputs[0])
-            )
-        everywhere, highlights = _errors(pq, batch)
-        return loss + everywhere.mean() + recipe.highlight_weight * (highlights * batch["has_highlights"]).mean()
+        curves, some = self.model.color_map, slice(int(torch.randint(PIXEL_STEP, ())), None, PIXEL_STEP)
+        everywhere, highlights = _errors(
+            curves.mapped(batch["sdr"][:, some]), batch["sdr"][:, some], batch["hdr"][:, some]
+        )
+        highlights = self.recipe.highlight_weight * _graded_up(highlights, 35.0) * batch["has_highlights"]
+        loss = (_graded_up(everywhere, 10.0) + highlights).mean() + CONTRACT_WEIGHT * contract_loss(curves)
+        if "sketch" not in batch or self.model.graphics is None:
+            return loss
+        stake = batch["stake"]
+        errors = binary_cross_entropy_with_logits(self._logits(batch), batch["drawn"], stake, reduction="none")
+        return loss + MASK_WEIGHT * (errors.sum((1, 2)) / (stake.sum((1, 2)) + LEAST_STAKE)).mean()
 
     def clipped_apart(self) -> list[list[nn.Parameter]]:
         return [list(part.parameters()) for part in self.model.children()]
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
-        """Delta E ITP on the crops with no graphics, for the model and for the direct mapping."""
-        model, sdr = self.model, batch["sdr"]
-        fields = _at(model.fields(batch["thumbnails"]), batch["positions"]) if model.fields else 0 * sdr[..., :2]
-        plain, scores = ~batch["drawn"].bool().any(1), {}
-        for prefix, pq in (("", model.mapped(sdr, fields)), ("direct_", nits_to_pq(direct_nits(sdr)))):
-            everywhere, highlights = _errors(pq, batch)
-            scores[f"{prefix}delta_e_itp"] = everywhere.where(plain, torch.nan)
-            scores[f"{prefix}highlights"] = highlights.where(plain & batch["has_highlights"].bool(), torch.nan)
+        """Delta E ITP of the picture curve and of the direct mapping, and the network's two kinds of mistake."""
+        sdr, scores = batch["sdr"], {}
+        for prefix, pq in (("", self.model.color_map.mapped(sdr)), ("direct_", nits_to_pq(direct_nits(sdr)))):
+            scores[f"{prefix}delta_e_itp"], highlights = _errors(pq, sdr, batch["hdr"])
+            scores[f"{prefix}highlights"] = highlights.where(batch["has_highlights"].bool(), torch.nan)
+        if "sketch" in batch and self.model.graphics:
+            wrong = (self._logits(batch) > 0) != batch["drawn"].bool()
+            for name, kind in (("graphics_missed", batch["drawn"]), ("lights_taken", 1 - batch["drawn"])):
+                scores[name] = (wrong * kind * batch["stake"]).sum((1, 2)) / (kind * batch["stake"]).sum((1, 2))
         return scores
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         return Checkpoint(freeze(self.model), None, training)
 
+    def _logits(self, batch: Examples) -> Tensor:
+        assert self.model.graphics
+        top, bottom, earlier = batch["sketch"].unbind(1)
+        sketches = torch.stack([top, bottom, (CHANGE_SCALE * (top - earlier)).clamp(-1, 1)], -1).permute(0, 3, 1, 2)
+        # Without instructions for bfloat16, it would be several times slower and not faster.
+        quick = torch.cuda.is_bf16_supported() if top.is_cuda else torch.cpu._is_avx512_bf16_supported()
+        with torch.autocast(top.device.type, torch.bfloat16, enabled=quick):
+            return self.model.graphics(sketches)[:, 0].float()
 
-def _at(fields: Tensor, positions: Tensor) -> Tensor:
-    """Sample gain maps (N, 2, h, w) at positions (N, P, 2), as (N, P, 2)."""
-    return grid_sample(fields, positions[:, None], padding_mode="border", align_corners=False)[:, :, 0].mT
+
+def _graded_up(errors: Tensor, usual: float) -> Tensor:
+    """Large errors count extra. Otherwise the curve would follow the commonest graders, and be far off for the rest."""
+    return usual * (errors / usual) ** ERROR_POWER / ERROR_POWER
 
 
-def _errors(pq: Tensor, batch: Examples) -> tuple[Tensor, Tensor]:
-    """Each crop's mean Delta E ITP, graphics left out: everywhere, and in its highlights."""
-    error = delta_e_itp(pq, batch["hdr"]) * (1 - batch["drawn"])
-    return error[:, :PIXELS_ANYWHERE].mean(1), error[:, PIXELS_ANYWHERE:].mean(1)
+def _errors(pq: Tensor, sdr: Tensor, hdr: Tensor) -> tuple[Tensor, Tensor]:
+    """Each crop's mean Delta E ITP, everywhere and in its highlights, once its mid-tones match the truth's.
+
+    SDR does not reveal at what level a grader put the mid-tones, so only the curve's shape is scored.
+    """
+    top, nits, truth = sdr.amax(-1), within_p3(pq_to_nits(pq.clamp_min(1e-4))), pq_to_nits(hdr)
+    middle = (top > 0.2) & (top < 0.7)
+    gain = (((log_luminance(truth) - log_luminance(nits)) * middle).sum(1) / (middle.sum(1) + 1)).exp()
+    error = delta_e_itp(nits_to_pq(nits * gain[:, None, None]), hdr)
+    anywhere = error.shape[1] * PIXELS_ANYWHERE // (PIXELS_ANYWHERE + PIXELS_IN_HIGHLIGHTS)
+    return error[:, :anywhere].mean(1), error[:, anywhere:].mean(1)

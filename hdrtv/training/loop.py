@@ -91,7 +91,9 @@ def score(objective: Objective, examples: Examples, batch_size: int, device: tor
     """The means of the task's measures, and of the whole loss, by which checkpoints are chosen."""
     torch.manual_seed(0)
     batches = (take(examples, indices, device) for indices in torch.arange(len(examples["sdr"])).split(batch_size))
+    objective.eval()
     rows = [objective.measures(batch) | {"loss": objective(batch)[None]} for batch in batches]
+    objective.train()
     means = {name: float(torch.cat([row[name] for row in rows]).nanmean()) for name in rows[0]}
     return {name: float(f"{mean:.5g}") for name, mean in means.items() if name == "loss" or math.isfinite(mean)}
 

@@ -13,7 +13,8 @@ STEPS = 4 * 255  # Pictures that are stored as int16 count in these, from 0 to 1
 
 def take(examples: Examples, indices: Tensor, device: torch.device) -> Examples:
     batch = {name: tensor[indices].to(device) for name, tensor in examples.items()}
-    return {name: tensor / STEPS if tensor.dtype is torch.int16 else tensor.float() for name, tensor in batch.items()}
+    scales = {torch.int16: STEPS, torch.uint8: 255}
+    return {name: tensor.float() / scales.get(tensor.dtype, 1) for name, tensor in batch.items()}
 
 
 class Objective(nn.Module):

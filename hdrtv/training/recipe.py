@@ -7,13 +7,27 @@ from typing import Any, Literal
 
 from hdrtv.errors import InputError
 from hdrtv.files.tomlfile import naming, read_toml
-from hdrtv.models.checkpoint import MAX_THUMBNAIL_SIDE, NETWORK_TASKS, Parts
+from hdrtv.models.checkpoint import NETWORK_TASKS, Parts
 
 RECIPES = {path.stem: path for path in sorted((Path(__file__).parent / "recipes").glob("*.toml"))}
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 
-GRADERS = ("aces1", "aces2", "pair", "clip", "knee", "hdrtv1k", "bt2446a", "bt2446c", "bt2390", "card")
-_SIDES = range(4, MAX_THUMBNAIL_SIDE + 1, 4)
+GRADERS = (
+    "aces1",
+    "aces2",
+    "filmic",
+    "pair",
+    "clip",
+    "knee",
+    "cube",
+    "hdrtv1k",
+    "bt2446a",
+    "bt2446c",
+    "bt2390",
+    "card",
+)
+# Keys of version 2 that tuned the thumbnail network. A recipe may still have them, and they have no effect.
+RETIRED_KEYS = ("thumbnail_size", "graphics_weight", "max_white_nits", "titles")
 
 
 def _within(low: float, high: float) -> Any:
@@ -33,10 +47,6 @@ class Recipe:
     seed: int = _within(0, 2**32 - 1)
     map_width: int = _within(1, 256)
     kunet_width: int = _within(0, 64)
-    thumbnail_size: tuple[int, int] = _such_as(
-        f"a height and a width, each a multiple of 4 up to {MAX_THUMBNAIL_SIDE}",
-        lambda size: len(size) == 2 and all(side in _SIDES for side in size),
-    )
     crop_size: int = _such_as("a multiple of 8 from 16 to 1024", lambda side: side in range(16, 1025, 8))
     crops: int = _within(1, 200_000)
     reuse: int = _within(1, 10**6)
@@ -45,9 +55,7 @@ class Recipe:
     learning_rate: float = _within(1e-8, 1)
     halve_every: int = _within(0, 10**8)
     highlight_weight: float = _within(0, 100)
-    graphics_weight: float = _within(0, 1000)
-    max_white_nits: float = _within(203, 1000)
-    titles: float = _within(0, 0.8)
+    fonts: tuple[str, ...] = _such_as("a list of font files, folders or patterns")
     coded: float = _within(0, 1)
     held_out: tuple[str, ...] = _such_as("a list of scene names")
     held_out_crops: int = _within(1, 20_000)
@@ -76,25 +84,29 @@ class Recipe:
 def read_recipe(name: str, only_pairs: bool = False) -> Recipe:
     """A bundled recipe by its name, or a file. Data that is all pairs is used as it is, unless a file gives a mix."""
     path = RECIPES.get(name.lower(), Path(name))
-    given = read_toml(path)
+    given = _without_retired_keys(read_toml(path))
     with naming(path):
         given |= _checked_words(given)
     values = read_toml(RECIPES["kunet-fast"]) | read_toml(RECIPES[given.get("task", "kunet-fast")]) | given
     if only_pairs and (name.lower() in RECIPES or "mix" not in given):
-        values["mix"] = {"pair": 90, "card": 10}
+        values["mix"] = {"pair": 100}
     if "held_out_crops" not in given:
         values["held_out_crops"] = min(values["held_out_crops"], 1 + values["crops"] // 4)
     return recipe_from(values, path)
 
 
 def recipe_from(values: dict[str, Any], path: Path) -> Recipe:
-    lists: dict[str, Any] = {key: tuple(values[key]) for key in ("thumbnail_size", "held_out")}
-    recipe = Recipe(**values | lists)
+    lists: dict[str, Any] = {key: tuple(values.get(key, ())) for key in ("fonts", "held_out")}
+    recipe = Recipe(**_without_retired_keys(values) | lists)
     if recipe.task == "kunet-fast" and recipe.parts != Parts():
         raise InputError(f"{path}: x, y, plain_skip, kic_dm and kic_f are for the tasks {', '.join(NETWORK_TASKS)}")
     if recipe.task != "kunet-fast" and not recipe.kunet_width:
         raise InputError(f"{path}: kunet_width must be at least 1 for the task {recipe.task}")
     return recipe
+
+
+def _without_retired_keys(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in RETIRED_KEYS}
 
 
 def _checked_words(given: dict[str, Any]) -> dict[str, str]:
@@ -103,7 +115,7 @@ def _checked_words(given: dict[str, Any]) -> dict[str, str]:
 
     from hdrtv.schema import Table, key
 
-    as_toml_has_them: dict[Any, Any] = {tuple[int, int]: list[int], tuple[str, ...]: list[str]}
+    as_toml_has_them: dict[Any, Any] = {tuple[str, ...]: list[str]}
     keys: dict[str, Any] = {
         each.name: (as_toml_has_them.get(each.type, each.type), key(None, **each.metadata)) for each in fields(Recipe)
     }

@@ -11,8 +11,10 @@ import torch
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import check_destination, staged_file
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
+from hdrtv.models.freeze import load_into
+from hdrtv.training.recipe import Recipe
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 @dataclass
@@ -24,8 +26,8 @@ class State:
 class RunFiles:
     """`identity` stands for the recipe, the data and the starting weights. Another run's state is never resumed."""
 
-    def __init__(self, weights: Path, identity: str, overwrite: bool) -> None:
-        self._weights, self._identity = weights, identity
+    def __init__(self, weights: Path, identity: str, recipe: Recipe, overwrite: bool) -> None:
+        self._weights, self._identity, self._recipe = weights, identity, recipe
         self._state = weights.with_name(weights.name + ".state")
         self._stored = None if overwrite or not self._state.exists() else self._read_state()
         self.has_weights = self._stored is not None and weights.is_file()
@@ -36,9 +38,12 @@ class RunFiles:
     def resume(self, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> State:
         if self._stored is None:
             return State()
-        model.load_state_dict(self._stored["model"])
-        optimiser.load_state_dict(self._stored["optimiser"])
-        return State(**self._stored["state"])
+        load_into(model, self._stored["model"])
+        if self._stored["version"] > 1 or self._recipe.task != "kunet-fast":  # Whose network is another in version 1.
+            optimiser.load_state_dict(self._stored["optimiser"])
+        state = State(**self._stored["state"])
+        # In version 1 the losses of the bundled models' tasks were others.
+        return state if self._stored["version"] > 1 or "kunet" not in self._recipe.task else State(state.step)
 
     def save_weights(self, checkpoint: Checkpoint) -> None:
         _replace(self._weights, checkpoint.write)
@@ -62,12 +67,20 @@ class RunFiles:
             raise InputError(f"{self._state} is damaged; pass --overwrite to start again") from error
         if version > STATE_VERSION:
             raise InputError(f"{self._state} has format version {version}; upgrade hdrtv to go on from it")
-        if identity != self._identity:
+        if not (identity == self._identity if version > 1 else self._has_the_same_recipe()):
             raise OutputError(
                 f"{self._state} is from a run with another recipe, other data or other starting weights; "
                 "repeat that command to finish it, or pass --overwrite to start again"
             )
         return stored
+
+    def _has_the_same_recipe(self) -> bool:
+        """Version 1's identity hashed keys and bundled weights that have changed, but its weights hold the recipe."""
+        stored = read_checkpoint(self._weights).training["recipe"] if self._weights.is_file() else {}
+        keys = ["task", "seed"] + ["kunet_width", "steps", "batch_size", "learning_rate"] * (
+            self._recipe.task != "kunet-fast"
+        )
+        return all(stored.get(key) == getattr(self._recipe, key) for key in keys)
 
 
 def _replace(path: Path, write: Callable[[BinaryIO], None]) -> None:

@@ -165,7 +165,7 @@ def test_stale_work_is_never_used(tmp_path, change):
     options = {"model": weights, "chunk_seconds": 0.3, **QUICK}
     interrupted(source, tmp_path / "out.mkv", 20, **options)
     if change == "weights":
-        weights.write_bytes((ROOT / "benchmarks/color-map.npz").read_bytes())
+        weights.write_bytes((ROOT / "tests/released/0.2.0/weights.npz").read_bytes())
     if change == "source":  # With its size and its date as they were.
         before = source.stat()
         with source.open("r+b") as file:

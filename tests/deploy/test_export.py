@@ -7,7 +7,7 @@ import torch
 from typer.testing import CliRunner
 
 import hdrtv
-from harness.engine_tasks import frames, make_task, run
+from harness.engine_tasks import make_task, run, titled_frames
 from harness.seeded import lively_state
 from hdrtv.cli.main import make_app
 from hdrtv.color.spec import ColorSpec
@@ -15,7 +15,7 @@ from hdrtv.engines.planes import planes_in
 from hdrtv.engines.select import open_engine
 from hdrtv.frames import FrameFormat
 from hdrtv.models.runtime import cpu_session
-from tests.conftest import ROOT, unavailable
+from tests.conftest import RELEASED, ROOT, unavailable
 
 
 @pytest.fixture
@@ -24,10 +24,15 @@ def weights(tmp_path):
     return tmp_path / "narrow.pth"
 
 
-@pytest.mark.parametrize(("model", "in_recipe"), [("kunet-fast",) * 2, ("direct",) * 2, ("narrow", "narrow.pth")])
-def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe):
+@pytest.mark.parametrize(
+    ("model", "in_recipe"),
+    [("kunet-fast",) * 2, ("direct",) * 2, ("narrow", "narrow.pth"), ((RELEASED / "weights.npz").as_posix(),) * 2],
+    ids=["default", "direct", "paper", "format 2"],
+)
+@pytest.mark.parametrize("bits", [8, 10])
+def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe, bits):
     (tmp_path / "r.toml").write_text(
-        f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 126\nheight = 70\nbits = 10\npeak = 600'
+        f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 254\nheight = 142\nbits = {bits}\npeak = 600'
     )
     assert (
         CliRunner()
@@ -35,8 +40,8 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
         .exit_code
         == 0
     )
-    task = make_task(model, FrameFormat(126, 70, 10, ColorSpec(), (2, 2), (0.0, 0.5)))
-    batch = frames(task.source, 1)
+    task = make_task(model, FrameFormat(254, 142, bits, ColorSpec(), (2, 2), (0.0, 0.5)))
+    batch = titled_frames(task.source, 1)
     frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)
     converted, light = cpu_session((tmp_path / "out.onnx").read_bytes()).run(["converted", "light"], {"frame": frame})
     expected, [expected_light] = run(open_engine("cpu", None, False, task, pytest.fail), batch, peak=600.0)

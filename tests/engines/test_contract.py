@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run, table_for
+from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run, titled_frames
+from hdrtv.analysis.analyser import Analyser
+from hdrtv.analysis.maps import sketch_size
 from hdrtv.color.spec import ColorSpec, Matrix
 from hdrtv.engines.availability import tensorrt_module
 from hdrtv.engines.graph_engine import GraphEngine
@@ -17,9 +19,10 @@ from hdrtv.engines.select import open_engine
 from hdrtv.engines.tiling import MIN_TILE_PIXELS
 from hdrtv.engines.verify import code_errors
 from hdrtv.errors import EngineError
-from hdrtv.frames import Frame, FrameBatch, FrameFormat
+from hdrtv.frames import FrameFormat
 from hdrtv.media.pixels import planes_of, to_av_frame
 from hdrtv.models import kunet
+from tests.conftest import RELEASED
 from tests.engines.runtimes import skip_unless_runnable, traced_only
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)
@@ -78,16 +81,18 @@ def test_matches_the_reference(make_engine, model, layout):
         assert_matches_reference(engine, task, frames(task.source, 2))
 
 
-def test_bands_are_undone(make_engine):
-    task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
-    planes = tuple(np.full(shape, 128, np.uint8) for shape in task.source.plane_shapes)
-    planes[0][:] = 220 + np.arange(task.source.width) // 64
-    batch = FrameBatch(task.source, (Frame(planes),))
+@pytest.mark.parametrize("model", ["kunet-fast", str(RELEASED / "weights.npz")], ids=["default", "format 2"])
+def test_graphics_super_whites_and_grain_match_the_reference(make_engine, model):
+    task = make_task(model, FrameFormat(320, 180, 8, ColorSpec(), (2, 2), (0.0, 0.5)))
     with make_engine(task) as engine:
-        maps = engine.analyse(batch)
-        maps[:, :2] = np.reshape((3, -2), (2, 1, 1))
-        luma = engine.apply(batch, maps, [table_for(task.model, task.source.color)])[0].frames[0].planes[0].astype(int)
-    assert np.ptp(luma) > 8 and np.abs(np.diff(luma)).max() == 1
+        assert_matches_reference(engine, task, titled_frames(task.source, 4), codes=1)
+
+
+def test_a_frame_with_the_cells_of_full_hd_matches_the_reference():
+    task = make_task("kunet-fast", FrameFormat(1502, 846, 8, ColorSpec(), (2, 2), (0.0, 0.5)))
+    assert sketch_size(task.source).factor == 2
+    with closing(open_engine("cpu", None, False, task, pytest.fail)) as engine:
+        assert_matches_reference(engine, task, titled_frames(task.source, 1), codes=1)
 
 
 def test_tiles_leave_no_seam(make_engine):
@@ -103,7 +108,8 @@ def test_results_do_not_depend_on_batches_and_outlive_them(make_engine):
     batch = frames(task.source, 11)
     with make_engine(task) as engine:
         whole, _ = run(engine, batch)
-        singles = [run(engine, replace(batch, frames=(frame,)))[0].frames[0] for frame in batch.frames]
+        analyser = Analyser(task.model)
+        singles = [run(engine, replace(batch, frames=(each,)), analyser=analyser)[0].frames[0] for each in batch.frames]
         assert code_errors(whole, replace(whole, frames=tuple(singles))).max() <= 1
         assert_matches_reference(engine, task, batch)
 
@@ -115,9 +121,7 @@ def test_one_engine_serves_other_tags_and_a_table_for_each_frame(make_engine):
     with make_engine(first) as engine:
         run(engine, frames(first.source, 1))
         assert_matches_reference(engine, second, batch, peak=600.0)
-        tables = [table_for(first.model, second.source.color, peak) for peak in peaks]
-        lights = engine.apply(batch, engine.analyse(batch), tables)[1]
-        assert lights == [run(engine, batch, peak)[1][index] for index, peak in enumerate(peaks)]
+        assert run(engine, batch, peaks)[1] == [run(engine, batch, peak)[1][index] for index, peak in enumerate(peaks)]
 
 
 def test_nvencs_layout_holds_the_same_codes(make_engine):
@@ -158,12 +162,11 @@ def test_an_overflow_in_any_layer_is_found(monkeypatch):
 
 def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
-    batch = frames(task.source, 1)
-    with closing(open_engine("cpu", None, False, task, pytest.fail)) as engine:
-        expected = engine.analyse(batch)
-    monkeypatch.setattr("hdrtv.models.kunet_fast.MAX_GAIN", 1.0)  # The source drifts away from the weights.
+    sketch = np.random.default_rng(0).random((3, *sketch_size(task.source).padded), np.float32)
+    monkeypatch.setattr("hdrtv.models.kunet_fast.GraphicsNetwork.forward", None)  # The source drifts from the weights.
     with make_engine(task) as engine:
-        np.testing.assert_allclose(engine.analyse(batch), expected, atol=0.02)
+        found = engine.find_graphics(sketch, np.ones(sketch_size(task.source).cells, bool))
+    np.testing.assert_allclose(found, task.model.small_network(sketch)[0], atol=0.01)
 
 
 @pytest.mark.parametrize("model", ["kunet-fast", "kunet", "direct", "image"])

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 import torch
 
-from harness.pictures import CODE, baked_for, lamp_picture, model_named, nits, real_picture, rgb_batch, to_pq
+from harness import contract, engine_tasks
+from harness.pictures import CODE, lamp_picture, model_named, nits, real_picture, rgb_batch, to_pq
+from hdrtv.analysis.analyser import Analyser
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.base import Task
 from hdrtv.engines.cpu import CpuEngine
@@ -15,31 +17,42 @@ from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.freeze import thaw
 
 
-def run(batch, output, model="kunet-fast", threads=2):
+def run(batch, output, model="kunet-fast", threads=2, analyser=None):
     with closing(CpuEngine(Task(model_named(model), batch.format, output, threads))) as engine:
-        return engine.apply(batch, engine.analyse(batch), [baked_for(model, batch.format.color)] * len(batch.frames))
+        return engine_tasks.run(engine, batch, analyser=analyser)
 
 
-@pytest.mark.parametrize(
-    "picture",
-    [real_picture, lamp_picture, lambda: lamp_picture()[80:117, 370:431], lambda: lamp_picture().repeat(3, 0)],
-    ids=["real", "lamp", "smaller than the thumbnail", "tall enough to skip rows"],
-)
+@pytest.mark.parametrize("share", [0, 0.5, 1])
 @torch.no_grad()
-def test_matches_the_pytorch_definition(picture):
-    expected = thaw(read_checkpoint(BUNDLED["kunet-fast"]).fast)(torch.tensor(picture()[None]).float())[0].numpy()
-    error = np.abs(to_pq(picture()) - expected) / CODE
-    assert np.quantile(error, 0.999) < 3  # The table's interpolation, in its last and steepest cell.
-    assert error.mean() < 0.2
+def test_the_table_matches_the_pytorch_definition(share):
+    picture = (1.2 * real_picture()).clip(0, 1)
+    curves = thaw(read_checkpoint(BUNDLED["kunet-fast"]).fast).color_map
+    error = np.abs(to_pq(picture, share=share) - curves.mapped(torch.tensor(picture).float(), share).numpy()) / CODE
+    assert np.quantile(error, 0.99) < 3  # The table's interpolation, and the limit to the display's gamut.
+    assert error.mean() < 0.4
+
+
+@pytest.mark.parametrize("place", [(0, 0), (250, 470), (263, 481), (530, 950)])
+def test_running_the_network_only_around_highlights_changes_nothing(place):
+    sketch, lit = np.random.default_rng(0).random((3, 544, 960), np.float32), np.zeros((272, 480), bool)
+    y, x = (each // 2 for each in place)
+    lit[y : y + 5, x : x + 3] = True
+    near, model = np.s_[max(0, y - 1) : y + 6, max(0, x - 1) : x + 4], model_named("kunet-fast")
+    with closing(CpuEngine(Task(model, *[hdr_picture_format(960, 540)] * 2))) as engine:
+        found = engine.find_graphics(sketch, lit)
+    assert (found == 0).mean() > 0.7
+    np.testing.assert_allclose(found[near], model.small_network(sketch)[0][near], atol=1e-4)
 
 
 def test_the_picture_does_not_depend_on_batches_or_threads():
-    singles = [rgb_batch(picture) for picture in (lamp_picture(), real_picture(), lamp_picture()[::-1])]
+    captioned = contract.subtitled(real_picture(), outlined=True)[0]
+    singles = [rgb_batch(picture) for picture in (lamp_picture(), captioned, captioned[::-1])]
     together = replace(singles[0], frames=tuple(single.frames[0] for single in singles))
     output = hdr_video_format(640, 360)
     whole, whole_light = run(together, output, threads=1)
+    analyser = Analyser(model_named("kunet-fast"))
     for index, (single, threads) in enumerate(zip(singles, (2, 3, 5), strict=True)):
-        split, light = run(single, output, threads=threads)
+        split, light = run(single, output, threads=threads, analyser=analyser)
         assert light == [whole_light[index]]
         assert all(map(np.array_equal, split.frames[0].planes, whole.frames[index].planes))
 

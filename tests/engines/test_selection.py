@@ -29,7 +29,7 @@ def one_bad_pixel(frame, light):
 @pytest.mark.parametrize(
     ("model", "graph", "spoil"),
     [
-        ("kunet-fast", "thumbnail", lambda thumbnails, debanding: [thumbnails.flip(-1), debanding]),
+        ("kunet-fast", "graphics", lambda logits: [logits.flip(-1)]),
         ("kunet-fast", "apply", lambda frame, light: [frame.roll(2), light]),
         ("direct", "apply", one_bad_pixel),
         ("direct", "apply", lambda frame, light: [frame, light * 1.1]),

@@ -94,7 +94,7 @@ def test_a_report_names_the_shots_that_are_a_guess(show, tmp_path):
     assert (tmp_path / "r.html").read_text("utf-8").count('alt="The look&#x27;s uncertainty"') >= 3
     widths = []
     for name, look in (("plain", None), ("look", options["look"])):
-        hdrtv.preview(source, tmp_path / f"{name}.png", frames=1, look=look)
+        hdrtv.preview(source, tmp_path / f"{name}.png", frames=1, look=look, graphics="off")
         widths.append(Image.open(tmp_path / f"{name}.png").width)
     assert widths[1] == pytest.approx(widths[0] * 4 / 3, abs=8)
 
@@ -107,7 +107,7 @@ def test_ffmpeg_reads_a_cube_as_our_own_colour_map(show, tmp_path, with_look):
     if with_look:  # The direct mapping has no lift to add.
         ours = converted(rgb, tmp_path, look=look, model="direct")
     else:
-        ours = to_pq(rgb, maps=(0, 0))
+        ours = to_pq(rgb, share=1)
         write(tmp_path / "in.png", np.uint16(65535 * rgb + 0.5))
     theirs = ffmpeg(
         "-i", tmp_path / "in.png", "-vf", f"lut3d={tmp_path}/map.cube", "-pix_fmt", "rgb48le", "-f", "rawvideo", "-"

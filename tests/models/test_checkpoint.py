@@ -1,16 +1,12 @@
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from harness.contract import lamp_nits
 from hdrtv import InputError, SettingError
 from hdrtv.models.catalog import BUNDLED, load_model
 from hdrtv.models.checkpoint import read_checkpoint
-from hdrtv.models.freeze import thaw
-from tests.conftest import ROOT
 
 WEIGHTS = BUNDLED["kunet-fast"]
 
@@ -35,12 +31,6 @@ def test_a_later_format_asks_for_an_upgrade(tmp_path):
     np.savez(tmp_path / "later.npz", description=np.frombuffer(description, np.uint8))
     with pytest.raises(InputError, match="version 99; upgrade"):
         load_model(str(tmp_path / "later.npz"))
-
-
-def test_weights_of_format_1_still_convert():
-    released = str(ROOT / "tests" / "released" / "kunet-fast-0.1.0.npz")
-    assert lamp_nits(released) == pytest.approx(920, abs=2)
-    assert thaw(read_checkpoint(Path(released)).fast).fields.kunet.width == 8
 
 
 def test_an_unknown_name_lists_the_models():

@@ -4,13 +4,13 @@ import colour
 import numpy as np
 import pytest
 
+import hdrtv
 from harness import contract
 from harness.pictures import CODE, direct_pq, in_codes, lamp_picture, luminance, nits, real_picture, to_pq
 from hdrtv.color.spec import Primaries
 
 MODELS = ["kunet-fast", "direct", "bt2446a"]
-# Gain and offset: no lift, full lift, and the steepest and a middling field that the network can give.
-SURROUNDINGS = [(0, 0), (0, 1), (3, -2), (1, -0.3)]
+SURROUNDINGS = [0, 0.4, 1]  # All that they decide is a share of the lift: 0 for graphics, and 1 for a lamp.
 GREYS = np.linspace(0, 1, 877)[None, :, None].repeat(3, -1)
 
 
@@ -20,21 +20,21 @@ def colours(count=60_000, seed=0):
 
 
 @pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("maps", SURROUNDINGS)
-def test_black_stays_black_and_greys_stay_neutral_and_rise(model, maps):
-    pq = to_pq(GREYS, model, maps)[0]
+@pytest.mark.parametrize("share", SURROUNDINGS)
+def test_black_stays_black_and_greys_stay_neutral_and_rise(model, share):
+    pq = to_pq(GREYS, model, share)[0]
     assert pq[0].max() == 0
     assert np.ptp(pq, axis=-1).max() < 0.05 * CODE
     assert np.diff(pq[:, 1]).min() >= 0
 
 
-@pytest.mark.parametrize("maps", SURROUNDINGS)
+@pytest.mark.parametrize("share", SURROUNDINGS)
 @pytest.mark.parametrize("channels", [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1)])
 @pytest.mark.parametrize("step", [0.01, 0.1])
-def test_in_the_same_surroundings_a_brighter_input_is_never_darker(maps, channels, step):
+def test_in_the_same_surroundings_a_brighter_input_is_never_darker(share, channels, step):
     dimmer = colours()
     brighter = (dimmer + step * np.array(channels)).clip(0, 1)
-    change = in_codes(to_pq(brighter, maps=maps)) - in_codes(to_pq(dimmer, maps=maps))
+    change = in_codes(to_pq(brighter, share=share)) - in_codes(to_pq(dimmer, share=share))
     assert change.min() > -0.5  # Under rounding. Where a channel adds almost no light, the true change is near zero.
 
 
@@ -51,28 +51,31 @@ def test_a_fade_never_brightens(picture):
     assert contract.pumping(picture(), "kunet-fast") < 1
 
 
-@pytest.mark.parametrize("maps", SURROUNDINGS)
-def test_greys_and_skin_stay_near_the_direct_mapping(maps):
+@pytest.mark.parametrize("share", SURROUNDINGS)
+def test_greys_and_skin_stay_near_the_direct_mapping(share):
     hsv = np.random.default_rng(1).uniform((5 / 360, 0.1, 0.05), (45 / 360, 0.65, 1), (1, 20_000, 3))
-    # Below 0.007 nits, 15% is less than one ten-bit code.
+    # Below 0.007 nits, 10% is less than one ten-bit code.
     rgb = np.concatenate([GREYS[:, 12:], colour.HSV_to_RGB(hsv)], 1)
-    rgb = rgb[rgb @ (0.2126, 0.7152, 0.0722) <= 0.65][None]
-    assert np.abs(luminance(to_pq(rgb, maps=maps)) / luminance(direct_pq(rgb)) - 1).max() < 0.15
+    luma, departure = (
+        rgb @ (0.2126, 0.7152, 0.0722),
+        np.abs(luminance(to_pq(rgb, share=share)) / luminance(direct_pq(rgb)) - 1),
+    )
+    unlifted = rgb.max(-1) <= 0.75
+    assert departure[(luma <= 0.5) & unlifted].max() < 0.1
+    assert departure[(luma <= 0.65) & (rgb.max(-1) <= 0.85)].max() < 0.25  # A redder orange than that is fire.
 
 
 def test_below_highlights_only_a_pixels_own_colour_counts():
     rgb = colours() * 0.75
-    first, *others = (to_pq(rgb, maps=maps) for maps in [*SURROUNDINGS, None])
+    first, *others = (to_pq(rgb, share=share) for share in [*SURROUNDINGS, None])
     assert all(np.array_equal(first, other) for other in others)
 
 
-def test_a_lamp_expands_and_graphics_do_not():
-    assert contract.lamp_nits("kunet-fast") > 700
-    assert contract.subtitle_nits(real_picture(), "kunet-fast") < 400
-    assert nits(to_pq(np.ones((90, 160, 3)))).max() < 300
-    captioned = real_picture() * 0.7
-    captioned[290:330, 100:540] = 1
-    assert np.median(nits(to_pq(captioned))[290:330, 100:540]) < 300
+def test_graphics_meet_the_direct_mapping_at_white_and_fire_outshines_a_white_shirt():
+    inks = np.array([[(1, 1, 1), (1, 1, 0), (0, 1, 1), (1, 0, 0)]], float)
+    np.testing.assert_allclose(nits(to_pq(inks, share=0)).max(-1), nits(direct_pq(inks)).max(-1), rtol=0.03)
+    fire, neon, shirt = nits(to_pq(np.array([[(1, 0.7, 0.25), (0.45, 0.75, 1), (0.8, 0.8, 0.8)]]), share=1))[0].max(-1)
+    assert min(fire, neon) > 300 > 203 > shirt
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -80,8 +83,8 @@ def test_a_lamp_expands_and_graphics_do_not():
 @pytest.mark.parametrize(("primaries", "display"), [(Primaries.BT709, "P3-D65"), (Primaries.BT2020, "ITU-R BT.2020")])
 @pytest.mark.parametrize("strength", [1.0, 0.5])
 def test_nothing_exceeds_the_mastering_display(model, peak, white, primaries, display, strength):
-    for maps in [(0, 0), (0, 0.5), (0, 1)]:
-        light = nits(to_pq(colours(20_000), model, maps, primaries, peak=peak, white=white, strength=strength))
+    for share in SURROUNDINGS:
+        light = nits(to_pq(colours(20_000), model, share, primaries, peak=peak, white=white, strength=strength))
         drive = colour.RGB_to_RGB(light, "ITU-R BT.2020", display, None)
         # One ten-bit code is about 1% in light, so these are well inside rounding.
         assert max(light.max(), drive.max()) < peak * 1.005
@@ -90,30 +93,25 @@ def test_nothing_exceeds_the_mastering_display(model, peak, white, primaries, di
 
 @pytest.mark.parametrize("model", MODELS)
 def test_white_scales_the_picture_and_peak_only_its_expansion(model):
-    nominal = nits(to_pq(GREYS, model, (0, 1)))[0, 100:, 1]
-    halved = nits(to_pq(GREYS, model, (0, 1), white=101.5, peak=500.0))[0, 100:, 1]
+    nominal = nits(to_pq(GREYS, model, 1))[0, 100:, 1]
+    halved = nits(to_pq(GREYS, model, 1, white=101.5, peak=500.0))[0, 100:, 1]
     np.testing.assert_allclose(halved, nominal / 2, rtol=0.02)
-    raised = nits(to_pq(GREYS, model, (0, 1), peak=2000.0))[0, 100:, 1]
+    raised = nits(to_pq(GREYS, model, 1, peak=2000.0))[0, 100:, 1]
     below = nominal < 90
     np.testing.assert_allclose(raised[below], nominal[below], rtol=1e-3)
     assert raised[-1] == pytest.approx(203, abs=0.1) if model == "direct" else raised[-1] > 1.5 * nominal[-1]
 
 
-@pytest.mark.parametrize("maps", [None, *SURROUNDINGS])
 @pytest.mark.parametrize(("first_code", "width"), [(185, 3840), (215, 1920), (245, 640)])
-def test_an_eight_bit_ramp_does_not_band(maps, first_code, width):
-    assert contract.banding("kunet-fast", first_code, width, maps) <= 2
+def test_an_eight_bit_ramp_does_not_band(first_code, width):
+    assert contract.banding("kunet-fast", first_code, width) <= 2
 
 
-def test_undoing_bands_leaves_the_surroundings_of_an_edge_alone():
+def test_the_grain_guard_leaves_the_surroundings_of_an_edge_alone():
     picture = np.full((180, 640, 3), 230 / 255)
-    picture[:, 300:340] = 0.2
-    pq = to_pq(picture, maps=(3, -1.5), bits=8)
-    assert np.ptp(np.delete(pq, slice(300, 340), 1)) < CODE
-
-
-def test_thin_subtitles_over_a_bright_busy_picture_stay_down():
-    assert contract.subtitle_nits((1.3 * real_picture()).clip(0, 1), "kunet-fast") < 400
+    picture[:, 201:541] = 0.2
+    pq = hdrtv.Converter(graphics="off").convert(np.uint8(255 * picture + 0.5))
+    assert nits(pq).max() > 250 and np.ptp(np.delete(pq, slice(201, 541), 1)) < CODE
 
 
 def test_skin_keeps_its_hue():
@@ -123,15 +121,6 @@ def test_skin_keeps_its_hue():
 @pytest.mark.parametrize("sky", [0.5, 0.85, 0.95])
 def test_a_sun_has_no_halo(sky):
     assert contract.halo("kunet-fast", sky) < 2
-
-
-def test_one_quarter_of_a_frame_hardly_moves_the_rest():
-    assert contract.quarter_replaced(real_picture(), lamp_picture()[:, ::-1], "kunet-fast")[0] < 0.3
-
-
-def test_grain_does_not_make_highlights_boil():
-    bright = (1.25 * real_picture()).clip(0, 1)
-    assert contract.boiling(bright, "kunet-fast") < min(2, contract.boiling(bright, "kunet-fast", smoothed=False))
 
 
 def test_kunet_keeps_flat_areas_black_and_greys_as_the_fast_model_has_them():

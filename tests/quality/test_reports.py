@@ -41,10 +41,8 @@ def test_a_conversions_report_records_the_job_and_the_audit(converted):
         "ultrafast",
         50,
     )
-    assert (
-        report["summary"]
-        == {"max_cll": result.max_cll, "max_fall": result.max_fall} | hdrtv.audit(folder / "out.mkv", ROOM_HDR).summary
-    )
+    own = {"max_cll": result.max_cll, "max_fall": result.max_fall, "graphics_share": pytest.approx(0, abs=0.001)}
+    assert report["summary"] == own | hdrtv.audit(folder / "out.mkv", ROOM_HDR).summary
     rows = list(csv.DictReader(io.StringIO((folder / "report.csv").read_text("utf-8-sig"))))
     assert (len(rows), rows[26]["at"]) == (50, "00:00:01:01")
     assert np.mean([float(row["ssim"]) for row in rows]) == pytest.approx(report["summary"]["ssim"])
@@ -138,7 +136,7 @@ def test_the_worst_frames_come_from_different_moments():
 )
 def test_preview_takes_any_source(cases, tmp_path, name):
     notices = hdrtv.preview(cases / name, tmp_path / "sheet.png", frames=2)
-    assert cv2.imread(str(tmp_path / "sheet.png")).shape[1] == 1712
+    assert cv2.imread(str(tmp_path / "sheet.png")).shape[1] == 2280
     assert "time_no" in name or not any("no frame" in notice for notice in notices)
 
 

@@ -70,6 +70,7 @@ hdrtv.train("room.pack", "stopped.npz", minutes=1e-9)
 hdrtv.convert("in.mkv", "weights.y4m", model="weights.npz")
 hdrtv.convert("in.mkv", "look.y4m", look="room.look")
 hdrtv.convert("in.mkv", "default.y4m")
+shutil.copy(Path(hdrtv.__file__).parent / "models" / "weights" / "kunet-fast.npz", ".")
 
 raw = np.random.default_rng(0).uniform(0.01, 0.9, (200, 3))
 np.savetxt("pairs.csv", np.c_[255 * raw**0.45, raw], delimiter=",", header="r,g,b,raw_r,raw_g,raw_b", comments="")

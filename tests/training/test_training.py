@@ -1,6 +1,8 @@
+import json
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import OpenEXR
@@ -9,20 +11,19 @@ import torch
 
 import hdrtv
 from harness import ntire
-from harness.contract import subtitled
-from harness.pictures import lamp_picture, nits
+from harness.pictures import nits
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import read_checkpoint
-from hdrtv.models.kunet_fast import FastConverter, thumbnail
+from hdrtv.models.kunet_fast import FastParts
 from hdrtv.models.networks import new_network
 from hdrtv.models.runtime import cpu_session
 from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
-from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
+from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import ffmpeg, run_hdrtv
 from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders, pair
 
-TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\nthumbnail_size = [8, 8]\n"
+TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\ncrop_size = 32\n"
 TINY_NETWORK = (
     "kunet_width = 8\ncrop_size = 32\ncrops = 64\nreuse = 99\nbatch_size = 3\nlearning_rate = 0.003\nhalve_every = 30"
 )
@@ -44,7 +45,7 @@ def recipe(tmp_path):
 
 def test_training_learns_and_its_weights_convert(data, recipe, tmp_path):
     small = recipe(
-        "version = 1\ncrops = 60\nbatch_size = 4\nthumbnail_size = [12, 16]\nlearning_rate = 0.01\n"
+        "version = 1\ncrops = 60\nbatch_size = 4\nthumbnail_size = [12, 16]\ncrop_size = 32\nlearning_rate = 0.01\n"
         'held_out = ["b"]\nmix = {pair = 1}'
     )
     run = run_hdrtv("train", data, tmp_path / "mine.npz", "--recipe", small, "--steps", 80)
@@ -59,7 +60,7 @@ def test_training_learns_and_its_weights_convert(data, recipe, tmp_path):
 
 
 def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, tmp_path):
-    options = {"recipe": recipe(TINY_FAST + "steps = 5\nheld_out = []\nmask_loss = true")}
+    options = {"recipe": recipe(TINY_FAST + "steps = 5\nheld_out = []")}
     whole, path = hdrtv.train(data, tmp_path / "whole.npz", **options), tmp_path / "broken.npz"
     assert hdrtv.train(data, path, minutes=1e-9, **options).training["steps"] == 1
     with pytest.raises(hdrtv.OutputError, match=r"broken\.npz\.state is from a run with another recipe"):
@@ -75,26 +76,26 @@ def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, t
     [
         (BUNDLED["kunet-fast"], "kunet-fast"),
         (BUNDLED["kunet"], "kunet"),
-        (ROOT / "benchmarks/color-map.npz", "color-map"),
     ],
 )
 @torch.no_grad()
 def test_committed_tensors_fit_their_recipe_and_the_stored_graphs_compute_what_they_do(path, name):
     weights, recipe = read_checkpoint(path), read_recipe(name)
     fast = read_recipe("kunet-fast") if recipe.task == "kunet" else recipe
-    model = FastConverter(fast.map_width, fast.kunet_width, fast.thumbnail_size).eval()
+    model = FastParts(fast.map_width, fast.kunet_width).eval()
     model.load_state_dict({key: torch.tensor(value) for key, value in weights.fast.tensors.items()})
     if recipe.task == "kunet":
         tensors = {key: torch.tensor(value) for key, value in weights.network.tensors.items()}
         new_network(recipe.task, recipe.kunet_width, recipe.parts).kunet.load_state_dict(tensors)
-    rgb = torch.tensor(subtitled(lamp_picture(), outlined=False)[0]).float()  # So that every rule has work to do.
-    graphs = [(weights.fast.color_map_onnx, "rgb", rgb[100], model.color_map)]
-    if model.fields:
-        graphs.append((weights.fast.fields_onnx, "thumbnails", thumbnail(rgb[None], fast.thumbnail_size), model.fields))
-    for graph, key, given, module in graphs:
-        stored = np.concatenate(cpu_session(graph).run(None, {key: given.numpy()}), -1)
-        defined = module(given)
-        np.testing.assert_allclose(stored, torch.cat(defined, -1) if key == "rgb" else defined, atol=1e-3)
+    rgb, sketch = torch.rand(500, 3), torch.rand(1, 3, 64, 96)
+    for stored, defined in (
+        (cpu_session(weights.fast.color_map_onnx).run(None, {"rgb": rgb.numpy()}), torch.stack(model.color_map(rgb))),
+        (cpu_session(weights.fast.network_onnx).run(None, {"sketch": sketch.numpy()})[0], model.graphics(sketch)),
+    ):
+        np.testing.assert_allclose(stored, defined, atol=1e-3)
+    if name == "kunet-fast":  # From scratch, by the whole of its recipe.
+        assert weights.training["recipe"] == json.loads(json.dumps(asdict(recipe)))
+        assert weights.training["steps"] == recipe.steps and "started_from" not in weights.training
 
 
 def test_kunet_stands_on_the_bundled_fast_model_and_undoes_coding_damage(tmp_path):
@@ -116,7 +117,15 @@ def test_training_on_videos_goes_on_from_the_bundled_weights(recipe, tmp_path, s
     small = recipe("crops = 3\nbatch_size = 3")
     found = hdrtv.train(ROOM_HDR, tmp_path / "w.npz", sdr=sdr, recipe=small, steps=1, start_from="kunet-fast")
     before = read_checkpoint(BUNDLED["kunet-fast"]).fast.tensors
-    assert 0 < max(np.abs(found.fast.tensors[name] - value).max() for name, value in before.items()) < 1e-4
+    assert (
+        0
+        < max(
+            np.abs(found.fast.tensors[name] - value).max()
+            for name, value in before.items()
+            if name.endswith(("weight", "bias"))
+        )
+        < 1e-4
+    )
     assert ("clip" in found.training["recipe"]["mix"]) == (sdr is None)
     assert found.training["held_out_scores"]
 
@@ -143,9 +152,10 @@ def test_the_ntire_recipe_learns_and_writes_linear_exr(recipe, tmp_path):
 
 def test_a_pack_trains_in_short_runs_with_only_pytorch_and_numpy(data, recipe, tmp_path, monkeypatch):
     small = recipe('task = "kunet"\nkunet_width = 4\ncrops = 48\nbatch_size = 16\nsteps = 3\nheld_out = ["b"]')
-    monkeypatch.setattr(pack, "MAX_BYTES", 600_000)
+    limit = BUNDLED["kunet-fast"].stat().st_size + 300_000
+    monkeypatch.setattr(pack, "MAX_BYTES", limit)
     hdrtv.make_pack(data, tmp_path / "small.pack", recipe=small)
-    assert (tmp_path / "small.pack").stat().st_size < 600_000
+    assert (tmp_path / "small.pack").stat().st_size < limit
     assert 4 < len(pack.read_pack(tmp_path / "small.pack")[2]["sdr"]) < 48
     blocked = ["av", "numba", "onnx", "onnxruntime", "OpenEXR", "PIL", "PyOpenColorIO", "typer", "rich", "scipy"]
     blocked += ["pydantic"]

@@ -1,0 +1,57 @@
+"""Recognising colour bars. Engineers align equipment by them, so they must come out as ITU-R BT.2408 maps them.
+
+EBU, SMPTE and ARIB bars all have a band of yellow, cyan, green, magenta, red and blue, of one width and one level.
+"""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hdrtv.frames import FrameFormat
+
+ROWS, COLUMNS = 12, 128  # Of the points that are looked at.
+LEAST_ROWS = 3  # An ident or a clock may cover the others.
+LEAST_WIDTH = 0.07  # Of each bar. Those of 4:3 EBU bars in a 16:9 frame are 0.094 wide.
+BARS = ((1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1))
+
+
+def sample_points(format: FrameFormat) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the columns at which to sample a frame."""
+    sides = ((ROWS, format.height), (COLUMNS, format.width))
+    rows, columns = ((2 * np.arange(count) + 1) * side // (2 * count) for count, side in sides)
+    return rows, columns
+
+
+def is_line_up(channels: Any, top: Any, across: Any) -> Any:
+    """From R', G' and B' at the sample points, their maximum, and each column's number. NumPy or PyTorch."""
+    # Bars that were decoded with the wrong matrix are still this pure.
+    kinds = [(channel < 0.25 * top, (channel > 0.8 * top) & (top > 0.3)) for channel in channels]
+    bars = []
+    for bar in BARS:
+        red, green, blue = (kind[lit] for kind, lit in zip(kinds, bar, strict=True))
+        bars.append(_Bar.found((red & green & blue) * (across * 0 + 1), top, across))
+    fits, pitch = bars[0].is_even, bars[1].centre - bars[0].centre
+    for before, this in pairwise(bars):
+        fits = fits & this.is_even & (abs(this.level - bars[0].level) < 0.2 * bars[0].level)
+        fits = fits & (pitch > 0) & (abs(this.centre - before.centre - pitch) < 2) & (pitch < 1.4 * this.width)
+    return (fits * (pitch * 0 + 1)).sum() >= LEAST_ROWS
+
+
+class _Bar(NamedTuple):
+    """The points of one colour, in each row."""
+
+    width: Any
+    centre: Any
+    level: Any
+    is_even: Any  # Whether they are one wide, unbroken, flat stretch.
+
+    @classmethod
+    def found(cls, inside: Any, top: Any, across: Any) -> "_Bar":
+        width = inside.sum(1) + 1e-6
+        centre, level = (inside * across).sum(1) / width, (inside * top).sum(1) / width
+        spread = (inside * (across - centre[:, None]) ** 2).sum(1) / width  # An unbroken stretch has width ** 2 / 12.
+        unevenness = (inside * abs(top - level[:, None])).sum(1) / width
+        return cls(
+            width, centre, level, (width > LEAST_WIDTH * COLUMNS) & (spread < width * width / 8) & (unevenness < 0.03)
+        )

@@ -1,0 +1,30 @@
+"""The highest, the lowest and the mean of each 3x3 window of a float32 plane, in compiled code. Edges repeat."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hdrtv.compiled.jit import step
+from hdrtv.compiled.rows import f32
+
+
+def _windows(combine: Callable[[Any, Any, Any], Any]) -> Callable[[np.ndarray], np.ndarray]:
+    def over(plane: np.ndarray) -> np.ndarray:
+        height, width = plane.shape
+        result, columns = np.empty((height, width), f32), np.empty(width + 2, f32)
+        for y in range(height):
+            above, middle, below, out = plane[max(y - 1, 0)], plane[y], plane[min(y + 1, height - 1)], result[y]
+            for x in range(width):
+                columns[x + 1] = combine(above[x], middle[x], below[x])
+            columns[0], columns[width + 1] = columns[1], columns[width]
+            for x in range(width):
+                out[x] = combine(columns[x], columns[x + 1], columns[x + 2])
+        return result
+
+    return step(over)
+
+
+highest_nearby = _windows(step(lambda a, b, c: max(a, b, c)))
+lowest_nearby = _windows(step(lambda a, b, c: min(a, b, c)))
+mean_nearby = _windows(step(lambda a, b, c: (a + b + c) * f32(1 / 3)))

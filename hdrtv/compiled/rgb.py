@@ -1,0 +1,25 @@
+"""A frame's planes as a float picture."""
+
+import numpy as np
+
+from hdrtv.compiled.jit import kernel
+from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
+from hdrtv.frames import FrameFormat, Planes
+
+
+@kernel
+def _read(source: Picture, rows: np.ndarray, rgb: np.ndarray) -> None:
+    row = np.empty((3, rgb.shape[2] + 4), f32)
+    for index, y in enumerate(rows):
+        read_row(source, y, row, ONE)
+        for channel in range(3):
+            for x in range(rgb.shape[2]):
+                rgb[channel, index, x] = row[channel, x]
+
+
+def to_rgb(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
+    """A frame's own R'G'B' in 0..1, as (3, H, W) or at some rows, with chroma interpolated from where it sits."""
+    rows = np.arange(format.height) if rows is None else rows
+    rgb = np.empty((3, len(rows), format.width), f32)
+    _read(to_read(planes, format), rows, rgb)
+    return rgb
