@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,13 +37,14 @@ SECONDS = 3
 
 
 def frames_a_second(engine, task) -> float:
-    with closing(engine):
+    with closing(engine), ThreadPoolExecutor() as pool:
         distinct = frames(task.source, 2).frames
         for warm_up in (True, False):
             done, started = 0, time.perf_counter()
             while time.perf_counter() - started < SECONDS / (1 + 2 * warm_up):
                 # A new batch each time, so that it is uploaded anew.
-                converted, _ = run(engine, FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size]))
+                batch = FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size])
+                converted, _ = run(engine, batch, on_threads=pool.map)
                 for frame in converted.frames:
                     to_av_frame(frame.planes, converted.format)
                 done += engine.batch_size

@@ -1,4 +1,4 @@
-"""The ablation: each model on clean pictures and after H.264 at CRF 28. python -m benchmarks.picture PAIRS.
+"""The scores of each model, on clean pictures and after H.264 at CRF 28. python -m benchmarks.picture PAIRS.
 
 PAIRS holds sdr/FAMILY-NAME.png and hdr/FAMILY-NAME.png. Each family counts equally. Needs FFmpeg with libx264.
 """
@@ -23,25 +23,26 @@ from hdrtv.media.pictures import write_picture
 from hdrtv.quality import views
 from hdrtv.quality.signal import from_nits, matching_gain, to_nits
 
-COLOR_MAP = Path(__file__).parent / "color-map.npz"
-MODELS = ["direct", str(COLOR_MAP), "kunet-fast", "kunet"]
+MODELS = ["direct", "bt2446a", "kunet-fast", "kunet"]
 SCORES = ("delta_e_itp", "delta_e_itp_highlights", "psnr")
 
 
 def held_out_pairs(data: Path, folder: Path, each: int = 5) -> None:
     """Grade the scenes that the bundled recipe holds out. Each grader is a family."""
     from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
+    from hdrtv.training.props import find_props
     from hdrtv.training.recipe import read_recipe
     from hdrtv.training.sources import find_sources, split
 
-    recipe, rng = replace(read_recipe("kunet-fast"), coded=0.0, titles=-1.0), np.random.default_rng(0)
+    recipe, rng = replace(read_recipe("color-map"), coded=0.0), np.random.default_rng(0)
+    props = find_props(data, recipe)
     sources = split(find_sources(data), recipe.held_out)[1]
     for side in ("sdr", "hdr"):
         (folder / side).mkdir(parents=True)
     for grader, kinds in SOURCE_KINDS.items():
         for index, source in enumerate(rng.choice([each for each in sources if each.kind in kinds], each)):
-            picture = graded(grader, Loaded(source.kind, *source.shot.read()), recipe, rng)
-            name, (height, width) = f"{grader}-{index}.png", picture.drawn.shape
+            picture = graded(grader, Loaded(source.kind, *source.shot.read()), recipe, props, rng)
+            name, (height, width) = f"{grader}-{index}.png", picture.sdr.shape[:2]
             Image.fromarray(np.uint8(255 * picture.clean + 0.5)).save(folder / "sdr" / name)
             planes = tuple(np.moveaxis(np.uint16(65535 * nits_to_pq(picture.nits) + 0.5), -1, 0))
             write_picture(folder / "hdr" / name, "png", planes, hdr_picture_format(width, height), Fraction(1))
@@ -65,6 +66,15 @@ def family_means(report: hdrtv.QualityReport) -> dict[str, np.ndarray]:
     for label, *values in zip(report.series.labels, *(report.series.columns[name] for name in SCORES), strict=True):
         rows[label.split("-")[0]].append(values)
     return {family: np.ma.masked_invalid(values).mean(0).filled(np.nan) for family, values in rows.items()}
+
+
+def mean_scores(report: hdrtv.QualityReport) -> np.ndarray:
+    return np.nanmean(list(family_means(report).values()), 0)
+
+
+def scored(pairs: Path, sdr: Path, output: Path, **options) -> hdrtv.QualityReport:
+    hdrtv.convert(sdr, output, overwrite=True, **options)
+    return hdrtv.audit(output, pairs / "hdr", source=pairs / "sdr", match_exposure=True)
 
 
 def worst_ten(report: hdrtv.QualityReport, pairs: Path, converted: Path, sheet: Path) -> None:
@@ -101,10 +111,9 @@ def main() -> None:
         print(f"{'':24}{'Delta E':>10}{'highlights':>11}{'PSNR':>10}")
         for condition, sdr in inputs.items():
             for model in given.models:
-                hdrtv.convert(sdr, folder / "out", model=model, overwrite=True)
-                report = hdrtv.audit(folder / "out", pairs / "hdr", source=pairs / "sdr", match_exposure=True)
+                report = scored(pairs, sdr, folder / "out", model=model)
                 families = family_means(report)
-                rows = {f"{condition}, {Path(model).stem}": np.nanmean(list(families.values()), 0)}
+                rows = {f"{condition}, {Path(model).stem}": mean_scores(report)}
                 for label, scores in (
                     rows | ({f"  {k}": v for k, v in families.items()} if given.families else {})
                 ).items():

@@ -19,7 +19,7 @@ HDRTV = str(Path(sys.executable).with_name("hdrtv"))
 FFMPEG = ["ffmpeg", "-v", "error", "-nostdin", "-y"]
 ZSCALE = ["-vf", "zscale=p=bt2020:t=smpte2084:m=bt2020nc:r=tv:npl=203:c=topleft,format=yuv420p10le"]
 BT709 = ["-color_primaries", "bt709", "-color_trc", "bt709", "-colorspace", "bt709", "-color_range", "tv"]
-FRAMES, ENCODED_FRAMES, CRF = 300, 150, "18"
+FRAMES, ENCODED_FRAMES, CRF, REPEATS = 300, 60, "18", 3
 
 # The encoder alone, with the options that hdrtv gives it.
 ENCODE_Y4M = """
@@ -78,12 +78,12 @@ def ffmpeg_y4m(clip: Path, output: str | Path) -> list[str | Path]:
 
 def y4m(clip: Path) -> None:
     source = excerpt(clip, FRAMES)
-    for name, output in (("a pipe", "-"), ("a file", clip.with_name("out.y4m"))):
-        ours = [HDRTV, "convert", source, output, "--overwrite"]
-        theirs, fast, direct = race(5, ffmpeg_y4m(source, output), ours, [*ours, "--model", "direct"])
-        print(f"Y4M to {name}, {FRAMES} frames: FFmpeg {theirs:.2f} s")
-        for model, seconds in (("kunet-fast", fast), ("direct", direct)):
-            print(f"  {model} {seconds:.2f} s, {FRAMES / seconds:.0f} fps, {seconds / theirs:.2f} times FFmpeg's")
+    ours = [HDRTV, "convert", source, "-"]
+    variants = {"kunet-fast": [], "--graphics off": ["--graphics", "off"], "direct": ["--model", "direct"]}
+    theirs, *times = race(REPEATS, ffmpeg_y4m(source, "-"), *([*ours, *each] for each in variants.values()))
+    print(f"Y4M to standard output, {FRAMES} frames: FFmpeg {theirs:.2f} s")
+    for model, seconds in zip(variants, times, strict=True):
+        print(f"  {model} {seconds:.2f} s, {FRAMES / seconds:.0f} fps, {seconds / theirs:.2f} times FFmpeg's")
 
 
 def deep(clip: Path) -> None:
@@ -92,7 +92,7 @@ def deep(clip: Path) -> None:
     for source in sources:
         run([*FFMPEG, "-i", excerpt(clip, FRAMES), "-pix_fmt", source.stem, "-strict", "-1", source])
     run([HDRTV, "convert", sources[1], "-", "--duration", "0.04"])
-    plain, wide = race(3, *([HDRTV, "convert", source, "-"] for source in sources))
+    plain, wide = race(REPEATS, *([HDRTV, "convert", source, "-"] for source in sources))
     print(f"From Y4M: 8-bit 4:2:0 {plain:.2f} s; 10-bit 4:2:2 {wide:.2f} s, {wide / plain:.2f} times that")
     for source in sources:
         source.unlink()
@@ -103,7 +103,7 @@ def x265(clip: Path) -> None:
     run([HDRTV, "convert", source, raw, "--overwrite"])
     options = ["-c:v", "libx265", "-preset", "medium", "-crf", CRF]
     theirs, ours, alone = race(
-        3,
+        REPEATS,
         [*FFMPEG, "-i", source, *ZSCALE, *options, output],
         [HDRTV, "convert", source, output, "--overwrite", "--preset", "medium", "--crf", CRF],
         [sys.executable, "-c", ENCODE_Y4M, raw, output, CRF],
