@@ -28,7 +28,9 @@ def test_the_table_matches_the_pytorch_definition(share):
     picture = (1.2 * real_picture()).clip(0, 1)
     curves = thaw(read_checkpoint(BUNDLED["kunet-fast"]).fast).color_map
     error = np.abs(to_pq(picture, share=share) - curves.mapped(torch.tensor(picture).float(), share).numpy()) / CODE
-    assert np.quantile(error, 0.99) < 3  # The table's interpolation, and the limit to the display's gamut.
+    # The table also dims colours that would outshine brighter ones, and limits the gamut. The lift, of up to 120
+    # codes, is linear between its five nodes, which keeps it monotonic and is off by about 3% of that.
+    assert np.quantile(error, 0.99) < 4
     assert error.mean() < 0.4
 
 

@@ -117,7 +117,9 @@ def test_matching_exposure_does_what_the_scoring_script_does(shared, tmp_path):
         expected, abs=0.011
     )
     unaided = hdrtv.audit(tmp_path / "out", tmp_path / "hdr", match_exposure=True).summary
-    assert unaided["delta_e_itp"] == pytest.approx(expected[0], abs=0.1)
+    # With no source, mid-tones are picked as if from a direct mapping. The default curve is up to 20% above that at
+    # their upper end, so fewer of those count.
+    assert unaided["delta_e_itp"] == pytest.approx(expected[0], abs=0.3)
 
 
 def test_colorvideovdp_names_its_extra_if_it_is_missing(room, monkeypatch):

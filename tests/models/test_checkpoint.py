@@ -21,7 +21,7 @@ def test_a_wrong_file_is_named(tmp_path, content):
 def test_a_broken_graph_is_named(tmp_path):
     with (tmp_path / "mine.npz").open("wb") as file:
         whole = read_checkpoint(WEIGHTS)
-        replace(whole, fast=replace(whole.fast, fields_onnx=b"no graph")).write(file)
+        replace(whole, fast=replace(whole.fast, network_onnx=b"no graph")).write(file)
     with pytest.raises(InputError, match=r"mine\.npz holds a network that does not run"):
         load_model(str(tmp_path / "mine.npz"))
 

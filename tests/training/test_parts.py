@@ -125,6 +125,7 @@ def test_a_group_is_held_out_whole(tmp_path):
     ],
 )
 def test_each_ablation_switch_takes_out_its_part(switch, unused):
+    torch.manual_seed(0)  # With some weights, so narrow a network is dead and gives a constant.
     whole, ablated, picture = KUNet(4), KUNet(4, parts=replace(Parts(), **switch)), torch.rand(1, 3, 8, 8)
     ablated.load_state_dict(whole.state_dict())
     ablated(picture).sum().backward()
