@@ -1,6 +1,5 @@
 """Running the stages of a pipeline at the same time, in bounded memory."""
 
-import gc
 import os
 import threading
 from collections import deque
@@ -17,11 +16,6 @@ _END = object()
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def collect_garbage_rarely() -> None:
-    """Loading Numba makes a great many lasting objects, and searching them takes a fifth of a short job."""
-    gc.set_threshold(100_000)
 
 
 @contextmanager

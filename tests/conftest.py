@@ -8,9 +8,9 @@ import av
 import pytest
 from filelock import FileLock
 
-from hdrtv.threads import collect_garbage_rarely
+from hdrtv.process import tune_process
 
-collect_garbage_rarely()
+tune_process()
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "bunny.mp4"
 RELEASED = ROOT / "tests" / "released" / "0.2.0"

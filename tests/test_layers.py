@@ -5,7 +5,7 @@ import sys
 from tests.conftest import ROOT
 
 LEVELS = [
-    ["errors", "notices", "text", "threads"],
+    ["errors", "notices", "process", "text", "threads"],
     ["color", "files", "schema"],
     ["frames", "models", "options"],
     ["compiled"],

@@ -16,7 +16,6 @@ from hdrtv.models.highlights import HIGHLIGHT_START
 from hdrtv.models.table import GREY_STEP
 
 EDGE_DEVIATION = 0.035  # Over 3x3 cells, detail that is stronger than this is no grain.
-DETAIL_GAIN = 1.0
 MAX_SHIFT = 0.03 / (1 - HIGHLIGHT_START)  # As a highlight level.
 
 CODE = 1 / 219
@@ -102,7 +101,7 @@ def guard_maps(cells: np.ndarray, share: np.ndarray, slopes: np.ndarray, block: 
             at = np.uint32(min(position, f32(len(wanted) - 2)))
             after, part = np.uint32(at + np.uint32(1)), position - f32(at)
             ours = base[at] + part * (base[after] - base[at]) + shares[x] * (lift[at] + part * (lift[after] - lift[at]))
-            excess = ONE - f32(DETAIL_GAIN) * (wanted[at] + part * (wanted[after] - wanted[at])) / max(ours, f32(1e-6))
+            excess = ONE - (wanted[at] + part * (wanted[after] - wanted[at])) / max(ours, f32(1e-6))
             roughness = (pulls[x] - mean * mean) * f32(1 / EDGE_DEVIATION**2)
             pulls[x] = unit(excess) / (ONE + roughness * roughness)
         if block:

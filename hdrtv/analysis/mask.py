@@ -52,8 +52,10 @@ def rise(values: Array, ends: tuple[float, float]) -> Array:
 
 def opinion_of(cells: np.ndarray, logits: np.ndarray | None) -> Opinion:
     """`logits` is None for a frame with no highlights."""
-    blank = np.zeros(cells.shape[1:], f32), np.zeros(cells.shape[1:], np.int32), 1
-    mask, surfaces, count = blank if logits is None else _opinion(cells, logits)
+    if logits is None:
+        mask, surfaces, count = np.zeros(cells.shape[1:], f32), np.zeros(cells.shape[1:], np.int32), 1
+    else:
+        mask, surfaces, count = _opinion(cells, logits)
     return Opinion(
         cells[PEAK].clip(None, 1),
         _surroundings(cells),

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from hdrtv.analysis.grain import BANDED, MAX_BAND_SHIFT, ROUGH
 from hdrtv.analysis.maps import HISTORY_FRAMES, Maps
 from hdrtv.frames import FrameFormat
 from hdrtv.models.highlights import HIGHLIGHT_START, level_of
 
 CLIPPED_START = 0.96
 BLUR_PIXELS = 24.0
+MAX_BAND_SHIFT, BANDED, ROUGH = 0.75 / 219, (0.4 / 219) ** 2, (0.7 / 219) ** 2
 FORGET_AT = 0.3  # A cell that has changed by this much holds something else, and its past counts for nothing.
 CUT_AT = 0.1  # So does a whole frame whose cells have changed by this much on average.
 

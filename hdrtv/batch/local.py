@@ -15,7 +15,7 @@ from typing import Any
 
 from hdrtv.engines.availability import visible_gpus
 from hdrtv.options import Options
-from hdrtv.threads import collect_garbage_rarely
+from hdrtv.process import tune_process
 
 _CORES_PER_GPU_WORKER, _MAX_WORKERS_PER_GPU = 8, 3
 _BYTES_PER_WORKER = 3 << 30  # x265 at UHD needs about this much.
@@ -88,7 +88,7 @@ def _warm_up() -> None:
 
 def _prepare_worker(watched: Any, gpu: str | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    collect_garbage_rarely()
+    tune_process()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu

@@ -20,7 +20,7 @@ from hdrtv.cli.learn import fit, train
 from hdrtv.cli.measure import audit, check
 from hdrtv.cli.terminal import Warnings, say
 from hdrtv.errors import HdrtvError, SettingError
-from hdrtv.threads import collect_garbage_rarely
+from hdrtv.process import tune_process
 
 
 def make_app(chosen: str) -> typer.Typer:
@@ -64,7 +64,7 @@ def _ending(cause: str, error: BaseException, *otherwise: str) -> str:
 
 
 def main() -> None:
-    collect_garbage_rarely()
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("hdrtv").addHandler(Warnings())

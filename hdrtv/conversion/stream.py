@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from fractions import Fraction
 from typing import BinaryIO
 
-from hdrtv.analysis.analyser import Analyser
+from hdrtv.analysis.analyser import Analyser, Analysis
 from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.chunks import Piece, pieces, read_from
 from hdrtv.conversion.plan import presentation
@@ -17,9 +17,12 @@ from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.source import VideoInfo
 from hdrtv.media.write.encode import write_y4m
+from hdrtv.models.table import Baked
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
 from hdrtv.threads import in_thread
+
+_Analysed = tuple[Piece, list[Analysis], list[Baked]]
 
 
 @contextmanager
@@ -33,31 +36,38 @@ def converted(
     stop: int | None = None,
     read_seconds: Fraction = Fraction(0),
 ) -> Iterator[Iterator[Piece]]:
-    """Convert chunks [first, stop), decoding from `read_seconds` on. Decoding and converting each have a thread."""
+    """Convert chunks [first, stop), decoding from `read_seconds` on. Each stage has a thread."""
 
     def decoding() -> Generator[Piece, None, None]:
         with closing(decode(read_from(info, read_seconds), engine.batch_size, notify, HISTORY_FRAMES)) as batches:
             yield from _with_short_lead_in(pieces(batches, info, period, first, stop))
 
-    def converting(decoded: Iterable[Piece]) -> Generator[Piece, None, None]:
+    def analysing(decoded: Iterable[Piece]) -> Generator[_Analysed, None, None]:
         analyser, output = Analyser(converter.model), engine.task.output
         for chunk, batch, cuts in decoded:
+            batch = batch and batch.padded(output.width, output.height)
+            analyses, tables = converter.analyse(engine, batch, analyser) if batch else ([], [])
+            if chunk:
+                yield Piece(chunk, batch, cuts), analyses, tables
+
+    def applying(analysed: Iterable[_Analysed]) -> Generator[Piece, None, None]:
+        for (chunk, batch, cuts), analyses, tables in analysed:
+            result = None
             if chunk and batch:
-                batch = batch.padded(output.width, output.height)
-                result, lights, analyses = converter.convert_batch(engine, batch, analyser)
+                result, lights = engine.apply(batch, [each.maps for each in analyses], tables)
                 chunk.tally.add(batch, lights, analyses, converter.model.look, cuts)
-                yield Piece(chunk, result)
-            elif chunk:
-                yield Piece(chunk)
-            elif batch:
-                converter.analyse(engine, batch.padded(output.width, output.height), analyser)
+            yield Piece(chunk, result)
 
     def give_up() -> None:
         converter.interrupt()
         if info.pipe:
             info.pipe.close()
 
-    with in_thread(decoding(), "decode") as decoded, in_thread(converting(decoded), "convert", 1, give_up) as results:
+    with (
+        in_thread(decoding(), "decode") as decoded,
+        in_thread(analysing(decoded), "analyse") as analysed,
+        in_thread(applying(analysed), "convert", 1, give_up) as results,
+    ):
         yield results
 
 

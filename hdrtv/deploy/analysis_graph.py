@@ -109,7 +109,7 @@ class Analysis(nn.Module):
         before = position.floor().clamp(max=len(GREYS) - 2)
         first, second = (nn.functional.embedding(before.int() + each, self.slopes) for each in (0, 1))
         wanted, base, lift = (first + (position - before)[..., None] * (second - first)).unbind(-1)
-        excess = (1 - grain.DETAIL_GAIN * wanted / (base + share * lift).clamp(min=1e-6)).clamp(0, 1)
+        excess = (1 - wanted / (base + share * lift).clamp(min=1e-6)).clamp(0, 1)
         pull = excess / (1 + roughness * roughness) * (mean > HIGHLIGHT_START)
         if self.block:
             margins = [margin for count in self.size.cells[::-1] for margin in (0, -count % self.block)]

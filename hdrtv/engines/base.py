@@ -30,7 +30,7 @@ class Engine(Protocol):
     interrupted: bool  # If so, it must be opened anew.
 
     def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
-        """Run the graphics network on a sketch (3, H, W). Several threads may call this at once.
+        """Run the graphics network on a sketch (3, H, W). Threads may call this at once, and beside `apply`.
 
         It gives logits (H / 2, W / 2), which need only be right at and beside the cells that are `lit`.
         """

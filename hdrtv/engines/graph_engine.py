@@ -57,7 +57,7 @@ class GraphEngine:
         self.kind, self.label, self.interrupted = runtime.kind, runtime.label, False
         self._model, self._runtime, self._source, self._output = model, runtime, source, output
         self._constants: tuple[Baked, FrameFormat, dict[str, Tensor]] | None = None
-        self._one_sketch_at_a_time = threading.Lock()
+        self._one_graph_at_a_time = threading.Lock()
         with as_engine_errors(self.label):
             self._transfers = Transfers(runtime.device)
             spare = self._transfers.free_bytes() // 2 - COLOR_BYTES_PER_PIXEL * source.width * source.height
@@ -79,7 +79,7 @@ class GraphEngine:
 
     def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
         """Always in FP32, since a cell near the border between two answers could otherwise change with the engine."""
-        with self._one_sketch_at_a_time, as_engine_errors(self.label), self._transfers.computing():
+        with self._one_graph_at_a_time, as_engine_errors(self.label), self._transfers.computing():
             logits = self._run("graphics", sketch=self._tensor(sketch[None]))[0][0, 0].cpu().numpy()
         self._check_finite(logits)
         return logits
@@ -87,7 +87,7 @@ class GraphEngine:
     def apply(
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
-        with as_engine_errors(self.label), self._transfers.computing():
+        with self._one_graph_at_a_time, as_engine_errors(self.label), self._transfers.computing():
             # These copies make the host wait for the device, so they all come before any frame's work is queued.
             constants = [self._constant_inputs(batch.format, baked) for baked in tables]
             own_maps = [

@@ -1,0 +1,18 @@
+"""Settings for a process that is hdrtv's own: the command, or a batch's worker. The library never makes them."""
+
+import ctypes
+import gc
+import platform
+
+# glibc's numbers for `mallopt`.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+def tune_process() -> None:
+    # Loading Numba makes a great many lasting objects, and searching them takes a fifth of a short job.
+    gc.set_threshold(100_000)
+    if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
+        # Frames are made in one thread and freed in another. By default each thread would hoard its own memory, and
+        # the system would clear new pages for every frame.
+        for setting, value in ((_ARENA_MAX, 1), (_MMAP_THRESHOLD, 32 << 20), (_TRIM_THRESHOLD, 128 << 20)):
+            ctypes.CDLL(None).mallopt(setting, value)
