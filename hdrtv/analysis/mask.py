@@ -77,20 +77,22 @@ def steadied(opinions: Sequence[Opinion]) -> np.ndarray:
     if not any(each.marked_rows.any() for each in opinions):
         return now.mask
     sums, shift = np.stack([now.mask, np.ones_like(now.mask)]), np.zeros(2)
-    shifts = []
+    rows, shifts = now.marked_rows.copy(), []
     for later, earlier in pairwise(opinions[::-1]):
         shift = shift + list(map(motion.shift_between, later.profiles, earlier.profiles))
-        shifts.append((earlier, shift if abs(shift).max() > 0.25 else 0 * shift))
-    rows = now.marked_rows.copy()
-    for earlier, (down, _) in shifts:
-        rows |= (
-            earlier.marked_rows
-            | np.roll(earlier.marked_rows, -math.floor(down))
-            | np.roll(earlier.marked_rows, -math.ceil(down))
-        )
-    for earlier, (down, across) in shifts:
+        shifts.append((earlier, *(shift.tolist() if abs(shift).max() > 0.25 else (0.0, 0.0))))
+    for earlier, down, _ in shifts:
+        _mark_rows(earlier.marked_rows, down, rows)
+    for earlier, down, across in shifts:
         _add_frame(now.planes, earlier.planes, rows, down, across, sums)
     return _verdict(sums, now.surfaces, now.numbers)
+
+
+@kernel
+def _mark_rows(marked: np.ndarray, down: float, rows: np.ndarray) -> None:
+    """Mark the rows that an earlier frame marked, both where they were and where they have moved to."""
+    for y in range(len(rows)):
+        rows[y] |= marked[y] | marked[(y + math.floor(down)) % len(rows)] | marked[(y + math.ceil(down)) % len(rows)]
 
 
 @step
@@ -218,10 +220,11 @@ def _add_frame(now: Any, then: Any, rows: np.ndarray, down: float, across: float
     width = now[0].shape[1]
     wide, moved = np.empty(3 * width + 3, f32), np.empty((3, width), f32)
     for y in np.flatnonzero(rows):
-        for index in range(3):
-            _moved_row(then[index], y + down, across, wide, moved[index])
-        peak, around, said = then[0][y], then[1][y], then[2][y]
-        moved_peak, moved_around, moved_said = moved[0], moved[1], moved[2]
+        moved_peak, moved_around, moved_said = peak, around, said = then[0][y], then[1][y], then[2][y]
+        if down or across:
+            for index in range(3):
+                _moved_row(then[index], y + down, across, wide, moved[index])
+            moved_peak, moved_around, moved_said = moved[0], moved[1], moved[2]
         own_peak, own_around, total, mass = now[0][y], now[1][y], sums[0, y], sums[1, y]
         for x in range(width):
             still = _sameness(own_peak[x], peak[x], SAME_CELL)
