@@ -69,6 +69,7 @@ class Frame:
     pts: int = 0
     duration: int = 1
     captions: bytes = b""  # CEA-608 and 708 triplets, as ATSC A/53 carries them.
+    alpha: np.ndarray | None = None  # uint16 at full size, and not premultiplied. None is opaque.
 
 
 class FrameLight(NamedTuple):
@@ -104,5 +105,8 @@ class FrameBatch:
         def pad(plane: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
             return np.pad(plane, [(0, new - old) for new, old in zip(shape, plane.shape, strict=True)], "edge")
 
-        frames = (replace(frame, planes=tuple(map(pad, frame.planes, grown.plane_shapes))) for frame in self.frames)
-        return replace(self, format=grown, frames=tuple(frames))
+        def padded(frame: Frame) -> Frame:
+            alpha = None if frame.alpha is None else pad(frame.alpha, (height, width))
+            return replace(frame, planes=tuple(map(pad, frame.planes, grown.plane_shapes)), alpha=alpha)
+
+        return replace(self, format=grown, frames=tuple(map(padded, self.frames)))

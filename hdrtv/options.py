@@ -58,6 +58,11 @@ class PictureOptions(Table):
         "auto", "Find titles and logos, and hold them at white. auto is on, except under a look."
     )
 
+    @property
+    def files(self) -> list[Name]:
+        """The values that may name a file to read."""
+        return [self.model, *filter(None, [self.look])]
+
     def conflicts(self, spell: Spell) -> Iterator[str]:
         yield from super().conflicts(spell)
         if self.white > self.peak:
@@ -104,10 +109,13 @@ class Reading:
     transfer: Transfer | None = None
     full_range: bool | None = None
     deinterlace: bool | None = None
+    field_order: Literal["tff", "bff"] | None = None
+    programme: int | str | None = None
     start: Fraction | None = None
     duration: Fraction | None = None
     fps: Fraction | None = None
     salvage: bool = False
+    keeps_alpha: bool = False  # Otherwise a picture with transparency is laid over black.
     for_measuring: bool = False  # Accept HDR, and take untagged pictures of more than 8 bits as PQ BT.2020.
 
     @property
@@ -139,7 +147,9 @@ class ColorOptions(Table):
 
 
 class SourceOptions(ColorOptions):
-    deinterlace: Literal["auto", "on", "off"] = key("auto", "auto follows the source's flags.")
+    deinterlace: Literal["auto", "on", "off"] = key("auto", "auto follows the source's flags and its pictures.")
+    field_order: Literal["auto", "tff", "bff"] = key("auto", "Which field comes first: the top or the bottom.")
+    programme: int | str | None = key(None, "The number or the name of a programme in a multiplex.", metavar="NUMBER")
     start: Number | None = key(
         None,
         "Where to start: seconds or HH:MM:SS.",
@@ -163,7 +173,9 @@ class SourceOptions(ColorOptions):
     def reading(self) -> Reading:
         start, duration = (None if time is None else parse_seconds(time) for time in (self.start, self.duration))
         timing = replace(super().reading, start=start, duration=duration, fps=parse_rate(self.fps or 0))
-        return replace(timing, deinterlace={"on": True, "off": False}.get(self.deinterlace), salvage=self.salvage)
+        order = None if self.field_order == "auto" else self.field_order
+        fields = replace(timing, deinterlace={"on": True, "off": False}.get(self.deinterlace), field_order=order)
+        return replace(fields, programme=self.programme, salvage=self.salvage)
 
 
 class EngineOptions(Table):
@@ -202,6 +214,10 @@ class FileOptions(EngineOptions, SourceOptions, OutputOptions, PictureOptions):
 
 class Options(_Overwrite, FileOptions):
     """All that applies to the conversion of one file."""
+
+    @property
+    def reading(self) -> Reading:
+        return replace(super().reading, keeps_alpha=self.codec == "prores4444")
 
     def uses_gpu(self, engine: str) -> bool:
         """Whether the encoder, or `engine` in place of the option of that name, may use a GPU."""

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -108,3 +109,52 @@ def flash_and_beep(path):
             if loud.size:
                 return times[np.argmax(levels > 0.9 * levels.max())], frame.time + loud[0] / frame.sample_rate, times[0]
     raise AssertionError("no beep")
+
+
+class Sound(NamedTuple):
+    first: float  # The times of its first and its last sample.
+    last: float
+    samples: np.ndarray  # (count, channels), from -1 to 1.
+
+
+def sounds(path):
+    """Each sound track, as FFmpeg decodes it. Every frame of a track must have the same channels."""
+    with av.open(f"file:{path}") as container:
+        tracks = {stream.index: [] for stream in container.streams.audio}
+        for packet in container.demux(*container.streams.audio):
+            tracks[packet.stream.index] += packet.decode()
+    return [
+        Sound(
+            frames[0].time, frames[-1].time + frames[-1].samples / frames[-1].rate, np.vstack([*map(samples, frames)])
+        )
+        for frames in tracks.values()
+    ]
+
+
+def samples(frame):
+    values = frame.to_ndarray()
+    values = values.T if frame.format.is_planar else values.reshape(frame.samples, -1)
+    return values / (1 << 8 * values.itemsize - 1) if values.dtype.kind == "i" else values
+
+
+def cues(path, track=0):
+    """(start, end, words), counted from the first frame."""
+    with av.open(str(path)) as container:
+        origin = container.streams.video[0].start_time * float(container.streams.video[0].time_base)
+        stream, found = container.streams.subtitles[track], []
+        for packet in container.demux(stream):
+            if packet.size and (parts := stream.codec_context.decode2(packet)):
+                start = packet.pts * float(packet.time_base) - origin
+                found.append(
+                    (
+                        round(start, 2),
+                        round(start + packet.duration * float(packet.time_base), 2),
+                        parts[0].dialogue.decode(),
+                    )
+                )
+    return found
+
+
+def captions(path):
+    with av.open(str(path)) as container:
+        return [bytes(frame.side_data.get("A53_CC") or b"") for frame in container.decode(video=0)]

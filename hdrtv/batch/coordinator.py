@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -15,9 +15,8 @@ from hdrtv.batch import tasks
 from hdrtv.batch.items import REPORTS, Item
 from hdrtv.batch.receipts import Receipt
 from hdrtv.batch.results import BatchProgress, FileProgress, FileResult
-from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.errors import HdrtvError, InputError, SettingError
-from hdrtv.files.staging import writing
+from hdrtv.files.staging import WorkFolder, writing
 from hdrtv.models.catalog import model_digest
 from hdrtv.notices import notices_from_json
 
@@ -85,9 +84,6 @@ class Coordinator:
 
     def add(self, items: Iterable[Item]) -> None:
         for item in items:
-            earlier = self.results.get(item.source)
-            if earlier and earlier.status == "converted":  # By this very run, from a copy that had only stalled.
-                item = replace(item, options=item.options.model_copy(update={"overwrite": True}))
             self._waiting.append(item)
             self.results[item.source] = FileResult(str(item.source), str(item.output), "unfinished")
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.measure.material import is_material
 from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import PICTURE_FORMATS
-from hdrtv.media.read.sequence import is_pattern, visible_entries
+from hdrtv.media.read.sequence import find_sequence, is_pattern, visible_entries
 from hdrtv.media.write.codecs import CODECS
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Options, Thresholds
@@ -45,6 +46,10 @@ class Item:
         return report_path(self.folder, self.name, suffix)
 
 
+def files_of(path: Path) -> list[Path]:
+    return [each for _, each in find_sequence(path)] if is_pattern(path) else [path]
+
+
 def report_path(folder: Path, name: str, suffix: str) -> Path:
     return folder / REPORTS / f"{name}.{suffix}"
 
@@ -65,7 +70,8 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
     references: dict[str, list[Path]] = {}
     for path in filter(is_material, _files_under(job.references, job, listing) if job.references else ()):
         references.setdefault(folded(path.stem), []).append(path)
-    for source, inside in dict(_sources(job, listing, watching)).items():
+    spared = [path for same_name in references.values() for path in same_name]
+    for source, inside in dict(_sources(job, listing, watching, spared)).items():
         rules = [rule for rule in job.rules if _applies(rule, source)]
         unused = [rule for rule in unused if rule not in rules]
         if not any(rule.skip for rule in rules):
@@ -73,7 +79,7 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
                 listing.items.append(_item(job, source, inside, rules, references.get(folded(source.stem), [])))
             except SettingError as error:
                 listing.problems.append(f"{source}: {error}")
-    collisions = dict(_collisions(listing.items))
+    collisions = dict(_collisions(listing.items, spared))
     listing.problems, listing.colliding = [*listing.problems, *collisions.values()], set(collisions)
     if not watching:
         listing.problems += [f"[[files]] match = {rule.match!r} names none of the inputs" for rule in unused]
@@ -86,11 +92,16 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
     return listing
 
 
-def _sources(job: BatchJob, listing: Listing, watching: bool) -> Iterator[tuple[Path, Path]]:
-    """Yield each source with its subfolder. A folder gives its videos, or its pictures if it has no videos."""
+def _sources(job: BatchJob, listing: Listing, watching: bool, met: list[Path]) -> Iterator[tuple[Path, Path]]:
+    """Yield each source with its subfolder. A folder gives its videos, or its pictures if it has no videos.
+
+    Every file among the inputs is added to `met`, whether or not it is to be converted.
+    """
     for path in job.input_paths():
         files = list(_files_under(path, job, listing)) if path.is_dir() else [path]
         files = [each for each in files if not _is_our_output(each, job.output)]
+        with suppress(InputError):  # A pattern with no pictures fails by itself, later.
+            met += [member for each in files for member in files_of(each)]
         if path.is_dir():
             wanted = list(filter(is_video, files)) or ([] if watching else list(filter(is_picture, files)))
             if others := sorted(set(files) - set(wanted)):
@@ -150,8 +161,9 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
     return Item(source, job.output, name.as_posix(), options, reference, check, audit)
 
 
-def _collisions(items: list[Item]) -> Iterator[tuple[Path, str]]:
-    inputs = {folded(os.path.realpath(path)) for item in items for path in (item.source, item.reference) if path}
+def _collisions(items: list[Item], met: list[Path]) -> Iterator[tuple[Path, str]]:
+    named = {path for item in items for path in (item.reference, *item.options.files) if path}
+    inputs = {folded(os.path.realpath(path)) for path in (*met, *named)}
     claimed: dict[str, Item] = {}
     for item in items:
         key = folded(os.path.realpath(item.output))

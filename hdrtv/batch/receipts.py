@@ -4,19 +4,34 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from hdrtv.batch.items import Item
+from pydantic import BaseModel, Field
+
+from hdrtv.batch.items import Item, files_of
 from hdrtv.errors import InputError, OutputError
-from hdrtv.files.staging import staged_file
+from hdrtv.files.staging import write_whole
 from hdrtv.files.stamps import stamp
-from hdrtv.media.read.sequence import find_sequence, is_pattern
+from hdrtv.notices import notices_from_json
 from hdrtv.options import Options
+from hdrtv.quality.scores import CONVENTIONS
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1
 # These change how a file is made, but not what it is. The model and the look count by their content.
 _INCIDENTAL = ("engine", "device", "precision", "overwrite", "chunk_seconds", "model", "look")
+
+
+class _Stored(BaseModel, strict=True, defer_build=True):
+    source: Annotated[list[str], Field(min_length=2, max_length=2)]
+    output: Annotated[list[str], Field(min_length=2, max_length=2)]
+    frames: int
+    max_cll: int | None
+    max_fall: int | None
+    notices: list[str]
+    verdict: Literal["pass", "warn", "fail"] | None = None
+    faults: list[str] = []
+    scores: dict[str, float | None] = {}
 
 
 @dataclass
@@ -32,12 +47,8 @@ class Receipt:
     judgement: dict[str, Any] = field(default_factory=dict)
 
     def write(self, item: Item) -> None:
-        with staged_file(item.report("receipt"), overwrite=True) as staged:
-            staged.write_text(json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | asdict(self), indent=2))
-
-
-def files_of(path: Path) -> list[Path]:
-    return [each for _, each in find_sequence(path)] if is_pattern(path) else [path]
+        text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | asdict(self), indent=2)
+        write_whole(item.report("receipt"), text.encode(), overwrite=True)
 
 
 def identify(path: Path) -> list[str]:
@@ -66,14 +77,29 @@ def finished_or_replaceable(item: Item, model_digest: str) -> Receipt | None:
     return found if isinstance(found, Receipt) else None
 
 
+def _read(path: Path) -> Receipt:
+    stored = json.loads(path.read_bytes())
+    receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt)})
+    # These are all that is read from it later.
+    _Stored.model_validate(
+        stored | receipt.result | receipt.judgement | {key: stored[key] for key in ("source", "output")}
+    )
+    notices_from_json(receipt.result)
+    if (scores := receipt.judgement.get("scores")) and not (
+        scores["delta_e_itp"] >= 0 and scores.keys() <= CONVENTIONS.keys()
+    ):
+        raise ValueError(scores)
+    return receipt
+
+
 def finished(item: Item, model_digest: str) -> Receipt | str:
     """Give the receipt if the existing output is what this item would make, or else the reason that it is not."""
     try:
-        stored = json.loads(item.report("receipt").read_bytes())
-        receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt)})
-        (_, _), (_, _) = receipt.source, receipt.output
-    except (OSError, ValueError, KeyError, TypeError):
+        receipt = _read(item.report("receipt"))
+    except FileNotFoundError:
         return "already exists"
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return f"already exists, and {item.report('receipt')} cannot be read"
     if (receipt.model, receipt.settings) != (model_digest, chosen(item.options)):
         return "was made with other settings or weights"
     for path, known, reason in (

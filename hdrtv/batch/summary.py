@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from hdrtv.batch.items import REPORTS
 from hdrtv.batch.results import BatchResult, FileResult
-from hdrtv.files.staging import staged_file, writing
+from hdrtv.files.staging import write_whole, writing
 from hdrtv.quality.page import badge, escaped, page, table
 from hdrtv.quality.report import shown
 from hdrtv.quality.scores import CONVENTIONS
@@ -19,8 +19,7 @@ def write_summary(result: BatchResult, folder: Path) -> BatchResult:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     for target, text in ((path, _html(result, folder)), (path.with_suffix(".json"), result.to_json())):
-        with staged_file(target, overwrite=True) as staged:
-            staged.write_text(text, "utf-8")
+        write_whole(target, text.encode(), overwrite=True)
     return result
 
 

@@ -10,8 +10,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hdrtv.batch.items import Item
-from hdrtv.batch.receipts import Receipt, chosen, files_of, finished, finished_or_replaceable, identify
+from hdrtv.batch.items import Item, files_of
+from hdrtv.batch.receipts import Receipt, chosen, finished, finished_or_replaceable, identify
 from hdrtv.conversion.api import convert_file, result_of
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.chunked import ChunkedVideo
@@ -86,13 +86,15 @@ def begin(order: Order) -> Begun:
         if plan.period and (info.frames_expected or 10**9) > plan.period * info.frame_rate and not info.reading.salvage:
             plan = replace(plan, info=surveyed(info))
             assert plan.info.survey
-            last, gap = plan.info.survey
+            last, gap, _ = plan.info.survey
             if gap is not None and gap <= max(plan.period, MAX_KEYFRAME_GAP):
                 count = int((last - origin(info)) // plan.period) + 1
             else:
                 notices.add(Notice(NoticeKind.INFO, "converted by one worker, since the source cannot be sought in"))
         store = ChunkStore(plan)
-        store.create()
+        store.create(notices.add)
+        for _ in store.remembering_source():
+            pass
         frames = {index: len(each.chunk.tally.times) for index in store.indices() if (each := store.load(index))}
         missing = tuple(index for index in range(count) if index not in frames)
         return Begun(None, plan, missing, sum(frames.values()), tuple(notices))

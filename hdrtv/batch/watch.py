@@ -4,9 +4,8 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from hdrtv.batch.items import Item, list_items
+from hdrtv.batch.items import Item, files_of, list_items
 from hdrtv.batch.job_file import BatchJob
-from hdrtv.batch.receipts import files_of
 from hdrtv.errors import InputError
 from hdrtv.files.stamps import stamp
 from hdrtv.notices import log

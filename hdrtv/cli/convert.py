@@ -1,7 +1,6 @@
 """`hdrtv convert` and `hdrtv preview`."""
 
 import json
-import os
 import sys
 from typing import Annotated, Any
 
@@ -10,7 +9,7 @@ from typer import Argument
 import hdrtv
 from hdrtv.cli.flags import Json
 from hdrtv.cli.measure import table
-from hdrtv.cli.terminal import progress_bar, say
+from hdrtv.cli.terminal import give_up_standard_output, progress_bar, say
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.text import printable
 
@@ -31,8 +30,8 @@ def convert(
         with progress_bar("fps") as update:
             result = hdrtv.convert(source, output, on_progress=lambda now: update("Converting", *now), **options)
     except OutputError:
-        if piped:  # Or Python would try to flush the broken pipe once more on its way out, and complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if piped:
+            give_up_standard_output()
         raise
     for notice in result.notices:
         say(f"note: {notice}")

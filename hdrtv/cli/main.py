@@ -18,8 +18,8 @@ from hdrtv.cli.derender import derender
 from hdrtv.cli.flags import TABLES, with_flags
 from hdrtv.cli.learn import fit, train
 from hdrtv.cli.measure import audit, check
-from hdrtv.cli.terminal import Warnings, say
-from hdrtv.errors import HdrtvError, SettingError
+from hdrtv.cli.terminal import Warnings, give_up_standard_output, say
+from hdrtv.errors import HdrtvError, OutputError, SettingError
 from hdrtv.process import tune_process
 
 
@@ -63,6 +63,17 @@ def _ending(cause: str, error: BaseException, *otherwise: str) -> str:
     return "; ".join((f"hdrtv: {cause}", *getattr(error, "__notes__", otherwise)))
 
 
+def _run() -> None:
+    try:
+        try:
+            make_app(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="hdrtv")
+        finally:
+            print(end="", flush=True)
+    except OSError as error:  # The library gives its own errors for its own files, so this comes from printing.
+        give_up_standard_output()
+        raise OutputError(f"cannot write {error.filename or 'standard output'}: {error.strerror}") from error
+
+
 def main() -> None:
     tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
@@ -72,7 +83,7 @@ def main() -> None:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force.
             signal.signal(number, _stop)
     try:
-        make_app(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="hdrtv")
+        _run()
     except HdrtvError as error:
         say(_ending(str(error), error))
         sys.exit(2 if isinstance(error, SettingError) else 1)

@@ -22,14 +22,14 @@ CsvFile = Annotated[str | None, Option(metavar="FILE", help="Also write each fra
 OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace existing report files.")]
 
 
-def report_files(html: str | None, csv: str | None, overwrite: bool, inputs: Iterable[str]) -> list[Path]:
+def report_files(html: str | None, csv: str | None, overwrite: bool, inputs: Iterable[str | None]) -> list[Path]:
     from hdrtv.measure.report_files import check_report_path
 
     files = {suffix: Path(name) for suffix, name in ((".html", html), (".csv", csv)) if name}
     for suffix, path in files.items():
         if not path.suffix.lower().startswith(suffix[:4]):
             raise SettingError(f"--{suffix[1:]} takes a name that ends in {suffix}, not {path}")
-        check_report_path(path, overwrite, list(map(Path, inputs)))
+        check_report_path(path, overwrite, inputs)
     return list(files.values())
 
 
@@ -84,7 +84,7 @@ def audit(
     **options: Any,
 ) -> None:
     """Score a conversion against HDR ground truth."""
-    files = report_files(html, csv, overwrite, (converted, reference))
+    files = report_files(html, csv, overwrite, (converted, reference, options.get("source")))
     with progress_bar("fps") as update:
         report = hdrtv.audit(converted, reference, on_progress=lambda now: update("Scoring", *now), **options)
     finish(report, as_json, files, overwrite)

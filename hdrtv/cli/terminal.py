@@ -1,6 +1,7 @@
 """What commands show on standard error."""
 
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +13,11 @@ Update = Callable[[str, int, int | None], None]
 
 def say(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
+
+
+def give_up_standard_output() -> None:
+    """Or Python would try to flush it once more on its way out, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class Warnings(logging.Handler):

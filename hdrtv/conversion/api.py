@@ -9,22 +9,25 @@ from os import fspath
 from pathlib import Path
 from typing import Any
 
-from hdrtv.conversion.plan import make_plan, presentation
+from hdrtv.conversion.chunked import ChunkedVideo
+from hdrtv.conversion.plan import make_plan, presentation, source_files
 from hdrtv.conversion.result import Converted, ConvertResult, metadata_of
 from hdrtv.conversion.stills import convert_pictures, pair_names
 from hdrtv.conversion.stream import stream_y4m
 from hdrtv.converter import Converter
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.files.staging import Name, as_text, check_destination, check_not_source, staged_file, writing
-from hdrtv.media.container import is_picture
+from hdrtv.files.inputs import spare_inputs
+from hdrtv.files.staging import Name, WorkFolder, as_text, check_destination, staged_file, writing
+from hdrtv.media.container import is_picture, is_still
 from hdrtv.media.pictures import PICTURE_FORMATS
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.sequence import is_pattern
-from hdrtv.media.read.source import VideoInfo, probe, probe_source
+from hdrtv.media.read.source import probe, probe_source
 from hdrtv.media.write.tracks import MUXERS
 from hdrtv.notices import Notices, OnProgress, ignore, log
 from hdrtv.options import ConverterOptions, ConvertOptions, Options, Reading
-from hdrtv.threads import in_thread
+from hdrtv.threads import in_background, in_thread
 
 STANDARD_STREAM = "-"
 VIDEO_SUFFIXES = (*MUXERS, ".y4m")
@@ -86,14 +89,14 @@ def convert_file(
     """Give what was measured of the video, or of each picture. `expect` is told a file's output format beforehand."""
     piped, path, destination = source == STANDARD_STREAM, Path(source), Path(output)
     suffix = destination.suffix.lower()
-    check_not_source(destination, Path("/dev/stdin") if piped else path)
+    spare_inputs([destination], ["/dev/stdin" if piped else path, *options.files])
     to_video = output == STANDARD_STREAM or suffix in VIDEO_SUFFIXES
     if not (piped or to_video) and path.is_dir():
         sources = pair_names(path, destination, options.picture_format or "png", notices.add)
         if suffix in PICTURE_FORMATS or destination.is_file():
             raise SettingError(f"{path} is a folder, so the output must be a folder or a video, not {output}")
         return convert_pictures(converter, options, sources, notices, on_progress)
-    still = is_picture(path) and not path.is_dir() and not is_pattern(path)
+    still = is_still(path) and not path.is_dir() and not is_pattern(path)
     with _probed(source, options.reading) as info:
         if still and suffix in PICTURE_FORMATS:
             if not destination.parent.is_dir():
@@ -102,7 +105,9 @@ def convert_file(
             return convert_pictures(converter, options, {destination: path}, notices, on_progress)
         if not to_video:
             suffixes = ", ".join((*PICTURE_FORMATS, *VIDEO_SUFFIXES) if still else VIDEO_SUFFIXES)
-            raise SettingError(f"cannot convert {info.path} to {output}: the output must end in one of {suffixes}")
+            why = "it is animated, so " * (is_picture(path) and path.is_file() and not still)
+            raise SettingError(f"cannot convert {info.path} to {output}: {why}the output must end in one of {suffixes}")
+        spare_inputs([destination], source_files(info))
         notices.add(*info.notices)
         expect(presentation(options, info, notices.add).format)
         return [_convert_video(converter, options, info, output, notices, on_progress)]
@@ -130,17 +135,14 @@ def _convert_video(
     if destination.suffix.lower() == ".y4m":
         with staged_file(destination, options.overwrite) as staged, staged.open("wb") as file:
             return stream_y4m(converter, options, info, file, notices.add, on_progress)
-    # Only an encoded video needs a lock, whose library takes a while to load.
-    from hdrtv.conversion.chunk_store import WorkFolder
-    from hdrtv.conversion.chunked import ChunkedVideo
-
     check_destination(destination, options.overwrite)
     with WorkFolder(destination).held(resumable=not info.pipe), writing(destination):
         plan = make_plan(converter, options, info, destination, notices.add)
         video = ChunkedVideo(converter, plan, notices, on_progress)
-        video.store.create()
+        video.store.create(notices.add)
         if found := len(video.store.indices()):
             log.warning(f"going on from the {found} chunk{'s' * (found > 1)} in {video.store.path.parent}")
-        chunks = video.complete()
+        with in_background(video.store.remembering_source(), "digest"):
+            chunks = video.complete()
         with staged_file(destination, options.overwrite, video.store.path) as staged:
             return video.join(chunks, staged)

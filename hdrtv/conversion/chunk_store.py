@@ -2,32 +2,34 @@
 
 .hdrtv-NAME-HASH/lock
 .hdrtv-NAME-HASH/FINGERPRINT/plan.json
+.hdrtv-NAME-HASH/FINGERPRINT/source.json            When the source's status last changed, and its SHA-256.
 .hdrtv-NAME-HASH/FINGERPRINT/000007.chunk           The record, whose arrival makes the chunk done.
 .hdrtv-NAME-HASH/FINGERPRINT/000007-RANDOM.video    Never rewritten, so even two writers cannot spoil it.
 """
 
+import hashlib
 import json
-import os
+import math
 import secrets
 import shutil
 import zlib
 from array import array
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from filelock import BaseFileLock
 
 from hdrtv.conversion.chunks import Chunk
-from hdrtv.conversion.plan import Plan
-from hdrtv.errors import InputError, OutputError
+from hdrtv.conversion.plan import Plan, source_files
+from hdrtv.errors import InputError
 from hdrtv.files.archive import reading_archive, write_archive
-from hdrtv.files.locks import take_lock
-from hdrtv.files.staging import unlimited, work_folder, writing
+from hdrtv.files.staging import work_folder, work_path, write_whole
+from hdrtv.files.stamps import stamp
 from hdrtv.media.write.encode import Segment
-from hdrtv.notices import Notice, notices_from_json, notices_to_json
+from hdrtv.notices import Notice, NoticeKind, Notify, notices_from_json, notices_to_json
 from hdrtv.quality.light import LightMeter
 
 FORMAT = "hdrtv-chunk"
@@ -41,71 +43,51 @@ class Stored(NamedTuple):
     notices: tuple[Notice, ...]
 
 
-class WorkFolder:
-    """The work folder of one output, and the lock that lets only one run at a time write that output."""
-
-    def __init__(self, destination: Path) -> None:
-        self._destination, self.path = destination, work_path(destination)
-        self._lock: BaseFileLock | None = None
-
-    def acquire(self) -> None:
-        with writing(self._destination):
-            self.path.mkdir(exist_ok=True)
-            try:
-                self._lock = take_lock(self.path / "lock", wait=False)
-            except TimeoutError:
-                raise OutputError(f"another run is writing {self._destination}") from None
-            if self._lock is None:  # The storage has no locks. Two runs would waste work, but spoil no output.
-                return
-            for leftover in [*self.path.glob(".hdrtv-*"), *self.path.glob("*/.hdrtv-*")]:
-                shutil.rmtree(leftover, ignore_errors=True)
-            for leftover in self.path.glob("progress-*"):
-                leftover.unlink()
-
-    def release(self, keep: bool) -> None:
-        if not keep:
-            shutil.rmtree(self.path, ignore_errors=True)
-        if self._lock:
-            self._lock.release()
-        if not keep and self.path.exists():  # Windows and NFS keep a file for as long as it is open.
-            shutil.rmtree(self.path, ignore_errors=True)
-
-    @property
-    def holds_work(self) -> bool:
-        return any(self.path.glob("*/*.chunk"))
-
-    @property
-    def advice(self) -> str:
-        return f"the work so far is in {self.path}, and the same command goes on from it"
-
-    @contextmanager
-    def held(self, resumable: bool) -> Iterator[None]:
-        """Hold the lock. After an interruption, or a failure that left chunks, keep the folder and say so."""
-        self.acquire()
-        keep = False
-        try:
-            yield
-        except BaseException as error:
-            if keep := resumable and (not isinstance(error, Exception) or self.holds_work):
-                error.add_note(self.advice)
-            raise
-        finally:
-            self.release(keep)
-
-
-def work_path(destination: Path) -> Path:
-    name = os.fsencode(destination.name)
-    return unlimited(destination.parent) / f".hdrtv-{destination.name[:40]}-{zlib.crc32(name):08x}"
-
-
 class ChunkStore:
     def __init__(self, plan: Plan) -> None:
         self._plan, self.path = plan, work_path(plan.destination) / plan.fingerprint
 
-    def create(self) -> None:
+    def create(self, notify: Notify) -> None:
+        """Make the store. Its chunks stay unless the source was edited, which can keep its size and its date."""
+        known, status = self._known_source(), stamp(source_files(self._plan.info))
+        if known.get("status") != status and self.indices() and known.get("digest") != deque(self._digests(), 1)[0]:
+            notify(Notice(NoticeKind.INFO, "started again, since the source may have changed after the last run"))
+            self.discard()
+            known = {}
         self.path.mkdir(exist_ok=True)
+        self._remember({"status": status, "digest": known.get("digest") if self.indices() else None})
         about = {"format": "hdrtv-plan", "version": FORMAT_VERSION}
         (self.path / "plan.json").write_text(json.dumps(about | self._plan.description, indent=2, default=str))
+
+    def remembering_source(self) -> Generator[None, None, None]:
+        """Read the source through, in steps, so that a later run can tell a new owner or mode from new content."""
+        known, plan, digest = self._known_source(), self._plan, ""
+        if (
+            plan.period
+            and (plan.info.frames_expected or math.inf) > plan.period * plan.info.frame_rate
+            and not known.get("digest")
+        ):
+            for digest in self._digests():  # noqa: B007
+                yield
+            self._remember(known | {"digest": digest})
+
+    def _digests(self) -> Iterator[str]:
+        """Of ever more of the source."""
+        digest = hashlib.sha256()
+        yield ""
+        for path in source_files(self._plan.info):
+            with path.open("rb") as file:
+                while block := file.read(1 << 22):
+                    digest.update(block)
+                    yield digest.hexdigest()
+
+    def _known_source(self) -> dict[str, Any]:
+        with suppress(OSError, ValueError, TypeError, RecursionError):
+            return dict(json.loads((self.path / "source.json").read_bytes()))
+        return {}
+
+    def _remember(self, known: dict[str, Any]) -> None:
+        write_whole(self.path / "source.json", json.dumps(known).encode(), overwrite=True)
 
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)

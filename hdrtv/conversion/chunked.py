@@ -1,7 +1,7 @@
 """Making an encoded video: convert the chunks that its work folder lacks, then join them all into the finished file."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
@@ -65,18 +65,34 @@ class ChunkedVideo:
         whole = Converted(self._info, tally, self._converter.display_for(self._info.format.color), plan.engine_label)
         metadata = metadata_of([whole]) if plan.options.transfer == "pq" else None
         segments = [each.segment for each in chunks if each.segment]
-        mux(segments, plan.options.codec, plan.presentation, metadata, self._info, plan.tracks, staged)
+        with self._source_unchanged():
+            mux(segments, plan.options.codec, plan.presentation, metadata, self._info, plan.tracks, staged)
         if (written := count_frames(staged)) != len(tally.times):
             raise OutputError(f"cannot write {plan.destination}: it got only {written} of {len(tally.times)} frames")
-        if stamp(source_files(self._info), with_status=False) != plan.content_stamp:
-            raise InputError(f"{self._info.path} changed while it was being converted")
         return whole
+
+    @contextmanager
+    def _source_unchanged(self) -> Iterator[None]:
+        """Another file in the source's place can fail in any way, or in none."""
+
+        def check() -> None:
+            if not self._info.pipe and stamp(source_files(self._info), with_status=False) != self._plan.source_stamp:
+                raise InputError(f"{self._info.path} changed while it was being converted")
+
+        check()
+        try:
+            yield
+        except Exception:
+            check()
+            raise
+        check()
 
     def _convert_gap(self, index: int, seam: str | None, frames_before: int) -> int:
         """Convert from a missing chunk to the next stored one. Decoding starts ever earlier until it finds the seam."""
         stop = next((later for later in self.store.indices() if later > index), None)
         if index and not (self._info.reading.salvage or self._info.pipe):
-            self._info = surveyed(self._info)
+            with self._source_unchanged():
+                self._info = surveyed(self._info)
         # How damage is concealed depends on all that was decoded before.
         seconds, step = Fraction(0) if self._info.reading.salvage else index * self._plan.period, 8
         while True:
@@ -93,6 +109,7 @@ class ChunkedVideo:
         engine = converter.open(info.format, plan.presentation.format, notify, kind=plan.engine_kind)
         encoder = Encoding(plan.options, converter.options.threads)
         with (
+            self._source_unchanged(),
             in_background(self._scouting(wanted=stop is None), "scout") as check,
             converted(converter, engine, info, notify, plan.period, first, stop, read_seconds) as results,
         ):

@@ -18,7 +18,7 @@ from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.result import Tally
 from hdrtv.conversion.scene_cuts import CutFinder, outline
 from hdrtv.frames import Frame, FrameBatch
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.info import VideoInfo
 
 
 @dataclass(eq=False)

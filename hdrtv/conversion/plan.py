@@ -16,7 +16,7 @@ from hdrtv.converter import Converter
 from hdrtv.errors import SettingError
 from hdrtv.files.stamps import stamp
 from hdrtv.frames import hdr_video_format
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions
 from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
@@ -38,8 +38,7 @@ class Plan:
     engine_label: str
     tracks: TrackPlan
     period: Fraction  # Seconds from one chunk to the next, or 0 for a single chunk.
-    source_stamp: str
-    content_stamp: str  # Of sizes and dates alone, on which all machines agree.
+    source_stamp: str  # Of sizes and dates alone, on which all machines agree.
     model_digest: str
     software: dict[str, str]
 
@@ -79,11 +78,9 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
         notify(Notice(NoticeKind.INFO, text))
     engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)
     # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
-    stamps = secrets.token_hex() if info.pipe else stamp(source_files(info)), stamp(source_files(info), False)
+    dated = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)
     digest = converter.model.digest
-    return Plan(
-        info, destination, options, shown, engine.kind, engine.label, tracks, period, *stamps, digest, software()
-    )
+    return Plan(info, destination, options, shown, engine.kind, engine.label, tracks, period, dated, digest, software())
 
 
 def chunk_period(options: Options, info: VideoInfo) -> Fraction:
@@ -96,14 +93,18 @@ def chunk_period(options: Options, info: VideoInfo) -> Fraction:
 def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentation:
     """Choose the output's size and chroma format, which depend on the source and the codec."""
     codec, source = CODECS[options.codec], info.format
-    width, height = (max(codec.min_side, side + side % 2) for side in (source.width, source.height))
+    # Beyond 4,096 a side HEVC needs level 5, whose blocks are at least 32 wide.
+    least = max(codec.min_side, 32 if options.codec == "hevc" and max(source.width, source.height) > 4096 else 0)
+    width, height = (max(least, side + side % 2) for side in (source.width, source.height))
     if (width, height) != (source.width, source.height):
         text = f"padded {source.width}x{source.height} to {width}x{height}, which encoders accept"
         notify(Notice(NoticeKind.CHANGED, text))
     across, down = source.chroma_step
     kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
     output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
-    return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect)
+    return Presentation(
+        output, info.time_base, info.frame_rate, info.pixel_aspect, info.has_alpha and info.reading.keeps_alpha
+    )
 
 
 def software() -> dict[str, str]:

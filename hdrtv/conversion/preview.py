@@ -1,6 +1,5 @@
 """`hdrtv.preview`: single frames before and after conversion, as an SDR screen can show them. Reports use them too."""
 
-from collections import deque
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
@@ -11,19 +10,20 @@ import numpy as np
 
 from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.color.hdr10 import Hdr10Metadata
+from hdrtv.conversion.plan import source_files
 from hdrtv.conversion.result import metadata_of
 from hdrtv.conversion.stills import convert_still
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
-from hdrtv.files.staging import Name, as_text, check_not_source, staged_file
-from hdrtv.frames import FrameBatch
+from hdrtv.files.inputs import spare_inputs
+from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
-from hdrtv.media.read.source import VideoInfo, probe_source
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.source import probe_source
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 from hdrtv.options import ConverterOptions, PreviewOptions
 from hdrtv.quality import views
-from hdrtv.quality.signal import to_pq
 from hdrtv.quality.views import contact_sheet
 
 
@@ -38,9 +38,10 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
     path, destination, chosen = Path(as_text(source)), Path(as_text(output)), PreviewOptions.checked(options)
     if destination.suffix.lower() != ".png":
         raise SettingError(f"cannot write a preview to {destination}: it must end in .png")
-    check_not_source(destination, path)
+    spare_inputs([destination], [path, *chosen.files])
     with Converter(**chosen.part(ConverterOptions)) as converter, staged_file(destination, chosen.overwrite) as staged:
         info, notices = probe_source(path, chosen.reading), converter.notices
+        spare_inputs([destination], source_files(info))
         notices.add(*info.notices)
         rows: list[tuple[str, list[Any]]] = []
         for start in _starts(info, chosen.frames):
@@ -83,16 +84,12 @@ def compare(
     converter: Converter, info: VideoInfo, start: Fraction, notify: Notify, kind: str | None = None
 ) -> Comparison:
     """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
-    recent: deque[FrameBatch] = deque(maxlen=HISTORY_FRAMES + 1)
     excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
     with closing(decode(excerpt, 1, notify, HISTORY_FRAMES * converter.model.lifts)) as batches:
-        for source in batches:
-            recent.append(source)
-            if not source.is_lead_in:
-                break
-    (converted, part, found), [frame] = convert_still(converter, info, recent, ignore, kind=kind), source.frames
-    before, after = (
-        views.shrunk(to_pq(batch.frames[0].planes, batch.format), info.pixel_aspect) for batch in (source, converted)
+        source, converted, part, found = convert_still(converter, info, batches, ignore, kind=kind)
+    [frame], (before, after) = (
+        source.frames,
+        (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted)),
     )
     panels = {
         "Source": views.as_sdr(before),

@@ -13,12 +13,12 @@ from hdrtv.conversion.preview import compare, label
 from hdrtv.conversion.result import Converted, ConvertResult, Tally
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
-from hdrtv.files.staging import check_not_source
+from hdrtv.files.inputs import spare_inputs, with_members
 from hdrtv.frames import FrameFormat
 from hdrtv.measure.audit import audit
 from hdrtv.measure.footage import Footage
 from hdrtv.measure.report_files import check_report_path, write_report
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E
 from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
@@ -45,11 +45,11 @@ class Reporter:
         self._options, self._files, self._reference = options, list(map(Path, names)), None
         reference = Path(options.reference) if options.reference else None
         for path in self._files:
-            check_report_path(path, options.overwrite, (source, Path(output), reference or source))
+            check_report_path(path, options.overwrite, (source, output, reference, *options.files))
         if reference:
             if output == "-":
                 raise SettingError("--reference needs an output file to audit, not -")
-            check_not_source(Path(output), reference)
+            spare_inputs([output], with_members(reference))
             self._reference = None if reference.is_dir() else Footage(reference, ignore)
 
     def expect(self, output: FrameFormat) -> None:

@@ -10,7 +10,7 @@ from hdrtv.analysis.analyser import Analysis
 from hdrtv.color.hdr10 import Hdr10Metadata, MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.frames import FrameBatch, FrameLight
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E, Look
 from hdrtv.notices import Notice, notices_to_json
 from hdrtv.quality.light import LightMeter

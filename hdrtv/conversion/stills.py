@@ -1,6 +1,7 @@
 """Converting a picture, or a folder of pictures, to HDR pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from hdrtv.analysis.analyser import Analyser, Analysis
@@ -8,13 +9,15 @@ from hdrtv.color.spec import Transfer
 from hdrtv.conversion.result import Converted, Tally
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError, SettingError
-from hdrtv.files.staging import check_destination, publish, work_folder, writing
+from hdrtv.files.inputs import spare_inputs
+from hdrtv.files.staging import staged_files, writing
 from hdrtv.frames import FrameBatch, hdr_picture_format
-from hdrtv.media.container import PICTURE_SUFFIXES, is_picture
+from hdrtv.media.container import PICTURE_SUFFIXES, is_picture, is_still
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.decode import decode
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.sequence import visible_entries
-from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, OnProgress, Progress
 from hdrtv.options import Options
 from hdrtv.threads import in_thread
@@ -44,49 +47,48 @@ def convert_pictures(
     folder, kind = next((target.parent, PICTURE_FORMATS[target.suffix.lower()]) for target in sources)
     if kind == "exr" and options.transfer != "pq":
         raise SettingError("EXR pictures hold linear light, so they cannot be --transfer hlg")
-    for target in sources:
-        check_destination(target, options.overwrite)
+    spare_inputs(sources, [*sources.values(), *options.files])
 
     def convert_one(source: Path) -> tuple[FrameBatch, Converted]:
-        info = probe(source, options.reading)
+        if not is_still(source):
+            raise InputError(f"{source} is animated; convert it by itself, to a video")
+        info = probe(source, replace(options.reading, keeps_alpha=True))
         notices.add(*info.notices)
-        batch, *_ = decode(info, 1, notices.add)
-        return convert_still(converter, info, [batch], notices.add, len(sources))[:2]
+        return convert_still(converter, info, list(decode(info, 1, notices.add)), notices.add, len(sources))[1:3]
 
     parts, converting = [], (convert_one(source) for source in sources.values())
     with (
-        work_folder(folder if folder.is_dir() else folder.parent) as work,
+        staged_files(folder, [target.name for target in sources], options.overwrite) as work,
         in_thread(converting, "convert", on_error=converter.interrupt) as converted,
     ):
         on_progress(Progress(0, len(sources)))
         for index, (target, (batch, part)) in enumerate(zip(sources, converted, strict=True)):
             with writing(target):
-                write_picture(work / str(index), kind, batch.frames[0].planes, batch.format, part.info.pixel_aspect)
+                [frame] = batch.frames
+                write_picture(work / target.name, kind, frame.planes, batch.format, part.info.pixel_aspect, frame.alpha)
             parts.append(part)
             on_progress(Progress(index + 1, len(sources)))
-        folder.mkdir(exist_ok=True)
-        for index, target in enumerate(sources):
-            publish(work / str(index), target, options.overwrite)
     return parts
 
 
 def convert_still(
     converter: Converter,
     info: VideoInfo,
-    batches: Sequence[FrameBatch],
+    batches: Iterable[FrameBatch],
     notify: Notify,
     count: int = 1,
     kind: str | None = None,
-) -> tuple[FrameBatch, Converted, Analysis]:
-    """Convert the last of some single frames to 16-bit R'G'B'. Any others are those that came before it.
+) -> tuple[FrameBatch, FrameBatch, Converted, Analysis]:
+    """Convert the first single frame that is not lead-in to 16-bit R'G'B', and give it before and after.
 
     `count` is how many pictures the job has, and `kind` replaces --engine.
     """
     output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
     engine, tally = converter.open(info.format, output, notify, stills=True, kind=kind, frames_expected=count), Tally()
-    (*before, batch), analyser = batches, Analyser(converter.model)
-    for each in before:
-        converter.analyse(engine, each, analyser)
+    analyser, remaining = Analyser(converter.model), iter(batches)
+    while (batch := next(remaining)).is_lead_in:
+        converter.analyse(engine, batch, analyser)
     converted, lights, analyses = converter.convert_batch(engine, batch, analyser)
     tally.add(batch, lights, analyses, converter.model.look)
-    return converted, Converted(info, tally, converter.display_for(info.format.color), engine.label), analyses[0]
+    part = Converted(info, tally, converter.display_for(info.format.color), engine.label)
+    return batch, converted, part, analyses[0]

@@ -15,7 +15,7 @@ from hdrtv.engines.base import Engine
 from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import decode
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.write.encode import write_y4m
 from hdrtv.models.table import Baked
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
@@ -97,7 +97,7 @@ def stream_y4m(
 ) -> Converted:
     if options.codec != "hevc":
         raise SettingError(f"Y4M is not encoded, so it cannot be --codec {options.codec}")
-    if info.other_tracks or info.has_captions:
+    if info.stream_count - len(info.foreign_streams) > 1 or info.has_captions:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
     shown = presentation(options, info, notify)
     engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)

@@ -10,6 +10,7 @@ from hdrtv.converter import Converter
 from hdrtv.engines.availability import has_nvidia_driver, require, tensorrt_module, torch_device
 from hdrtv.engines.base import Task
 from hdrtv.errors import InputError, SettingError
+from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.frames import FrameFormat, hdr_video_format
@@ -52,6 +53,7 @@ def export(
         wanted = ExportRecipe.checked(_named(fspath(recipe), model))
     else:
         wanted = _read_recipe(Path(as_text(recipe)), model)
+    spare_inputs([destination], [recipe, *wanted.files])
     source = FrameFormat(wanted.width, wanted.height, wanted.bits, ColorSpec(), *_CHROMA[wanted.chroma])
     if suffix != ".cube":
         require("hdrtv export", "torch", "torch", "onnx")

@@ -18,7 +18,8 @@ from hdrtv.derender.fusion import fuse
 from hdrtv.derender.photographs import as_unit, exposures, listed_pictures, read_codes, require_one_size
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import read_table
-from hdrtv.files.staging import Name, check_destination, check_not_source, publish, staged_file, work_folder, writing
+from hdrtv.files.inputs import spare_inputs
+from hdrtv.files.staging import Name, check_destination, staged_file, staged_files
 from hdrtv.frames import hdr_picture_format
 from hdrtv.media.pictures import PICTURE_FORMATS, is_exr, write_exr, write_picture
 from hdrtv.threads import usable_cores
@@ -41,7 +42,7 @@ def derender_picture(camera: Name, picture: Name, output: Name, *, overwrite: bo
     """Write a picture's linear mean and standard deviation as EXR."""
     if not is_exr(Path(output)):
         raise SettingError(f"cannot write linear light to {fspath(output)}: it must end in .exr")
-    check_not_source(Path(output), Path(picture))
+    spare_inputs([output], [picture, camera])
     with staged_file(Path(output), overwrite) as staged, ThreadPoolExecutor(2, "hdrtv-derender") as pool:
         codes, model = pool.submit(read_codes, Path(picture)), load_camera(camera)
         estimate = model.derender(codes.result(), usable_cores())
@@ -73,8 +74,7 @@ def merge_exposures(
     if seconds is not None and not 1e-9 <= seconds <= 1e6:
         raise SettingError(f"--seconds must be a shutter time above zero, not {seconds:g}")
     paths, shutters = zip(*exposures(Path(stack), times).items(), strict=True)
-    for path in paths:
-        check_not_source(destination, path)
+    spare_inputs([destination], [*paths, stack, camera])
     with staged_file(destination, overwrite) as staged:
         shape = read_codes(paths[0]).shape
 
@@ -117,8 +117,7 @@ def surface_normals(
     paths = listed_pictures(table.path, [row["file"] for row in table.rows], table.path.parent)
     for name in _SURFACE_FILES:
         check_destination(folder / name, overwrite)
-        for path in (*paths, *([Path(mask)] if mask else [])):
-            check_not_source(folder / name, path)
+    spare_inputs([folder / name for name in _SURFACE_FILES], [*paths, lights, mask, camera])
     model, pictures = load_camera(camera), [read_codes(path) for path in paths]
     for path, codes in zip(paths, pictures, strict=True):
         require_one_size(path, codes.shape, paths[0], pictures[0].shape)
@@ -137,14 +136,10 @@ def surface_normals(
     normals, albedo, height = surface(pictures, linearised, directions, inside)
     shown = albedo if method == "codes" else model.baseline.to_srgb(albedo)
     views = (normals + 1) / 2 * inside[..., None], linear_to_bt1886(shown / _top(shown[inside])), height / _top(height)
-    with writing(folder):
-        folder.mkdir(exist_ok=True)
-        with work_folder(folder) as work:
-            write_exr(work / _SURFACE_FILES[0], {"RGB": albedo, "normal": normals, "height": height})
-            for name, view in zip(_SURFACE_FILES[1:], views, strict=True):
-                Image.fromarray(np.round(255 * view.clip(0, 1)).astype(np.uint8)).save(work / name)
-            for name in _SURFACE_FILES:
-                publish(work / name, folder / name, overwrite)
+    with staged_files(folder, _SURFACE_FILES, overwrite) as work:
+        write_exr(work / _SURFACE_FILES[0], {"RGB": albedo, "normal": normals, "height": height})
+        for name, view in zip(_SURFACE_FILES[1:], views, strict=True):
+            Image.fromarray(np.round(255 * view.clip(0, 1)).astype(np.uint8)).save(work / name)
     return normals, albedo, height
 
 

@@ -9,7 +9,8 @@ from hdrtv.derender.photographs import RAW_SUFFIXES, as_unit, is_jpeg, pictures_
 from hdrtv.derender.scoring import folds_of, held_out_scores
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import column_name
-from hdrtv.files.staging import Name, check_not_source, staged_file
+from hdrtv.files.inputs import spare_inputs, with_members
+from hdrtv.files.staging import Name, staged_file
 from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr
 from hdrtv.media.read.sequence import visible_entries
@@ -28,7 +29,7 @@ def calibrate(
     source = Path(pairs)
     if raw and not source.is_dir():
         raise SettingError(f"--raw goes with a folder of pictures, and {source} is none")
-    check_not_source(Path(camera), source)
+    spare_inputs([camera], with_members(source, raw))
     with staged_file(Path(camera), overwrite) as staged:
         found = pairs_from_pictures(source, Path(raw) if raw else None) if source.is_dir() else read_pairs(source)
         if (count := len(found.codes)) < MIN_PAIRS:

@@ -57,6 +57,7 @@ class GraphEngine:
         self.kind, self.label, self.interrupted = runtime.kind, runtime.label, False
         self._model, self._runtime, self._source, self._output = model, runtime, source, output
         self._constants: tuple[Baked, FrameFormat, dict[str, Tensor]] | None = None
+        self._others: dict[FrameFormat, tuple[dict[str, Graph], dict[str, Runner]]] = {}
         self._one_graph_at_a_time = threading.Lock()
         with as_engine_errors(self.label):
             self._transfers = Transfers(runtime.device)
@@ -88,6 +89,7 @@ class GraphEngine:
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
         with self._one_graph_at_a_time, as_engine_errors(self.label), self._transfers.computing():
+            self._load_for(batch.format)
             # These copies make the host wait for the device, so they all come before any frame's work is queued.
             constants = [self._constant_inputs(batch.format, baked) for baked in tables]
             own_maps = [
@@ -124,6 +126,7 @@ class GraphEngine:
 
     def close(self) -> None:
         self._runners.clear()
+        self._others.clear()
         self._constants = None
 
     def _run(self, name: str, **available: Tensor) -> Sequence[Tensor]:
@@ -142,9 +145,19 @@ class GraphEngine:
             checksums.append(checksum)
         return made, *checksums
 
+    def _load_for(self, format: FrameFormat) -> None:
+        """A source's depth or chroma format can change part of the way through, and two graphs depend on them."""
+        if (format.width, format.height) != (self._source.width, self._source.height):
+            raise ValueError(f"an engine for {self._source} was given {format}")
+        if (source := replace(format, color=self._source.color)) != self._source:
+            self._others[self._source] = self._graphs, self._runners
+            if source not in self._others:
+                graphs = build_graphs(self.task._replace(source=source), self._runtime.half, self.tiles.tile_size)
+                own = {name: self._runtime.load(graphs[name]) for name in graphs.keys() & {"read", "apply"}}
+                self._others[source] = graphs, self._runners | own
+            self._source, (self._graphs, self._runners) = source, self._others[source]
+
     def _upload(self, batch: FrameBatch) -> list[Upload]:
-        if replace(batch.format, color=self._source.color) != self._source:
-            raise ValueError(f"an engine for {self._source} was given {batch.format}")
         return self._transfers.upload([frame.planes for frame in batch.frames], batch.format)
 
     def _tensor(self, array: np.ndarray) -> Tensor:

@@ -1,8 +1,6 @@
 """The file format of weights, looks, cameras and chunks: a NumPy .npz with a JSON description. Loading runs no code."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.errors import InputError
+from hdrtv.errors import HdrtvError, InputError
 
 
 def to_member(blob: bytes) -> np.ndarray:
@@ -38,5 +36,7 @@ def reading_archive(path: Path, what: str, format: str, version: int, max_bytes:
             yield description, archive
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except (zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError, RecursionError) as error:
+    except HdrtvError:
+        raise
+    except Exception as error:  # One flipped bit can ask for a password, another compression or a vast array.
         raise InputError(f"{path} is not {what}, or it is damaged") from error

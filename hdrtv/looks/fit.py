@@ -15,7 +15,8 @@ from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.converter import Converter
 from hdrtv.derender.pairs import MIN_PAIRS
 from hdrtv.errors import InputError
-from hdrtv.files.staging import Name, as_text, check_not_source, staged_file
+from hdrtv.files.inputs import spare_inputs, with_members
+from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.looks.regression import Samples, fit_look, sample_pairs
 from hdrtv.measure.footage import Footage
 from hdrtv.measure.material import Shot, is_material, paired_shots
@@ -51,8 +52,7 @@ def fit(
     sdr: Name, hdr: Name, look: Name, *, overwrite: bool = False, on_progress: OnProgress = ignore
 ) -> dict[str, Any]:
     """Learn a look from two videos, two pictures or two folders. Gives its error on held-out frames."""
-    for source in (sdr, hdr):
-        check_not_source(Path(as_text(look)), Path(as_text(source)))
+    spare_inputs([as_text(look)], with_members(as_text(sdr), as_text(hdr)))
     with staged_file(Path(look), overwrite) as staged:
         frames = list(_frames(_shots(Path(sdr), Path(hdr)), on_progress))
         if (count := sum(len(frame.samples.rgb) for frame in frames)) < MIN_PAIRS:

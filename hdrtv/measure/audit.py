@@ -96,7 +96,7 @@ def _judge(threshold: str, limit: float, summary: dict[str, float | None], serie
     key, is_ceiling = threshold[len("max_") :].replace("delta_e", "delta_e_itp"), threshold.startswith("max_")
     name, value = CONVENTIONS[key][0], summary.get(key)
     if value is None:
-        return Finding(name, "warn", "it could not be measured on this material")
+        return Finding(name, "fail", "it could not be measured on this material, so its threshold is not met")
     worst = (np.nanargmax if is_ceiling else np.nanargmin)(series.columns[key])
     met = value <= limit if is_ceiling else value >= limit
     detail = f"{shown(value)}, where {'at most' if is_ceiling else 'at least'} {limit:g} is required"

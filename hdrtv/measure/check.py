@@ -16,14 +16,14 @@ from hdrtv.measure.footage import FOR_MEASURING, timecode_at
 from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
 from hdrtv.media.read.decode import decode
-from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, OnProgress, Progress, ignore
 from hdrtv.quality import views
 from hdrtv.quality.findings import LevelJudge
 from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
 from hdrtv.quality.light import LightMeter
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
-from hdrtv.quality.signal import to_pq
 from hdrtv.threads import in_order, in_thread, usable_cores
 
 BRIGHTEST_FRAMES = 3
@@ -126,7 +126,7 @@ def _frames(info: VideoInfo, faults: list[Finding]) -> Generator[FrameBatch, Non
 
 
 def _shot(batch: FrameBatch, at: str, levels: Levels, info: VideoInfo) -> Shot:
-    small = views.shrunk(to_pq(batch.frames[0].planes, batch.format), info.pixel_aspect)
+    small = views.shrunk_frame(batch, info.pixel_aspect)
     panels = {"Picture": views.jpeg(views.tone_mapped(small)), "In nits": views.jpeg(views.false_colour(small))}
     return Shot(
         at, f"peaks at {levels.peak_nits:.0f} nits" if batch.format.color.transfer is Transfer.PQ else "", panels

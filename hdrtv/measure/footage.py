@@ -16,7 +16,8 @@ from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.source import probe
 from hdrtv.media.timecode import retime
 from hdrtv.notices import Notice, Notify
 from hdrtv.options import Reading

@@ -17,8 +17,9 @@ from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.demux import count_frames
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.sequence import paired_files
-from hdrtv.media.read.source import VideoInfo, probe
+from hdrtv.media.read.source import probe
 from hdrtv.notices import ignore
 from hdrtv.options import Reading
 from hdrtv.quality.signal import to_pq

@@ -4,19 +4,19 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.files.staging import Name, check_destination, staged_file, work_folder, writing
+from hdrtv.files.staging import Name, check_destination, work_folder, write_whole, writing
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import QualityReport
 
 _FORMS = {".html": to_html, ".htm": to_html, ".json": QualityReport.to_json, ".csv": QualityReport.to_csv}
 
 
-def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Name | None] = ()) -> None:
     """Refuse now what `write_report` would refuse after the work is done."""
     if path.suffix.lower() not in _FORMS:
         raise SettingError(f"cannot write a report to {path}: it must end in .html, .json or .csv")
     with writing(path), work_folder(path.parent):
-        if any(path.resolve() == each.resolve() for each in inputs):
+        if any(path.resolve() == Path(each).resolve() for each in inputs if each):
             raise OutputError(f"{path} is one of this job's own files; choose another name for the report")
         check_destination(path, overwrite)
 
@@ -27,5 +27,4 @@ def write_report(report: QualityReport, path: Name, overwrite: bool = False) -> 
     check_report_path(path, overwrite)
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.
     content = _FORMS[path.suffix.lower()](report).encode("utf-8-sig" if path.suffix.lower() == ".csv" else "utf-8")
-    with staged_file(path, overwrite) as staged:
-        staged.write_bytes(content)
+    write_whole(path, content, overwrite)

@@ -20,7 +20,10 @@ VIDEO_SUFFIXES = frozenset({
 })  # fmt: skip
 
 # Playlists, which name other files, and text, which FFmpeg draws as video, are left out on purpose.
-_VIDEO_FORMATS = "mov,matroska,mpegts,mpeg,avi,mxf,flv,asf,ogg,dv,nut,ivf,gif,yuv4mpegpipe,h264,hevc,mpegvideo,m4v"
+_VIDEO_FORMATS = "mov,matroska,mpegts,mpeg,avi,mxf,flv,asf,ogg,dv,nut,ivf,gif,apng,yuv4mpegpipe,h264,hevc,mpegvideo,m4v"
+
+JOINABLE = ("mpegts", "mpeg")  # Recordings in these are joined by plain concatenation, and tracks may start anywhere.
+BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif", "apng")  # Their times are counted from the start, if at all.
 
 # PyAV 18 raises on tags that are not UTF-8 unless told otherwise. Later versions have no such option.
 _TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
@@ -58,14 +61,30 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
 
 
+def is_animated_png(path: Path) -> bool:
+    """Such a file is read as a video. It counts its frames in a chunk before the first picture."""
+    if path.suffix.lower() == ".png" and path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(8)
+            while (header := file.read(8))[4:].isalpha() and header[4:] != b"IDAT":
+                if header[4:] == b"acTL":
+                    return int.from_bytes(file.read(4)) > 1
+                file.seek(int.from_bytes(header[:4]) + 4, 1)
+    return False
+
+
+def is_still(path: Path) -> bool:
+    return is_picture(path) and not is_animated_png(path)
+
+
 def is_video(path: Path) -> bool:
     """Tell by its extension whether a file in a folder is a video. A file that the user names may have any."""
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def open_input(path: Path, **decoder_options: str) -> InputContainer:
-    picture = is_picture(path)
-    options = {"protocol_whitelist": "file"}
+def open_input(path: Path, demuxer_options: dict[str, str] | None = None, **decoder_options: str) -> InputContainer:
+    picture = is_still(path)
+    options = {"protocol_whitelist": "file"} | (demuxer_options or {})
     options |= {"pattern_type": "none"} if picture else {"format_whitelist": _VIDEO_FORMATS}
     try:
         size = path.stat().st_size

@@ -26,13 +26,16 @@ def is_exr(path: Path) -> bool:
     return path.suffix.lower() == ".exr"
 
 
-def write_picture(path: Path, kind: str, planes: Planes, format: FrameFormat, pixel_aspect: Fraction) -> None:
+def write_picture(
+    path: Path, kind: str, planes: Planes, format: FrameFormat, pixel_aspect: Fraction, alpha: np.ndarray | None = None
+) -> None:
     """Write 16-bit planes as PNG, TIFF or EXR. A PNG gets its colour tags in a cICP chunk; TIFF has no such tag."""
-    codes = np.stack(planes, -1)
+    codes = np.stack(planes if alpha is None else (*planes, alpha), -1)
     if kind == "exr":
         _write_light(path, codes, format, pixel_aspect)
         return
     layout, options = _ENCODINGS[kind]
+    layout = layout if alpha is None else layout.replace("rgb48", "rgba64")
     frame = av.VideoFrame.from_ndarray(codes, layout)
     context: Any = av.CodecContext.create(kind, "w")
     context.width, context.height, context.pix_fmt = format.width, format.height, layout
@@ -50,7 +53,10 @@ def _write_light(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_as
         "whiteLuminance": REFERENCE_WHITE_NITS,
         "pixelAspectRatio": float(pixel_aspect),
     }
-    write_exr(path, {"RGB": linear}, header)
+    if pq_codes.shape[-1] == 4:  # EXR's colours are premultiplied.
+        linear[..., 3] = pq_codes[..., 3] / np.float32(65535)
+        linear[..., :3] *= linear[..., 3:]
+    write_exr(path, {"RGBA"[: linear.shape[-1]]: linear}, header)
 
 
 def write_exr(

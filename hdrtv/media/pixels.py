@@ -4,7 +4,7 @@ import ctypes
 import gc
 import re
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import av.filter
@@ -24,6 +24,7 @@ _SITINGS = {
     "bottomleft": (0.0, 1.0),
     "bottom": (0.5, 1.0),
 }
+ALPHA_FORMAT = "yuva444p10le"
 _PLANAR = re.compile(r"(yuv[aj]?\d{3}p|gbra?p|gray)(\d+le)?")
 
 
@@ -38,17 +39,31 @@ def side_data(frame: av.VideoFrame) -> Any:
     return found
 
 
+def has_alpha(format: av.VideoFormat) -> bool:
+    return format.has_palette or any(component.is_alpha for component in format.components)
+
+
 def planar_format(format: av.VideoFormat) -> str:
     """The name of a format that holds the same codes in separate little-endian planes."""
     if _PLANAR.fullmatch(format.name):
         return format.name
     bits = min(16, max(component.bits for component in format.components))
-    depth = "" if bits <= 8 else f"{bits}le"
-    if format.is_rgb or format.has_palette:
-        return f"gbrp{depth}"
+    depth, alpha = "" if bits <= 8 else f"{bits}le", "a" * has_alpha(format)
+    if is_rgb(format):
+        return f"gbr{alpha}p{depth}"
     if len(format.components) < 3:
         return f"gray{depth}"
-    return {(2, 2): "yuv420p", (2, 1): "yuv422p"}.get(chroma_step(format), "yuv444p") + depth
+    return f"yuv{alpha}" + {(2, 2): "420p", (2, 1): "422p"}.get(chroma_step(format), "444p") + depth
+
+
+def is_rgb(format: av.VideoFormat) -> bool:
+    """Whether it is read as RGB. Grey with alpha has no planar form of its own."""
+    return format.is_rgb or format.has_palette or len(format.components) == 2
+
+
+def planar(frame: av.VideoFrame) -> av.VideoFrame:
+    name = planar_format(frame.format)
+    return frame if name == frame.format.name else frame.reformat(format=name, interpolation="BICUBIC")
 
 
 def chroma_step(format: av.VideoFormat) -> tuple[int, int]:
@@ -60,31 +75,39 @@ def chroma_origin(frame: av.VideoFrame) -> tuple[float, float]:
     step = chroma_step(frame.format)
     if step == (1, 1):
         return 0.0, 0.0
-    across, down = _SITINGS.get(_siting_name(frame), _SITINGS["left"])
+    across, down = _SITINGS.get(frame_facts(frame).siting, _SITINGS["left"])
     return across * (step[0] - 1), down * (step[1] - 1)
 
 
-def _siting_name(frame: av.VideoFrame) -> str:
-    """Find a frame's chroma siting. PyAV 18 has no attribute for it, but FFmpeg's showinfo filter logs it."""
+class FrameFacts(NamedTuple):
+    siting: str
+    pixel_aspect: Fraction | None
+    top_first: bool
+
+
+def frame_facts(frame: av.VideoFrame) -> FrameFacts:
+    """Find what PyAV 18 has no attribute for. FFmpeg's showinfo filter logs it."""
     graph = av.filter.Graph()
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
     graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
     with captured_log() as log:
         graph.vpush(frame)
         graph.vpull()
-    found = re.search(r" cl:(\w+)", "".join(message for _, _, message in log))
-    return found[1] if found else ""
+    said = dict(re.findall(r" (cl|sar|i):(\S+)", "".join(message for _, _, message in log)))
+    above, _, below = said.get("sar", "0/1").partition("/")
+    aspect = Fraction(int(above), int(below)) if int(above) > 0 < int(below) else None
+    return FrameFacts(said.get("cl", ""), aspect, said.get("i") == "T")
 
 
-def planes_of(frame: av.VideoFrame) -> Planes:
-    """View a planar frame as Y'CbCr or R'G'B' planes. A grey frame gets neutral chroma, and alpha is left out."""
+def planes_of(frame: av.VideoFrame, with_alpha: bool = False) -> Planes:
+    """View a planar frame as Y'CbCr or R'G'B' planes, then any alpha if it is wanted. Grey gets neutral chroma."""
     bits = frame.format.components[0].bits
     dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
-    planes: Any = frame.planes[:3]
+    planes: Any = frame.planes[: 3 + with_alpha]
     views = [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
     if len(views) == 1:
         return views[0], *[np.broadcast_to(np.full(frame.width, 1 << (bits - 1), dtype), views[0].shape)] * 2
-    return (views[2], views[0], views[1]) if frame.format.is_rgb else tuple(views)
+    return (views[2], views[0], views[1], *views[3:]) if frame.format.is_rgb else tuple(views)
 
 
 def pixel_format(format: FrameFormat) -> str:
@@ -97,3 +120,11 @@ def pixel_format(format: FrameFormat) -> str:
 def to_av_frame(planes: Planes, format: FrameFormat) -> av.VideoFrame:
     """Wrap converted planes for an encoder, with no copy. The frame keeps their memory alive."""
     return av.VideoFrame.from_dlpack(planes, pixel_format(format))
+
+
+def with_alpha(planes: Planes, alpha: np.ndarray | None) -> av.VideoFrame:
+    """Copy converted 4:4:4 planes and their `Frame.alpha` for an encoder."""
+    frame = av.VideoFrame(planes[0].shape[1], len(planes[0]), ALPHA_FORMAT)
+    for target, plane in zip(planes_of(frame, True), (*planes, 1023 if alpha is None else alpha >> 6), strict=True):
+        target[:] = plane
+    return frame

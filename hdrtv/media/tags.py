@@ -8,7 +8,7 @@ import av
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import InputError
 from hdrtv.media.container import is_picture
-from hdrtv.media.pixels import side_data
+from hdrtv.media.pixels import is_rgb, side_data
 from hdrtv.media.syntax.icc import read_profile
 from hdrtv.options import Reading
 
@@ -29,6 +29,8 @@ _MATRICES = {1: Matrix.BT709, 4: Matrix.BT601, 5: Matrix.BT601, 6: Matrix.BT601,
 _TRANSFERS = dict.fromkeys((1, 4, 5, 6, 7, 11, 12, 14, 15), Transfer.BT1886) | {13: Transfer.SRGB}
 HDR_TRANSFERS = {16: Transfer.PQ, 18: Transfer.HLG}
 _LINEAR = 8
+_DPX_TRANSFER_AT = 801
+_DPX_NOT_VIDEO = {1: "printing-density", 3: "logarithmic", 11: "depth", 12: "depth", 13: "ADX"}
 _HDR_SIDE_DATA = {"DOVI_RPU_BUFFER": "Dolby Vision", "DYNAMIC_HDR_PLUS": "HDR10+", "DYNAMIC_HDR_VIVID": "HDR Vivid"}
 
 
@@ -50,12 +52,17 @@ def refuse_hdr(path: Path, transfer_tag: int | None, reading: Reading) -> None:
 
 
 def resolve_color(
-    path: Path, frame: av.VideoFrame, container: ColorTags, reading: Reading
+    path: Path, frame: av.VideoFrame, container: ColorTags, reading: Reading, among_hd: bool = False
 ) -> tuple[ColorSpec, list[str]]:
-    """Give a frame's colour, and the assumptions made. Options win, then the bitstream, then the container."""
+    """Give a frame's colour, and the assumptions made. Options win, then the bitstream, then the container.
+
+    A small frame `among_hd` ones is a step down of an adaptive stream, unless it has a size of SD television.
+    """
     stream, layout, assumed = ColorTags.of(frame), frame.format, []
-    if path.suffix.lower() == ".dpx" and stream.transfer == _LINEAR:  # What FFmpeg writes, whatever the picture.
-        stream, container = stream._replace(transfer=UNSPECIFIED), ColorTags()
+    if path.suffix.lower() == ".dpx":
+        _refuse_log_dpx(path, reading)
+        if stream.transfer == _LINEAR:  # What FFmpeg writes, whatever the picture.
+            stream, container = stream._replace(transfer=UNSPECIFIED), ColorTags()
     has_profile = is_picture(path) and not reading.for_measuring
     profile_primaries, profile_transfer = _picture_profile(path, frame, reading) if has_profile else (None, None)
     for tags in (stream, container):
@@ -80,12 +87,13 @@ def resolve_color(
     transfer = reading.transfer or profile_transfer or tagged("transfer", _TRANSFERS | HDR_TRANSFERS)
     usual_transfer = Transfer.PQ if reading.for_measuring and layout.components[0].bits > 8 else Transfer.BT1886
     is_hdr = (transfer or usual_transfer) in HDR_TRANSFERS.values()
-    rgb = layout.is_rgb or layout.has_palette
+    rgb = is_rgb(layout)
     grey = not rgb and len(layout.components) < 3
     if rgb or grey:
         matrix = Matrix.RGB if rgb else Matrix.BT709
     else:
-        by_size = Matrix.BT601 if frame.width <= 1024 and frame.height <= 576 else Matrix.BT709
+        is_television = frame.width <= 720 and frame.height in (480, 486, 576)
+        by_size = Matrix.BT709 if is_hd(frame.width, frame.height) or (among_hd and not is_television) else Matrix.BT601
         by_size = Matrix.BT2020 if is_hdr or 9 in (stream.primaries, container.primaries) else by_size
         matrix = reading.matrix or tagged("matrix", _MATRICES) or guess("matrix", by_size)
     usual_primaries = Primaries.BT2020 if is_hdr or matrix is Matrix.BT2020 else Primaries.BT709
@@ -101,6 +109,20 @@ def resolve_color(
     if full_range is None:
         full_range = guess("range", "full" if rgb or grey else "limited") == "full"
     return ColorSpec(primaries, transfer, matrix, full_range), assumed
+
+
+def is_hd(width: int, height: int) -> bool:
+    return width > 1024 or height > 576
+
+
+def _refuse_log_dpx(path: Path, reading: Reading) -> None:
+    """FFmpeg reports these transfer characteristics of SMPTE ST 268 as none at all."""
+    with path.open("rb") as file:
+        code = int.from_bytes(file.read(_DPX_TRANSFER_AT + 1)[_DPX_TRANSFER_AT:])
+    if code in _DPX_NOT_VIDEO and reading.transfer is None and not reading.for_measuring:
+        raise InputError(
+            f"{path} is {_DPX_NOT_VIDEO[code]} DPX, and not SDR video; if its header is wrong, pass --source-transfer"
+        )
 
 
 def _picture_profile(path: Path, frame: av.VideoFrame, reading: Reading) -> tuple[Primaries | None, Transfer | None]:

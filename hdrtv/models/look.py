@@ -54,4 +54,6 @@ def read_look(path: Path) -> Look:
         for table, channels in zip(tables, (3, 1, 1), strict=True):
             if table.shape != (*[max(2, len(tables[0]))] * 3, channels) or not np.isfinite(table).all():
                 raise ValueError(table.shape)
+        if not (about["facts"].get("peak_nits", 0) >= 0 and min(each.min() for each in tables[1:]) >= 0):
+            raise ValueError(about["facts"])
         return Look(tables[0], tables[1], tables[2], about["facts"])

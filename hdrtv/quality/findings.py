@@ -9,8 +9,8 @@ from hdrtv.quality.levels import Levels
 from hdrtv.quality.report import Finding
 
 OVERSHOOT = 1.25  # What subsampling and coding may add to a peak.
-OVERSTATED = 2.0  # Coding also dulls small highlights, but never by this much.
 R103_SHARE = 0.01
+_OVERSTATED = "nothing comes near it, as in an excerpt of a brighter film"
 RETAGGED_NITS, RETAGGED_AVERAGE_NITS = 4000, 1000
 
 
@@ -99,8 +99,7 @@ class LevelJudge:
         declared = self._cll.nits
         facts = f"declared {declared} nits; {measured}"
         if declared > OVERSHOOT * self.strict.value + 1:
-            status: Literal["warn", "fail"] = "fail" if declared > OVERSTATED * self.strict.value + 1 else "warn"
-            return Finding("MaxCLL", status, f"{facts}; no pixel comes near it", self.strict.at)
+            return Finding("MaxCLL", "warn", f"{facts}; {_OVERSTATED}", self.strict.at)
         return self._cll.finding("MaxCLL", facts, self.strict.at)
 
     def _max_fall(self, active_share: float) -> Finding:
@@ -109,9 +108,11 @@ class LevelJudge:
         if not declared:
             return Finding("MaxFALL", "warn", f"{facts}; 0 means unknown", self.average.at)
         # Tools differ on whether black bars count, so either way passes.
-        fits = whole / OVERSHOOT - 1 <= declared <= whole / active_share * OVERSHOOT + 1
+        if declared > whole / active_share * OVERSHOOT + 1:
+            return Finding("MaxFALL", "warn", f"{facts}; {_OVERSTATED}", self.average.at)
+        fits = declared >= whole / OVERSHOOT - 1
         return Finding(
-            "MaxFALL", "pass" if fits else "fail", facts + "; off by more than 25%" * (not fits), self.average.at
+            "MaxFALL", "pass" if fits else "fail", facts + "; over by more than 25%" * (not fits), self.average.at
         )
 
     def _retagged(self) -> Finding:

@@ -24,9 +24,9 @@ def look_up(curve: np.ndarray, signal: Any) -> Any:
     return curve[index] + (position - f32(index)) * (curve[index + 1] - curve[index])
 
 
-def to_pq(planes: Planes, format: FrameFormat) -> np.ndarray:
+def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
     """HLG is taken as a 1,000-nit display shows it, and SDR with white at 203 nits."""
-    rgb, color = to_rgb(planes, format), format.color
+    rgb, color = to_rgb(planes, format, rows), format.color
     if (color.transfer, color.primaries) == (Transfer.PQ, Primaries.BT2020):
         return rgb
     signal = np.moveaxis(rgb, 0, -1).astype(float)

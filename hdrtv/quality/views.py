@@ -10,9 +10,11 @@ from PIL import Image, ImageDraw, ImageFont
 from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, linear_to_bt1886, shoulder
-from hdrtv.quality.signal import to_nits
+from hdrtv.frames import FrameBatch
+from hdrtv.quality.signal import to_nits, to_pq
 
 VIEW_SIDE = 560
+_STRIP_ROWS = 32
 _KNEE, _SHOWN_PEAK = 0.45, 1000 / REFERENCE_WHITE_NITS  # Relative to white.
 
 Scale = Sequence[tuple[float, str]]  # Where each band starts, and its colour.
@@ -32,9 +34,22 @@ DELTA_E_SCALE: Scale = (
 
 def shrunk(planes: np.ndarray, pixel_aspect: Fraction = Fraction(1)) -> np.ndarray:
     """Float planes (C, H, W) at the size of a view, with square pixels."""
-    height, width = planes.shape[1], planes.shape[2] * float(pixel_aspect)
-    size = tuple(max(1, round(side * VIEW_SIDE / max(width, height))) for side in (width, height))
+    size = _view_size(planes.shape[2], planes.shape[1], pixel_aspect)
     return np.stack([resized(plane, size) for plane in planes])
+
+
+def shrunk_frame(batch: FrameBatch, pixel_aspect: Fraction) -> np.ndarray:
+    """A batch's first frame as PQ at the size of a view. It goes in strips, since all at once can take gigabytes."""
+    format, strips = batch.format, []
+    size = _view_size(format.width, format.height, pixel_aspect)
+    for rows in np.array_split(np.arange(format.height), -(-format.height // _STRIP_ROWS)):
+        strips.append([resized(plane, (size[0], len(rows))) for plane in to_pq(batch.frames[0].planes, format, rows)])
+    return np.stack([resized(plane, size) for plane in np.concatenate(strips, 1)])
+
+
+def _view_size(width: int, height: int, pixel_aspect: Fraction) -> tuple[int, ...]:
+    sides = width * float(pixel_aspect), height
+    return tuple(max(1, round(side * VIEW_SIDE / max(sides))) for side in sides)
 
 
 def resized(plane: np.ndarray, size: Sequence[int]) -> np.ndarray:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
+from hdrtv.files.inputs import spare_inputs, with_members
 from hdrtv.files.staging import Name, staged_file
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
@@ -45,6 +46,7 @@ def train(
     if minutes is not None and not minutes > 0:
         raise SettingError(f"--minutes must be more than zero, not {minutes:g}")
     deadline = time.monotonic() + 60 * (minutes or math.inf)
+    spare_inputs([output], with_members(data, sdr, recipe, *_listed(start_from)))
     with _needing_the_extra():
         from hdrtv.training.loop import fit
         from hdrtv.training.pack import SUFFIX
@@ -81,6 +83,7 @@ def make_pack(
     on_progress: OnProgress = ignore,
 ) -> None:
     """Write a .pack file of under 50 MiB, which `train` takes as its data and which needs only PyTorch and NumPy."""
+    spare_inputs([output], with_members(data, sdr, recipe, *_listed(start_from)))
     with _needing_the_extra():
         from hdrtv.training.pack import SUFFIX, packed
 
@@ -105,9 +108,13 @@ def _with_steps(recipe: Recipe, steps: int | None) -> Recipe:
     return replace(recipe, steps=steps or recipe.steps)
 
 
+def _listed(names: Names) -> list[Name]:
+    return [names] if isinstance(names, str | PathLike) else list(names or ())
+
+
 def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | None]:
     """The weights to go on from, and the recipe with their sizes. `kunet` always needs a kunet-fast to stand on."""
-    listed = [names] if isinstance(names, str | PathLike) else list(names or ["kunet-fast"] * (recipe.task == "kunet"))
+    listed = _listed(names) or ["kunet-fast"] * (recipe.task == "kunet")
     start = None
     for name in listed:  # A later one replaces the parts that it has, as when kunet moves to another kunet-fast.
         later = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))

@@ -84,5 +84,5 @@ class RunFiles:
 
 
 def _replace(path: Path, write: Callable[[BinaryIO], None]) -> None:
-    with staged_file(path, overwrite=True) as staged, staged.open("wb") as file:
+    with staged_file(path, True, path.parent) as staged, staged.open("wb") as file:
         write(file)

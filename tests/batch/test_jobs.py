@@ -17,7 +17,7 @@ from hdrtv.batch.job_file import load_job
 from hdrtv.options import RunOptions
 from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
-from tests.tools import ffprobe, grey_frame, run_hdrtv, write_clip
+from tests.tools import ffprobe, grey_frame, read_frames, run_hdrtv, write_clip
 from tests.training.data import hdrtv1k_folders
 
 
@@ -233,3 +233,35 @@ def test_watching_converts_a_file_once_it_has_stopped_growing(tmp_path):
 
     hdrtv.run_batch(arriving.parent, tmp_path / "out", watch=True, settle=0.2, until=grow, on_progress=note, **QUICK)
     assert [(each.status, each.frames) for each in ended] == [("converted", 30)]
+
+
+def test_watching_replaces_no_finished_output(tmp_path):
+    arriving, ended = add_clip(tmp_path / "in" / "export.mkv", frames=3), []
+
+    def note(progress):
+        if progress.just_ended:
+            ended.append(progress.just_ended.status)
+            add_clip(arriving, frames=5)
+
+    hdrtv.run_batch(
+        arriving.parent, tmp_path / "out", watch=True, settle=0, until=lambda: len(ended) > 1, on_progress=note, **QUICK
+    )
+    assert ended[:2] == ["converted", "failed"] and len(read_frames(tmp_path / "out" / "export.mkv")) == 3
+
+
+def test_a_receipt_of_the_wrong_shape_fails_only_its_own_file(tmp_path):
+    for name in "ab":
+        add_clip(tmp_path / "in" / f"{name}.mkv", frames=2)
+    hdrtv.run_batch(tmp_path / "in", tmp_path / "out", **QUICK)
+    path = tmp_path / "out" / "hdrtv-reports" / "a.mkv.receipt"
+    good = json.loads(path.read_text())
+    results = [None, {}, good["result"] | {"notices": [1]}, good["result"] | {"notice_kinds": ["new"]}]
+    judgements = [[], {"verdict": "maybe"}, {"scores": {"other": 1.0}}, {"faults": 3}]
+    for bad in (
+        [],
+        *(good | {"result": each} for each in results),
+        *(good | {"judgement": each} for each in judgements),
+    ):
+        path.write_text(json.dumps(bad))
+        first, second = hdrtv.run_batch(tmp_path / "in", tmp_path / "out", **QUICK).files
+        assert "a.mkv.receipt cannot be read" in first.error and second.status == "skipped"

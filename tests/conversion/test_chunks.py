@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import hdrtv
-from hdrtv.conversion.chunk_store import WorkFolder
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.plan import make_plan
+from hdrtv.files.staging import WorkFolder
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
 from hdrtv.models.catalog import BUNDLED
@@ -59,7 +59,7 @@ def by_separate_workers(source, output, indices, **options):
         (folder := WorkFolder(output)).acquire()
         plan = make_plan(converter, chosen, surveyed(probe_source(source, chosen.reading)), output, ignore)
         video = ChunkedVideo(converter, plan, Notices(), ignore)
-        video.store.create()
+        video.store.create(ignore)
         for index in indices[::-1]:
             video.convert_chunk(index)
         folder.release(keep=True)
@@ -80,10 +80,7 @@ def test_separate_chunks_give_the_frames_times_sound_and_levels_of_a_plain_run(t
     assert_same_video(tmp_path / "split.mp4", tmp_path / "plain.mp4")
     assert packets(tmp_path / "split.mp4") == packets(tmp_path / "plain.mp4")
     assert (result.frames, result.max_cll, result.max_fall) == (plain.frames, plain.max_cll, plain.max_fall)
-    assert not redone or name in (
-        "slides.mp4",
-        "variable.mkv",
-    )  # A second before a chunk holds too few of their frames.
+    assert not redone
     assert not list(tmp_path.glob(".hdrtv-*"))
 
 
@@ -156,7 +153,7 @@ def test_a_damaged_chunk_is_made_again(tmp_path, clip, damage):
     assert_same_video(tmp_path / "out.mkv", tmp_path / "plain.mkv")
 
 
-@pytest.mark.parametrize("change", ["nothing", "setting", "weights", "source"])
+@pytest.mark.parametrize("change", ["nothing", "mode", "setting", "weights", "source"])
 def test_stale_work_is_never_used(tmp_path, change):
     source = tmp_path / "in.y4m"
     ffmpeg("-f", "lavfi", "-i", "testsrc2=s=64x64:d=1.2", "-pix_fmt", "yuv420p", source)
@@ -172,8 +169,10 @@ def test_stale_work_is_never_used(tmp_path, change):
             file.seek(500)
             file.write(b"\x80" * 50)
         os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    if change == "mode":
+        source.chmod(0o400)
     options |= {"peak": 900} if change == "setting" else {}
-    assert (first_progress(source, tmp_path / "out.mkv", **options) > 0) == (change == "nothing")
+    assert (first_progress(source, tmp_path / "out.mkv", **options) > 0) == (change in ("nothing", "mode"))
 
 
 def test_a_second_run_on_the_same_output_is_refused_and_harms_nothing(tmp_path, clip):

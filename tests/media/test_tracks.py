@@ -1,8 +1,7 @@
-import av
 import pytest
 
 import hdrtv
-from tests.tools import ffmpeg, ffprobe, packets, pcm
+from tests.tools import captions, cues, ffmpeg, ffprobe, packets, pcm
 
 FLAGS = ("default", "forced", "visual_impaired")
 
@@ -23,29 +22,6 @@ def labels(path, kind):
 def chapters(path):
     found = ffprobe(path, "-show_chapters")["chapters"]
     return [(round(float(each["start_time"]), 1), each["tags"]["title"]) for each in found]
-
-
-def cues(path, track=0):
-    """(start, end, words), counted from the first frame."""
-    with av.open(str(path)) as container:
-        origin = container.streams.video[0].start_time * float(container.streams.video[0].time_base)
-        stream, found = container.streams.subtitles[track], []
-        for packet in container.demux(stream):
-            if packet.size and (parts := stream.codec_context.decode2(packet)):
-                start = packet.pts * float(packet.time_base) - origin
-                found.append(
-                    (
-                        round(start, 2),
-                        round(start + packet.duration * float(packet.time_base), 2),
-                        parts[0].dialogue.decode(),
-                    )
-                )
-    return found
-
-
-def captions(path):
-    with av.open(str(path)) as container:
-        return [bytes(frame.side_data.get("A53_CC") or b"") for frame in container.decode(video=0)]
 
 
 def test_mkv_keeps_everything(cases, convert):

@@ -10,9 +10,9 @@ import av
 
 from hdrtv.media.container import family, open_input
 from hdrtv.media.pixels import side_data
-from hdrtv.media.read.source import VideoInfo
-from hdrtv.media.syntax.elements import video_colour_elements
-from hdrtv.media.syntax.mp4 import video_description
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax import matroska
+from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.tags import UNSPECIFIED, ColorTags
 
 _MAX_PACKETS = 600
@@ -37,18 +37,19 @@ def read_declarations(info: VideoInfo) -> Declarations:
         stream: Any = container.streams[info.stream_index]
         in_container = None
         if family(container) == "mov":
-            tracks = [each for each in container.streams if not each.disposition & av.stream.Disposition.attached_pic]
-            in_container = _from_boxes(video_description(info.path, tracks.index(stream)))
+            in_container = _from_boxes(video_description(read_track(info.path, stream.id)))
         elif family(container) == "matroska":
-            with info.path.open("rb") as file:
-                in_container = _from_elements(video_colour_elements(file))
+            entries = matroska.track_entries(matroska.read_header(info.path))[info.stream_index :]
+            colour = (entries[0] if entries else matroska.Element(0)).at(matroska.VIDEO, matroska.COLOUR)
+            elements = (*colour.children, *colour.at(matroska.MASTERING).children)
+            in_container = _from_elements({each.kind: each.data for each in elements})
         return Declarations(stream.codec_context.codec.canonical_name, in_container, _from_bitstream(container, stream))
 
 
 def _from_boxes(boxes: dict[bytes, bytes]) -> Declared:
     colour, mastering, light = (boxes.get(kind, b"").ljust(24, b"\0") for kind in (b"colr", b"mdcv", b"clli"))
     tags = ColorTags(*struct.unpack_from(">3H", colour, 4)) if colour[:4] in (b"nclx", b"nclc") else ColorTags()
-    numbers = struct.unpack(">8H2I", mastering)
+    numbers = struct.unpack_from(">8H2I", mastering)
     display = (*(numbers[at] / 50_000 for at in (4, 5, 0, 1, 2, 3, 6, 7)), numbers[8] / 10_000, numbers[9] / 10_000)
     return Declared(
         tags, display if b"mdcv" in boxes else None, struct.unpack_from(">2H", light) if b"clli" in boxes else None

@@ -1,73 +1,110 @@
-"""Deinterlacing: one progressive frame for each field."""
+"""Deinterlacing: pairing fields that were coded apart, and making a progressive frame of each field."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
 
 import av
 import av.filter
-import numpy as np
 
-from hdrtv.media.pixels import planes_of
+from hdrtv.media.pixels import frame_facts, planes_of
+from hdrtv.media.read.combing import is_combed, seen_order
+from hdrtv.media.read.scan import Interlacing, Scan
 from hdrtv.media.read.timing import Timed
 
-_BLOCK_ROWS, _BLOCK_COLUMNS = 8, 8  # Of every second column.
-_COMB_RATIO = 1.5
-_COMB_FLOOR = 4  # In 8-bit codes, as is the next.
-_STILL_BELOW = 1
+
+def woven(fields: Iterable[Timed], top_first: bool) -> Iterator[Timed]:
+    """Make a frame of each two pictures that are single fields, as HEVC codes them. A lone field fills both."""
+    held = None
+    for field in fields:
+        is_field = field.picture.interlaced_frame
+        is_first = is_field and frame_facts(field.picture).top_first == top_first
+        if held and is_field and not is_first and field.format == held.format:
+            whole = _weave(*((held, field) if top_first else (field, held)))
+            duration = held.duration + field.duration
+            yield whole._replace(pts=held.pts, duration=duration, captions=held.captions + field.captions)
+        else:
+            yield from [_weave(held, held)] if held else []
+            yield from [] if is_first else [_weave(field, field) if is_field else field]
+        held = field if is_first else None
+    yield from [_weave(held, held)] if held else []
 
 
-def to_fields(frames: Iterable[Timed], bottom_first: bool) -> Iterator[Timed]:
-    """Deinterlace with FFmpeg's bwdif. A frame with no combing is shown twice instead, which keeps all its detail.
+def _weave(top: Timed, bottom: Timed) -> Timed:
+    picture = av.VideoFrame(top.picture.width, 2 * top.picture.height, top.picture.format.name)
+    for line, field in enumerate((top, bottom)):
+        for target, plane in zip(planes_of(picture), planes_of(field.picture), strict=True):
+            if target.flags.writeable:  # A grey frame's chroma is not real.
+                target[line::2] = plane[: len(target[line::2])]
+    return top._replace(picture=picture, format=replace(top.format, height=picture.height))
 
-    The field order is each frame's own, unless `bottom_first` is set.
+
+def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[Timed]:
+    """Deinterlace the combed frames with FFmpeg's bwdif. The others are left as they are, with all their detail.
+
+    An interlaced source gives two frames for each. In any other, only the odd frame that is flagged is looked at.
     """
-    graph, previous = None, None
-    waiting: deque[Timed] = deque()
-    for frame in chain(frames, [None]):
-        if frame is not None:
-            graph = graph or _bwdif(frame.picture, bottom_first)
-            waiting.append(frame)
-        if graph is None:
-            return
-        graph.vpush(frame and frame.picture)
-        while len(waiting) > (frame is not None):  # bwdif looks one frame ahead.
-            current = waiting.popleft()
-            fields = graph.vpull(), graph.vpull()
-            neighbours = [each.picture for each in (previous, *waiting) if each]
-            if not is_combed(current.picture, neighbours):
-                fields = current.picture, current.picture
-            duration = min(current.duration, waiting[0].pts - current.pts) if waiting else current.duration
-            yield Timed(fields[0], current.pts, duration // 2, current.captions)
-            yield Timed(fields[1], current.pts + duration // 2, duration - duration // 2, b"")
-            previous = current
+    bwdif, at_field_rate = _Bwdif(), interlacing.scan is Scan.INTERLACED
+    previous, current = None, None
+    for following in chain(frames, [None]):
+        if current:
+            before, after = (
+                each.picture if each and _alike(each.picture, current.picture) else None
+                for each in (previous, following)
+            )
+            fields = [current.picture] * 2
+            suspect = at_field_rate or current.picture.interlaced_frame
+            if suspect and is_combed(current.picture, [each for each in (before, after) if each]):
+                fields = bwdif(before, current.picture, after, _order(before, current.picture, after, interlacing))
+            if at_field_rate:
+                duration = min(current.duration, following.pts - current.pts) if following else current.duration
+                half = duration // 2
+                yield current._replace(picture=fields[0], duration=half)
+                yield current._replace(
+                    picture=fields[1], pts=current.pts + half, duration=duration - half, captions=b""
+                )
+            else:
+                yield current._replace(picture=fields[0])
+        previous, current = current, following
 
 
-def _bwdif(frame: av.VideoFrame, bottom_first: bool) -> av.filter.Graph:
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
-    bwdif = graph.add("bwdif", f"mode=send_field:deint=all:parity={'bff' if bottom_first else 'auto'}")
-    graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
-    return graph
+def _alike(one: av.VideoFrame, other: av.VideoFrame) -> bool:
+    return (one.width, one.height, one.format.name) == (other.width, other.height, other.format.name)
 
 
-def is_combed(frame: av.VideoFrame, neighbours: list[av.VideoFrame]) -> bool:
-    """Tell whether some moving block differs more between adjacent lines than within a field, as combing does."""
+def _order(
+    before: av.VideoFrame | None, frame: av.VideoFrame, after: av.VideoFrame | None, interlacing: Interlacing
+) -> str:
+    if interlacing.is_doubtful:
+        seen = {seen_order(first, second) for first, second in ((before, frame), (frame, after)) if first and second}
+        if len(seen := seen - {None}) == 1:
+            return str(seen.pop())
+    return interlacing.order or "auto"
 
-    def luma(picture: av.VideoFrame) -> np.ndarray:
-        plane = planes_of(picture)[1 if picture.format.is_rgb else 0]
-        return (plane[:, ::2] >> (picture.format.components[0].bits - 8)).astype(np.int16)
 
-    def blocks(values: np.ndarray) -> np.ndarray:
-        rows, columns = len(values) // _BLOCK_ROWS, values.shape[1] // _BLOCK_COLUMNS
-        whole = np.abs(values[: rows * _BLOCK_ROWS, : columns * _BLOCK_COLUMNS])
-        strips = whole.reshape(rows, _BLOCK_ROWS, columns * _BLOCK_COLUMNS).sum(1, dtype=np.int16)
-        return strips.reshape(rows, columns, _BLOCK_COLUMNS).mean(2) / _BLOCK_ROWS
+class _Bwdif:
+    """Its result depends on three frames alone. The filter is kept while each call follows on from the last."""
 
-    own = luma(frame)
-    middle = 2 * own[2:-2]
-    combed = blocks(own[1:-3] + own[3:-1] - middle) > _COMB_RATIO * blocks(own[:-4] + own[4:] - middle) + _COMB_FLOOR
-    if not combed.any() or not neighbours:
-        return bool(combed.any())
-    return any((combed & (blocks((own - luma(other))[2:-2]) > _STILL_BELOW)).any() for other in neighbours)
+    def __init__(self) -> None:
+        self._graph = av.filter.Graph()
+        self._expected: tuple[av.VideoFrame | None, str] = None, ""
+
+    def __call__(
+        self, before: av.VideoFrame | None, frame: av.VideoFrame, after: av.VideoFrame | None, order: str
+    ) -> list[av.VideoFrame]:
+        if self._expected[0] is not frame or self._expected[1] != order:
+            self._graph = graph = av.filter.Graph()
+            source = graph.add_buffer(
+                width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+            )
+            bwdif = graph.add("bwdif", f"mode=send_field:deint=all:parity={order}")
+            graph.link_nodes(source, bwdif, graph.add("format", frame.format.name), graph.add("buffersink")).configure()
+            if before:
+                graph.vpush(before)
+            graph.vpush(frame)
+            for _ in range(2 if before else 0):
+                graph.vpull()
+        self._graph.vpush(after)
+        self._expected = after, order
+        return [self._graph.vpull(), self._graph.vpull()]

@@ -10,11 +10,12 @@ import av
 from av.container import InputContainer
 
 from hdrtv.errors import InputError
-from hdrtv.media.container import family, fraction, open_input
+from hdrtv.media.container import JOINABLE, family, open_input
+from hdrtv.media.read.clock import Clock
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax.mpegts import starts_afresh
 
-_JOINABLE = ("mpegts", "mpeg")  # Recordings in these are joined by plain concatenation, clocks and all.
 _INDEXED = ("mov", "matroska", "mxf")  # Seeking lands where it should only in these.
-_MAX_STEP_BACK, _MAX_STEP_AHEAD = 0.1, 10.0  # Seconds. A longer step is a new clock.
 _SEEK_MARGIN_SECONDS = 2
 
 
@@ -37,12 +38,23 @@ def seek_before(container: InputContainer, seconds: Fraction, keyframe_gap: Frac
     return True
 
 
-def read_packets(container: InputContainer, salvage: bool, jumps: list[Fraction] | None = None) -> Iterator[Any]:
-    """Yield all packets that hold data, with jumps of the clock closed. Each jump's offset is added to `jumps`."""
-    packets = (packet for packet in _demux(container) if packet.size)
-    if salvage and family(container) == "avi":
+def read_packets(container: InputContainer, info: VideoInfo, joins: list[Fraction] | None = None) -> Iterator[Any]:
+    """Yield the programme's packets that hold data, on one clock. The time of each join is added to `joins`."""
+    foreign = info.foreign_streams
+    packets = (packet for packet in _demux(container) if packet.size and packet.stream.index not in foreign)
+    if info.reading.salvage and family(container) == "avi":
         return _by_index(packets, container)
-    return _rejoined(packets, [] if jumps is None else jumps) if family(container) in _JOINABLE else packets
+    if family(container) not in JOINABLE:
+        return packets
+
+    def is_a_join(packet: Any) -> bool:
+        """A programme stream has no counters by which to tell a join from a loss."""
+        if family(container) != "mpegts":
+            return True
+        with info.path.open("rb") as file:
+            return packet.is_keyframe and packet.pos is not None and starts_afresh(file, packet.pos)
+
+    return Clock(info.stream_index, info.stream_count, is_a_join, [] if joins is None else joins).rejoined(packets)
 
 
 def _demux(container: InputContainer) -> Iterator[Any]:
@@ -62,29 +74,6 @@ def _by_index(packets: Iterator[Any], container: InputContainer) -> Iterator[Any
                 0, round(listed * units.setdefault(packet.stream.index, Fraction(packet.dts, listed))) - packet.dts
             )
             packet.dts, packet.pts = packet.dts + lost, None if packet.pts is None else packet.pts + lost
-        yield packet
-
-
-def _rejoined(packets: Iterator[Any], jumps: list[Fraction]) -> Iterator[Any]:
-    """Close jumps of the clock. The first stream to jump sets the offset, and the others adopt it to stay in sync."""
-    offsets, end = [Fraction(0)], Fraction(0)
-    states: dict[int, tuple[int, Fraction]] = {}  # For each stream, its part of the file and its last raw time.
-    for packet in packets:
-        if packet.dts is not None and packet.pts is not None:
-            time_base, part = fraction(packet.time_base), len(offsets) - 1
-            if packet.stream.type in ("video", "audio"):
-                raw = packet.dts * time_base
-                part, last = states.get(packet.stream.index, (part, raw))
-                if not -_MAX_STEP_BACK <= raw - last <= _MAX_STEP_AHEAD:
-                    part += 1
-                    if part == len(offsets):
-                        offsets.append(end - packet.pts * time_base)
-                        jumps.append(offsets[-1])
-                ends = (packet.pts + (packet.duration or 0)) * time_base + offsets[part]
-                end = max(end, ends) if states else ends
-                states[packet.stream.index] = part, raw
-            ticks = round(offsets[part] / time_base)
-            packet.pts, packet.dts = packet.pts + ticks, packet.dts + ticks
         yield packet
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import SettingError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
-from hdrtv.media.pixels import planar_format, planes_of
-from hdrtv.media.read.source import check_picture_size, describe_frame
+from hdrtv.media.pixels import planar, planes_of
+from hdrtv.media.read.alpha import split_alpha
+from hdrtv.media.read.describe import check_picture_size, describe_frame
 from hdrtv.media.tags import ColorTags
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Reading
@@ -36,8 +37,8 @@ class FrameUnpacker:
                 self._notify(notice)
         if frame.interlaced_frame:
             self._notify(Notice(NoticeKind.INFO, "some frames are flagged as interlaced, and were left so"))
-        planar = frame.reformat(format=planar_format(frame.format), interpolation="BICUBIC")
-        return FrameBatch(self._last[1], (Frame(planes_of(planar)),))
+        planes, _ = split_alpha(planes_of(planar(frame), with_alpha=True), self._last[1], False, self._notify)
+        return FrameBatch(self._last[1], (Frame(planes),))
 
     def _from_array(self, rgb: Any) -> FrameBatch:
         """An array is full-range BT.709 R'G'B' for a BT.1886 display, unless the options say otherwise."""

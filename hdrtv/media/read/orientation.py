@@ -1,6 +1,7 @@
 """Rotation and mirroring. They are applied to the pixels, since Y4M, PNG and many players ignore the flag."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -38,6 +39,9 @@ class Orientation:
         return FrameFormat(
             stored.height, stored.width, stored.bits, stored.color, stored.chroma_step[::-1], origins[::-1]
         )
+
+    def aspect(self, stored: Fraction) -> Fraction:
+        return 1 / stored if self.transpose else stored
 
     def apply(self, planes: Planes) -> Planes:
         if self == Orientation():

@@ -1,43 +1,60 @@
 """Reading and decoding a source, while watching for every sign that part of it is missing or corrupt."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
 
 from hdrtv.errors import InputError
-from hdrtv.media.container import DECODER_OPTIONS, family, open_input
+from hdrtv.frames import FrameFormat
+from hdrtv.media.container import BARE_STREAMS, DECODER_OPTIONS, family, fraction, is_animated_png, open_input
+from hdrtv.media.pixels import frame_facts
 from hdrtv.media.read.demux import read_packets, seek_before, stamp
-from hdrtv.media.read.source import Survey, VideoInfo
+from hdrtv.media.read.describe import check_one_page, describe_frame
+from hdrtv.media.read.info import LEAD_IN_FRAMES, Survey, VideoInfo
+from hdrtv.media.read.orientation import Orientation
+from hdrtv.media.read.samples import decoder_of
 from hdrtv.media.read.truncation import missing_samples, missing_time
 from hdrtv.media.syntax.elements import OUTLINED, OutlineCheck
+from hdrtv.media.tags import ColorTags, is_hd
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _MAX_LISTED = 100
-_LEAD_IN_SECONDS = 1  # Decoding starts from a keyframe at least this long before an excerpt, for open GOPs and lead-in.
 _MAX_HELD_PACKETS = 3000
-_BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif")  # Their times are counted from the start, if at all.
+
+
+class Decoded(NamedTuple):
+    """A frame as it was stored, with `pts` in the source's time base."""
+
+    picture: av.VideoFrame
+    format: FrameFormat
+    pixel_aspect: Fraction
+    orientation: Orientation
 
 
 class Reader:
-    """Decodes frames, with `pts` in the source's time base. Damage is an error, or under --salvage a notice."""
+    """Decodes frames. Damage is an error, or under --salvage a notice."""
 
     def __init__(self, info: VideoInfo, notify: Notify) -> None:
         self._info, self._notify = info, notify
         self._count, self._listed, self._starts_clean = 0, 0, True
-        self.clock_jumps: list[Fraction] = []
+        self.joins: list[Fraction] = []
+        self._formats: dict[object, FrameFormat] = {}
+        self._aspects: set[Fraction] = set()
         self._first_pts: int | None = None
         self._seconds = float(info.first_frame_seconds)  # How far decoding has got.
 
-    def frames(self) -> Generator[av.VideoFrame, None, None]:
+    def frames(self) -> Generator[Decoded, None, None]:
         info, last = self._info, None
         stop = info.window[1]
-        for frame in self._pictures() if info.sequence else self._stream():
+        for decoded in self._pictures() if info.sequence else self._stream():
+            frame = decoded.picture
             if frame.pts is not None:
                 self._seconds = frame.pts * float(info.stored_time_base)
             if self._listed and last is not None and self._seconds - last > 1.5 / info.stored_rate:
@@ -46,7 +63,7 @@ class Reader:
                 self._damaged("a frame is corrupt")
             last = self._seconds
             self._count += 1
-            yield frame
+            yield decoded
         if not self._count:
             raise InputError(
                 f"{info.path} has no frame that can be decoded" + " from --start on" * bool(info.reading.start)
@@ -72,11 +89,14 @@ class Reader:
         text = damage if self._listed <= _MAX_LISTED else "there is more, which is not listed"
         self._notify(Notice(NoticeKind.DAMAGE, text))
 
-    def _pictures(self) -> Iterator[av.VideoFrame]:
+    def _pictures(self) -> Iterator[Decoded]:
         start = self._info.window[0] or 0
         for number, path in self._info.sequence:
-            if number * self._info.stored_time_base < start - _LEAD_IN_SECONDS:
+            if number * self._info.stored_time_base < start - self._info.lead_in_seconds:
                 continue
+            check_one_page(path)
+            if is_animated_png(path):
+                raise InputError(f"{path} is animated, so it cannot be one frame of a sequence")
             try:
                 with open_input(path) as container:
                     context = container.streams.video[0].codec_context
@@ -89,18 +109,46 @@ class Reader:
                 self._list(f"{path} cannot be read")
                 continue
             frame.pts, frame.duration = number, 1
-            yield frame
+            # Each picture has a profile of its own, and is turned in its own way.
+            aspect = self._info.aspect_of(frame_facts(frame).pixel_aspect or self._info.coded_aspect)
+            yield Decoded(frame, self._described(path, frame, ColorTags()), aspect, Orientation.of(frame))
 
-    def _stream(self) -> Iterator[av.VideoFrame]:
+    def _described(self, path: Path, frame: av.VideoFrame, container_tags: ColorTags) -> FrameFormat:
+        stored = self._info.stored
+        format, notices = describe_frame(
+            path, frame, container_tags, self._info.reading, is_hd(stored.width, stored.height)
+        )
+        for notice in notices:
+            self._notify(notice)
+        return format
+
+    def _from_stream(self, frame: av.VideoFrame, decoder: Any) -> Decoded:
+        """Anything about a frame can change where streams were joined, even to HDR."""
+        info = self._info
+        kind = frame.width, frame.height, frame.format.name, ColorTags.of(frame)
+        if kind not in self._formats:
+            self._formats[kind] = self._described(info.path, frame, info.container_tags)
+        # The decoder's aspect runs ahead of its frames, but is quick to ask for.
+        self._aspects.add(fraction(decoder.sample_aspect_ratio or 1))
+        is_steady = self._aspects == {info.coded_aspect or 1}
+        aspect = info.stored_aspect if is_steady else info.aspect_of(frame_facts(frame).pixel_aspect)
+        return Decoded(frame, self._formats[kind], aspect, info.orientation)
+
+    def _stream(self) -> Iterator[Decoded]:
         pipe = self._info.pipe
         with pipe.open(last_time=True) if pipe else open_input(self._info.path) as container:
-            stream: Any = container.streams[self._info.stream_index]
+            stream: Any = next(
+                (each for each in container.streams.video if each.index == self._info.stream_index), None
+            )
+            if stream is None or stream.codec_context is None:
+                raise InputError(f"{self._info.path} changed while it was being read")
+            decoder = decoder_of(stream)
             # With frame threads, an error arrives late and can take good frames with it.
-            stream.codec_context.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
-            stream.codec_context.options = dict(DECODER_OPTIONS)
+            decoder.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
+            decoder.options = dict(DECODER_OPTIONS)
             for packet in self._from_start(self.video_packets(container)):
                 try:
-                    frames = stream.decode(packet)
+                    frames = decoder.decode(packet)
                 except av.FFmpegError:
                     if self._count or self._starts_clean:
                         self._damaged("a frame cannot be decoded")
@@ -108,10 +156,10 @@ class Reader:
                 for frame in frames:
                     if family(container) == "avi":
                         # AVI stores only decoding order. FFmpeg's presentation times are shuffled by B-frames.
-                        frame.pts = None if frame.dts is None else frame.dts - stream.codec_context.reorder_depth
+                        frame.pts = None if frame.dts is None else frame.dts - decoder.reorder_depth
                     elif not self._count and None not in (frame.pts, self._first_pts) and frame.pts > self._first_pts:
                         self._damaged("the frames before this cannot be decoded")
-                    yield frame
+                    yield self._from_stream(frame, decoder)
 
     def _from_start(self, packets: Iterator[Any]) -> Iterator[Any]:
         """Skip the packets that an excerpt does not need, and end with the None that drains the decoder."""
@@ -128,7 +176,7 @@ class Reader:
                 if not self._starts_clean and start is None:
                     text = "starts in mid-GOP; skipped the packets before its first whole frame"
                     self._notify(Notice(NoticeKind.MID_GOP, f"{self._info.reading.subject} {text}"))
-            early = start is not None and when is not None and when * time_base < start - _LEAD_IN_SECONDS
+            early = start is not None and when is not None and when * time_base < start - self._info.lead_in_seconds
             if early and packet.is_keyframe:
                 held.clear()
             held.append(packet)
@@ -143,14 +191,19 @@ class Reader:
         watched: dict[int, Any] = {}
         read: Counter[int] = Counter()
         with ExitStack() as stack:
-            outline, skipped = None, False
+            outline, skipped, told = None, False, 0
             try:
-                skipped = seek_before(
-                    container, info.window[0] or Fraction(0), info.survey and info.survey.keyframe_gap
+                early = (info.window[0] or 0) - info.lead_in_seconds + 1
+                skipped = bool(info.window[0]) and seek_before(
+                    container, early, info.survey and info.survey.keyframe_gap
                 )
                 if family(container) in OUTLINED and not skipped:
                     outline = OutlineCheck(stack.enter_context(info.path.open("rb")), family(container))
-                for packet in read_packets(container, info.reading.salvage, self.clock_jumps):
+                for packet in read_packets(container, info, self.joins):
+                    for at in self.joins[told:_MAX_LISTED]:
+                        text = f"closed a jump of the clock at {self._clock(float(at))}, where recordings were joined"
+                        self._notify(Notice(NoticeKind.CHANGED, text))
+                        told += 1
                     read[packet.stream.index] += 1
                     if (when := stamp(packet)) is not None:
                         end_seconds = max(end_seconds, (when + (packet.duration or 0)) * float(packet.time_base))
@@ -199,8 +252,9 @@ def surveyed(info: VideoInfo) -> VideoInfo:
         return replace(info, survey=Survey(info.sequence[-1][0] * info.stored_time_base, Fraction(0)))
     last, keyframe, longest, timed = 0, None, 0, True
     reader, stop = Reader(info, ignore), info.window[1]
+    recent, slowest = deque[int](maxlen=LEAD_IN_FRAMES + 1), 0
     with open_input(info.path) as container:
-        seekable = family(container) not in _BARE_STREAMS
+        seekable = family(container) not in BARE_STREAMS
         for packet in reader.video_packets(container):
             if (when := stamp(packet)) is None:
                 timed = timed and not packet.is_keyframe
@@ -208,8 +262,11 @@ def surveyed(info: VideoInfo) -> VideoInfo:
             keyframe = when if keyframe is None else keyframe
             last, longest = max(last, when), max(longest, when - keyframe)
             keyframe = when if packet.is_keyframe else keyframe
+            recent.append(last)
+            slowest = max(slowest, last - recent[0])
             if stop is not None and last * info.stored_time_base >= stop:
                 break
-    seekable = seekable and timed and not reader.clock_jumps
+    seekable = seekable and timed and not reader.joins
     tick = info.stored_time_base
-    return replace(info, survey=Survey(min(last * tick, stop or last * tick), longest * tick if seekable else None))
+    last_seconds = min(last * tick, stop or last * tick)
+    return replace(info, survey=Survey(last_seconds, longest * tick if seekable else None, slowest * tick))

@@ -1,19 +1,21 @@
-"""Deciding once for a file whether it is progressive, interlaced or film with soft pulldown."""
+"""Deciding once for a file whether it is progressive, interlaced or film with soft pulldown, and its field order."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections import Counter
+from dataclasses import dataclass
 from enum import Enum
-from itertools import islice, pairwise
+from fractions import Fraction
+from itertools import pairwise
+from statistics import median
 
-import av
-from av.container import InputContainer
+from hdrtv.media.read.combing import Order
+from hdrtv.media.read.samples import Sample
+from hdrtv.options import Reading
 
-from hdrtv.media.container import family
-
-_TOP_FIRST, _BOTTOM_FIRST = (2, 4), (3, 5)  # FFmpeg's field orders.
-_PLACES, _FRAMES_AT_EACH = 5, 6
-_MAX_PACKETS_TO_A_FRAME = 2000
+_HEADER_ORDERS: dict[int, Order] = {2: "tff", 4: "tff", 3: "bff", 5: "bff"}  # By FFmpeg's numbers.
 _NTSC_FIELD_SECONDS = 1001 / 60000
+_MAX_INTERLACED_RATE = 31
+_LEAST_SIGHTINGS = 2
+_LEAST_SHARE = 0.3  # Of a run's frames. Hard pulldown combs two in five.
 
 
 class Scan(Enum):
@@ -22,47 +24,58 @@ class Scan(Enum):
     PULLDOWN = "pulldown"
 
 
-def some_frames(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """Yield whatever frames decode from the current position. Damage is ignored here; the real decode finds it."""
-    with suppress(av.FFmpegError, IndexError):
-        for packet in islice(container.demux(stream), _MAX_PACKETS_TO_A_FRAME):
-            with suppress(av.FFmpegError):  # A stream may start in the middle of a group of pictures.
-                yield from packet.decode()
+@dataclass(frozen=True)
+class Interlacing:
+    scan: Scan = Scan.PROGRESSIVE
+    order: Order | None = None  # None follows each frame's flag.
+    is_doubtful: bool = False  # The flags are wrong or missing, so each frame's order is sought in its picture first.
+    top_field_leads: bool | None = None  # Set if each coded picture is a single field.
 
 
-def says_bottom_first(field_order: int) -> bool:
-    return field_order in _BOTTOM_FIRST
-
-
-def find_scan(container: InputContainer, stream: av.VideoStream, first: av.VideoFrame, field_order: int) -> Scan:
-    """Find the scan type from the header's `field_order` and, for broadcast codings, from frames at five places."""
-    declared = field_order in (*_TOP_FIRST, *_BOTTOM_FIRST)
-    if stream.codec_context.name != "mpeg2video" and family(container) != "mpegts" and not first.interlaced_frame:
-        return Scan.INTERLACED if declared else Scan.PROGRESSIVE
-    runs = []
-    for place in range(_PLACES if container.duration else 1):
-        with suppress(av.FFmpegError):
-            if place:
-                container.seek((container.start_time or 0) + (container.duration or 0) * place // _PLACES)
-            frames = islice(some_frames(container, stream), _FRAMES_AT_EACH)
-            runs.append(
-                [
-                    (frame.interlaced_frame, frame.duration * float(stream.time_base or 0), frame.time)
-                    for frame in frames
-                ]
-            )
-    flagged = first.interlaced_frame + sum(interlaced for run in runs for interlaced, _, _ in run)
+def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction, reading: Reading) -> Interlacing:
+    """Weigh the options, the header's field order, the frames' flags, and what the pictures show."""
+    samples = [sample for run in runs for sample in run]
+    flagged, declared = any(sample.flagged for sample in samples), _HEADER_ORDERS.get(header_order)
+    sightings = [sample for run in runs for sample in _sightings(run)]
     film = [_is_pulldown(run) for run in runs if len(run) > 3]
-    # Film on disc has a few interlaced frames, at edits and in titles.
-    if sum(film) > len(film) / 2:
-        return Scan.PULLDOWN
-    return Scan.INTERLACED if flagged or declared else Scan.PROGRESSIVE
+    if reading.deinterlace is None and sum(film) > len(film) / 2:
+        scan = Scan.PULLDOWN  # Film on disc has a few interlaced frames, at edits and in titles.
+    elif reading.deinterlace is None:
+        combed = bool(sightings) and rate <= _MAX_INTERLACED_RATE
+        scan = Scan.INTERLACED if flagged or declared or combed or reading.field_order else Scan.PROGRESSIVE
+    else:
+        scan = Scan.INTERLACED if reading.deinterlace else Scan.PROGRESSIVE
+    if reading.field_order:
+        return Interlacing(scan, reading.field_order)
+    told = None if flagged else declared
+    if all(sample.seen_order == (sample.flagged_order or told) for sample in sightings):
+        return Interlacing(scan, told, not (flagged or declared))
+    return Interlacing(scan, Counter(sample.seen_order for sample in sightings).most_common(1)[0][0], True)
 
 
-def _is_pulldown(run: list[tuple[bool, float, float]]) -> bool:
+def _sightings(run: list[Sample]) -> list[Sample]:
+    """The frames of a run that show a field order, if enough in a row agree for that to be no chance."""
+    found = []
+    for start in range(max(1, len(run) - 5)):
+        window = run[start : start + 6]
+        seen = [sample for sample in window if sample.seen_order]
+        if len(seen) >= max(min(_LEAST_SIGHTINGS, len(run) - 1), _LEAST_SHARE * len(window)):
+            found += seen if len({sample.seen_order for sample in seen}) == 1 else []
+    return found
+
+
+def counts_fields(runs: list[list[Sample]], rate: Fraction) -> bool:
+    """Whether a nominal rate is that of the fields, as where a container holds each in a packet of its own."""
+    pairs = [(one.seconds, other.seconds) for run in runs for one, other in pairwise(run) if one.flagged]
+    steps = [later - earlier for earlier, later in pairs if earlier is not None and later is not None]
+    return rate > _MAX_INTERLACED_RATE and bool(steps) and abs(median(steps) * rate - 2) < 0.2
+
+
+def _is_pulldown(run: list[Sample]) -> bool:
     """Whether frames last two and three fields in turn, by their times or else by their durations."""
-    steps = [later - earlier for (_, _, earlier), (_, _, later) in pairwise(run) if earlier and later]
-    for seconds in (steps, [duration for _, duration, _ in run]):
+    run = run[:7]
+    steps = [later.seconds - earlier.seconds for earlier, later in pairwise(run) if earlier.seconds and later.seconds]
+    for seconds in (steps, [sample.duration_seconds for sample in run]):
         fields = [round(each / _NTSC_FIELD_SECONDS, 1) for each in seconds]
         if len(fields) > 2 and all(abs(a + b - 5) < 0.2 and abs(a - b) > 0.8 for a, b in pairwise(fields)):
             return True

@@ -1,142 +1,74 @@
 """Probing a source: its size, colour, timing and tracks, from its headers and a few frames."""
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
 
 from hdrtv.errors import InputError, SettingError
-from hdrtv.frames import FrameFormat
-from hdrtv.media.container import DECODER_OPTIONS, MAX_PIXELS, MAX_SIDE, family, fraction, is_picture, open_input
-from hdrtv.media.pixels import chroma_origin, chroma_step, planar_format, side_data
+from hdrtv.media.container import DECODER_OPTIONS, family, fraction, is_still, open_input
+from hdrtv.media.immersion import Immersion
+from hdrtv.media.pixels import frame_facts, has_alpha, side_data
+from hdrtv.media.read.contents import Contents, choose_video, read_contents, start_seconds
+from hdrtv.media.read.describe import SIZE_LIMIT, check_one_page, check_picture_size, describe_frame
+from hdrtv.media.read.geometry import find_crop
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.pipe import Pipe
-from hdrtv.media.read.scan import Scan, find_scan, says_bottom_first, some_frames
+from hdrtv.media.read.samples import Samples, decoder_of, some_frames, take_samples
+from hdrtv.media.read.scan import Interlacing, Scan, counts_fields, find_interlacing
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
-from hdrtv.media.tags import ColorTags, refuse_hdr, resolve_color
+from hdrtv.media.tags import ColorTags, refuse_hdr
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Reading
 
-_FILM_RATE = Fraction(24000, 1001)
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
-_MAX_TICKS_A_SECOND = 2_000_000
-_SIZE_LIMIT = f"the limit is {MAX_SIDE} a side, and 8192x8192 in area"
-
-
-class Survey(NamedTuple):
-    """The facts that only reading all of a source's packets can give."""
-
-    last_frame_seconds: Fraction
-    keyframe_gap: Fraction | None  # The longest, in seconds. None if the source cannot be sought by time.
-
-
-@dataclass(frozen=True)
-class VideoInfo:
-    path: Path
-    reading: Reading
-    stream_index: int
-    stored: FrameFormat  # As decoded, before it is turned upright.
-    stored_aspect: Fraction
-    pixel_format: str
-    container_tags: ColorTags
-    orientation: Orientation
-    scan: Scan
-    bottom_first: bool  # By the header, for frames that carry no flag of their own.
-    stored_time_base: Fraction
-    stored_rate: Fraction  # Nominal. Each frame's own time is what counts.
-    start_seconds: Fraction  # When the earliest stream starts.
-    first_frame_seconds: Fraction
-    seconds_in_header: float | None
-    timecode: str | None
-    has_captions: bool
-    other_tracks: int
-    notices: tuple[Notice, ...]
-    sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
-    survey: Survey | None = None
-    pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
-
-    @property
-    def is_one_file(self) -> bool:
-        """Only such a source can have other tracks, which are read from it in a second pass."""
-        return not (self.sequence or self.pipe)
-
-    @property
-    def format(self) -> FrameFormat:
-        return self.orientation.format(self.stored)
-
-    @property
-    def pixel_aspect(self) -> Fraction:
-        return 1 / self.stored_aspect if self.orientation.transpose else self.stored_aspect
-
-    @property
-    def frame_rate(self) -> Fraction:
-        """The nominal frame rate after deinterlacing, or after undoing pulldown."""
-        return {Scan.INTERLACED: 2 * self.stored_rate, Scan.PULLDOWN: _FILM_RATE}.get(self.scan, self.stored_rate)
-
-    @property
-    def time_base(self) -> Fraction:
-        """The unit of decoded frames' times. If it can, it counts both the source's ticks and frames exactly."""
-        ticks = math.lcm(self.stored_time_base.denominator, self.frame_rate.numerator)
-        return Fraction(
-            1,
-            ticks if ticks <= _MAX_TICKS_A_SECOND else min(2 * self.stored_time_base.denominator, _MAX_TICKS_A_SECOND),
-        )
-
-    @property
-    def window(self) -> tuple[Fraction | None, Fraction | None]:
-        """The excerpt's start and end, on the source's clock."""
-        start = self.start_seconds + (self.reading.start or 0)
-        return start if self.reading.start else None, start + self.reading.duration if self.reading.duration else None
-
-    @property
-    def frames_expected(self) -> int | None:
-        """An estimate of the number of frames to convert, for progress only."""
-        seconds = min(
-            (self.seconds_in_header or math.inf) - (self.reading.start or 0), self.reading.duration or math.inf
-        )
-        return max(1, round(seconds * self.frame_rate)) if math.isfinite(seconds) else None
+_SAMPLED_PICTURES = 3
 
 
 def probe(path: Path, reading: Reading, pipe: Pipe | None = None) -> VideoInfo:
     """Describe an SDR video or picture, or refuse it."""
+    check_one_page(path)
     with pipe.open(last_time=False) if pipe else open_input(path) as container:
-        stream = _main_video(path, container)
-        context = stream.codec_context
+        contents, still = read_contents(container), is_still(path)
+        stream, programme, notices = choose_video(path, container, contents, reading.programme)
+        context, decoder = stream.codec_context, decoder_of(stream)
         # Decoding overwrites these with the bitstream's.
-        container_tags, field_order = ColorTags.of(context), int(context.field_order)
+        container_tags, header_order = ColorTags.of(context), int(context.field_order)
         refuse_hdr(path, container_tags.transfer, reading)
         check_picture_size(path, context.width, context.height)
         cut = None if pipe else missing_end(path, container, stream)
         if cut and not reading.salvage:
             raise InputError(f"{path} is {cut}; --salvage converts what there is")
-        context.thread_count, context.options = 1, dict(DECODER_OPTIONS)
-        frame = next(some_frames(container, stream), None)
+        decoder.thread_count, decoder.options = 1, dict(DECODER_OPTIONS)
+        frame = next(frames := some_frames(container.demux(stream), decoder), None)
         if frame is None and pipe:
             raise InputError(f"{path} is cut short: it ends before its first frame is whole")
         if frame is None:
-            raise InputError(f"{path} has no frame that can be decoded: it is damaged, or too large ({_SIZE_LIMIT})")
-        stored, notices = describe_frame(path, frame, container_tags, reading)
-        notices += [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] if cut else []
-        still, start = is_picture(path), Fraction(container.start_time or 0, av.time_base)
-        time_base = fraction(stream.time_base)
+            raise InputError(f"{path} has no frame that can be decoded: it is damaged, or too large ({SIZE_LIMIT})")
+        stored, assumed = describe_frame(path, frame, container_tags, reading)
+        notices += assumed + [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] * bool(cut)
+        foreign, time_base = contents.outside(programme), fraction(stream.time_base)
+        start, coded_aspect = start_seconds(container, foreign), frame_facts(frame).pixel_aspect
+        # For packed 3D, FFmpeg reports the shape of one eye's pixels once they are unpacked.
+        stated_aspect = None if "stereo_mode" in stream.metadata else stream.sample_aspect_ratio
         info = VideoInfo(
             path=path,
             reading=reading,
             stream_index=stream.index,
             stored=stored,
-            stored_aspect=fraction(stream.sample_aspect_ratio or context.sample_aspect_ratio or 1),
-            pixel_format=planar_format(frame.format),
+            stored_aspect=fraction(stated_aspect or context.sample_aspect_ratio or 1),
+            coded_aspect=coded_aspect,
+            has_alpha=has_alpha(frame.format),
             container_tags=container_tags,
             orientation=Orientation.of(frame),
-            scan=Scan.PROGRESSIVE,
-            bottom_first=says_bottom_first(field_order) and not frame.interlaced_frame,
             stored_time_base=time_base,
             stored_rate=_nominal_rate(stream),
             start_seconds=start,
@@ -144,35 +76,68 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None) -> VideoInfo:
             seconds_in_header=_seconds(container, stream),
             timecode=_timecode(container, stream),
             has_captions="A53_CC" in side_data(frame),
-            other_tracks=len(container.streams) - 1,
             notices=tuple(notices),
+            immersion=Immersion.of(frame),
+            programme=programme,
+            foreign_streams=foreign,
+            stream_count=len(container.streams),
             pipe=pipe,
         )
         if still:
             return _as_sequence(info, [(0, path)], reading.fps or info.stored_rate)
         if reading.fps and frame.pts is not None:
             raise SettingError(f"{path} has its own frame times; --fps is for pictures and bare streams")
-        scan = Scan.INTERLACED if reading.deinterlace else find_scan(container, stream, frame, field_order)
-        if reading.deinterlace is False and scan is Scan.INTERLACED:
-            scan = Scan.PROGRESSIVE
-        return replace(info, scan=scan, stored_rate=reading.fps or info.stored_rate)
+        if pipe or (reading.for_measuring and not frame.interlaced_frame):
+            (samples := Samples()).add_run([frame], False)
+        else:
+            samples = take_samples(container, stream, decoder, frame, frames)
+        info, frame = _for_the_best_frames(info, [frame, *samples.kinds.values()])
+        if info.has_alpha and family(container) == "avi" and not samples.shows_anything:
+            info = replace(info, has_alpha=False, ignores_alpha=True)  # AVI does not say what a fourth byte is.
+        return _with_scan(_cropped(info, container, frame, contents), stream, frame, samples, header_order)
 
 
-def describe_frame(
-    path: Path, frame: av.VideoFrame, container_tags: ColorTags, reading: Reading
-) -> tuple[FrameFormat, list[Notice]]:
-    """Give a decoded frame's format as planes, and what had to be assumed or left out. HDR is refused."""
-    check_picture_size(path, frame.width, frame.height)
-    if frame.format.name.removesuffix("le").removesuffix("be").endswith(("f16", "f32")):
-        raise InputError(f"{path} holds floating-point light, so it is already HDR; convert takes SDR")
-    planar = av.VideoFormat(planar_format(frame.format))
-    color, assumed = resolve_color(path, frame, container_tags, reading)
-    notices = [Notice(NoticeKind.ASSUMED, f"assumed {', '.join(assumed)}, for lack of tags")] if assumed else []
-    if any(component.is_alpha for component in frame.format.components) and not frame.format.has_palette:
-        text = "dropped the alpha channel; colours under it are converted as if opaque"
-        notices.append(Notice(NoticeKind.LEFT_OUT, text))
-    bits = planar.components[0].bits
-    return FrameFormat(frame.width, frame.height, bits, color, chroma_step(planar), chroma_origin(frame)), notices
+def _for_the_best_frames(info: VideoInfo, frames: Iterable[av.VideoFrame]) -> tuple[VideoInfo, av.VideoFrame]:
+    """Describe the source by the frames that would lose most if they were fitted to the others."""
+    choices = []
+    for frame in frames:
+        with suppress(InputError):  # It is refused when it is met, if it is inside the excerpt.
+            stored, coded = describe_frame(info.path, frame, info.container_tags, info.reading)[0], frame_facts(frame)
+            aspect = info.aspect_of(coded.pixel_aspect)
+            choice = replace(info, stored=stored, stored_aspect=aspect, coded_aspect=coded.pixel_aspect)
+            in_colour = len(frame.format.components) > 2
+            choices.append(((frame.width * frame.height, aspect, in_colour, -sum(stored.chroma_step)), choice, frame))
+    _, best, frame = max(choices, key=lambda each: each[0])
+    return replace(best, has_alpha=any(has_alpha(each.format) for _, _, each in choices)), frame
+
+
+def _cropped(info: VideoInfo, container: InputContainer, frame: av.VideoFrame, contents: Contents) -> VideoInfo:
+    index = info.stream_index
+    crop = find_crop(info.path, family(container), frame, contents.codings.get(index, ""), contents.crops.get(index))
+    if not any(crop.margins):
+        return info
+    shown = crop.format(info.stored)
+    text = f"cropped {frame.width}x{frame.height} to {shown.width}x{shown.height}, as its header asks"
+    return replace(info, crop=crop, notices=(*info.notices, Notice(NoticeKind.CHANGED, text)))
+
+
+def _with_scan(info: VideoInfo, stream: Any, frame: av.VideoFrame, samples: Samples, header_order: int) -> VideoInfo:
+    reading, rate = info.reading, info.stored_rate
+    if stream.codec_context.name == "hevc" and frame.interlaced_frame:  # Each picture is one field.
+        top_first, rate = frame_facts(frame).top_first, rate / 2
+        scan = Scan.PROGRESSIVE if reading.deinterlace is False else Scan.INTERLACED
+        interlacing = Interlacing(scan, reading.field_order or ("tff" if top_first else "bff"), False, top_first)
+        info = replace(info, stored=replace(info.stored, height=2 * info.stored.height))
+    else:
+        rate /= 2 if counts_fields(samples.runs, rate) else 1
+        interlacing = find_interlacing(samples.runs, header_order, rate, reading)
+    if interlacing.scan is Scan.INTERLACED and interlacing.is_doubtful and interlacing.order:
+        first = "top" if interlacing.order == "tff" else "bottom"
+        text = (
+            f"the pictures are interlaced, {first} field first, though the flags do not say so; --field-order overrules"
+        )
+        info = replace(info, notices=(*info.notices, Notice(NoticeKind.ASSUMED, text)))
+    return replace(info, interlacing=interlacing, stored_rate=reading.fps or rate)
 
 
 def probe_source(path: Path, reading: Reading) -> VideoInfo:
@@ -188,7 +153,13 @@ def _probe_sequence(path: Path, reading: Reading) -> VideoInfo:
     gaps = [(before + 1, after - 1) for (before, _), (after, _) in pairwise(pictures) if after > before + 1]
     if gaps and not reading.salvage:
         raise InputError(f"{path} lacks frames {gaps[0][0]} to {gaps[0][1]}; --salvage converts what there is")
-    info = _as_sequence(probe(pictures[0][1], reading), pictures, reading.fps)
+    infos = [probe(pictures[0][1], reading)]
+    for _, later in pictures[1:][:: -max(1, len(pictures) // _SAMPLED_PICTURES)][:_SAMPLED_PICTURES]:
+        with suppress(InputError):  # It is refused when it is met.
+            infos.append(probe(later, reading))
+    # If all are alike the last is taken, since a slate in grey comes first.
+    best = max(infos[1:] + infos[:1], key=lambda each: each.stored.width * each.stored.height)
+    info = _as_sequence(replace(best, has_alpha=any(each.has_alpha for each in infos)), pictures, reading.fps)
     damage = (Notice(NoticeKind.DAMAGE, f"frames {first} to {last} are missing") for first, last in gaps)
     return replace(info, path=path, notices=(*info.notices, *damage))
 
@@ -198,26 +169,11 @@ def _as_sequence(info: VideoInfo, pictures: list[tuple[int, Path]], rate: Fracti
     return replace(
         info,
         sequence=sequence,
-        scan=Scan.INTERLACED if info.reading.deinterlace else Scan.PROGRESSIVE,
+        interlacing=find_interlacing([], 0, rate, info.reading),
         stored_rate=rate,
         stored_time_base=1 / rate,
         seconds_in_header=float((sequence[-1][0] + 1) / rate),
     )
-
-
-def _main_video(path: Path, container: InputContainer) -> av.VideoStream:
-    videos = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
-    if not videos:
-        raise InputError(f"{path} has no video stream")
-    stream = max(videos, key=lambda stream: bool(stream.disposition & Disposition.default))
-    if stream.codec_context is None or not stream.time_base:
-        raise InputError(f"{path} holds no picture in a coding that hdrtv can decode")
-    return stream
-
-
-def check_picture_size(path: Path, width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
-        raise InputError(f"{path} is {width}x{height}; {_SIZE_LIMIT}")
 
 
 def _nominal_rate(stream: av.VideoStream) -> Fraction:

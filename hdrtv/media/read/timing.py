@@ -7,26 +7,35 @@ from typing import NamedTuple
 
 import av
 
-from hdrtv.media.pixels import side_data
+from hdrtv.frames import FrameFormat
+from hdrtv.media.pixels import planar, side_data
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.orientation import Orientation
+from hdrtv.media.read.reader import Decoded
 from hdrtv.media.read.scan import Scan
-from hdrtv.media.read.source import VideoInfo
 
 _MILLISECOND = Fraction(1, 1000)
+_MAX_CATCH_UP_SECONDS = 1
 
 
 class Timed(NamedTuple):
-    """A decoded frame, with times in `VideoInfo.time_base`."""
+    """A `Decoded` frame in separate planes, with times in `VideoInfo.time_base`."""
 
     picture: av.VideoFrame
+    format: FrameFormat
+    pixel_aspect: Fraction
+    orientation: Orientation
     pts: int
     duration: int
     captions: bytes
     is_lead_in: bool = False
 
 
-def timed(frames: Iterable[av.VideoFrame], info: VideoInfo) -> Iterator[Timed]:
+def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
     """Give frames rising times, and put back on the nominal rate those that a coarse clock or pulldown moved off it."""
     period = 1 / (info.frame_rate if info.scan is Scan.PULLDOWN else info.stored_rate)
+    in_fields = info.interlacing.top_field_leads is not None
+    period /= 2 if in_fields else 1
     tick, time_base = info.stored_time_base, info.time_base
     shortest = time_base * (2 if info.scan is Scan.INTERLACED else 1)
     tolerance = period / 4 if info.scan is Scan.PULLDOWN else min(tick, _MILLISECOND)
@@ -36,17 +45,23 @@ def timed(frames: Iterable[av.VideoFrame], info: VideoInfo) -> Iterator[Timed]:
         return nearest if abs(nearest - seconds) <= tolerance else seconds
 
     origin = info.first_frame_seconds  # Not the first frame given, so that an excerpt has the times of the whole.
-    last, expected = None, origin
-    for frame in frames:
-        seconds = expected if frame.pts is None else frame.pts * tick
-        seconds = origin + snapped(seconds - origin)
-        if last is not None and seconds < last + shortest:
-            seconds = expected
+    last, last_stamp, expected = None, origin, origin
+    for frame, format, aspect, orientation in frames:
+        stamp = expected if frame.pts is None else frame.pts * tick
+        seconds = stamp = origin + snapped(stamp - origin)
+        if last is not None and stamp < last + shortest:
+            # A repeated time pushes a frame later. Those after it then catch up, so that the picture does not drift.
+            catches_up = stamp > last_stamp and last - stamp < _MAX_CATCH_UP_SECONDS
+            seconds = last + max(shortest, (stamp - last_stamp) / 2) if catches_up else expected
         stated = frame.duration > 0 and not info.reading.fps
-        duration = max(shortest, snapped(frame.duration * tick) if stated else period)
-        last, expected = seconds, seconds + duration
-        captions = side_data(frame).get("A53_CC")
-        yield Timed(frame, round(seconds / time_base), round(duration / time_base), bytes(captions or b""))
+        duration = frame.duration * tick if stated else period
+        if frame.interlaced_frame and not in_fields and abs(2 * duration - period) < period / 8:
+            duration = period  # H.264 that is coded in fields states the duration of the first.
+        duration = max(shortest, snapped(duration))
+        last, last_stamp, expected = seconds, stamp, seconds + duration
+        captions = bytes(side_data(frame).get("A53_CC") or b"")
+        pts, ticks = round(seconds / time_base), round(duration / time_base)
+        yield Timed(planar(frame), format, aspect, orientation, pts, ticks, captions)
 
 
 def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: int = 0) -> Iterator[Timed]:

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 
 from hdrtv.media.container import family, open_input
-from hdrtv.media.syntax.elements import segment_end
+from hdrtv.media.syntax.matroska import find_segment
 
 # These state their length in a header. For the others, FFmpeg measures what is there.
 _DECLARED_LENGTH = ("matroska", "mxf", "flv", "asf", "avi")
@@ -27,7 +27,7 @@ def missing_end(path: Path, container: InputContainer, stream: av.VideoStream) -
                     entry.pos + entry.size <= size for each in container.streams for entry in each.index_entries[-1:]
                 )
             case "matroska":
-                whole = segment_end(file) <= size
+                whole = find_segment(file)[1] <= size
             case "avi":
                 whole = _riff_end(file, size) <= size
             case "mxf":

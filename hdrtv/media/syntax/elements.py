@@ -2,9 +2,8 @@
 
 from typing import BinaryIO
 
-_SEGMENT, _CLUSTER = 0x18538067, 0x1F43B675
-_VIDEO, _COLOUR = 0xE0, 0x55B0
-_AROUND_COLOUR = (_SEGMENT, 0x1654AE6B, 0xAE, _VIDEO, _COLOUR, 0x55D0)  # With tracks, a track and mastering metadata.
+from hdrtv.media.syntax.matroska import CLUSTER, SEGMENT, element_at, find_segment
+
 _OTHERS = {
     *(0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770, 0x1254C367),  # Top level.
     *(0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF),  # In a cluster.
@@ -12,44 +11,9 @@ _OTHERS = {
 }
 
 
-def _element(file: BinaryIO, at: int) -> tuple[int, int, int | None]:
-    """The ID of the element at an offset, where its content starts, and its length if it states one."""
-    file.seek(at)
-    header = file.read(12).ljust(18, b"\0")
-    id_width = 9 - header[0].bit_length()
-    width = 9 - header[id_width].bit_length()
-    if id_width > 4 or width > 8:
-        return 0, at, None
-    unknown = (1 << 7 * width) - 1
-    length = int.from_bytes(header[id_width : id_width + width]) & unknown
-    return int.from_bytes(header[:id_width]), at + id_width + width, None if length == unknown else length
-
-
-def segment_end(file: BinaryIO) -> int:
-    """Where the file says that it ends; 0 for one that was streamed and does not say."""
-    _, start, length = _element(file, 0)
-    kind, start, length = _element(file, start + (length or 0))
-    return start + length if kind == _SEGMENT and length else 0
-
-
-def video_colour_elements(file: BinaryIO) -> dict[int, bytes]:
-    """The contents, by ID, of what the first video track's Colour element holds."""
-    found: dict[int, bytes] = {}
-    at, videos = 0, 0
-    while (element := _element(file, at))[0] not in (0, _CLUSTER):
-        kind, at, length = element
-        videos += kind == _VIDEO
-        if kind not in _AROUND_COLOUR:
-            if videos == 1 and kind >> 8 == _COLOUR >> 8:
-                file.seek(at)
-                found[kind] = file.read(min(length or 0, 8))
-            at += length or 0
-    return found
-
-
 def _after_ebml(file: BinaryIO, at: int) -> int | None:
-    kind, start, length = _element(file, at)
-    if kind in (_SEGMENT, _CLUSTER):
+    kind, start, length = element_at(file, at)
+    if kind in (SEGMENT, CLUSTER):
         return start
     return start + length if kind in _OTHERS and length is not None else None
 
@@ -83,7 +47,7 @@ class OutlineCheck:
         self._file, self._after, self._at = file, OUTLINED[container_family], 0
         size = file.seek(0, 2)
         # Only Matroska says where it ends. In the others, what follows the last packet may be padding.
-        self._end = min(size, segment_end(file) or size) if container_family == "matroska" else 0
+        self._end = min(size, find_segment(file)[1] or size) if container_family == "matroska" else 0
 
     def breaks_before(self, offset: int | None) -> bool:
         """Whether the chain breaks before an offset, or before the end. It tells only of the first break."""

@@ -1,85 +1,145 @@
-"""What PyAV cannot read from, or write to, the headers of MP4 and MOV files."""
+"""Reading and rewriting the header of an MP4 or MOV file (ISO/IEC 14496-12), for what PyAV has no access to."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from hdrtv.color.hdr10 import Hdr10Metadata
+import numpy as np
 
-_SAMPLE_ENTRY_FIXED_BYTES = 86
-
-
-def _length(file: BinaryIO, at: int) -> int:
-    file.seek(at)
-    header = file.read(16)
-    length = int.from_bytes(header[:4])
-    return int.from_bytes(header[8:]) if length == 1 else length
+_VISUAL_ENTRY_BYTES = 78
+_BLOCK_BYTES = 8 << 20
+_OFFSETS = {b"stco": ">u4", b"co64": ">u8"}
+# The boxes that are opened, inside each of their parents. All others stay as bytes.
+_OPENED = {b"moov": b"trak", b"trak": b"mdia", b"mdia": b"minf", b"minf": b"stbl"}
 
 
-def _children(file: BinaryIO, parent: int | None, kind: bytes, first: int = 8) -> Iterator[int]:
-    """Where each box of a kind starts, inside the box at `parent` or at the top."""
-    at, end = (0, file.seek(0, 2)) if parent is None else (parent + first, parent + _length(file, parent))
-    while at < end and (length := _length(file, at)):
-        file.seek(at + 4)
-        if file.read(4) == kind:
-            yield at
+@dataclass
+class Box:
+    kind: bytes
+    data: bytes = b""
+    children: list["Box"] = field(default_factory=list)
+
+    def __bytes__(self) -> bytes:
+        body = self.data + b"".join(map(bytes, self.children))
+        return (8 + len(body)).to_bytes(4) + self.kind + body
+
+    def all(self, kind: bytes) -> list["Box"]:
+        return [child for child in self.children if child.kind == kind]
+
+    def at(self, *kinds: bytes) -> "Box":
+        """The first box along a path, or an empty one that belongs to nothing."""
+        box = self
+        for kind in kinds:
+            box = next(iter(box.all(kind)), Box(kind))
+        return box
+
+
+def boxes_in(data: bytes, parent: bytes = b"") -> list[Box]:
+    boxes, at = [], 0
+    while (length := int.from_bytes(data[at : at + 4])) >= 8:
+        kind, body, at = data[at + 4 : at + 8], data[at + 8 : at + length], at + length
+        boxes.append(Box(kind, b"", boxes_in(body, kind)) if kind == _OPENED.get(parent) else Box(kind, body))
+    return boxes
+
+
+def _find_movie(file: BinaryIO) -> tuple[Box, int]:
+    at = 0
+    while True:
+        file.seek(at)
+        header = file.read(16)
+        length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
+        if length < 8:
+            return Box(b"moov"), at
+        if header[4:8] == b"moov":
+            file.seek(at + 8)
+            return Box(b"moov", b"", boxes_in(file.read(length - 8), b"moov")), at
         at += length
 
 
-def _descend(file: BinaryIO, parent: int | None, *kinds: bytes) -> list[int]:
-    starts = []
-    for kind in kinds:
-        starts.append(parent := next(_children(file, parent, kind)))
-    return starts
+def read_track(path: Path, identifier: int) -> Box:
+    """The track with this ID, which is PyAV's `Stream.id`."""
+    with path.open("rb") as file:
+        for track in _find_movie(file)[0].all(b"trak"):
+            header = track.at(b"tkhd").data
+            if int.from_bytes(header[20:24] if header[:1] == b"\1" else header[12:16]) == identifier:
+                return track
+    return Box(b"trak")
 
 
-def video_description(path: Path, track: int) -> dict[bytes, bytes]:
-    """The payloads of the `colr`, `mdcv` and `clli` boxes that a track has."""
-    found = {}
-    with path.open("rb") as file, suppress(StopIteration, IndexError):
-        tracks = list(_children(file, _descend(file, None, b"moov")[0], b"trak"))
-        entry = _descend(file, tracks[track], b"mdia", b"minf", b"stbl", b"stsd")[-1] + 16
-        for kind in (b"colr", b"mdcv", b"clli"):
-            for start in _children(file, entry, kind, _SAMPLE_ENTRY_FIXED_BYTES):
-                file.seek(start + 8)
-                found[kind] = file.read(24)
-    return found
-
-
-def _box(kind: bytes, payload: bytes) -> bytes:
-    return (8 + len(payload)).to_bytes(4) + kind + payload
-
-
-def add_hdr10_boxes(path: Path, metadata: Hdr10Metadata) -> None:
-    """Add `mdcv` and `clli` to a one-track file. Its `moov` box must come last, so that no sample moves.
-
-    PyAV cannot set a stream's side data. But it copies what it reads, and every muxer then writes it in its own form.
-    """
-    added = _box(b"mdcv", metadata.display.payload()) + _box(b"clli", metadata.light_payload())
+@contextmanager
+def editing_movie(path: Path) -> Iterator[Box]:
+    """Give the `moov` box, which must be last in the file. It is then put first, so that playing can start at once."""
     with path.open("r+b") as file:
-        parents = _descend(file, None, b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd")
-        entry = parents[-1] + 16
-        # QuickTime's entries may end in a terminator, so these go first and not last.
-        file.seek(entry + _SAMPLE_ENTRY_FIXED_BYTES)
-        rest = file.read()
-        file.seek(entry + _SAMPLE_ENTRY_FIXED_BYTES)
-        file.write(added + rest)
-        for start in (*parents, entry):
-            length = _length(file, start)
-            file.seek(start)
-            file.write((length + len(added)).to_bytes(4))
+        movie, end = _find_movie(file)
+        yield movie
+        tables = [box for track in movie.all(b"trak") for box in samples_of(track).children if box.kind in _OFFSETS]
+        offsets = [np.frombuffer(box.data, _OFFSETS[box.kind], offset=8).astype(np.int64) for box in tables]
+        kind = b"co64" if end + 2 * len(bytes(movie)) >= 1 << 32 else b"stco"
+
+        def shift(by: int) -> bytes:
+            for box, own in zip(tables, offsets, strict=True):
+                box.kind, box.data = kind, box.data[:8] + (own + by).astype(_OFFSETS[kind]).tobytes()
+            return bytes(movie)
+
+        header = shift(len(shift(0)))
+        file.seek(0)
+        start = int.from_bytes(file.read(4))  # After `ftyp`.
+        for stop in range(end, start, -_BLOCK_BYTES):
+            file.seek(first := max(start, stop - _BLOCK_BYTES))
+            block = file.read(stop - first)
+            file.seek(first + len(header))
+            file.write(block)
+        file.seek(start)
+        file.write(header)
+        file.truncate(end + len(header))
 
 
-def set_languages(path: Path, languages: Sequence[str | None]) -> None:
-    """Give a MOV's tracks, in order, ISO 639-2 codes. FFmpeg writes only the old Macintosh ones, and drops the rest."""
-    with path.open("r+b") as file:
-        tracks = list(_children(file, _descend(file, None, b"moov")[0], b"trak"))
-        for track, language in zip(tracks, languages, strict=False):
-            if language and re.fullmatch("[a-z]{3}", language):
-                header = _descend(file, track, b"mdia", b"mdhd")[-1]
-                file.seek(header + _length(file, header) - 4)
-                file.write(
-                    sum(ord(letter) - 0x60 << 10 - 5 * index for index, letter in enumerate(language)).to_bytes(2)
-                )
+def samples_of(track: Box) -> Box:
+    return track.at(b"mdia", b"minf", b"stbl")
+
+
+def video_description(track: Box) -> dict[bytes, bytes]:
+    """The payloads of the boxes in a video track's sample entry, such as `colr`."""
+    return {box.kind: box.data for box in boxes_in(samples_of(track).at(b"stsd").data[16 + _VISUAL_ENTRY_BYTES :])}
+
+
+def describe_video(track: Box, added: list[Box]) -> None:
+    """Add boxes to a video track's sample entry. They go first, since QuickTime's entries may end in a terminator."""
+    table = samples_of(track).at(b"stsd")
+    [entry] = boxes_in(table.data[8:])
+    entry.data = entry.data[:_VISUAL_ENTRY_BYTES] + b"".join(map(bytes, added)) + entry.data[_VISUAL_ENTRY_BYTES:]
+    table.data = table.data[:8] + bytes(entry)
+
+
+def set_language(track: Box, code: str) -> None:
+    """Set an ISO 639-2 code. In MOV, FFmpeg writes only the old Macintosh ones, and drops the rest."""
+    header = track.at(b"mdia", b"mdhd")
+    packed = sum(ord(letter) - 0x60 << 10 - 5 * index for index, letter in enumerate(code))
+    header.data = header.data[:-4] + packed.to_bytes(2) + header.data[-2:]
+
+
+def extended_language(track: Box) -> str:
+    return track.at(b"mdia", b"elng").data[4:].rstrip(b"\0").decode(errors="replace")
+
+
+def set_extended_language(track: Box, tag: str) -> None:
+    track.at(b"mdia").children.insert(2, Box(b"elng", bytes(4) + tag.encode() + b"\0"))
+
+
+def leave_alternatives(track: Box) -> None:
+    """Make a track one that plays together with the others, and not in place of them."""
+    header = track.at(b"tkhd")
+    header.data = header.data[:-50] + bytes(2) + header.data[-48:]
+
+
+def keyed_metadata(tags: dict[str, str]) -> Box:
+    """QuickTime's `meta` box for texts with reverse-DNS names, where phones put their date and place."""
+    keys = Box(b"keys", struct.pack(">2I", 0, len(tags)), [Box(b"mdta", name.encode()) for name in tags])
+    values = [
+        Box(number.to_bytes(4), b"", [Box(b"data", struct.pack(">2I", 1, 0) + text.encode())])
+        for number, text in enumerate(tags.values(), 1)
+    ]
+    return Box(b"meta", b"", [Box(b"hdlr", bytes(8) + b"mdta" + bytes(14)), keys, Box(b"ilst", b"", values)])

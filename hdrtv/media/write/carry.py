@@ -2,37 +2,26 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
 from typing import Any
 
 import av
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 
 from hdrtv.errors import InputError
-from hdrtv.media.container import fraction, open_input
-from hdrtv.media.read.demux import read_packets, seek_before, stamp
-from hdrtv.media.read.source import VideoInfo
-from hdrtv.media.write.repack import Cue, cue_packets, pcm_packets, read_cue
-from hdrtv.media.write.tracks import Carry, TrackPlan, add_track, cover_attachment
+from hdrtv.media.container import fraction
+from hdrtv.media.read.demux import seek_before, stamp
+from hdrtv.media.syntax.mxf import caption_triplets
+from hdrtv.media.write.captions import Sent, paced
+from hdrtv.media.write.census import ANCILLARY, Source, seconds_of
+from hdrtv.media.write.sound import Gapless, Unpacker
+from hdrtv.media.write.streams import Carry, Track, add_track, cover_attachment
+from hdrtv.media.write.subtitles import cue_packets, read_cue
+from hdrtv.media.write.tracks import TrackPlan
+from hdrtv.media.write.window import Window
 
-
-@dataclass(frozen=True)
-class Window:
-    """The part of the source that is kept, on its clock. `origin` becomes the output's zero."""
-
-    origin: Fraction
-    cuts_start: bool
-    stop: Fraction | None
-
-    def overlaps(self, start: Fraction, end: Fraction) -> bool:
-        return (not self.cuts_start or end > self.origin or start >= self.origin) and (
-            self.stop is None or start < self.stop
-        )
-
-    def clamp(self, start: Fraction, end: Fraction) -> tuple[Fraction, Fraction]:
-        return max(start, self.origin), end if self.stop is None else min(end, self.stop)
+_NO_END = 0xFFFFFFFF
 
 
 def decode_time(packet: Any) -> float:
@@ -42,70 +31,62 @@ def decode_time(packet: Any) -> float:
 class CarriedTracks:
     """Adds the planned tracks to `output`. Subtitles, captions and covers are small, and are read ahead in one pass."""
 
-    def __init__(
-        self, source: InputContainer, info: VideoInfo, plan: TrackPlan, window: Window, output: OutputContainer
-    ) -> None:
-        self._source, self._info, self._plan, self._window = source, info, plan, window
+    def __init__(self, source: Source, plan: TrackPlan, window: Window, output: OutputContainer) -> None:
+        self._source, self._plan, self._window, streams = source, plan, window, source.container.streams
         self._held: dict[int, list[Any]] = defaultdict(list)
-        self._targets: dict[int, Any] = {}
-        timed = {index for index in plan.carried if source.streams[index].type in ("subtitle", "video")}
-        if timed:
-            self._hold(timed)
-        for index, carry in plan.carried.items():
-            if carry not in (Carry.ATTACH, Carry.EMBED):
-                self._targets[index] = add_track(output, plan.muxer, source.streams[index], carry)
-        for index, carry in plan.carried.items():
-            if carry is Carry.ATTACH and self._held[index]:
-                output.add_attachment(*cover_attachment(source.streams[index]), bytes(self._held[index][0]))
+        ahead = [each for each in plan.carried if streams[each.index].type not in ("audio", "attachment")]
+        self._hold({track.index: track.carry for track in ahead if track.cues is None})
+        own = [track for track in plan.carried if track.carry not in (Carry.ATTACH, Carry.EMBED)]
+        self.targets = [(track, add_track(output, plan.muxer, streams[track.index], track)) for track in own]
+        for track in plan.carried:
+            if track.carry is Carry.ATTACH and self._held[track.index]:
+                output.add_attachment(*cover_attachment(streams[track.index]), bytes(self._held[track.index][0]))
 
-    @property
-    def caption_track(self) -> list[Any]:
-        return [
-            packet
-            for index, carry in self._plan.carried.items()
-            if carry is Carry.EMBED
-            for packet in self._held[index]
-        ]
+    def captions(self) -> Iterator[Sent]:
+        """Those of a caption track that moves into the video."""
+        for index in (track.index for track in self._plan.carried if track.carry is Carry.EMBED):
+            sent = [each for each in self._held[index] if self._window.stop is None or each[0] < self._window.stop]
+            yield from sent if self._source.codings[index] == ANCILLARY else paced(sent)
 
     def packets(self) -> Iterator[Any]:
         """Yield the packets in time order, each addressed to its output stream, and still on the source's clock."""
-        held = (self._held_packets(index) for index in self._held if index in self._targets)
-        return heapq.merge(self._audio(), *held, key=decode_time)
+        sounds = {track.index: (track, target) for track, target in self.targets if target.type == "audio"}
+        held = (self._held_packets(track, target) for track, target in self.targets if track.index not in sounds)
+        return heapq.merge(self._audio(sounds), *held, key=decode_time)
 
-    def _read(self, container: InputContainer) -> Iterator[Any]:
-        try:
-            yield from read_packets(container, self._info.reading.salvage)
-        except av.FFmpegError as error:
-            if not (self._info.reading.salvage or self._info.reading.is_excerpt):
-                raise InputError(f"{self._info.path} is damaged: {error.strerror}") from error
+    def _hold(self, wanted: dict[int, Carry]) -> None:
+        if not wanted:
+            return
+        only_covers = all(self._source.container.streams[index].type == "video" for index in wanted)
+        with closing(Source(self._source.info, self._plan.has_late_tracks)) as source:
+            for packet in source.packets():
+                index, stream = packet.stream.index, packet.stream
+                if index in wanted and (stream.type == "video" or packet.pts is not None):
+                    self._held[index] += filter(None, [self._as_held(packet, wanted[index], source.coding(stream))])
+                    if only_covers and len(self._held) == len(wanted):
+                        return
 
-    def _hold(self, indices: set[int]) -> None:
-        only_covers = all(self._source.streams[index].type == "video" for index in indices)
-        with open_input(self._info.path) as container:
-            for packet in self._read(container):
-                index = packet.stream.index
-                if index not in indices or (packet.stream.type == "subtitle" and packet.pts is None):
-                    continue
-                if self._plan.carried[index] is not Carry.TEXT:
-                    self._held[index].append(packet)
-                elif cue := self._cue(packet):
-                    self._held[index].append(cue)
-                if only_covers and len(self._held) == len(indices):
-                    return
+    def _as_held(self, packet: Any, carry: Carry, coding: str) -> Any:
+        if carry is Carry.EMBED:
+            return seconds_of(packet), caption_triplets(bytes(packet)) if coding == ANCILLARY else bytes(packet)
+        if carry is Carry.TEXT:
+            try:
+                return read_cue(packet, coding)
+            except (av.FFmpegError, UnicodeDecodeError) as error:
+                index, path = packet.stream.index, self._source.info.path
+                raise InputError(
+                    f"subtitle track {index} of {path} is damaged or not UTF-8; pass --drop {index}"
+                ) from error
+        if coding == "dvd_subtitle" and not packet.duration:  # On a disc, its end is inside it.
+            with suppress(av.FFmpegError):
+                if (shown := packet.stream.codec_context.decode2(packet)) and shown.end_display_time < _NO_END:
+                    packet.duration = round(shown.end_display_time / 1000 / fraction(packet.time_base))
+        return packet
 
-    def _cue(self, packet: Any) -> Cue | None:
-        try:
-            return read_cue(packet)
-        except av.FFmpegError as error:
-            index = packet.stream.index
-            raise InputError(
-                f"subtitle track {index} of {self._info.path} is damaged or not UTF-8; pass --drop {index}"
-            ) from error
-
-    def _held_packets(self, index: int) -> Iterator[Any]:
-        held, window = self._held[index], self._window
-        is_cover = self._source.streams[index].type == "video"
-        for packet in cue_packets(held, self._plan.muxer) if self._plan.carried[index] is Carry.TEXT else held:
+    def _held_packets(self, track: Track, target: Any) -> Iterator[Any]:
+        held, window = self._held[track.index] if track.cues is None else track.cues, self._window
+        is_cover = target.type == "video"
+        for packet in cue_packets(held, self._plan.muxer) if track.carry is Carry.TEXT else list[Any](held):
             time_base = fraction(packet.time_base)
             start = window.origin if is_cover else packet.pts * time_base
             end = start + (packet.duration or 0) * time_base
@@ -113,15 +94,15 @@ class CarriedTracks:
                 start, end = window.clamp(start, end)
                 packet.pts = packet.dts = round(start / time_base)
                 packet.duration = max(0, round((end - start) / time_base))
-                packet.stream = self._targets[index]
+                packet.stream = target
                 yield packet
 
-    def _audio(self) -> Iterator[Any]:
-        wanted = {index for index in self._targets if self._source.streams[index].type == "audio"}
+    def _audio(self, sounds: dict[int, tuple[Track, Any]]) -> Iterator[Any]:
+        wanted = {index: _SoundTrack(*pair, self._plan.muxer, self._source) for index, pair in sounds.items()}
         if wanted and self._window.cuts_start:
-            seek_before(self._source, self._window.origin)
+            seek_before(self._source.container, self._window.origin)
         following: dict[int, int] = {}
-        for packet in self._read(self._source) if wanted else ():
+        for packet in self._source.packets() if wanted else ():
             index, time_base = packet.stream.index, fraction(packet.time_base)
             if index not in wanted:
                 continue
@@ -131,21 +112,27 @@ class CarriedTracks:
             )
             following[index] = packet.pts + (packet.duration or 0)
             if self._window.overlaps(packet.pts * time_base, following[index] * time_base):
-                yield from self._addressed(packet, self._targets[index])
+                yield from wanted[index].addressed(packet)
             elif packet.pts * time_base > self._window.origin:
-                wanted.remove(index)
+                del wanted[index]
                 if not wanted:
                     return
 
-    def _addressed(self, packet: Any, target: Any) -> list[Any]:
-        packets = [packet]
-        if self._plan.carried[packet.stream.index] is Carry.PCM:
-            try:
-                packets = list(pcm_packets(packet, target))
-            except (av.FFmpegError, ValueError) as error:
-                if not self._info.reading.salvage:
-                    raise InputError(f"audio track {packet.stream.index} of {self._info.path} is damaged") from error
-                return []
+
+class _SoundTrack:
+    def __init__(self, track: Track, target: Any, muxer: str, source: Source) -> None:
+        self._target, self._info = target, source.info
+        self._unpacker = Unpacker(target) if track.carry is Carry.PCM else None
+        is_pcm = target.codec_context.name.startswith("pcm_")
+        self._gapless = Gapless(target) if is_pcm and muxer != "matroska" else None
+
+    def addressed(self, packet: Any) -> Iterable[Any]:
+        try:
+            packets = list(self._unpacker.packets(packet)) if self._unpacker else [packet]
+        except (av.FFmpegError, ValueError) as error:
+            if not self._info.reading.salvage:
+                raise InputError(f"audio track {packet.stream.index} of {self._info.path} is damaged") from error
+            return []
         for each in packets:
-            each.stream = target
-        return packets
+            each.stream = self._target
+        return (part for each in packets for part in self._gapless.packets(each)) if self._gapless else packets

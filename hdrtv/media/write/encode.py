@@ -13,7 +13,7 @@ import av
 
 from hdrtv.frames import FrameBatch, FrameFormat
 from hdrtv.media.container import open_output
-from hdrtv.media.pixels import to_av_frame
+from hdrtv.media.pixels import ALPHA_FORMAT, to_av_frame, with_alpha
 from hdrtv.media.tags import tag
 from hdrtv.media.write.codecs import Encoding
 from hdrtv.notices import Notice, NoticeKind, Notify
@@ -30,6 +30,7 @@ class Presentation:
     time_base: Fraction
     frame_rate: Fraction
     pixel_aspect: Fraction
+    has_alpha: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
         encoder: Any = holder.add_stream(encoding.encoder, presentation.frame_rate)
         encoding.configure(encoder.codec_context, format, presentation.frame_rate)
         encoder.codec_context.sample_aspect_ratio = presentation.pixel_aspect
+        if presentation.has_alpha:
+            encoder.codec_context.pix_fmt = ALPHA_FORMAT
         holder.start_encoding()
         stream = container.add_stream_from_template(encoder, opaque=True)
         siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if is_hevc else "null", encoder, stream)
@@ -68,7 +71,11 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
 
         for batch in chain([first], batches):
             for frame in batch.frames:
-                picture = to_av_frame(frame.planes, batch.format)
+                picture = (
+                    with_alpha(frame.planes, frame.alpha)
+                    if presentation.has_alpha
+                    else to_av_frame(frame.planes, batch.format)
+                )
                 tag(picture, format.color)  # ProRes takes each frame's header from these.
                 picture.pts = len(times)
                 if frame.captions:

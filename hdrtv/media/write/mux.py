@@ -10,22 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import av
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.media.container import fraction, open_input, open_output
-from hdrtv.media.read.source import VideoInfo
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.syntax import av1, hevc
-from hdrtv.media.syntax.mp4 import add_hdr10_boxes, set_languages
+from hdrtv.media.syntax.mp4 import Box, describe_video, editing_movie
 from hdrtv.media.timecode import retime
-from hdrtv.media.write.carry import CarriedTracks, Window, decode_time
+from hdrtv.media.write.captions import by_frame, user_data
+from hdrtv.media.write.carry import CarriedTracks, decode_time
+from hdrtv.media.write.census import Source
 from hdrtv.media.write.encode import Presentation, Segment
-from hdrtv.media.write.repack import spread_over_frames, user_data
-from hdrtv.media.write.tracks import TrackPlan, copy_labels
+from hdrtv.media.write.labels import Labels
+from hdrtv.media.write.streams import Carry, Track, copy_labels
+from hdrtv.media.write.tracks import TrackPlan
+from hdrtv.media.write.window import Window
 
-_QUICKTIME_OPTIONS = {"movflags": "+faststart", "movie_timescale": "90000"}
+_QUICKTIME_OPTIONS = {"movie_timescale": "90000"}
 _BITSTREAMS: dict[str, Any] = {"hevc": hevc, "av1": av1}  # The codecs that carry metadata themselves.
-_TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_brands", "timecode")
 
 
 def mux(
@@ -40,13 +43,17 @@ def mux(
     """Write `path`. All tracks move by the same amount, so that the earliest starts at zero. HLG has no metadata."""
     segment = _joined(segments, path.with_name("template"))
     if metadata:
-        add_hdr10_boxes(segment.path, metadata)
+        # PyAV cannot set a stream's side data. But it copies what it reads, for each muxer to write in its way.
+        with editing_movie(segment.path) as movie:
+            boxes = [Box(b"mdcv", metadata.display.payload()), Box(b"clli", metadata.light_payload())]
+            describe_video(movie.at(b"trak"), boxes)
+    labels = Labels(plan.muxer, info.immersion)
     bitstream, window = _BITSTREAMS.get(codec), _window(segment, presentation, info)
     units = bitstream.metadata_units(metadata) if bitstream and metadata else []
     with ExitStack() as stack:
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
         encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft"))
-        source = stack.enter_context(open_input(info.path)) if info.is_one_file else None
+        source = stack.enter_context(closing(Source(info, plan.has_late_tracks))) if info.is_one_file else None
         output = stack.enter_context(
             open_output(path, plan.muxer, {} if plan.muxer == "matroska" else _QUICKTIME_OPTIONS)
         )
@@ -59,24 +66,21 @@ def mux(
             video.codec_context.codec_tag = "hvc1" if codec == "hevc" else encoded.streams.video[0].codec_tag
         captions, others = segment.captions if plan.keeps_captions else {}, iter(())
         if source:
-            copy_labels(source.streams[info.stream_index], video, plan.muxer)
-            _copy_tags_and_chapters(source, window, output)
-            tracks = CarriedTracks(source, info, plan, window, output)
-            for number, triplets in spread_over_frames(
-                tracks.caption_track, segment.times, presentation.time_base
-            ).items():
+            copy_labels(source.container.streams[info.stream_index], video, plan.muxer)
+            tracks = CarriedTracks(source, plan, window, output)
+            labels.take(source, window, output, [(Track(info.stream_index, Carry.COPY), video), *tracks.targets])
+            for number, triplets in by_frame(tracks.captions(), segment.times, presentation.time_base).items():
                 captions[number] = captions.get(number, b"") + triplets
             others = tracks.packets()
         later_by = segment.times[0] * presentation.time_base - info.first_frame_seconds
         if info.timecode and (timecode := retime(info.timecode, info.stored_rate, presentation.frame_rate, later_by)):
             video.metadata["timecode"] = output.metadata["timecode"] = timecode
+        labels.make_room(output)
         output.start_encoding()
         stored = stack.enter_context(closing(_stored_packets(segments, presentation.frame_rate)))
         pictures = _video_packets(stored, segment.times, bitstream, presentation, units, captions, video)
         _write(heapq.merge(pictures, others, key=decode_time), window.origin, output)
-        languages = [stream.metadata.get("language") for stream in output.streams]
-    if plan.muxer == "mov":
-        set_languages(path, languages)
+    labels.finish(path)
 
 
 def _joined(segments: Sequence[Segment], template: Path) -> Segment:
@@ -121,20 +125,6 @@ def _window(segment: Segment, presentation: Presentation, info: VideoInfo) -> Wi
     return Window(origin, start is not None, None if stop is None else max(stop, end))
 
 
-def _copy_tags_and_chapters(source: InputContainer, window: Window, output: OutputContainer) -> None:
-    output.metadata.update(
-        {key: text for key, text in source.metadata.items() if key.lower() not in _TAGS_OF_THE_OLD_FILE}
-    )
-    chapters: list[Any] = []
-    for chapter in source.chapters():
-        start, end = (time * fraction(chapter["time_base"]) for time in (chapter["start"], chapter["end"]))
-        if window.overlaps(start, end):
-            first, last = (max(0, round(1000 * (time - window.origin))) for time in window.clamp(start, end))
-            times = {"start": first, "end": max(first, last), "time_base": Fraction(1, 1000)}
-            chapters.append({"id": len(chapters) + 1, "metadata": chapter["metadata"]} | times)
-    output.set_chapters(chapters)
-
-
 def _video_packets(
     packets: Iterable[tuple[Any, int, int]],
     times: Sequence[int],
@@ -161,10 +151,10 @@ def _write(packets: Iterator[Any], origin: Fraction, output: OutputContainer) ->
     for packet in packets:
         old, new = fraction(packet.time_base), fraction(packet.stream.time_base)
         pts, dts = (round((time * old - origin) / new) for time in (packet.pts, packet.dts))
-        # Where recordings were joined, audio can overlap by part of a packet. Muxers need times that rise.
-        dts = last[packet.stream.index] = max(
-            dts, last.get(packet.stream.index, dts - 1) + (packet.stream.type != "subtitle")
-        )
+        # Where recordings were joined, audio can overlap, and times may not fall. In Matroska they may repeat, as
+        # they must for packets that are shorter than its millisecond.
+        step = packet.stream.type != "subtitle" and output.format.name != "matroska"
+        dts = last[packet.stream.index] = max(dts, last.get(packet.stream.index, dts - 1) + step)
         packet.pts, packet.dts, packet.duration = max(pts, dts), dts, round((packet.duration or 0) * old / new)
         packet.time_base = new
         output.mux(packet)

@@ -1,168 +1,236 @@
 """Deciding, before any encoding, how each of a source's other tracks reaches the output."""
 
-import io
-from collections.abc import Collection
-from dataclasses import dataclass
-from enum import Enum, auto
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from av.container import OutputContainer
 from av.stream import Disposition
 
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.media.container import open_input, open_output
-from hdrtv.media.read.source import VideoInfo
-from hdrtv.media.write.repack import add_pcm_stream, add_text_stream, is_text, pcm_codec
+from hdrtv.media.container import JOINABLE, family, open_input
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax.teletext import Teletext
+from hdrtv.media.write.census import ANCILLARY, TELETEXT, Held, Source, take_census
+from hdrtv.media.write.chapters import is_nested
+from hdrtv.media.write.sound import pcm_codec, widest
+from hdrtv.media.write.streams import COVER_TYPES, Carry, Track, channel_label, holds
+from hdrtv.media.write.subtitles import Cue
 from hdrtv.notices import Notice, NoticeKind
 
 MUXERS = {".mkv": "matroska", ".mp4": "mp4", ".mov": "mov"}
-_STALE_TAGS = ("bps", "duration", "number_of_", "_statistics_", "encoder", "timecode", "handler_name", "vendor_id")
-_COVER_TYPES = {"mjpeg": "jpeg", "png": "png"}
-
-
-class Carry(Enum):
-    COPY = auto()
-    PCM = auto()
-    TEXT = auto()
-    ATTACH = auto()  # Cover art, as a Matroska attachment.
-    EMBED = auto()  # A caption track, inside the video.
+_MUST_TRAVEL = ("audio", "subtitles", "captions")
+_SUBTITLES_AS_DATA = (TELETEXT, "ttml", "wvtt", "stpp")
+_SPATIAL = ("apac", "apple_apac")  # Phones record it beside a stereo track of the same sound.
+# Each packet of these states its own rate and channels. In other codings the container states them, once.
+_SELF_DESCRIBING = ("ac3", "eac3", "mp1", "mp2", "mp3", "dts", "truehd")
 
 
 @dataclass(frozen=True)
 class TrackPlan:
     muxer: str
-    carried: dict[int, Carry]
+    carried: tuple[Track, ...]
     keeps_captions: bool  # Those inside the source's video.
     caption_refusal: str | None  # What to say should any turn up, if the codec has no place for them.
     notices: tuple[Notice, ...]
+    has_late_tracks: bool = False
 
 
 def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection[str]) -> TrackPlan:
     """Plan each track. Audio, subtitles or captions that cannot be kept stop the job, unless `drop` names them."""
-    muxer, notices = MUXERS[destination.suffix.lower()], []
-    carried: dict[int, Carry] = {}
+    wanted, notices = "captions" not in drop, []
     refusal = f"{codec} cannot hold the captions inside {info.path}; use --codec hevc, or pass --drop captions"
-    if info.has_captions and "captions" in drop:
+    if info.has_captions and not wanted:
         notices.append(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
     elif info.has_captions and codec != "hevc":
         raise OutputError(refusal)
-    if info.is_one_file:
-        with open_input(info.path) as source:
-            others = [stream for stream in source.streams if stream.index != info.stream_index]
-            if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in others}:
-                raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
-            for stream in others:
-                kind, track = _kind(stream), _describe(stream)
-                can_embed = codec == "hevc" and not info.has_captions and Carry.EMBED not in carried.values()
-                if kind in drop or str(stream.index) in drop:
-                    notices.append(Notice(NoticeKind.LEFT_OUT, f"dropped {track}, as asked"))
-                elif carry := _way_into(muxer, stream, can_embed):
-                    carried[stream.index] = carry
-                    notices += (Notice(NoticeKind.CHANGED, text) for text in _changes(carry, stream, muxer))
-                elif kind in ("audio", "subtitles", "captions"):
-                    able = [suffix for suffix, other in MUXERS.items() if _way_into(other, stream, False)]
-                    advice = f"write {' or '.join(able)}, or " if able else ""
-                    raise OutputError(
-                        f"{destination} cannot hold {track} of {info.path}; {advice}pass --drop {stream.index}"
-                    )
-                elif not _is_rebuilt(stream, bool(source.chapters())):
-                    notices.append(
-                        Notice(
-                            NoticeKind.LEFT_OUT,
-                            f"left out {track}, which cannot travel in {destination.suffix.lower()}",
-                        )
-                    )
-    wanted = "captions" not in drop
-    return TrackPlan(muxer, carried, wanted, refusal if wanted and codec != "hevc" else None, tuple(notices))
+    muxer = MUXERS[destination.suffix.lower()]
+    if not info.immersion.fits(muxer):
+        text = f"{destination.suffix.lower()} has no place for this kind of 360-degree or 3D layout"
+        notices.append(Notice(NoticeKind.LEFT_OUT, text))
+    plan = TrackPlan(muxer, (), wanted, refusal if wanted and codec != "hevc" else None, tuple(notices))
+    if not info.is_one_file:
+        return plan
+    with open_input(info.path) as container:
+        thorough, known = family(container) in JOINABLE, _described(container)
+    with closing(Source(info, thorough)) as source:
+        if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in source.others}:
+            raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
+        planner, is_late = _Planner(source, destination, codec, drop), _described(source.container) != known
+        for stream in source.others:
+            planner.place(stream)
+        if muxer != "matroska" and is_nested(source.header):
+            planner.say(NoticeKind.CHANGED, "listed the nested chapters on one level; only MKV can nest them")
+    return replace(plan, carried=tuple(planner.tracks), notices=(*notices, *planner.notices), has_late_tracks=is_late)
 
 
-def add_track(output: OutputContainer, muxer: str, stream: Any, carry: Carry) -> Any:
-    """Add the output stream for a track that is copied or converted, with its name, language and flags."""
-    if carry is Carry.COPY:
-        target = output.add_stream_from_template(stream, opaque=True)
-    else:
-        target = add_pcm_stream(output, stream) if carry is Carry.PCM else add_text_stream(output, muxer)
-    copy_labels(stream, target, muxer)
-    return target
+def _described(container: Any) -> list[Any]:
+    return [(stream.type, getattr(stream.codec_context, "sample_rate", 0)) for stream in container.streams]
 
 
-def copy_labels(stream: Any, target: Any, muxer: str) -> None:
-    tags = {key: value for key, value in stream.metadata.items() if not key.lower().startswith(_STALE_TAGS)}
-    if "name" in tags:  # What FFmpeg calls a title that it read from MP4.
-        tags.setdefault("title", tags.pop("name"))
-    if muxer != "matroska" and "title" in tags:
-        tags["handler_name"] = tags["title"]  # Where most players look for it.
-    target.metadata.update(tags)
-    target.disposition = stream.disposition
+class _Planner:
+    def __init__(self, source: Source, destination: Path, codec: str, drop: Collection[str]) -> None:
+        self._source, self._destination, self._codec, self._drop = source, destination, codec, drop
+        self._muxer = MUXERS[destination.suffix.lower()]
+        self.tracks: list[Track] = []
+        self.notices: list[Notice] = []
+
+    def say(self, kind: NoticeKind, text: str) -> None:
+        self.notices.append(Notice(kind, text))
+
+    def place(self, stream: Any) -> None:
+        kind, coding = self._kind(stream), self._source.coding(stream)
+        called = stream.metadata.get("handler_name", "unknown") if coding == "none" else coding
+        name = f"track {stream.index} ({kind}, {called})"
+        if kind in self._drop or str(stream.index) in self._drop:
+            self.say(NoticeKind.LEFT_OUT, f"dropped {name}, as asked")
+        elif coding in (TELETEXT, ANCILLARY):
+            self._place_lines(stream, name)
+        elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing")
+        elif track := self._way_into(self._muxer, stream):
+            self.tracks.append(track)
+            for text in self._changes(track, stream, name):
+                self.say(NoticeKind.CHANGED, text)
+        elif kind in _MUST_TRAVEL:
+            self._leave_out_or_refuse(stream, name)
+        elif not self._is_rebuilt(stream):
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which cannot travel in {self._destination.suffix.lower()}")
+
+    @cached_property
+    def _census(self) -> dict[int, Held]:
+        source = self._source
+        sounds = [stream for stream in source.others if stream.type == "audio" and stream.codec_context]
+        changing = {stream.index for stream in sounds if source.coding(stream) not in _SELF_DESCRIBING}
+        return take_census(source, changing if source.family in JOINABLE else set())
+
+    def _kind(self, stream: Any) -> str:
+        coding = self._source.coding(stream)
+        if coding == "eia_608":
+            return "captions"
+        if stream.type == "subtitle" or coding in _SUBTITLES_AS_DATA:
+            return "subtitles"
+        return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
+
+    def _way_into(self, muxer: str, stream: Any) -> Track | None:
+        kind, coding, context = self._kind(stream), self._source.coding(stream), stream.codec_context
+        carry: Carry | None = None
+        if kind == "cover art" and coding in COVER_TYPES:
+            carry = {"matroska": Carry.ATTACH, "mp4": Carry.COPY}.get(muxer)
+        elif kind == "attachment":
+            carry = Carry.COPY if muxer == "matroska" and "mimetype" in stream.metadata else None
+        elif (
+            kind == "audio"
+            and context
+            and self._source.family in JOINABLE
+            and len(self._census[stream.index].sounds) > 1
+        ):
+            return Track(stream.index, Carry.PCM, widest(self._census[stream.index].sounds))
+        elif kind in _MUST_TRAVEL and context and holds(muxer, stream, Carry.COPY):
+            carry = Carry.COPY
+        elif context is None and (muxer, stream.type) in (("matroska", "subtitle"), ("mov", "audio")):
+            carry = Carry.VERBATIM if muxer == self._source.family else None
+        elif kind == "audio":
+            carry = Carry.PCM if _may_be_unpacked(muxer, stream) else None
+        elif kind == "captions":
+            carry = Carry.EMBED if muxer == self._muxer and self._can_embed else None
+        elif kind == "subtitles" and (coding == "webvtt" or (context and context.codec.text_sub)):
+            carry = Carry.TEXT
+        return Track(stream.index, carry) if carry else None
+
+    @property
+    def _can_embed(self) -> bool:
+        taken = self._source.info.has_captions or any(track.carry is Carry.EMBED for track in self.tracks)
+        return self._codec == "hevc" and not taken
+
+    def _changes(self, track: Track, stream: Any, name: str) -> Iterator[str]:
+        if track.sound:
+            yield f"decoded {name} to {track.sound.layout} PCM, since its channels or its rate change as it goes"
+        elif track.carry is Carry.PCM:
+            yield f"unpacked {name} to PCM, without loss"
+        elif track.carry is Carry.TEXT:
+            yield f"converted {name} to {'SRT' if self._muxer == 'matroska' else 'timed text'}; any styling is lost"
+        elif track.carry is Carry.EMBED:
+            yield f"moved {name} into the video stream"
+        if self._muxer == "matroska" and (label := channel_label(stream)):
+            yield f"{name} keeps its channel order, but MKV can label it as {label} only in a tag; MOV does so properly"
+
+    def _place_lines(self, stream: Any, name: str) -> None:
+        """Teletext and ancillary data are lines of the picture's blanking. Some hold subtitles."""
+        held, before = self._census[stream.index], len(self.tracks)
+        if held.has_captions and "captions" not in self._drop and not self._source.info.has_captions:
+            if not self._can_embed:
+                way_out = (
+                    "use --codec hevc, or pass --drop captions"
+                    if self._codec != "hevc"
+                    else f"pass --drop {stream.index}"
+                )
+                raise OutputError(
+                    f"{self._destination} cannot hold the captions in {name} of {self._source.info.path}; {way_out}"
+                )
+            self.tracks.append(Track(stream.index, Carry.EMBED))
+            self.say(NoticeKind.CHANGED, f"moved the captions of {name} into the video stream")
+        if held.teletext and "subtitles" not in self._drop:
+            if held.teletext.has_other_alphabet:
+                raise OutputError(
+                    f"{name} of {self._source.info.path} has subtitles in an alphabet other than Latin, "
+                    f"which hdrtv cannot read from teletext; pass --drop {stream.index}"
+                )
+            for page, track in _pages(stream.index, held.teletext):
+                self.tracks.append(track)
+                self.say(
+                    NoticeKind.CHANGED, f"converted page {page:x} of {name} to text; its colours and places are lost"
+                )
+        if len(self.tracks) == before:
+            why = "repeats the captions in the video" if held.has_captions else "holds no subtitles or captions"
+            self.say(
+                NoticeKind.LEFT_OUT,
+                f"dropped {name}, as asked"
+                if {"captions", "subtitles"} & set(self._drop)
+                else f"left out {name}, which {why}",
+            )
+        elif held.teletext and held.teletext.has_other_pages:
+            self.say(NoticeKind.LEFT_OUT, f"left out the pages of {name} that are not subtitles")
+
+    def _leave_out_or_refuse(self, stream: Any, name: str) -> None:
+        source = self._source
+        able = [suffix for suffix, other in MUXERS.items() if self._way_into(other, stream)]
+        sounds = [each for each in source.others if each.type == "audio" and each.codec_context]
+        if source.coding(stream) in _SPATIAL and any(str(each.index) not in self._drop for each in sounds):
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, a spatial version of the other sound; only .mov holds it")
+        elif not self._census[stream.index].packets:
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing")
+        elif able or stream.codec_context:
+            advice = f"write {' or '.join(able)}, or " if able else ""
+            raise OutputError(
+                f"{self._destination} cannot hold {name} of {source.info.path}; {advice}pass --drop {stream.index}"
+            )
+        else:
+            raise OutputError(f"hdrtv cannot read or copy {name} of {source.info.path}; pass --drop {stream.index}")
+
+    def _is_rebuilt(self, stream: Any) -> bool:
+        """Tell whether this is a QuickTime timecode or chapter track. The muxer writes new ones, so none is lost."""
+        is_chapter_track = self._source.coding(stream) == "bin_data" and bool(self._source.container.chapters())
+        return stream.type == "data" and ("timecode" in stream.metadata or is_chapter_track)
 
 
-def cover_attachment(stream: Any) -> tuple[str, str]:
-    """Give the file name and the MIME type under which to attach cover art."""
-    kind = _COVER_TYPES[stream.codec_context.name]
-    return stream.metadata.get("filename", f"cover.{kind.replace('jpeg', 'jpg')}"), f"image/{kind}"
-
-
-def _kind(stream: Any) -> str:
-    if stream.type == "subtitle":
-        return "captions" if stream.codec_context and stream.codec_context.name == "cc_dec" else "subtitles"
-    return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
-
-
-def _describe(stream: Any) -> str:
-    name = stream.codec_context.codec.canonical_name if stream.codec_context else getattr(stream, "name", None)
-    return f"track {stream.index} ({_kind(stream)}, {name or stream.metadata.get('handler_name', 'unknown')})"
-
-
-def _way_into(muxer: str, stream: Any, can_embed: bool) -> Carry | None:
-    kind = _kind(stream)
-    if kind == "cover art" and stream.codec_context and stream.codec_context.name in _COVER_TYPES:
-        return {"matroska": Carry.ATTACH, "mp4": Carry.COPY}.get(muxer)
-    if kind == "attachment":
-        return Carry.COPY if muxer == "matroska" and "mimetype" in stream.metadata else None
-    if kind not in ("audio", "subtitles", "captions"):
-        return None
-    if _holds(muxer, stream, Carry.COPY):
-        return Carry.COPY
-    if kind == "audio":
-        if not (pcm_codec(stream) and _holds(muxer, stream, Carry.PCM)):
-            return None
-        # Decoding a lossy track loses its metadata and its original bits, so that is only for those that nothing holds.
-        lossless = stream.codec_context.codec.lossless and not stream.codec_context.codec.lossy
-        return (
-            Carry.PCM if lossless or not any(_holds(other, stream, Carry.COPY) for other in MUXERS.values()) else None
-        )
-    if kind == "captions":
-        return Carry.EMBED if can_embed else None
-    return Carry.TEXT if is_text(stream) else None
-
-
-def _holds(muxer: str, stream: Any, carry: Carry) -> bool:
-    """Tell whether a container can hold a track, by writing a header, since some codecs are refused only then."""
-    try:
-        with open_output(io.BytesIO(), muxer) as trial:
-            add_track(trial, muxer, stream, carry)
-            trial.start_encoding()
-    except (ValueError, OSError):
+def _may_be_unpacked(muxer: str, stream: Any) -> bool:
+    """Decoding a lossy track loses its metadata and its original bits, so that is only for those that nothing holds."""
+    if not (pcm_codec(stream) and holds(muxer, stream, Carry.PCM)):
         return False
-    return True
+    codec = stream.codec_context.codec
+    return (codec.lossless and not codec.lossy) or not any(
+        holds(other, stream, Carry.COPY) for other in MUXERS.values()
+    )
 
 
-def _changes(carry: Carry, stream: Any, muxer: str) -> list[str]:
-    track = _describe(stream)
-    changes = {
-        Carry.PCM: [f"unpacked {track} to PCM, without loss"],
-        Carry.TEXT: [f"converted {track} to {'SRT' if muxer == 'matroska' else 'timed text'}; any styling is lost"],
-        Carry.EMBED: [f"moved {track} into the video stream"],
-    }.get(carry, [])
-    context = stream.codec_context
-    is_pcm = stream.type == "audio" and (carry is Carry.PCM or context.name.startswith("pcm_"))
-    if is_pcm and muxer == "matroska" and context.layout.nb_channels > 2:
-        changes.append(f"{track} keeps its channel order, but MKV cannot label PCM as {context.layout.name}; MOV can")
-    return changes
-
-
-def _is_rebuilt(stream: Any, has_chapters: bool) -> bool:
-    """Tell whether this is a QuickTime timecode or chapter track. The muxer writes new ones, so none is lost."""
-    is_chapter_track = has_chapters and stream.type == "data" and stream.name == "bin_data"
-    return stream.type == "data" and ("timecode" in stream.metadata or is_chapter_track)
+def _pages(index: int, teletext: Teletext) -> Iterator[tuple[int, Track]]:
+    for page, changes in sorted(teletext.changes.items()):
+        ends: list[Fraction] = [seconds for seconds, _ in (*changes[1:], changes[-1])]
+        cues = (
+            Cue(round(1000 * start), round(1000 * end), text) for (start, text), end in zip(changes, ends, strict=True)
+        )
+        yield page, Track(index, Carry.TEXT, None, tuple(cue for cue in cues if cue.text), teletext.languages.get(page))

@@ -1,0 +1,120 @@
+"""All that is known of a source before it is decoded."""
+
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from hdrtv.frames import FrameFormat
+from hdrtv.media.immersion import Immersion
+from hdrtv.media.read.geometry import Crop, Shape
+from hdrtv.media.read.orientation import Orientation
+from hdrtv.media.read.pipe import Pipe
+from hdrtv.media.read.scan import Interlacing, Scan
+from hdrtv.media.tags import ColorTags
+from hdrtv.notices import Notice
+from hdrtv.options import Reading
+
+LEAD_IN_FRAMES = 14  # Enough for the model's history, the finding of cuts and the deinterlacer.
+_FILM_RATE = Fraction(24000, 1001)
+_MAX_TICKS_A_SECOND = 2_000_000
+
+
+class Survey(NamedTuple):
+    """The facts that only reading all of a source's packets can give."""
+
+    last_frame_seconds: Fraction
+    keyframe_gap: Fraction | None  # The longest, in seconds. None if the source cannot be sought by time.
+    lead_in_seconds: Fraction = Fraction(0)  # The longest that LEAD_IN_FRAMES last.
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    path: Path
+    reading: Reading
+    stream_index: int
+    stored: FrameFormat  # Of the largest and richest frames, before they are cropped and turned upright.
+    stored_aspect: Fraction
+    coded_aspect: Fraction | None  # The bitstream's, for those frames. The container may overrule it.
+    has_alpha: bool
+    container_tags: ColorTags
+    orientation: Orientation
+    stored_time_base: Fraction
+    stored_rate: Fraction  # Nominal. Each frame's own time is what counts.
+    start_seconds: Fraction  # When the earliest stream starts.
+    first_frame_seconds: Fraction
+    seconds_in_header: float | None
+    timecode: str | None
+    has_captions: bool
+    notices: tuple[Notice, ...]
+    immersion: Immersion = field(default_factory=Immersion)
+    crop: Crop = field(default_factory=Crop)
+    interlacing: Interlacing = field(default_factory=Interlacing)
+    ignores_alpha: bool = False  # Its fourth channel is only padding.
+    programme: int | None = None  # If the source is a multiplex of several.
+    foreign_streams: frozenset[int] = frozenset()  # Those of its other programmes.
+    stream_count: int = 1  # Of those that show in its first seconds.
+    sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
+    survey: Survey | None = None
+    pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
+
+    @property
+    def is_one_file(self) -> bool:
+        """Only such a source can have other tracks, which are read from it in a second pass."""
+        return not (self.sequence or self.pipe)
+
+    @property
+    def scan(self) -> Scan:
+        return self.interlacing.scan
+
+    @property
+    def format(self) -> FrameFormat:
+        return self.orientation.format(self.crop.format(self.stored))
+
+    @property
+    def pixel_aspect(self) -> Fraction:
+        return self.orientation.aspect(self.crop.aspect(self.stored, self.stored_aspect))
+
+    def aspect_of(self, coded: Fraction | None) -> Fraction:
+        """The stored pixel aspect of a frame whose bitstream gives it this one."""
+        return self.stored_aspect * (coded or 1) / (self.coded_aspect or 1)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.format.width, self.format.height, self.pixel_aspect)
+
+    @property
+    def lead_in_seconds(self) -> Fraction:
+        """How long before an excerpt decoding must start. A second covers an open group of pictures."""
+        usual = max(Fraction(1), LEAD_IN_FRAMES / self.stored_rate)
+        return max(usual, self.survey.lead_in_seconds) if self.survey else usual
+
+    @property
+    def frame_rate(self) -> Fraction:
+        """The nominal frame rate after deinterlacing, or after undoing pulldown."""
+        return {Scan.INTERLACED: 2 * self.stored_rate, Scan.PULLDOWN: _FILM_RATE}.get(self.scan, self.stored_rate)
+
+    @property
+    def time_base(self) -> Fraction:
+        """The unit of decoded frames' times. If it can, it counts both the source's ticks and frames exactly."""
+        ticks = math.lcm(self.stored_time_base.denominator, self.frame_rate.numerator)
+        return Fraction(
+            1,
+            ticks if ticks <= _MAX_TICKS_A_SECOND else min(2 * self.stored_time_base.denominator, _MAX_TICKS_A_SECOND),
+        )
+
+    @property
+    def window(self) -> tuple[Fraction | None, Fraction | None]:
+        """The excerpt's start and end, on the source's clock."""
+        start = self.start_seconds + (self.reading.start or 0)
+        return start if self.reading.start else None, start + self.reading.duration if self.reading.duration else None
+
+    @property
+    def frames_expected(self) -> int | None:
+        """An estimate of the number of frames to convert, for progress only."""
+        seconds = min(
+            (self.seconds_in_header or math.inf) - (self.reading.start or 0), self.reading.duration or math.inf
+        )
+        return max(1, round(seconds * self.frame_rate)) if math.isfinite(seconds) else None

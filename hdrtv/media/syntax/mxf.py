@@ -1,0 +1,69 @@
+"""What FFmpeg does not read from MXF: a picture's display rectangle (SMPTE ST 377-1), and ancillary data (ST 436)."""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO
+
+_PICTURE_DESCRIPTOR = re.compile(rb"\x06\x0e\x2b\x34\x02\x53\x01.\x0d\x01\x01\x01\x01\x01[\x28\x29\x51]\x00", re.DOTALL)
+_HEADER_BYTES = 4 << 20
+_STORED_HEIGHT, _STORED_WIDTH, _SAMPLED_X, _SAMPLED_Y, _HEIGHT, _WIDTH, _X, _Y = 0x3202, 0x3203, *range(0x3206, 0x320C)
+_TEN_BIT_CODINGS = (7, 8, 9)
+_CAPTION_PACKET, _LINE_21, _OP_47 = b"\x61\x01", b"\x61\x02", b"\x43\x02"
+
+
+def display_margins(file: BinaryIO, width: int, height: int) -> tuple[int, int, int, int] | None:
+    """Left, right, top and bottom, for the picture that is stored at this size."""
+    head = file.read(_HEADER_BYTES)
+    for found in _PICTURE_DESCRIPTOR.finditer(head, 0, len(head) - 1):
+        at = found.end() + 1
+        count = head[at - 1] & 0x7F if head[at - 1] & 0x80 else 0
+        length = int.from_bytes(head[at : at + count]) if count else head[at - 1]
+        body, items = head[at + count : at + count + length], {}
+        while len(body) >= 4:
+            tag, size = struct.unpack_from(">2H", body)
+            items[tag], body = int.from_bytes(body[4 : 4 + size], signed=True), body[4 + size :]
+        for fields in (1, 2):  # Interlaced pictures are described by one field.
+            if (items.get(_STORED_WIDTH), fields * items.get(_STORED_HEIGHT, 0)) == (width, height):
+                left = items.get(_SAMPLED_X, 0) + items.get(_X, 0)
+                top = fields * (items.get(_SAMPLED_Y, 0) + items.get(_Y, 0))
+                rows = items.get(_HEIGHT) or height
+                rows *= fields if fields * rows <= height else 1
+                return left, width - left - (items.get(_WIDTH) or width), top, height - top - rows
+    return None
+
+
+def _ancillary(element: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The two identifiers and the user data of each ST 291 packet of one frame."""
+    at = 2
+    for _ in range(int.from_bytes(element[:2])):
+        if at + 14 > len(element):
+            return
+        _, _, coding, _, count, size = struct.unpack_from(">HBBHII", element, at)
+        data, at = element[at + 14 : at + 14 + count * size], at + 14 + count * size
+        if coding in _TEN_BIT_CODINGS:
+            words = struct.unpack_from(f">{len(data) // 4}I", data)
+            data = bytes(word >> shift & 0xFF for word in words for shift in (22, 12, 2))
+        yield data[:2], data[3 : 3 + int.from_bytes(data[2:3])]
+
+
+def caption_triplets(element: bytes) -> bytes:
+    """A frame's CEA-608 and 708 captions as ATSC A/53 has them, from the packets of ST 334."""
+    triplets, line_21 = b"", b""
+    for kind, data in _ancillary(element):
+        if kind == _CAPTION_PACKET and data.startswith(b"\x96\x69"):
+            section = data[12:] if data[7:8] == b"\x71" else data[7:]  # A timecode may come first.
+            if section.startswith(b"\x72"):
+                triplets += section[2 : 2 + 3 * (int.from_bytes(section[1:2]) & 31)]
+        elif kind == _LINE_21 and len(data) == 3:
+            line_21 += (b"\xfc" if data[0] & 0x80 else b"\xfd") + data[1:]
+    return triplets[: len(triplets) // 3 * 3] or line_21
+
+
+def teletext_lines(element: bytes) -> Iterator[bytes]:
+    """A frame's teletext packets of 42 bytes, from Free TV Australia's OP-47."""
+    for kind, data in _ancillary(element):
+        if kind == _OP_47 and data.startswith(b"\x51\x15"):
+            for index in range(sum(map(bool, data[4:9]))):
+                if len(line := data[12 + 45 * index :][:42]) == 42:
+                    yield line

@@ -1,0 +1,115 @@
+"""Reading a source's other tracks through, to learn what no header tells: whether each holds anything, and what."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.container import InputContainer
+
+from hdrtv.errors import InputError
+from hdrtv.media.container import family, fraction, open_input
+from hdrtv.media.read.contents import read_contents
+from hdrtv.media.read.demux import read_packets, stamp
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax import matroska, mxf
+from hdrtv.media.syntax.mpegts import teletext_languages
+from hdrtv.media.syntax.teletext import Teletext, dvb_lines
+from hdrtv.media.write.captions import say_something
+from hdrtv.media.write.sound import Sound
+
+TELETEXT, ANCILLARY = "dvb_teletext", "smpte_436m_anc"
+_MARGIN_SECONDS = 30
+_ALL = str(1 << 60)
+
+
+class Source:
+    """A source, opened for its other tracks. `thorough` also finds those that start long after the picture."""
+
+    def __init__(self, info: VideoInfo, thorough: bool) -> None:
+        stop = info.window[1]
+        seconds = _ALL if stop is None else str(int(stop - info.start_seconds + _MARGIN_SECONDS) * av.time_base)
+        # FFmpeg reads the whole file to describe its tracks, keeps none of it, and then starts again.
+        options = {"fflags": "+nobuffer", "probesize": _ALL, "analyzeduration": seconds, "scan_all_pmts": "1"}
+        self.container: InputContainer = open_input(info.path, options if thorough else None)
+        if thorough:
+            self.container.seek(0, unsupported_byte_offset=True)
+        contents = read_contents(self.container)
+        self.info = replace(info, foreign_streams=contents.outside(info.programme))
+        self.family, self.codings = family(self.container), contents.codings
+        self.header = matroska.read_header(info.path) if self.family == "matroska" else matroska.Element(0)
+        self.entries = matroska.track_entries(self.header)
+        for index, entry in enumerate(self.entries):
+            if self.codings.get(index, "none") == "none":
+                name = entry.at(matroska.CODEC).text
+                self.codings[index] = "webvtt" if name == "S_TEXT/WEBVTT" else name
+
+    def close(self) -> None:
+        self.container.close()
+
+    @property
+    def others(self) -> list[Any]:
+        """The programme's streams, apart from its picture."""
+        left_out = {*self.info.foreign_streams, self.info.stream_index}
+        return [stream for stream in self.container.streams if stream.index not in left_out]
+
+    def coding(self, stream: Any) -> str:
+        return self.codings.get(stream.index, "none")
+
+    def packets(self) -> Iterator[Any]:
+        """It reads to the end of the excerpt, and a little further."""
+        info, stop = self.info, self.info.window[1]
+        try:
+            for packet in read_packets(self.container, info):
+                is_picture = packet.stream.index == info.stream_index
+                if is_picture and stop and seconds_of(packet) > stop + _MARGIN_SECONDS:
+                    return
+                yield packet
+        except av.FFmpegError as error:
+            if not (info.reading.salvage or info.reading.is_excerpt):
+                raise InputError(f"{info.path} is damaged: {error.strerror}") from error
+
+    def teletext_of(self, stream: Any) -> Teletext:
+        languages = stream.metadata.get("language", "").split(",")
+        with self.info.path.open("rb") as file:
+            return Teletext(teletext_languages(file, languages) if self.family == "mpegts" and all(languages) else {})
+
+    def teletext_lines(self, packet: Any) -> Iterator[bytes]:
+        return (dvb_lines if self.coding(packet.stream) == TELETEXT else mxf.teletext_lines)(bytes(packet))
+
+
+def seconds_of(packet: Any) -> Fraction:
+    return (stamp(packet) or 0) * fraction(packet.time_base)
+
+
+@dataclass
+class Held:
+    """What one track holds."""
+
+    packets: int = 0
+    sounds: set[Sound] = field(default_factory=set)
+    has_captions: bool = False
+    teletext: Teletext | None = None
+
+
+def take_census(source: Source, decoded: set[int]) -> dict[int, Held]:
+    """By stream. The sound tracks in `decoded` are decoded, to see whether their rate or their channels change."""
+    found: dict[int, Held] = defaultdict(Held)
+    for packet in source.packets():
+        stream, held = packet.stream, found[packet.stream.index]
+        held.packets += 1
+        if stream.index in decoded:
+            with suppress(av.FFmpegError):
+                held.sounds |= {Sound(frame.sample_rate, frame.layout.name) for frame in packet.decode()}
+        elif (coding := source.coding(stream)) in (TELETEXT, ANCILLARY):
+            held.teletext = held.teletext or source.teletext_of(stream)
+            for line in source.teletext_lines(packet):
+                held.teletext.add(seconds_of(packet), line)
+            held.has_captions |= coding == ANCILLARY and say_something(mxf.caption_triplets(bytes(packet)))
+    for held in found.values():
+        if held.teletext:
+            held.teletext.finish()
+    return found

@@ -1,0 +1,154 @@
+"""The labels of a whole file and of its tracks. Those that FFmpeg does not write are put into the finished header."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from av.container import OutputContainer
+from av.stream import Disposition
+
+from hdrtv.media.immersion import Immersion
+from hdrtv.media.syntax import matroska, mp4
+from hdrtv.media.syntax.matroska import Element
+from hdrtv.media.write.census import Source
+from hdrtv.media.write.chapters import listed_chapters, matroska_chapters
+from hdrtv.media.write.streams import Carry, Track, channel_label
+from hdrtv.media.write.window import Window
+
+_TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_brands", "timecode")
+_REVERSE_DNS = re.compile(r"[a-z]+(\.[\w-]+){2,}", re.IGNORECASE)
+_REEL_KEY = "com.apple.proapps.reel"
+_ON_THEIR_OWN = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
+_DISPLAY_SIZE = (0x54B0, 0x54BA, 0x54B2)  # Width, height and their unit.
+_SPARE_BYTES = 512
+
+
+@dataclass
+class _TrackLabels:
+    language: str = ""  # ISO 639-2.
+    bcp_47: str = ""
+    in_a_mix: bool = False
+    elements: list[Element] = field(default_factory=list)
+    description: bytes = b""  # The source's own `stsd`, for a track that is carried verbatim.
+
+
+class Labels:
+    """Tell it the output's streams in order, before the header is written. Then let it finish the closed file."""
+
+    def __init__(self, muxer: str, immersion: Immersion) -> None:
+        self._muxer, self._immersion = muxer, immersion
+        self._tracks: list[_TrackLabels] = []
+        self._picture = immersion.elements()
+        self._keys: dict[str, str] = {}
+        self._chapters: list[Element] = []
+
+    def take(
+        self, source: Source, window: Window, output: OutputContainer, targets: Sequence[tuple[Track, Any]]
+    ) -> None:
+        """`targets` has each track with its output stream, starting with the picture."""
+        container = source.container
+        tags = {key: text for key, text in container.metadata.items() if key.lower() not in _TAGS_OF_THE_OLD_FILE}
+        self._keys = {_usual_case(key): text for key, text in tags.items() if _REVERSE_DNS.fullmatch(key)}
+        if reel := _reel_name(source):
+            targets[0][1].metadata["reel_name"] = reel
+            self._keys |= {_REEL_KEY: reel} if self._muxer == "mp4" else {}
+        output.metadata.update(tags)
+        if self._muxer == source.family == "matroska":
+            self._chapters = matroska_chapters(source.header, window)
+        else:
+            output.set_chapters(listed_chapters(container, source.header, window))
+        mixed = _marked_mixes([(container.streams[track.index], target) for track, target in targets])
+        for track, target in targets:
+            if target.type != "attachment" and not target.disposition & Disposition.attached_pic:
+                self._tracks.append(labels := self._of_track(source, track))
+                labels.language, labels.in_a_mix = target.metadata.get("language", ""), track.index in mixed
+        if self._immersion.stereo_mode and source.entries:
+            own = source.entries[source.info.stream_index].at(matroska.VIDEO)
+            self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
+
+    def _of_track(self, source: Source, track: Track) -> _TrackLabels:
+        labels, is_verbatim = _TrackLabels(), track.carry is Carry.VERBATIM
+        if track.index < len(source.entries):
+            entry = source.entries[track.index]
+            labels.bcp_47 = entry.at(matroska.BCP_47).text
+            kinds = (matroska.CODEC, matroska.CODEC_PRIVATE) if is_verbatim else ()
+            labels.elements = [each for each in entry.children if each.kind in kinds]
+        elif source.family == "mov":
+            box = mp4.read_track(source.info.path, source.container.streams[track.index].id)
+            labels.bcp_47 = mp4.extended_language(box)
+            labels.description = mp4.samples_of(box).at(b"stsd").data if is_verbatim else b""
+        labels.elements += [Element(matroska.BCP_47, labels.bcp_47.encode())] if labels.bcp_47 else []
+        return labels
+
+    def make_room(self, output: OutputContainer) -> None:
+        if self._muxer == "matroska" and self._added:
+            output.metadata[matroska.ROOM_TAG] = " " * (
+                _SPARE_BYTES + sum(len(bytes(each)) + 4 for each in self._added)
+            )
+
+    @property
+    def _added(self) -> list[Element]:
+        own = [element for track in self._tracks for element in track.elements]
+        return [*own, *self._picture, *self._chapters]
+
+    def finish(self, path: Path) -> None:
+        if self._muxer != "matroska":
+            with mp4.editing_movie(path) as movie:
+                self._finish_movie(movie)
+        elif self._added:
+            with matroska.editing_header(path) as header:
+                entries = matroska.track_entries(header)
+                entries[0].at(matroska.VIDEO).put(*self._picture)
+                for entry, labels in zip(entries, self._tracks, strict=False):
+                    entry.put(*labels.elements)
+                header.put(*self._chapters)
+
+    def _finish_movie(self, movie: mp4.Box) -> None:
+        tracks = movie.all(b"trak")
+        mp4.describe_video(tracks[0], self._immersion.boxes())
+        for track, labels in zip(tracks, self._tracks, strict=False):
+            if re.fullmatch("[a-z]{3}", labels.language):
+                mp4.set_language(track, labels.language)
+            if labels.bcp_47 not in ("", "und"):
+                mp4.set_extended_language(track, labels.bcp_47)
+            if labels.in_a_mix:
+                mp4.leave_alternatives(track)
+            if labels.description:
+                mp4.samples_of(track).at(b"stsd").data = labels.description
+        movie.children += [mp4.keyed_metadata(self._keys)] if self._keys else []
+
+
+def _usual_case(key: str) -> str:
+    """Matroska holds names in capitals."""
+    return key.lower().replace("iso6709", "ISO6709") if key.isupper() else key
+
+
+def _reel_name(source: Source) -> str | None:
+    container = source.container
+    holders: Any = (container.streams[source.info.stream_index], *container.streams.data, container)
+    names = (text for each in holders for key, text in each.metadata.items() if key.lower() in ("reel_name", _REEL_KEY))
+    return next(names, None)
+
+
+def _marked_mixes(pairs: Sequence[tuple[Any, Any]]) -> set[int]:
+    """Find the mono tracks that are the channels of one mix, as masters store them, and flag each mix's alike.
+
+    They are PCM of one language. FFmpeg would enable the first alone, and offer the others as alternatives to it.
+    """
+    groups = defaultdict(list)
+    sounds = [(stream, target) for stream, target in pairs if stream.type == "audio"]
+    for stream, target in sounds:
+        context = stream.codec_context
+        is_master = context and context.layout.nb_channels == 1 and (context.codec.lossless or channel_label(stream))
+        if is_master and not stream.disposition & _ON_THEIR_OWN:
+            groups[stream.metadata.get("language", "und")].append((stream, target))
+    defaults = [stream.index for stream, _ in sounds if stream.disposition & Disposition.default]
+    chosen = set(defaults or [stream.index for stream, _ in sounds[:1]])
+    mixes = [group for group in groups.values() if len(group) > 1]
+    for group in mixes:
+        for _, target in group if any(stream.index in chosen for stream, _ in group) else ():
+            target.disposition |= Disposition.default
+    return {stream.index for group in mixes for stream, _ in group}

@@ -1,0 +1,111 @@
+"""Unpacking a sound track to PCM, and keeping PCM in time where a container can only count its samples."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import av
+import av.filter
+from av.container import OutputContainer
+
+from hdrtv.media.container import fraction
+
+_PCM_BY_SAMPLE_FORMAT = {
+    "u8": "pcm_s16le",
+    "s16": "pcm_s16le",
+    "s32": "pcm_s32le",
+    "flt": "pcm_f32le",
+    "dbl": "pcm_f64le",
+}
+_AT_MOST_24_BITS = ("pcm_s24", "pcm_bluray", "pcm_dvd", "pcm_lxf", "s302m", "truehd", "mlp")
+_SILENCE = {"pcm_u8": b"\x80", "pcm_alaw": b"\xd5", "pcm_mulaw": b"\xff"}
+_MAX_JITTER = Fraction(1, 500)  # Seconds. A millisecond clock rounds by less.
+
+
+class Sound(NamedTuple):
+    rate: int
+    layout: str
+
+
+def pcm_codec(stream: Any) -> str | None:
+    """The PCM format that holds every decoded sample of this track exactly."""
+    context = stream.codec_context
+    if context is None or not context.format:
+        return None
+    codec = _PCM_BY_SAMPLE_FORMAT.get(context.format.packed.name)
+    return "pcm_s24le" if codec == "pcm_s32le" and _has_24_bits(context) else codec
+
+
+def _has_24_bits(context: Any) -> bool:
+    if context.name == "flac" and len(header := context.extradata or b"") >= 34:
+        return (int.from_bytes(header[-34:][12:14]) >> 4 & 31) < 24  # STREAMINFO's bits per sample, less one.
+    return context.name.startswith(_AT_MOST_24_BITS)
+
+
+def widest(sounds: set[Sound]) -> Sound:
+    layouts = sorted(sound.layout for sound in sounds)
+    return Sound(max(sound.rate for sound in sounds), max(layouts, key=lambda name: av.AudioLayout(name).nb_channels))
+
+
+def add_pcm_stream(output: OutputContainer, source: Any, sound: Sound | None) -> Any:
+    context = source.codec_context
+    stream: Any = output.add_stream(pcm_codec(source) or "", sound.rate if sound else context.sample_rate)
+    stream.codec_context.layout = sound.layout if sound else context.layout
+    return stream
+
+
+class Unpacker:
+    """Decodes a track for a PCM stream. Where it has fewer channels than that, each keeps its place and its level."""
+
+    def __init__(self, target: Any) -> None:
+        self._target, self._context = target, target.codec_context
+        self._kind: object = None
+        self._resampler: Any = None
+
+    def packets(self, packet: Any) -> Iterator[Any]:
+        """The PCM of one packet, from its time on."""
+        context, rate = self._context, self._context.sample_rate
+        position = round(packet.pts * fraction(packet.time_base) * rate)
+        for frame in packet.decode():
+            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._kind:
+                self._kind, self._resampler = kind, av.AudioResampler(context.format, context.layout, rate)
+            frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
+            for resampled in self._resampler.resample(frame):
+                resampled.pts, resampled.time_base = None, Fraction(1, rate)
+                for encoded in self._target.encode(resampled):
+                    yield _pcm_packet(bytes(encoded), position, resampled.samples, self._target)
+                    position += resampled.samples
+
+
+def _pcm_packet(data: bytes, position: int, samples: int, target: Any) -> Any:
+    packet: Any = av.Packet(data)
+    packet.pts = packet.dts = position
+    packet.duration, packet.time_base = samples, Fraction(1, target.codec_context.sample_rate)
+    packet.is_keyframe, packet.stream = True, target
+    return packet
+
+
+class Gapless:
+    """MP4 and MOV give PCM no times. So a gap in it is filled with silence, and an overlap is cut."""
+
+    def __init__(self, target: Any) -> None:
+        context, self._target = target.codec_context, target
+        name = context.codec.canonical_name
+        self._rate, self._silence = context.sample_rate, _SILENCE.get(name, b"\0")
+        self._sample_bytes = context.layout.nb_channels * int("".join(filter(str.isdigit, name)) or 8) // 8
+        self._position: int | None = None
+
+    def packets(self, packet: Any) -> Iterator[Any]:
+        data, start = bytes(packet), round(packet.pts * fraction(packet.time_base) * self._rate)
+        position = start if self._position is None else self._position
+        # AVI and DV time their sound by the frame, so a packet may be off by a good part of its own length.
+        if abs(start - position) > max(
+            _MAX_JITTER * self._rate, min(len(data) // self._sample_bytes, self._rate // 50) / 2
+        ):
+            data = data[max(0, position - start) * self._sample_bytes :]
+            while (count := min(start - position, self._rate)) > 0:
+                yield _pcm_packet(self._silence * count * self._sample_bytes, position, count, self._target)
+                position += count
+        if count := len(data) // self._sample_bytes:
+            yield _pcm_packet(data, position, count, self._target)
+        self._position = position + count
