@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from hdrtv.quality.report import QualityReport
     from hdrtv.training.api import make_pack, train
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "BatchResult", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError", "InputError",
     "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit", "calibrate", "check",

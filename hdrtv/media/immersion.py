@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import av
 
 from hdrtv.media.pixels import side_data
-from hdrtv.media.syntax.matroska import Element, number
+from hdrtv.media.syntax.matroska import PROJECTION, PROJECTION_TYPE, Element, number
 from hdrtv.media.syntax.mp4 import Box
 
 # Matroska's StereoMode for each of FFmpeg's packings: with the left eye first, and with the right.
 _STEREO_MODES = {1: (1, 11), 2: (3, 2), 3: (13, 14), 4: (5, 4), 6: (7, 6), 7: (9, 8)}
 _MP4_MODES = {3: 1, 1: 2, 11: 4}
-_STEREO_MODE, _PROJECTION, _PROJECTION_TYPE, _PROJECTION_PRIVATE, _YAW = 0x53B8, 0x7670, 0x7671, 0x7672, 0x7673
+_STEREO_MODE, _PROJECTION_PRIVATE, _YAW = 0x53B8, 0x7672, 0x7673
 _EQUIRECTANGULAR, _CUBE, _TILE, _HALF, _FLAT = range(5)
 _QUARTER = 1 << 30
 
@@ -48,9 +48,9 @@ class Immersion:
         """For a Matroska track's Video element."""
         elements = [number(_STEREO_MODE, self.stereo_mode)] if self.stereo_mode else []
         if self.projection:
-            kind = number(_PROJECTION_TYPE, 2 if self.projection[0] == b"cbmp" else 1)
+            kind = number(PROJECTION_TYPE, 2 if self.projection[0] == b"cbmp" else 1)
             pose = [Element(_YAW + axis, struct.pack(">d", angle / 65536)) for axis, angle in enumerate(self.pose)]
-            elements.append(Element(_PROJECTION, b"", [kind, Element(_PROJECTION_PRIVATE, self.projection[1]), *pose]))
+            elements.append(Element(PROJECTION, b"", [kind, Element(_PROJECTION_PRIVATE, self.projection[1]), *pose]))
         return elements
 
     def boxes(self) -> list[Box]:

@@ -132,3 +132,9 @@ def test_colorvideovdp_names_its_extra_if_it_is_missing(room, monkeypatch):
 @pytest.mark.skipif(not (find_spec("pycvvdp") and find_spec("torchvision")), reason="needs the cvvdp extra")
 def test_colorvideovdp_scores(room):
     assert 5 < hdrtv.audit(room, ROOM_HDR, every=50, cvvdp=True).summary["cvvdp"] < 10
+
+
+def test_a_threshold_that_cannot_be_measured_fails(tmp_path):
+    hdrtv.convert(ROOM_SDR, tmp_path / "dim.mkv", model="direct", white=20, duration=0.04, codec="ffv1")
+    report = hdrtv.audit(tmp_path / "dim.mkv", tmp_path / "dim.mkv", max_delta_e_highlights=100)
+    assert (report.verdict, report.summary.get("delta_e_itp_highlights")) == ("fail", None)

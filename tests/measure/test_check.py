@@ -90,7 +90,6 @@ def test_metadata_in_the_bitstream_alone_warns(tmp_path):
     [
         ({"light": None}, {"Mastering display", "Light levels"}),
         ({"light": "300,110"}, {"MaxCLL"}),
-        ({"light": "4000,110", "peak": 4000}, {"MaxCLL"}),
         ({"light": "900,40"}, {"MaxFALL"}),
         ({"peak": 400}, {"Levels within the display"}),
         ({"options": ["-pix_fmt", "yuv420p"]}, {"Bit depth"}),
@@ -100,6 +99,11 @@ def test_metadata_in_the_bitstream_alone_warns(tmp_path):
 )
 def test_planted_faults(tmp_path, plant, expected):
     assert faults(by_hand(tmp_path / "out.mp4", **plant)) == expected
+
+
+def test_an_excerpt_that_declares_the_whole_films_levels_only_warns(tmp_path):
+    path = by_hand(tmp_path / "out.mp4", light="4000,900", peak=4000)
+    assert faults(path) == set() and faults(path, "warn") >= {"MaxCLL", "MaxFALL"}
 
 
 @pytest.mark.parametrize("source", [SAMPLE, ROOM_SDR])

@@ -30,6 +30,7 @@ def steps(path):
 @pytest.mark.parametrize("name", ["in.mkv", "in.mp4"])
 def test_wrong_or_missing_flags_are_put_right(convert, tmp_path, name, first, flag):
     coding = ["-c:v", "ffv1"] if name == "in.mkv" else ["-crf", 16, "-flags", "+ildct" if flag != "prog" else "-ildct"]
+    coding += ["-top", int(flag == "tff")] * (flag != "prog")
     path, result = convert(bar(tmp_path / name, f"tinterlace=interleave_{first},setfield={flag}", *coding))
     np.testing.assert_allclose(steps(path), 6, atol=2)
     assert result.frames == 20 and f"{first} field first" in "".join(result.notices)
@@ -134,3 +135,8 @@ def test_h264_fields_come_out_evenly(convert, tmp_path, name):
         path, result = convert(tmp_path / name, ".mp4", deinterlace=mode)
         np.testing.assert_allclose(frame_times(path), np.arange(result.frames) * period, atol=1e-6)
         assert result.frames == round(0.24 / period)
+
+
+def test_interlace_that_no_sample_could_show_is_noted(convert, tmp_path):
+    bar(tmp_path / "%d.png", "tinterlace=interleave_top,setfield=prog,format=yuv444p")
+    assert "look interlaced" in "".join(convert(tmp_path / "%d.png", fps=25)[1].notices)

@@ -21,7 +21,7 @@ def tool(*arguments):
 
 
 def mkvmerge(path, *arguments, before=()):
-    ffmpeg(*PICTURE, *TONE, "-c:a", "aac", plain := path.with_name("plain.mp4"))
+    ffmpeg(*PICTURE, *TONE, "-c:a", "pcm_s16le", plain := path.with_name("plain.mov"))
     tool("mkvmerge", "-q", "-o", path, *before, plain, *arguments)
     return path
 

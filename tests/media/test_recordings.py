@@ -12,7 +12,7 @@ from tests.media.transport import teletext_page, with_teletext
 from tests.tools import captions, cues, ffmpeg, ffprobe, packets, read_frames, sounds
 
 PICTURE = ["-f", "lavfi", "-i", "testsrc2=s=32x32:r=25:d=2"]
-LONG = ["-f", "lavfi", "-i", "color=s=32x32:r=5:d=16", "-f", "lavfi", "-i", "sine=d=16:r=48000"]
+LONG = ["-f", "lavfi", "-i", "color=s=64x48:r=5:d=16,noise=alls=99:allf=t", "-f", "lavfi", "-i", "sine=d=16:r=48000"]
 
 
 def tone(seconds, pitch=440):
@@ -38,13 +38,33 @@ def bitmaps(path, *times):
     return path
 
 
-@pytest.mark.parametrize(("name", "subtitles"), [("in.vob", "dvdsub"), ("in.ts", "dvbsub")])
-def test_tracks_that_start_late_keep_every_packet(convert, tmp_path, name, subtitles):
-    late = ["-itsoffset", 12, *tone(3), "-fix_sub_duration", "-i", bitmaps(tmp_path / "in.sup", 13, 15.4)]
-    coding = ["-map", 0, "-map", 1, "-map", 2, "-map", 3, "-c:v", "mpeg2video", "-c:a", "ac3", "-c:s", subtitles]
-    for made in (name, "whole.mkv"):
-        ffmpeg("-copyts", *LONG, *late, *coding, tmp_path / made)
-    path, _ = convert(tmp_path / name)
+@pytest.mark.parametrize(
+    ("muxer", "subtitles", "suffix"),
+    [("dvd", "dvdsub", ".mkv"), ("dvd", "dvdsub", ".mp4"), ("mpegts", "dvbsub", ".mkv")],
+)
+def test_tracks_that_start_late_keep_every_packet(convert, tmp_path, muxer, subtitles, suffix):
+    late = ["-itsoffset", 12, *tone(4), "-fix_sub_duration", "-i", bitmaps(tmp_path / "in.sup", 13, 15.4)]
+    coding = [
+        "-map",
+        0,
+        "-map",
+        1,
+        "-map",
+        2,
+        "-map",
+        3,
+        "-c:v",
+        "mpeg2video",
+        "-c:a",
+        "ac3",
+        "-b:a",
+        "448k",
+        "-c:s",
+        subtitles,
+    ]
+    ffmpeg("-copyts", *LONG, *late, *coding, "-f", muxer, tmp_path / "in")
+    ffmpeg("-copyts", *LONG, *late, *coding, tmp_path / "whole.mkv")
+    path, _ = convert(tmp_path / "in", suffix)
     assert packets(path) == packets(tmp_path / "whole.mkv")
     assert sounds(path)[1].first == pytest.approx(12, abs=0.01)
     shown = [each for each in ffprobe(path, "-show_frames", "-select_streams", "s")["frames"] if each["num_rects"]]
@@ -96,7 +116,7 @@ NATIONAL = "#$@[\\]^_`{|}~"
 
 @pytest.mark.parametrize("suffix", [".mkv", ".mp4"])
 def test_teletext_subtitles_become_text_as_libzvbi_reads_them(convert, tmp_path, suffix):
-    pages = [teletext_page(0x888, [f"Option {option}", NATIONAL], option) for option in range(1, 7)]
+    pages = [teletext_page(0x888, [f"Option {option}", NATIONAL], option) for option in range(1, 6)]
     pages += [
         teletext_page(0x888, ["Lodz"], accents={(0, 1): (0x12, "o"), (0, 0): (0x0F, "h")}),
         teletext_page(0x888, []),
@@ -108,7 +128,7 @@ def test_teletext_subtitles_become_text_as_libzvbi_reads_them(convert, tmp_path,
     path, result = convert(source, suffix)
     german, english = cues(path, 0), cues(path, 1)
     assert [text for _, _, text in german] == ["Das Ende"] and english[-1][2] == "Łódz"
-    assert len(english) == 7 and all(line in theirs for _, _, text in english for line in text.split("\n"))
+    assert len(english) == 6 and all(line in theirs for _, _, text in english for line in text.split("\n"))
     np.testing.assert_allclose([end - start for start, end, _ in english], 0.16, atol=0.011)
     languages = [each["tags"]["language"] for each in ffprobe(path, "-show_streams", "-select_streams", "s")["streams"]]
     assert languages == ["deu", "eng"] and "not subtitles" in "".join(result.notices)

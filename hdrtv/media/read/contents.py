@@ -94,12 +94,10 @@ def _rank(stream: Any, longest_seconds: float) -> tuple[Any, ...]:
 
 
 def _track_seconds(stream: Any) -> float | None:
-    if stream.duration and stream.time_base:
-        return stream.duration * float(stream.time_base)
     with suppress(KeyError, ValueError):  # Matroska has it only as a tag.
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
         return 3600 * hours + 60 * minutes + seconds
-    return None
+    return stream.duration * float(stream.time_base) if stream.duration and stream.time_base else None
 
 
 def start_seconds(container: InputContainer, foreign: frozenset[int]) -> Fraction:

@@ -8,6 +8,7 @@ from hdrtv.errors import InputError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.pixels import planes_of
 from hdrtv.media.read.alpha import split_alpha
+from hdrtv.media.read.combing import seen_order
 from hdrtv.media.read.deinterlace import deinterlaced, woven
 from hdrtv.media.read.geometry import Shape, fitted
 from hdrtv.media.read.info import VideoInfo
@@ -16,6 +17,7 @@ from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.timing import Timed, timed, within_excerpt
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
+_LOOK_EVERY, _SIGHTINGS = 25, 3  # Frames.
 _SCAN_NOTICES = {
     Scan.INTERLACED: "deinterlaced to one frame for each field",
     Scan.PULLDOWN: "undid soft pulldown: the film's frames come out evenly, at 24000/1001 fps",
@@ -37,8 +39,9 @@ def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -
             frames = woven(frames, interlacing.top_field_leads)
         if info.scan is Scan.INTERLACED:
             frames = deinterlaced(frames, interlacing)
-        elif info.reading.deinterlace is None and not info.pipe:
-            frames = deinterlaced(_telling_of_flags(frames, notify), interlacing)
+        elif info.reading.deinterlace is None:
+            frames = _telling_of_interlace(frames, notify)
+            frames = frames if info.pipe else deinterlaced(frames, interlacing)  # A pipe has no flags for each frame.
         shown = (_as_shown(frame, info, notify) for frame in within_excerpt(frames, info, lead_in))
         for (format, early), run in groupby(shown, lambda each: each[:2]):
             while batch := tuple(frame for _, _, frame in islice(run, batch_size)):
@@ -54,11 +57,21 @@ def scout(info: VideoInfo) -> Generator[bytes, None, None]:
         yield from (frame.captions for frame in within_excerpt(timed(source, info), info))
 
 
-def _telling_of_flags(frames: Iterable[Timed], notify: Notify) -> Iterator[Timed]:
-    text = "some frames are flagged as interlaced, and keep one field if combed; --deinterlace on keeps both"
-    for frame in frames:
+def _telling_of_interlace(frames: Iterable[Timed], notify: Notify) -> Iterator[Timed]:
+    """Say so if a source that was taken for progressive has interlaced frames after all."""
+    previous, orders = None, list[str]()
+    for number, frame in enumerate(frames):
         if frame.picture.interlaced_frame:
+            text = "some frames are flagged as interlaced, and keep one field if combed; --deinterlace on keeps both"
             notify(Notice(NoticeKind.CHANGED, text))
+        elif (
+            previous and previous.format == frame.format and (0 < len(orders) < _SIGHTINGS or number % _LOOK_EVERY == 1)
+        ):
+            order = seen_order(previous.picture, frame.picture)
+            orders = [*orders, order] if order and set(orders) <= {order} else []
+            if len(orders) == _SIGHTINGS:
+                notify(Notice(NoticeKind.INFO, "some frames look interlaced, and were left so; pass --deinterlace on"))
+        previous = frame
         yield frame
 
 

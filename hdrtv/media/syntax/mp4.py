@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-_VISUAL_ENTRY_BYTES = 78
+_VISUAL_ENTRY_BYTES, _AUDIO_ENTRY_BYTES = 78, 28
 _BLOCK_BYTES = 8 << 20
 _OFFSETS = {b"stco": ">u4", b"co64": ">u8"}
 # The boxes that are opened, inside each of their parents. All others stay as bytes.
@@ -112,6 +112,13 @@ def describe_video(track: Box, added: list[Box]) -> None:
     [entry] = boxes_in(table.data[8:])
     entry.data = entry.data[:_VISUAL_ENTRY_BYTES] + b"".join(map(bytes, added)) + entry.data[_VISUAL_ENTRY_BYTES:]
     table.data = table.data[:8] + bytes(entry)
+
+
+def remove_channel_labels(track: Box) -> None:
+    table = samples_of(track).at(b"stsd")
+    [entry] = boxes_in(table.data[8:])
+    kept = [box for box in boxes_in(entry.data[_AUDIO_ENTRY_BYTES:]) if box.kind != b"chnl"]
+    table.data = table.data[:8] + bytes(Box(entry.kind, entry.data[:_AUDIO_ENTRY_BYTES], kept))
 
 
 def set_language(track: Box, code: str) -> None:

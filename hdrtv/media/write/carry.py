@@ -4,6 +4,8 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 import av
@@ -17,11 +19,13 @@ from hdrtv.media.write.captions import Sent, paced
 from hdrtv.media.write.census import ANCILLARY, Source, seconds_of
 from hdrtv.media.write.sound import Gapless, Unpacker
 from hdrtv.media.write.streams import Carry, Track, add_track, cover_attachment
-from hdrtv.media.write.subtitles import cue_packets, read_cue
+from hdrtv.media.write.subtitles import OPEN_CUE_MILLISECONDS, TIME_BASE, cue_packets, read_cue
 from hdrtv.media.write.tracks import TrackPlan
 from hdrtv.media.write.window import Window
 
 _NO_END = 0xFFFFFFFF
+_LONGEST_PACKET = Fraction(1, 2)  # Seconds.
+_OPENING_PACKETS = 2000
 
 
 def decode_time(packet: Any) -> float:
@@ -36,6 +40,8 @@ class CarriedTracks:
         self._held: dict[int, list[Any]] = defaultdict(list)
         ahead = [each for each in plan.carried if streams[each.index].type not in ("audio", "attachment")]
         self._hold({track.index: track.carry for track in ahead if track.cues is None})
+        needs_delays = (plan.muxer, source.family) == ("matroska", "mov") and not window.cuts_start
+        self.delays = _priming(source, plan) if needs_delays else {}
         own = [track for track in plan.carried if track.carry not in (Carry.ATTACH, Carry.EMBED)]
         self.targets = [(track, add_track(output, plan.muxer, streams[track.index], track)) for track in own]
         for track in plan.carried:
@@ -89,7 +95,8 @@ class CarriedTracks:
         for packet in cue_packets(held, self._plan.muxer) if track.carry is Carry.TEXT else list[Any](held):
             time_base = fraction(packet.time_base)
             start = window.origin if is_cover else packet.pts * time_base
-            end = start + (packet.duration or 0) * time_base
+            is_open = not packet.duration and self._plan.muxer != "matroska"  # MP4 would lose it if it came last.
+            end = start + (OPEN_CUE_MILLISECONDS * TIME_BASE if is_open else (packet.duration or 0) * time_base)
             if is_cover or window.overlaps(start, end):
                 start, end = window.clamp(start, end)
                 packet.pts = packet.dts = round(start / time_base)
@@ -101,17 +108,13 @@ class CarriedTracks:
         wanted = {index: _SoundTrack(*pair, self._plan.muxer, self._source) for index, pair in sounds.items()}
         if wanted and self._window.cuts_start:
             seek_before(self._source.container, self._window.origin)
-        following: dict[int, int] = {}
         for packet in self._source.packets() if wanted else ():
             index, time_base = packet.stream.index, fraction(packet.time_base)
             if index not in wanted:
                 continue
-            when = stamp(packet)
-            packet.pts = packet.dts = (
-                following.get(index, round(self._window.origin / time_base)) if when is None else when
-            )
-            following[index] = packet.pts + (packet.duration or 0)
-            if self._window.overlaps(packet.pts * time_base, following[index] * time_base):
+            wanted[index].complete_times(packet, self._window.origin)
+            if self._window.overlaps(packet.pts * time_base, (packet.pts + packet.duration) * time_base):
+                packet.pts = packet.dts = packet.pts + round(self.delays.get(index, 0) / time_base)
                 yield from wanted[index].addressed(packet)
             elif packet.pts * time_base > self._window.origin:
                 del wanted[index]
@@ -119,12 +122,43 @@ class CarriedTracks:
                     return
 
 
+def _priming(source: Source, plan: TrackPlan) -> dict[int, Fraction]:
+    """By stream, the seconds of sound that an MP4's edit list hides. Matroska states them as the codec's delay.
+
+    FFmpeg does so by itself for Opus alone.
+    """
+    copied = {
+        track.index for track in plan.carried if track.carry is Carry.COPY and source.codings[track.index] != "opus"
+    }
+    wanted, found = {each.index for each in source.container.streams.audio} & copied, {}
+    with closing(Source(source.info, False)) as opening:
+        for packet in islice(opening.packets(), _OPENING_PACKETS):
+            if not wanted:
+                break
+            if packet.stream.index in wanted and packet.has_sidedata("skip_samples"):
+                count = int.from_bytes(bytes(packet.get_sidedata("skip_samples"))[:4], "little")
+                found[packet.stream.index] = Fraction(count, packet.stream.codec_context.sample_rate)
+            wanted.discard(packet.stream.index)
+    return found
+
+
 class _SoundTrack:
     def __init__(self, track: Track, target: Any, muxer: str, source: Source) -> None:
         self._target, self._info = target, source.info
+        self._last: tuple[int, int] | None = None  # The last packet's time and duration.
         self._unpacker = Unpacker(target) if track.carry is Carry.PCM else None
         is_pcm = target.codec_context.name.startswith("pcm_")
         self._gapless = Gapless(target) if is_pcm and muxer != "matroska" else None
+
+    def complete_times(self, packet: Any, origin: Fraction) -> None:
+        """A packet with no time follows the last. It needs a duration too, or MP4 loses it if it is the final one."""
+        when, tick = stamp(packet), fraction(packet.time_base)
+        if when is None:
+            when = sum(self._last) if self._last else round(origin / tick)
+        step = min(when - self._last[0], int(_LONGEST_PACKET / tick)) if self._last else 0
+        packet.pts = packet.dts = when
+        packet.duration = packet.duration or max(1, step)
+        self._last = when, packet.duration
 
     def addressed(self, packet: Any) -> Iterable[Any]:
         try:

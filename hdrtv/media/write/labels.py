@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from hdrtv.media.syntax import matroska, mp4
 from hdrtv.media.syntax.matroska import Element
 from hdrtv.media.write.census import Source
 from hdrtv.media.write.chapters import listed_chapters, matroska_chapters
-from hdrtv.media.write.streams import Carry, Track, channel_label
+from hdrtv.media.write.streams import Carry, Track, channel_label, is_unlabelled_pcm
 from hdrtv.media.write.window import Window
 
 _TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_brands", "timecode")
@@ -23,6 +24,7 @@ _REVERSE_DNS = re.compile(r"[a-z]+(\.[\w-]+){2,}", re.IGNORECASE)
 _REEL_KEY = "com.apple.proapps.reel"
 _ON_THEIR_OWN = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
 _DISPLAY_SIZE = (0x54B0, 0x54BA, 0x54B2)  # Width, height and their unit.
+_CODEC_DELAY = 0x56AA
 _SPARE_BYTES = 512
 
 
@@ -31,6 +33,7 @@ class _TrackLabels:
     language: str = ""  # ISO 639-2.
     bcp_47: str = ""
     in_a_mix: bool = False
+    is_unlabelled: bool = False
     elements: list[Element] = field(default_factory=list)
     description: bytes = b""  # The source's own `stsd`, for a track that is carried verbatim.
 
@@ -46,9 +49,14 @@ class Labels:
         self._chapters: list[Element] = []
 
     def take(
-        self, source: Source, window: Window, output: OutputContainer, targets: Sequence[tuple[Track, Any]]
+        self,
+        source: Source,
+        window: Window,
+        output: OutputContainer,
+        targets: Sequence[tuple[Track, Any]],
+        delays: dict[int, Fraction],
     ) -> None:
-        """`targets` has each track with its output stream, starting with the picture."""
+        """`targets` has each track with its output stream, starting with the picture. `delays` are in seconds."""
         container = source.container
         tags = {key: text for key, text in container.metadata.items() if key.lower() not in _TAGS_OF_THE_OLD_FILE}
         self._keys = {_usual_case(key): text for key, text in tags.items() if _REVERSE_DNS.fullmatch(key)}
@@ -65,12 +73,15 @@ class Labels:
             if target.type != "attachment" and not target.disposition & Disposition.attached_pic:
                 self._tracks.append(labels := self._of_track(source, track))
                 labels.language, labels.in_a_mix = target.metadata.get("language", ""), track.index in mixed
+                if track.index in delays:
+                    labels.elements.append(matroska.number(_CODEC_DELAY, round(delays[track.index] * 10**9)))
         if self._immersion.stereo_mode and source.entries:
             own = source.entries[source.info.stream_index].at(matroska.VIDEO)
             self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
 
     def _of_track(self, source: Source, track: Track) -> _TrackLabels:
         labels, is_verbatim = _TrackLabels(), track.carry is Carry.VERBATIM
+        labels.is_unlabelled = self._muxer == "mp4" and is_unlabelled_pcm(source.container.streams[track.index])
         if track.index < len(source.entries):
             entry = source.entries[track.index]
             labels.bcp_47 = entry.at(matroska.BCP_47).text
@@ -116,6 +127,8 @@ class Labels:
                 mp4.set_extended_language(track, labels.bcp_47)
             if labels.in_a_mix:
                 mp4.leave_alternatives(track)
+            if labels.is_unlabelled:
+                mp4.remove_channel_labels(track)
             if labels.description:
                 mp4.samples_of(track).at(b"stsd").data = labels.description
         movie.children += [mp4.keyed_metadata(self._keys)] if self._keys else []

@@ -68,7 +68,9 @@ def mux(
         if source:
             copy_labels(source.container.streams[info.stream_index], video, plan.muxer)
             tracks = CarriedTracks(source, plan, window, output)
-            labels.take(source, window, output, [(Track(info.stream_index, Carry.COPY), video), *tracks.targets])
+            labels.take(
+                source, window, output, [(Track(info.stream_index, Carry.COPY), video), *tracks.targets], tracks.delays
+            )
             for number, triplets in by_frame(tracks.captions(), segment.times, presentation.time_base).items():
                 captions[number] = captions.get(number, b"") + triplets
             others = tracks.packets()

@@ -19,7 +19,7 @@ _PCM_BY_SAMPLE_FORMAT = {
 }
 _AT_MOST_24_BITS = ("pcm_s24", "pcm_bluray", "pcm_dvd", "pcm_lxf", "s302m", "truehd", "mlp")
 _SILENCE = {"pcm_u8": b"\x80", "pcm_alaw": b"\xd5", "pcm_mulaw": b"\xff"}
-_MAX_JITTER = Fraction(1, 500)  # Seconds. A millisecond clock rounds by less.
+_MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
 
 
 class Sound(NamedTuple):
@@ -98,10 +98,7 @@ class Gapless:
     def packets(self, packet: Any) -> Iterator[Any]:
         data, start = bytes(packet), round(packet.pts * fraction(packet.time_base) * self._rate)
         position = start if self._position is None else self._position
-        # AVI and DV time their sound by the frame, so a packet may be off by a good part of its own length.
-        if abs(start - position) > max(
-            _MAX_JITTER * self._rate, min(len(data) // self._sample_bytes, self._rate // 50) / 2
-        ):
+        if abs(start - position) > _MAX_JITTER * self._rate:
             data = data[max(0, position - start) * self._sample_bytes :]
             while (count := min(start - position, self._rate)) > 0:
                 yield _pcm_packet(self._silence * count * self._sample_bytes, position, count, self._target)

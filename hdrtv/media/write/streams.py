@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+import av
 from av.container import OutputContainer
 
 from hdrtv.media.container import open_output
@@ -55,6 +56,8 @@ def add_track(output: OutputContainer, muxer: str, stream: Any, track: Track) ->
         target = output.add_stream("alac", stream.time_base.denominator)
     else:
         target = add_text_stream(output, muxer)
+    if muxer == "mp4" and is_unlabelled_pcm(target):  # FFmpeg insists on labels there. They are taken out again.
+        target.codec_context.layout = hex((1 << target.codec_context.layout.nb_channels) - 1)
     copy_labels(stream, target, muxer)
     if track.cues is not None:
         target.metadata["language"] = track.language or "und"
@@ -66,7 +69,11 @@ def copy_labels(stream: Any, target: Any, muxer: str) -> None:
     if "name" in tags:  # What FFmpeg calls a title that it read from MP4.
         tags.setdefault("title", tags.pop("name"))
     if muxer == "matroska" and (label := channel_label(stream)):  # Matroska has no element for it.
-        tags = {"title": label} | tags | {"CHANNEL_LAYOUT": stream.codec_context.layout.name}
+        tags = (
+            ({"title": label} if stream.codec_context.layout.nb_channels == 1 else {})
+            | tags
+            | {"CHANNEL_LAYOUT": stream.codec_context.layout.name}
+        )
     if muxer != "matroska" and "title" in tags:
         tags["handler_name"] = tags["title"]  # Where most players look for it.
     target.metadata.update(tags)
@@ -84,12 +91,22 @@ def channel_label(stream: Any) -> str | None:
     return name.partition("(")[2].rstrip(")") if " channels (" in name else name
 
 
+def is_unlabelled_pcm(stream: Any) -> bool:
+    context = stream.codec_context
+    return bool(context and context.name.startswith("pcm_") and context.layout.name.endswith(" channels"))
+
+
 def holds(muxer: str, stream: Any, carry: Carry) -> bool:
     """Tell whether a container can hold a track, by writing a header, since some codecs are refused only then."""
     try:
         with open_output(io.BytesIO(), muxer) as trial:
-            add_track(trial, muxer, stream, Track(stream.index, carry))
+            target = add_track(trial, muxer, stream, Track(stream.index, carry))
             trial.start_encoding()
+            if stream.type == "audio" and target.codec_context.name.startswith("pcm_"):  # Its labels are written last.
+                packet: Any = av.Packet(bytes(24 * target.codec_context.layout.nb_channels))
+                packet.pts = packet.dts = 0
+                packet.stream, packet.time_base = target, target.time_base
+                trial.mux(packet)
     except (ValueError, OSError):
         return False
     return True

@@ -13,6 +13,8 @@ from av.stream import Disposition
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.media.container import JOINABLE, family, open_input
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax.matroska import PROJECTION, PROJECTION_TYPE, VIDEO
+from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.syntax.teletext import Teletext
 from hdrtv.media.write.census import ANCILLARY, TELETEXT, Held, Source, take_census
 from hdrtv.media.write.chapters import is_nested
@@ -62,9 +64,24 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
         planner, is_late = _Planner(source, destination, codec, drop), _described(source.container) != known
         for stream in source.others:
             planner.place(stream)
+        for lost in _unread_layouts(source):
+            planner.say(NoticeKind.LEFT_OUT, f"left out the {lost}, which hdrtv cannot read")
         if muxer != "matroska" and is_nested(source.header):
             planner.say(NoticeKind.CHANGED, "listed the nested chapters on one level; only MKV can nest them")
     return replace(plan, carried=tuple(planner.tracks), notices=(*notices, *planner.notices), has_late_tracks=is_late)
+
+
+def _unread_layouts(source: Source) -> Iterator[str]:
+    info, boxes = source.info, {}
+    if source.family == "mov":
+        boxes = video_description(read_track(info.path, source.container.streams[info.stream_index].id))
+    if b"lhvC" in boxes:
+        yield "second eye's picture"
+    in_matroska = any(
+        int(entry.at(VIDEO, PROJECTION, PROJECTION_TYPE)) for entry in source.entries[info.stream_index :][:1]
+    )
+    if (in_matroska or b"sv3d" in boxes) and not (info.immersion.projection or info.immersion.unknown):
+        yield "mesh projection"
 
 
 def _described(container: Any) -> list[Any]:
@@ -84,13 +101,14 @@ class _Planner:
     def place(self, stream: Any) -> None:
         kind, coding = self._kind(stream), self._source.coding(stream)
         called = stream.metadata.get("handler_name", "unknown") if coding == "none" else coding
+        called = stream.metadata.get("filename", called) if kind == "attachment" else called
         name = f"track {stream.index} ({kind}, {called})"
         if kind in self._drop or str(stream.index) in self._drop:
             self.say(NoticeKind.LEFT_OUT, f"dropped {name}, as asked")
         elif coding in (TELETEXT, ANCILLARY):
             self._place_lines(stream, name)
         elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
-            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing")
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
         elif track := self._way_into(self._muxer, stream):
             self.tracks.append(track)
             for text in self._changes(track, stream, name):
@@ -156,7 +174,7 @@ class _Planner:
         elif track.carry is Carry.EMBED:
             yield f"moved {name} into the video stream"
         if self._muxer == "matroska" and (label := channel_label(stream)):
-            yield f"{name} keeps its channel order, but MKV can label it as {label} only in a tag; MOV does so properly"
+            yield f"{name} keeps its channel order, but MKV cannot label it as {label}, except in a tag; MOV can"
 
     def _place_lines(self, stream: Any, name: str) -> None:
         """Teletext and ancillary data are lines of the picture's blanking. Some hold subtitles."""
@@ -202,7 +220,7 @@ class _Planner:
         if source.coding(stream) in _SPATIAL and any(str(each.index) not in self._drop for each in sounds):
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, a spatial version of the other sound; only .mov holds it")
         elif not self._census[stream.index].packets:
-            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing")
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
         elif able or stream.codec_context:
             advice = f"write {' or '.join(able)}, or " if able else ""
             raise OutputError(
