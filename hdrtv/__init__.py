@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hdrtv.derender.api import derender_picture, load_camera, merge_exposures, surface_normals
     from hdrtv.derender.calibrate import calibrate
     from hdrtv.looks.fit import fit
+    from hdrtv.looks.renderings import fit_rendering
     from hdrtv.measure.audit import audit
     from hdrtv.measure.check import check
     from hdrtv.measure.report_files import write_report
@@ -28,8 +29,8 @@ __version__ = "0.4.0"
 __all__ = [
     "BatchResult", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError", "InputError",
     "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit", "calibrate", "check",
-    "convert", "derender_picture", "doctor", "export", "fit", "load_camera", "make_pack", "merge_exposures",
-    "preview", "run_batch", "surface_normals", "train", "write_report",
+    "convert", "derender_picture", "doctor", "export", "fit", "fit_rendering", "load_camera", "make_pack",
+    "merge_exposures", "preview", "run_batch", "surface_normals", "train", "write_report",
 ]  # fmt: skip
 
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
@@ -45,6 +46,7 @@ _MODULES = {
     "derender.api": ["derender_picture", "load_camera", "merge_exposures", "surface_normals"],
     "derender.calibrate": ["calibrate"],
     "looks.fit": ["fit"],
+    "looks.renderings": ["fit_rendering"],
     "measure.audit": ["audit"],
     "measure.check": ["check"],
     "measure.report_files": ["write_report"],

@@ -57,7 +57,7 @@ class Converter:
     @_typed_like(ConverterOptions)
     def __init__(self, **options: Any) -> None:
         self.options = ConverterOptions.checked(options)
-        self.model = load_model(self.options.model, self.options.look)
+        self.model = load_model(self.options.model, self.options.look, self.options.lut_coding)
         self.notices = Notices()
         self.notices.add(*_level_notices(self.model, self.options.peak))
         self._picture = PictureOptions.checked(self.options.part(PictureOptions))
@@ -186,8 +186,13 @@ class Converter:
             raise SettingError(f"{min(fixed)} cannot change from frame to frame; make another Converter")
         return PictureOptions.checked({**dict(self._picture), **changes})
 
+    def model_for(self, picture: PictureOptions) -> Model:
+        if (key := (picture.look, picture.lut_coding)) == (self.options.look, self.options.lut_coding):
+            return self.model
+        return load_model(picture.model, *key)
+
     def _bake(self, picture: PictureOptions, source: ColorSpec, first_primaries: Primaries) -> Baked:
-        model = self.model if picture.look == self.options.look else load_model(picture.model, picture.look)
+        model = self.model_for(picture)
         wide = first_primaries is Primaries.BT2020 or bool(model.look and model.look.facts.get("beyond_p3"))
         wide = picture.gamut == "bt2020" if picture.gamut else wide
         display = MasteringDisplay(Primaries.BT2020 if wide else Primaries.P3_D65, picture.peak)

@@ -20,6 +20,8 @@ Preset = Literal[
 Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
 _TIME_FORMS = "seconds, MM:SS or HH:MM:SS, with decimals if need be"
+_LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
+MAX_PREVIEWED_LOOKS = 8
 _REPLACES_TAG = "Overrule the source's tag."
 
 
@@ -44,11 +46,20 @@ def _track_names(drop: Any) -> list[str]:
     return " ".join(map(str, drop if isinstance(drop, list) else [drop])).lower().replace(",", " ").split()
 
 
-class PictureOptions(Table):
-    """How the picture looks. All but `model` and `transfer` may change from frame to frame."""
+class LutOptions(Table):
+    lut_range: Literal["full", "legal", "legal-to-full", "full-to-legal"] | None = key(
+        None, "The range of a LUT's signals: full, unless its header says otherwise."
+    )
+    lut_transfer: Literal["pq", "hlg"] | None = key(None, "The transfer function of a LUT's HDR side: pq by default.")
 
+    @property
+    def lut_coding(self) -> tuple[str | None, str | None]:
+        return self.lut_range, self.lut_transfer
+
+
+class _Picture(Table):
     model: Name = key("kunet-fast", "kunet-fast, kunet, direct, bt2446a, or a weights file.")
-    look: Name | None = key(None, "A show's own grade, from hdrtv fit.", metavar="FILE")
+    look: Name | None = key(None, _LOOK_HELP, metavar="LOOK")
     peak: float = key(1000.0, "The mastering display's peak, in nits.", within=(100, 10_000))
     white: float = key(203.0, "The level of graphics and of a white frame, in nits.", within=(10, 10_000))
     strength: float = key(1.0, "From 0, the direct mapping, to 1, the whole model.", within=(0, 1))
@@ -67,6 +78,10 @@ class PictureOptions(Table):
         yield from super().conflicts(spell)
         if self.white > self.peak:
             yield f"{spell('white')} ({self.white:g} nits) cannot be above {spell('peak')} ({self.peak:g} nits)"
+
+
+class PictureOptions(LutOptions, _Picture):
+    """How the picture looks. All but `model` and `transfer` may change from frame to frame."""
 
 
 class OutputOptions(Table):
@@ -235,8 +250,36 @@ class SheetOptions(_Overwrite):
     frames: int = key(4, "How many frames to show.", within=(1, 24))
 
 
+class SeveralLooks(Table):
+    look: list[Name] | Name | None = key(
+        None,
+        f"{_LOOK_HELP} Repeat it to compare several; none is the plain model.",
+        metavar="LOOK",
+        fits=lambda looks: not isinstance(looks, list) or len(looks) <= MAX_PREVIEWED_LOOKS,
+        wanted=f"at most {MAX_PREVIEWED_LOOKS} looks",
+    )
+
+
 class PreviewOptions(SheetOptions, Options):
     """The keywords of `hdrtv.preview`. It takes all those of a conversion, so that one set can be passed to both."""
+
+
+class _Rendering(Table):
+    down_lut: Name | None = key(None, "Invert this LUT from HDR to SDR.", metavar="CUBE")
+    sdr_lut: Name | None = key(None, "The SDR one of two LUTs that take the same input.", metavar="CUBE")
+    hdr_lut: Name | None = key(None, "The HDR one.", metavar="CUBE")
+    ocio: Name | None = key(None, "An OpenColorIO config, or a name such as ocio://default.", metavar="CONFIG")
+    sdr_view: str | None = key(None, "Its SDR view.", metavar="DISPLAY/VIEW")
+    hdr_view: str | None = key(None, "Its HDR view.", metavar="DISPLAY/VIEW")
+
+
+class RenderingOptions(_Overwrite, LutOptions, _Rendering):
+    """The keywords of `hdrtv.fit_rendering`."""
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        ways = (["down_lut"], ["sdr_lut", "hdr_lut"], ["ocio", "sdr_view", "hdr_view"])
+        if [name for name, value in self.part(_Rendering).items() if value] not in ways:
+            yield "give " + "; or ".join(" and ".join(map(spell, way)) for way in ways)
 
 
 class RunOptions(_Threads):

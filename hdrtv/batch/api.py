@@ -67,7 +67,8 @@ def _path(name: Name | None) -> Path | None:
 def _pool(job: BatchJob, listing: Listing, run: RunOptions, tls: Tls) -> Pool:
     every = [item.options for item in listing.items] or [Options.checked(job.defaults.options)]
     # Loading them here refuses bad weights once, rather than for every file.
-    digests = {key: load_model(*key).digest for key in {(options.model, options.look) for options in every}}
+    named = {(options.model, options.look, options.lut_coding) for options in every}
+    digests = {(model, look): load_model(model, look, coding).digest for model, look, coding in named}
     if run.scheduler:
         return ClusterPool(run.scheduler, tls, run.threads, digests)
     return LocalPool(usable_cores(), run.workers, run.threads, plan_gpus(every))

@@ -10,6 +10,7 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, model_digest
+from hdrtv.models.look_names import is_look_name
 from hdrtv.options import FileOptions, Options, RunOptions, ScoringOptions
 from hdrtv.schema import Table, key
 
@@ -88,7 +89,9 @@ def load_job(
         if not given.exists() and not is_pattern(given):
             raise InputError(f"cannot read {given}: No such file or directory")
     model_digest(merged.model, merged.look)
-    paths = {name: str(Path(value).absolute()) for name, value in merged.given().items() if _is_path(name, value)}
+    paths = {
+        name: str(Path(value).absolute()) for name, value in merged.given().items() if _is_path(name, value, Path())
+    }
     defaults = replace(
         job.defaults,
         options=merged.given() | paths,
@@ -145,12 +148,14 @@ def _named(base: Path, typed: str) -> list[Path]:
     return find(base, typed) or [path for path in [locate(base, typed)] if is_pattern(path)]
 
 
-def _is_path(name: str, value: Any) -> bool:
-    return name in ("model", "look") and bool(value) and str(value).lower() not in BUNDLED | ITU_MAPPINGS
+def _is_path(name: str, value: Any, base: Path) -> bool:
+    if name == "look":
+        return bool(value) and not is_look_name(value, base)
+    return name == "model" and str(value).lower() not in BUNDLED | ITU_MAPPINGS
 
 
 def _with_paths_located(options: dict[str, Any], base: Path) -> dict[str, Any]:
-    paths = {name: locate(base, value) for name, value in options.items() if _is_path(name, value)}
+    paths = {name: locate(base, value) for name, value in options.items() if _is_path(name, value, base)}
     for name, path in paths.items():
         if not path.is_file():
             raise SettingError(f"{name}: there is no file {path}")

@@ -17,7 +17,8 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TABLES = {
     "convert": ["ConvertOptions"],
     "batch": ["RunOptions", "Options"],
-    "preview": ["SheetOptions", "PictureOptions", "SourceOptions"],
+    "preview": ["SheetOptions", "PictureOptions", "SourceOptions", "SeveralLooks"],
+    "fit": ["RenderingOptions"],
     "audit": ["AuditOptions"],
 }
 

@@ -21,6 +21,8 @@ C1 = 3424 / 4096
 C2 = 2413 / 4096 * 32
 C3 = 2392 / 4096 * 32
 
+HLG_DISPLAY_NITS = 1000.0  # The display on which HLG is taken to be shown.
+
 # ITU-R BT.2100, table 5
 HLG_A = 0.17883277
 HLG_B = 1 - 4 * HLG_A

@@ -1,12 +1,13 @@
 """`hdrtv.preview`: single frames before and after conversion, as an SDR screen can show them. Reports use them too."""
 
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.color.hdr10 import Hdr10Metadata
@@ -21,8 +22,9 @@ from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.source import probe_source
-from hdrtv.notices import Notice, NoticeKind, Notify, ignore
-from hdrtv.options import ConverterOptions, PreviewOptions
+from hdrtv.models.look_names import NO_LOOK
+from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore
+from hdrtv.options import ConverterOptions, PreviewOptions, SeveralLooks
 from hdrtv.quality import views
 from hdrtv.quality.views import contact_sheet
 
@@ -30,36 +32,63 @@ from hdrtv.quality.views import contact_sheet
 def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
     """Write a PNG of frames from all over `source`: as they are, converted, in false colour, and their graphics.
 
-    `options` are those of `convert`, and `frames`. It gives the notices that the conversion would give.
+    `options` are those of `convert`, and `frames`. A list as `look` sets several side by side.
+    It gives the notices that the conversion would give.
 
     >>> preview("samples/room_sdr.mp4", "sheet.png", frames=2)
     []
     """
-    path, destination, chosen = Path(as_text(source)), Path(as_text(output)), PreviewOptions.checked(options)
+    looks = SeveralLooks.checked({"look": options.pop("look", None)}).look
+    choices = [
+        PreviewOptions.checked(options | {"look": each})
+        for each in (looks if isinstance(looks, list) and looks else [looks or None])
+    ]
+    path, destination, chosen = Path(as_text(source)), Path(as_text(output)), choices[0]
     if destination.suffix.lower() != ".png":
         raise SettingError(f"cannot write a preview to {destination}: it must end in .png")
-    spare_inputs([destination], [path, *chosen.files])
-    with Converter(**chosen.part(ConverterOptions)) as converter, staged_file(destination, chosen.overwrite) as staged:
-        info, notices = probe_source(path, chosen.reading), converter.notices
+    spare_inputs([destination], [path, *(file for each in choices for file in each.files)])
+    with ExitStack() as stack:
+        converters = [stack.enter_context(Converter(**each.part(ConverterOptions))) for each in choices]
+        staged = stack.enter_context(staged_file(destination, chosen.overwrite))
+        info, notices = probe_source(path, chosen.reading), Notices()
         spare_inputs([destination], source_files(info))
-        notices.add(*info.notices)
-        rows: list[tuple[str, list[Any]]] = []
+        notices.add(*(notice for each in converters for notice in each.notices), *info.notices)
+        frames: list[list[Comparison]] = []
         for start in _starts(info, chosen.frames):
             try:
-                at, light, guessed, views = compare(converter, info, start, notices.add)
+                frames.append([compare(each, info, start, notices.add) for each in converters])
             except InputError:
-                if not rows:
+                if not frames:
                     raise
                 notices.add(Notice(NoticeKind.LEFT_OUT, f"no frame could be read at {float(start):.1f} s"))
-                continue
-            caption = f"{at}    peak {light.max_cll} nits, average {light.max_fall}"
-            if guessed is not None:
-                caption += f"    {guessed:.0%} is a guess"
-            rows.append((caption, list(views.values())))
-        headings = list(views)
-        headings[1] += ", tone-mapped for this screen"
-        contact_sheet(headings, rows, with_delta_e=converter.model.look is not None).save(staged)
+        names = [Path(each.look or NO_LOOK).name for each in choices]
+        (_side_by_side(names, frames) if len(names) > 1 else _sheet([each for [each] in frames])).save(staged)
     return list(notices)
+
+
+def _sheet(frames: list["Comparison"]) -> Image.Image:
+    rows = []
+    for at, light, guessed, panels in frames:
+        caption = f"{at}    peak {light.max_cll} nits, average {light.max_fall}"
+        rows.append((caption + ("" if guessed is None else f"    {guessed:.0%} is a guess"), list(panels.values())))
+    headings = list(panels)
+    headings[1] += ", tone-mapped for this screen"
+    return contact_sheet(headings, rows, with_delta_e=guessed is not None)
+
+
+def _side_by_side(names: list[str], frames: list[list["Comparison"]]) -> Image.Image:
+    """A column for each look. Each frame has a row of pictures, and under it one in false colour."""
+    rows = []
+    for row in frames:
+        peaks = ", ".join(f"{name} {each.light.max_cll}" for name, each in zip(names, row, strict=True))
+        source = row[0].views["Source"]
+        rows.append(
+            (f"{row[0].at}, tone-mapped for this screen", [source, *(each.views["Conversion"] for each in row)])
+        )
+        rows.append(
+            (f"Peaks in nits: {peaks}", [0 * source + 32, *(each.views["Conversion, in nits"] for each in row)])
+        )
+    return contact_sheet(["Source", *names], rows)
 
 
 def _starts(info: VideoInfo, frames: int) -> list[Fraction]:

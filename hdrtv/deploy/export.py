@@ -18,6 +18,7 @@ from hdrtv.looks.cube import write_cube
 from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, PYTORCH_SUFFIXES
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.look import read_look
+from hdrtv.models.look_names import is_look_name, look_path
 from hdrtv.options import EngineOptions, PictureOptions
 from hdrtv.schema import key
 
@@ -81,7 +82,7 @@ def _named(name: str, model: Name | None) -> dict[str, Any]:
     with suppress(InputError):
         read_checkpoint(Path(name))
         return {"model": name}
-    peak = read_look(Path(name)).facts.get("peak_nits", 0)
+    peak = read_look(look_path(name) or Path(name)).facts.get("peak_nits", 0)
     return {"look": name, "peak": min(peak, 10_000) if peak > 1100 else 1000} | ({"model": model} if model else {})
 
 
@@ -102,5 +103,9 @@ def _read_recipe(path: Path, model: Name | None) -> ExportRecipe:
     if not (model or given.keys() & {"model", "look"}):
         raise SettingError(f"{path} names no model; pass --model")
     files = ["look", "model"] if Path(given.get("model", "")).suffix else ["look"]
-    given |= {name: path.parent / given[name] for name in files if name in given}
+    given |= {
+        name: path.parent / given[name]
+        for name in files
+        if name in given and not (name == "look" and is_look_name(given[name], path.parent))
+    }
     return ExportRecipe.checked(given | ({"model": model} if model else {}))

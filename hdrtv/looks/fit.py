@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from hdrtv.color.gamut import convert_gamut
-from hdrtv.color.spec import ColorSpec, Primaries
-from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.color.spec import ColorSpec
+from hdrtv.color.transfer import nits_to_pq
 from hdrtv.converter import Converter
 from hdrtv.derender.pairs import MIN_PAIRS
 from hdrtv.errors import InputError
@@ -27,6 +26,7 @@ from hdrtv.media.read.sequence import paired_files, visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.models.catalog import load_model
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
+from hdrtv.models.look import range_facts
 from hdrtv.models.table import node_colours
 from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.options import PictureOptions, Reading
@@ -64,19 +64,11 @@ def fit(
         known = [frame.samples for frame in frames if frame.group not in held_out]
         tested = [frame for frame in frames if frame.group in held_out]
         default = nits_to_pq(load_model(PictureOptions().model).color_map(node_colours(), ColorSpec())[0])
-        nits = pq_to_nits(np.concatenate([frame.samples.pq for frame in frames]))
-        peak, in_p3 = float(nits.max()), convert_gamut(nits, Primaries.BT2020, Primaries.P3_D65)
-        beyond_p3 = bool(np.mean(in_p3.min(1) < -0.02 * in_p3.max(1) - 0.01) > 0.002)
-        facts: dict[str, Any] = {
-            "version": RESULT_VERSION,
-            "frames": len(frames),
-            "pairs": count,
-            "peak_nits": round(peak),
-            "beyond_p3": beyond_p3,
-        }
+        facts: dict[str, Any] = {"version": RESULT_VERSION, "frames": len(frames), "pairs": count}
+        facts |= range_facts(np.concatenate([frame.samples.pq for frame in frames]))
         with staged.open("wb") as file:  # A trial, which has not seen the held-out frames.
             fit_look(known, default, facts, usable_cores()).write(file)
-        error = _error(tested, look=staged, peak=min(max(peak, NOMINAL_PEAK_NITS), 10_000))
+        error = _error(tested, look=staged, peak=min(max(facts["peak_nits"], NOMINAL_PEAK_NITS), 10_000))
         facts |= {"held_out_frames": len(tested), "delta_e_itp": error, "default_delta_e_itp": _error(tested)}
         with staged.open("wb") as file:
             fit_look([frame.samples for frame in frames], default, facts, usable_cores()).write(file)

@@ -5,25 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import isotonic_regression
 
-from hdrtv.color.gamut import luminance
 from hdrtv.color.ictcp import pq_to_itp
 from hdrtv.color.lut import tetrahedral
-from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.derender.local_gp import LocalGp
+from hdrtv.looks.tables import SHAPE, SIDE, monotonic, spread
 from hdrtv.models.look import GUESS_DELTA_E, Look
-from hdrtv.models.table import WHITE_NODE, node_colours
+from hdrtv.models.table import node_colours
 
 BINS = 40  # Along each channel. A frame gives one pair for each bin that it has colours in.
 MAX_PAIRS = 150_000
 # How far from the nearest seen colours the look is trusted fully, and how far at all. R'G'B' runs from 0 to 1.
 NEAR, FAR = 0.1, 0.35
 DELTA_E_PER_DISTANCE = 200.0  # What extrapolating costs, which a GP among close neighbours does not foresee.
-SMOOTHING = 0.02
 EVENING = 2 / 255
-_SIDE = WHITE_NODE + 1
-_SHAPE = (_SIDE,) * 3
 
 
 class Samples(NamedTuple):
@@ -51,22 +46,22 @@ def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, An
     """Learn how the samples differ from the `default` colour map, which is given as PQ at `node_colours`."""
     rgb, pq = (np.concatenate(parts) for parts in zip(*frames, strict=True))
     rgb, pq = (each[:: -(-len(each) // MAX_PAIRS)] for each in (rgb, pq))
-    nodes, default = node_colours(), default.reshape(*_SHAPE, 3)
+    nodes, default = node_colours(), default.reshape(*SHAPE, 3)
     gp = LocalGp(_warped(rgb), pq - tetrahedral(default, np.sqrt(rgb)), threads)
     distance = gp.distance(_warped(nodes), rank=2)
     closeness = ((FAR - distance) / (FAR - NEAR)).clip(0, 1)
-    trust, near = (closeness**2 * (3 - 2 * closeness)).reshape(*_SHAPE, 1), distance < 1.5 * NEAR
+    trust, near = (closeness**2 * (3 - 2 * closeness)).reshape(*SHAPE, 1), distance < 1.5 * NEAR
     departure, variance = np.zeros((2, len(nodes), 3))
     departure[near], variance[near] = gp.predict(_warped(nodes[near]))
     # Beyond its data a GP swings, so the departure is carried outward from where it is known.
-    sureness = (near / (variance.mean(1) + 0.002**2)).reshape(*_SHAPE, 1)
-    departure = _evened(_spread(departure.reshape(*_SHAPE, 3), sureness * 0.002**2))
+    sureness = (near / (variance.mean(1) + 0.002**2)).reshape(*SHAPE, 1)
+    departure = _evened(spread(departure.reshape(*SHAPE, 3), sureness * 0.002**2))
     table = (default + trust * departure).clip(0, 1)
     table[0, 0, 0] = 0
-    table = _monotonic(table, trust[..., 0] ** 4 + 1e-3)
-    learned = _as_delta_e(table, np.sqrt(variance).reshape(*_SHAPE, 3))
-    beyond = (DELTA_E_PER_DISTANCE * (distance - 0.015).clip(0)).reshape(*_SHAPE, 1)
-    deviation = np.hypot(_spread(learned, near.reshape(*_SHAPE, 1) * 1.0), beyond).clip(0, 4 * GUESS_DELTA_E)
+    table = monotonic(table, trust[..., 0] ** 4 + 1e-3)
+    learned = _as_delta_e(table, np.sqrt(variance).reshape(*SHAPE, 3))
+    beyond = (DELTA_E_PER_DISTANCE * (distance - 0.015).clip(0)).reshape(*SHAPE, 1)
+    deviation = np.hypot(spread(learned, near.reshape(*SHAPE, 1) * 1.0), beyond).clip(0, 4 * GUESS_DELTA_E)
     return Look(table.astype(np.float32), trust.astype(np.float32), deviation.astype(np.float32), facts)
 
 
@@ -75,43 +70,19 @@ def _warped(rgb: np.ndarray) -> np.ndarray:
     return rgb**0.75
 
 
-def _spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Keep the values whose weight is near 1, and fill in the others from their neighbours."""
-    filled = np.zeros_like(values)
-    for sigma in (16, 8, 4, 2, 1):
-        blurred, mass = (
-            ndimage.gaussian_filter(each, (sigma,) * 3 + (0,), mode="nearest") for each in (values * weights, weights)
-        )
-        filled = blurred / (mass + 1e-30) if sigma == 16 else (blurred + 0.01 * filled) / (mass + 0.01)
-    return (values * weights + SMOOTHING * filled) / (weights + SMOOTHING)
-
-
 def _evened(departure: np.ndarray) -> np.ndarray:
     """Smooth the nodes within a channel's first few codes. Away from black, scatter among them would amplify noise."""
-    axis = np.linspace(0, 1, _SIDE) ** 2
+    axis = np.linspace(0, 1, SIDE) ** 2
     weights = np.exp(-0.5 * (np.subtract.outer(axis, axis) / EVENING) ** 2)
     evened = np.einsum("ai,bj,ck,ijkn->abcn", *[weights / weights.sum(1, keepdims=True)] * 3, departure, optimize=True)
-    share = (node_colours().max(1) / 0.15).clip(0, 1).reshape(*_SHAPE, 1) ** 2
+    share = (node_colours().max(1) / 0.15).clip(0, 1).reshape(*SHAPE, 1) ** 2
     return departure + share * (evened - departure)
-
-
-def _monotonic(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Keep luminance from falling as any channel rises, by moving the colours that are trusted least."""
-    before = nits_to_pq(luminance(pq_to_nits(table)))
-    level = before.copy()
-    for axis in (0, 1, 2) * 3:
-        lines, own_weights = np.moveaxis(level, axis, -1), np.moveaxis(weights, axis, -1)
-        for at in map(tuple, np.argwhere(np.diff(lines).min(-1) < -1e-5)):
-            lines[at] = isotonic_regression(lines[at], weights=own_weights[at]).x
-    for axis in range(3):
-        level = np.maximum.accumulate(level, axis)
-    return nits_to_pq(pq_to_nits(table) * (pq_to_nits(level) / pq_to_nits(before).clip(1e-12))[..., None])
 
 
 def _as_delta_e(table: np.ndarray, deviation: np.ndarray) -> np.ndarray:
     """The Delta E ITP of errors that are independent in each channel, with that of rounding the SDR to 8 bits."""
     itp = pq_to_itp(table)
     squares = sum(np.square(pq_to_itp(table + deviation * unit) - itp) for unit in np.eye(3))
-    codes = 255 * np.linspace(0, 1, _SIDE) ** 2
+    codes = 255 * np.linspace(0, 1, SIDE) ** 2
     squares = squares + sum(np.square(np.gradient(itp, codes, axis=axis)) for axis in range(3)) / 12
     return np.sqrt(np.sum(squares, -1, keepdims=True))

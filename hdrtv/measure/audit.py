@@ -9,10 +9,11 @@ import numpy as np
 import hdrtv
 from hdrtv.files.staging import Name, as_text
 from hdrtv.measure.pairing import Pair, pair_up
-from hdrtv.notices import Notices, OnProgress, Progress, ignore
+from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress, ignore
 from hdrtv.options import AuditOptions, Thresholds
 from hdrtv.quality import views
 from hdrtv.quality.itp import delta_e_itp
+from hdrtv.quality.mapping import MappingTest, sample_colours
 from hdrtv.quality.motion import coarse, flicker
 from hdrtv.quality.psnr import linear_psnr, psnr_mu
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot, shown
@@ -39,19 +40,25 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
         color_video_vdp()
     paths = Path(as_text(converted)), Path(as_text(reference)), Path(source) if source else None
     pairing = pair_up(*paths, offset, every, chosen.read_as, notices.add)
-    series, histogram = Series(), np.zeros(BINS, np.int64)
+    series, histogram, mapping = Series(), np.zeros(BINS, np.int64), MappingTest()
     worst: Highest[tuple[Pair, dict[str, Any]]] = Highest(
         WORST_FRAMES, min(pairing.frames_a_second, 1 + pairing.count // 10)
     )
     threads = 1 if cvvdp else min(usable_cores(), MAX_THREADS)
     with in_thread(pairing.pairs, "decode") as pairs:
-        for pair, (scores, errors) in in_order(lambda pair: _score(pair, match_exposure, cvvdp), pairs, threads):
+        for pair, (scores, errors, samples) in in_order(
+            lambda pair: _score(pair, match_exposure, cvvdp), pairs, threads
+        ):
             series.add(pair.number, pair.converted.label, scores)
             histogram += errors
+            mapping.add(samples)
             worst.add(scores["delta_e_itp"], pair.number, (pair, scores))
             on_progress(Progress(len(series.frames), -(-pairing.count // every)))
     summary = {name: series.mean(name) for name in CONVENTIONS if name in series.columns}
     summary["delta_e_itp_p99"] = percentile_99(histogram)
+    if found := mapping.errors():
+        text = "the difference is mostly one colour mapping: undoing it takes Delta E ITP from {:.1f} to about {:.1f}"
+        notices.add(Notice(NoticeKind.INFO, f"{text.format(*found)}; hdrtv fit can learn that as a look"))
     facts = {
         "converted": fspath(converted),
         "reference": fspath(reference),
@@ -71,7 +78,7 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     )
 
 
-def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any], np.ndarray]:
+def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
     pq, reference, sdr = pair.converted.signal(), pair.reference.signal(), pair.source.signal() if pair.source else None
     more, gain = {}, 1.0
     if pair.previous:
@@ -89,7 +96,7 @@ def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any
     if cvvdp:
         more["cvvdp"] = color_video_vdp()(pq, reference)
     scores, histogram = score_frame(pq, reference, sdr)
-    return scores | more, histogram
+    return scores | more, histogram, sample_colours(pq, reference)
 
 
 def _judge(threshold: str, limit: float, summary: dict[str, float | None], series: Series) -> Finding:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -20,6 +21,8 @@ from hdrtv.models import itu
 from hdrtv.models.checkpoint import Checkpoint, FastWeights, read_checkpoint
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS, SKETCH_CHANNELS, SKETCH_STEP
 from hdrtv.models.look import Look, read_look
+from hdrtv.models.look_names import BUNDLED_LOOKS, look_path
+from hdrtv.models.luts import LutCoding
 
 BUNDLED = {name: Path(__file__).parent / "weights" / f"{name}.npz" for name in ("kunet-fast", "kunet")}
 PYTORCH_SUFFIXES = (".pth", ".pt", ".ckpt")
@@ -76,7 +79,9 @@ def weights_path(name: str) -> Path | None:
 def model_digest(name: Name, look: Name | None = None) -> str:
     """Tells any weights and look from any others, wherever their files are."""
     name, digests = fspath(name), list[str]()
-    for path in (weights_path(name), Path(look) if look else None):
+    if (file_of_look := look_path(look)) and not (file_of_look.suffix or os.path.lexists(file_of_look)):
+        raise InputError(f"--look {look} is neither a file nor one of {', '.join(BUNDLED_LOOKS)}")
+    for path in (weights_path(name), file_of_look):
         try:
             with path.open("rb") if path else io.BytesIO(b"" if digests else name.lower().encode()) as file:
                 digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
@@ -85,16 +90,16 @@ def model_digest(name: Name, look: Name | None = None) -> str:
     return "-".join(digests)
 
 
-def load_model(name: Name, look: Name | None = None) -> Model:
-    """A model by its name or its file's path. `look` is the path of a look to use in place of its colour map."""
-    return _load(fspath(name), fspath(look) if look else None, model_digest(name, look))
+def load_model(name: Name, look: Name | None = None, lut_coding: tuple[str | None, str | None] = (None, None)) -> Model:
+    """A model by its name or its file's path. `look` is a look's name or path, to use in place of its colour map."""
+    return _load(fspath(name), look_path(look), LutCoding(*lut_coding), model_digest(name, look))
 
 
-@lru_cache(4)
-def _load(name: str, look: str | None, digest: str) -> Model:
+@lru_cache(16)
+def _load(name: str, look: Path | None, coding: LutCoding, digest: str) -> Model:
     """The digest is part of the cache's key, so a file that has changed is read again."""
     model = _load_weights(name)
-    return replace(with_look(model, read_look(Path(look))) if look else model, digest=digest)
+    return replace(with_look(model, read_look(look, coding)) if look else model, digest=digest)
 
 
 def with_look(model: Model, look: Look) -> Model:

@@ -1,21 +1,24 @@
-"""A look: one show's own grade, as `hdrtv fit` learned it, and how sure that is of each colour."""
+"""A look: a map from SDR colours to HDR ones, for material of one origin, and how sure that is of each colour."""
 
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from hdrtv.color.gamut import luminance
-from hdrtv.color.lut import tetrahedral
-from hdrtv.color.spec import ColorSpec
+from hdrtv.color.gamut import convert_gamut, luminance
+from hdrtv.color.lut import grid, tetrahedral
+from hdrtv.color.spec import ColorSpec, Primaries
 from hdrtv.color.transfer import as_bt709, pq_to_nits
 from hdrtv.files.archive import reading_archive, write_archive
 from hdrtv.models import itu
+from hdrtv.models.luts import Lut, LutCoding, is_cube
 
 FORMAT = "hdrtv-look"
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 64 << 20
+CUBE_LOOK_SIDE = 33
 GUESS_DELTA_E = 12.0  # A colour whose predicted deviation is larger counts as a guess.
 
 
@@ -48,7 +51,25 @@ class Look:
         write_archive(file, FORMAT, FORMAT_VERSION, {"facts": self.facts}, tables)
 
 
-def read_look(path: Path) -> Look:
+def range_facts(pq: np.ndarray) -> dict[str, Any]:
+    """The display that a look needs, from the colours (N, 3) that it should give."""
+    nits = pq_to_nits(pq)
+    in_p3 = convert_gamut(nits, Primaries.BT2020, Primaries.P3_D65)
+    beyond_p3 = bool(np.mean(in_p3.min(1) < -0.02 * in_p3.max(1) - 0.01) > 0.002)
+    return {"peak_nits": round(float(nits.max())), "beyond_p3": beyond_p3}
+
+
+def _from_cube(lut: Lut) -> Look:
+    """A LUT from SDR to HDR is taken at its word, so it has no uncertainty."""
+    lut.check_goes_up()
+    pq = lut.to_pq(lut(grid(np.linspace(0, 1, CUBE_LOOK_SIDE) ** 2)))
+    shape = (CUBE_LOOK_SIDE,) * 3
+    return Look(pq.reshape(*shape, 3), np.ones((*shape, 1)), np.zeros((*shape, 1)), range_facts(pq))
+
+
+def read_look(path: Path, coding: LutCoding | None = None) -> Look:
+    if is_cube(path) and not zipfile.is_zipfile(path):
+        return _from_cube(Lut.read(path, coding or LutCoding()))
     with reading_archive(path, "a look from hdrtv fit", FORMAT, FORMAT_VERSION, MAX_UNPACKED_BYTES) as (about, archive):
         tables = [archive[name].astype(np.float32) for name in ("pq", "trust", "deviation")]
         for table, channels in zip(tables, (3, 1, 1), strict=True):

@@ -6,13 +6,19 @@ import numpy as np
 
 from hdrtv.color.gamut import convert_gamut, luminance
 from hdrtv.color.spec import Primaries, Transfer
-from hdrtv.color.transfer import REFERENCE_WHITE_NITS, hlg_to_nits, nits_to_pq, pq_to_nits, sdr_to_linear
+from hdrtv.color.transfer import (
+    HLG_DISPLAY_NITS,
+    REFERENCE_WHITE_NITS,
+    hlg_to_nits,
+    nits_to_pq,
+    pq_to_nits,
+    sdr_to_linear,
+)
 from hdrtv.compiled.jit import step
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.compiled.rows import f32
 from hdrtv.frames import FrameFormat, Planes
 
-HLG_DISPLAY_NITS = 1000.0
 CURVE_SIGNALS = np.linspace(0, 1, 32769)  # Where `look_up` expects a curve to be sampled.
 
 

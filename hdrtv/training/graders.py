@@ -3,7 +3,6 @@
 HDR is linear BT.2020 in nits. SDR is BT.709 R'G'B' in 0..1. Colours lie along the last axis.
 """
 
-import math
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,14 +10,13 @@ from typing import Any
 import numpy as np
 import PyOpenColorIO as ocio
 
+from hdrtv.color import down_mappings
 from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut, luminance, rgb_to_xyz
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import (
     REFERENCE_WHITE_NITS,
-    bt1886_to_linear,
     linear_to_bt1886,
     nits_to_pq,
-    pq_to_nits,
     shoulder,
 )
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
@@ -86,7 +84,7 @@ def filmic(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.
 
     sdr = rendered(100 * headroom, sdr_grey) / 100
     paler = rng.uniform(0, 0.16)  # They also draw colours in, to fit more of them into BT.709.
-    return _as_709(sdr + paler * (luminance(sdr)[..., None] - sdr)), rendered(
+    return down_mappings.as_709_signal(sdr + paler * (luminance(sdr)[..., None] - sdr)), rendered(
         NOMINAL_PEAK_NITS, sdr_grey * rng.uniform(1.0, 1.5)
     )
 
@@ -132,55 +130,14 @@ def hdrtv1k(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return linear_to_bt1886(convert_gamut(nits, Primaries.BT2020, Primaries.BT709) * (codes / 255) ** 2.4 / grey)
 
 
-def bt2446a(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """ITU-R BT.2446 method A, from 1,000 nits to 100."""
-    signal = linear_to_bt1886(nits / NOMINAL_PEAK_NITS)
-    luma = luminance(signal)[..., None].clip(1e-6, None)
-    rho_hdr, rho_sdr = (1 + 32 * (peak / 10_000) ** (1 / 2.4) for peak in (NOMINAL_PEAK_NITS, 100))
-    even = np.log1p((rho_hdr - 1) * luma) / math.log(rho_hdr)
-    bent = np.where(even < 0.9909, (2.7811 - 1.151 * even) * even - 0.6302, 0.5 * even + 0.5)
-    sdr_luma = (rho_sdr ** np.where(even <= 0.7399, 1.077 * even, bent) - 1) / (rho_sdr - 1)
-    differences = (signal - luma) * (sdr_luma / (1.1 * luma))
-    redness = (0.1 * differences[..., :1] / 1.4746).clip(0, None)
-    return _as_709(bt1886_to_linear(sdr_luma - redness + differences))
-
-
-def bt2446c(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """ITU-R BT.2446 method C, with its crosstalk. What it puts above white is clipped."""
-    alpha = rng.uniform(0, 0.2)
-    crosstalk = (alpha + (1 - 3 * alpha) * np.eye(3)).astype(np.float32)
-    mixed = nits @ crosstalk
-    grey, inflection = luminance(mixed)[..., None].clip(1e-6, None), 58.5 / 0.83802
-    shoulder_nits = 15.09968 * np.log(grey.clip(inflection, None) / inflection - 0.74204) + 78.99439
-    return _as_709(
-        mixed * (np.where(grey < inflection, 0.83802 * grey, shoulder_nits) / (100 * grey)) @ np.linalg.inv(crosstalk)
-    )
-
-
-def bt2390(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The EETF of ITU-R BT.2390, on each channel or on their maximum, to a display near SDR's white."""
-    target_nits = rng.uniform(180, 280)
-    source_peak, target_peak = nits_to_pq(np.array([NOMINAL_PEAK_NITS, target_nits])).tolist()
-    driver = (nits if rng.random() < 0.5 else nits.max(-1, keepdims=True)).clip(1e-6, None)
-    signal, top = (nits_to_pq(driver) / source_peak).clip(0, 1), target_peak / source_peak
-    start = 1.5 * top - 0.5
-    t = ((signal - start) / (1 - start)).clip(0, 1)
-    spline = start + (top - start) * t * t * (3 - 2 * t) + (1 - start) * t * (1 - t) ** 2
-    return _as_709(nits * pq_to_nits(np.minimum(signal, spline) * source_peak) / (driver * target_nits))
-
-
 DOWN_MAPPINGS = {
     "clip": hard_clip,
     "knee": knee,
     "hdrtv1k": hdrtv1k,
-    "bt2446a": bt2446a,
-    "bt2446c": bt2446c,
-    "bt2390": bt2390,
+    "bt2446a": lambda nits, rng: down_mappings.bt2446a(nits),
+    "bt2446c": lambda nits, rng: down_mappings.bt2446c(nits, rng.uniform(0, 0.2)),
+    "bt2390": lambda nits, rng: down_mappings.bt2390(nits, rng.uniform(180, 280), rng.random() < 0.5),
 }
-
-
-def _as_709(linear_2020: np.ndarray) -> np.ndarray:
-    return linear_to_bt1886(convert_gamut(linear_2020, Primaries.BT2020, Primaries.BT709))
 
 
 def _relative_709(nits: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import torch
 
 import hdrtv
 from harness.pictures import nits
+from hdrtv.color import down_mappings
 from hdrtv.color.lut import grid
 from hdrtv.models.checkpoint import Parts
 from hdrtv.models.kunet import KUNet
@@ -45,9 +46,9 @@ def test_aces_puts_mid_grey_where_its_documentation_says():
 
 
 def test_the_itu_graders_meet_their_reports_own_points():
-    np.testing.assert_allclose(graders.bt2446a(greys(0, 1000), RNG(0)), greys(0, 1), atol=2e-3)
-    np.testing.assert_allclose(graders.bt2446c(greys(58.5 / 0.83802, 203), RNG(0)), greys(0.8, 0.96), atol=3e-3)
-    low, high, peak = graders.bt2390(greys(10, 20, 1000), RNG(0))[:, 1] ** 2.4
+    np.testing.assert_allclose(down_mappings.bt2446a(greys(0, 1000)), greys(0, 1), atol=2e-3)
+    np.testing.assert_allclose(down_mappings.bt2446c(greys(58.5 / 0.83802, 203)), greys(0.8, 0.96), atol=3e-3)
+    low, high, peak = down_mappings.bt2390(greys(10, 20, 1000))[:, 1] ** 2.4
     assert high / low == pytest.approx(2, rel=1e-3) and peak == pytest.approx(1, abs=1e-3)
 
 

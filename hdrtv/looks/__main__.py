@@ -1,0 +1,51 @@
+"""Build the bundled looks again: python -m hdrtv.looks YOUTUBE.cube. It needs the ocio extra."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hdrtv.color import down_mappings
+from hdrtv.color.transfer import nits_to_pq
+from hdrtv.looks.renderings import from_down_mapping, from_two_views
+from hdrtv.looks.views import view_of
+from hdrtv.models.look import Look
+from hdrtv.models.look_names import BUNDLED_LOOKS, bundled_path
+from hdrtv.models.luts import Lut, LutCoding
+
+_SDR_DISPLAY, _HDR_DISPLAY = "Rec.1886 Rec.709 - Display", "Rec.2100-PQ - Display"
+_ACES = {
+    "aces1": ("v2.2.0_aces-v1.3_ocio-v2.4", "ACES 1.0 - SDR Video", "ACES 1.1 - HDR Video (1000 nits & Rec.2020 lim)"),
+    "aces2": ("v4.0.0_aces-v2.0_ocio-v2.5", "ACES 2.0 - SDR 100 nits (Rec.709)", "ACES 2.0 - HDR 1000 nits (P3 D65)"),
+}
+_STEPS = 1 << 14  # Finer than any output, and it halves the files.
+
+
+def build(name: str, youtube: Path) -> Look:
+    if name == "youtube":
+        lut = Lut.read(youtube, LutCoding())
+        return from_down_mapping(lambda nits: lut(nits_to_pq(nits)))
+    if name in _ACES:
+        version, sdr, hdr = _ACES[name]
+        config = f"ocio://studio-config-{version}"
+        views = view_of(config, f"{_SDR_DISPLAY}/{sdr}", None), view_of(config, f"{_HDR_DISPLAY}/{hdr}", LutCoding())
+        return from_two_views(*views, config)
+    return from_down_mapping(lambda nits: getattr(down_mappings, name)(nits.clip(0, 1000)))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("youtube", type=Path, help="Toru Yoshihara's HDR10_to_BT709_YouTube_Rev03.cube")
+    youtube = parser.parse_args().youtube
+    for name in BUNDLED_LOOKS:
+        look = build(name, youtube)
+        with bundled_path(name).open("wb") as file:
+            replace(look, pq=np.round(look.pq * _STEPS) / _STEPS, deviation=np.round(look.deviation * 16) / 16).write(
+                file
+            )
+        print(name, look.facts)
+
+
+if __name__ == "__main__":
+    main()
