@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hdrtv.conversion.api import convert
     from hdrtv.conversion.preview import preview
     from hdrtv.conversion.result import ConvertResult
+    from hdrtv.conversion.shot_list import ListedShot
     from hdrtv.converter import ConvertedFrame, Converter
     from hdrtv.deploy.doctor import doctor
     from hdrtv.deploy.export import export
@@ -23,14 +24,15 @@ if TYPE_CHECKING:
     from hdrtv.measure.check import check
     from hdrtv.measure.report_files import write_report
     from hdrtv.quality.report import QualityReport
+    from hdrtv.shots.api import find_shots
     from hdrtv.training.api import make_pack, train
 
 __version__ = "0.4.0"
 __all__ = [
     "BatchResult", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError", "InputError",
-    "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit", "calibrate", "check",
-    "convert", "derender_picture", "doctor", "export", "fit", "fit_rendering", "load_camera", "make_pack",
-    "merge_exposures", "preview", "run_batch", "surface_normals", "train", "write_report",
+    "ListedShot", "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit",
+    "calibrate", "check", "convert", "derender_picture", "doctor", "export", "find_shots", "fit", "fit_rendering",
+    "load_camera", "make_pack", "merge_exposures", "preview", "run_batch", "surface_normals", "train", "write_report",
 ]  # fmt: skip
 
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
@@ -40,6 +42,7 @@ _MODULES = {
     "conversion.api": ["convert"],
     "conversion.preview": ["preview"],
     "conversion.result": ["ConvertResult"],
+    "conversion.shot_list": ["ListedShot"],
     "converter": ["ConvertedFrame", "Converter"],
     "deploy.doctor": ["doctor"],
     "deploy.export": ["export"],
@@ -51,6 +54,7 @@ _MODULES = {
     "measure.check": ["check"],
     "measure.report_files": ["write_report"],
     "quality.report": ["QualityReport"],
+    "shots.api": ["find_shots"],
     "training.api": ["make_pack", "train"],
 }
 

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 import numpy as np
 
 from hdrtv.analysis.analyser import Analyser, Analysis
+from hdrtv.analysis.grading import Changes, Grading
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS
@@ -17,13 +18,14 @@ from hdrtv.engines.select import open_engine
 from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, hdr_picture_format
 from hdrtv.media.read.in_memory import FrameUnpacker
-from hdrtv.models.catalog import Model, load_model
-from hdrtv.models.table import Baked, Grade, bake
+from hdrtv.models.catalog import Model, check_controls, load_model
+from hdrtv.models.controls import Controls
+from hdrtv.models.table import Baked, Grade, bake, mixed
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, log
 from hdrtv.options import ConverterOptions, PictureOptions
 from hdrtv.threads import usable_cores
 
-Changes = Mapping[str, Any]  # Picture options for one frame, such as {"strength": 0.5}.
+AS_DIRECT = {"strength": 0.0, "midtones": 0.0, "highlights": 0.0, "saturation": 1.0}
 _FIXED = {"model", "transfer"}
 _Keywords = ParamSpec("_Keywords")
 
@@ -61,6 +63,7 @@ class Converter:
         self.notices = Notices()
         self.notices.add(*_level_notices(self.model, self.options.peak))
         self._picture = PictureOptions.checked(self.options.part(PictureOptions))
+        check_controls(self.model, self._picture.has_controls)
         self._unpacker = FrameUnpacker(self.options.reading, self.notices.add)
         self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
         self._pool = self._new_pool()
@@ -133,30 +136,52 @@ class Converter:
         return engine
 
     def analyse(
-        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, changes: Sequence[Changes | None] = ()
+        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, gradings: Sequence[Grading] = ()
     ) -> tuple[list[Analysis], list[Baked]]:
         """Find the frames' maps and tables. Frames from just before an excerpt come here alone, to be remembered."""
         # The display follows the colour that the engine was opened for, so it stays the same if the tags change later.
-        pictures = [self._changed(each) for each in changes or [None] * len(batch.frames)]
         color, primaries = batch.format.color, engine.task.source.color.primaries
-        tables = [self._bake(each, color, primaries) for each in pictures]
-        analyses = (analyser or Analyser(self.model))(batch, tables, engine.find_graphics, self._pool.map)
+        gradings = gradings or [Grading()] * len(batch.frames)
+
+        def table(grading: Grading, overruling: Changes) -> Baked:
+            pictures = (
+                (self._changed({**changes, **overruling} or None), share) for changes, share in grading.mixture()
+            )
+            return mixed(
+                [(self._bake(each, color, primaries, bool(grading.protect)), share) for each, share in pictures]
+            )
+
+        tables = [table(each, {}) for each in gradings]
+        analyses = (analyser or Analyser(self.model))(batch, tables, engine.find_graphics, self._pool.map, gradings)
         for index in (index for index, each in enumerate(analyses) if each.is_line_up):
-            tables[index] = self._bake(pictures[index].model_copy(update={"strength": 0.0}), color, primaries)
+            tables[index] = table(gradings[index], AS_DIRECT)
         return analyses, tables
 
     def convert_batch(
-        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, changes: Sequence[Changes | None] = ()
+        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, gradings: Sequence[Grading] = ()
     ) -> tuple[FrameBatch, list[FrameLight], list[Analysis]]:
-        """Convert consecutive frames, each with its own `changes` to the picture options, if there are any."""
-        analyses, tables = self.analyse(engine, batch, analyser, changes)
+        """Convert consecutive frames, each with its own grading, if there are any."""
+        analyses, tables = self.analyse(engine, batch, analyser, gradings)
         return *engine.apply(batch, [each.maps for each in analyses], tables), analyses
 
     def table_for(self, source: ColorSpec, **changes: Any) -> Baked:
         return self._bake(self._changed(changes or None), source, source.primaries)
 
-    def display_for(self, source: ColorSpec) -> MasteringDisplay:
-        return self.table_for(source).grade.display
+    def display_for(self, source: ColorSpec, gradings: Iterable[Grading] = ()) -> MasteringDisplay:
+        """One that holds the programme's own picture, and each of these."""
+        displays = [grade.display for grade in self._grades(source, gradings)]
+        primaries = (
+            Primaries.BT2020 if any(each.primaries is Primaries.BT2020 for each in displays) else Primaries.P3_D65
+        )
+        return MasteringDisplay(primaries, max(each.peak_nits for each in displays))
+
+    def analyser_for(self, gradings: Iterable[Grading]) -> Analyser:
+        """One for a programme that has these gradings beside its own."""
+        return Analyser(self.model, any(grade.finds_graphics for grade in self._grades(ColorSpec(), gradings)))
+
+    def _grades(self, source: ColorSpec, gradings: Iterable[Grading]) -> Iterator[Grade]:
+        for picture in {self._picture, *(self._changed(each.mixture()[0][0]) for each in gradings)}:
+            yield self._grade(self.model_for(picture), picture, source.primaries)
 
     def interrupt(self) -> None:
         """Make the engines give up their work soon, with an error. It may be called from any thread."""
@@ -172,7 +197,8 @@ class Converter:
         width, height, transfer = batch.format.width, batch.format.height, Transfer(self.options.transfer)
         output = hdr_picture_format(width, height, transfer)
         engine = self.open(batch.format, output, self.notices.add, stills=analyser is None)
-        converted, [light], _ = self.convert_batch(engine, batch, analyser, [changes])
+        self._changed(changes)
+        converted, [light], _ = self.convert_batch(engine, batch, analyser, [Grading(((changes or {}, 1.0),))])
         rgb = np.stack(converted.frames[0].planes, -1) / np.float32(65535)
         levels = (light.peak_nits, light.sum_nits / (width * height)) if transfer is Transfer.PQ else (None, None)
         return ConvertedFrame(rgb, levels[0], levels[1], getattr(frame, "pts", None))
@@ -191,14 +217,23 @@ class Converter:
             return self.model
         return load_model(picture.model, *key)
 
-    def _bake(self, picture: PictureOptions, source: ColorSpec, first_primaries: Primaries) -> Baked:
+    def _bake(
+        self, picture: PictureOptions, source: ColorSpec, first_primaries: Primaries, protects: bool = False
+    ) -> Baked:
         model = self.model_for(picture)
+        return bake(model, source, self._grade(model, picture, first_primaries, protects))
+
+    def _grade(
+        self, model: Model, picture: PictureOptions, first_primaries: Primaries, protects: bool = False
+    ) -> Grade:
+        check_controls(model, picture.has_controls)
         wide = first_primaries is Primaries.BT2020 or bool(model.look and model.look.facts.get("beyond_p3"))
         wide = picture.gamut == "bt2020" if picture.gamut else wide
         display = MasteringDisplay(Primaries.BT2020 if wide else Primaries.P3_D65, picture.peak)
         white = min(REFERENCE_WHITE_NITS, picture.peak) if model.sets_own_levels else picture.white
         finds = picture.graphics == "on" or (picture.graphics == "auto" and not model.look)
-        return bake(model, source, Grade(display, white, picture.strength, Transfer(picture.transfer), finds))
+        controls = Controls(picture.midtones, picture.highlights, picture.saturation)
+        return Grade(display, white, picture.strength, Transfer(picture.transfer), finds, controls, protects)
 
 
 def _level_notices(model: Model, peak_nits: float) -> Iterator[Notice]:

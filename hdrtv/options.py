@@ -19,9 +19,10 @@ Preset = Literal[
 ]
 Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
-_TIME_FORMS = "seconds, MM:SS or HH:MM:SS, with decimals if need be"
+_TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}|[0-9]{1,2}(\.[0-9]{2}){3}")
+TIME_FORMS = "a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS, with decimals if need be"
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
-MAX_PREVIEWED_LOOKS = 8
+MAX_PREVIEWED_LOOKS, MAX_PREVIEWED_FRAMES = 8, 24
 _REPLACES_TAG = "Overrule the source's tag."
 
 
@@ -29,6 +30,14 @@ def parse_seconds(value: Number) -> Fraction | None:
     """Read a time such as 90, "1:30" or "0:01:30.5". Gives None if it is not one."""
     found = _TIME.fullmatch(value.strip().replace(",", ".") if isinstance(value, str) else f"{float(value):f}")
     return 3600 * int(found[1] or 0) + 60 * int(found[2] or 0) + Fraction(found[3]) if found else None
+
+
+def is_timecode(value: Number) -> bool:
+    return isinstance(value, str) and bool(_TIMECODE.fullmatch(value.strip()))
+
+
+def is_time(value: Number) -> bool:
+    return is_timecode(value) or parse_seconds(value) is not None
 
 
 def parse_rate(value: Number) -> Fraction | None:
@@ -63,11 +72,20 @@ class _Picture(Table):
     peak: float = key(1000.0, "The mastering display's peak, in nits.", within=(100, 10_000))
     white: float = key(203.0, "The level of graphics and of a white frame, in nits.", within=(10, 10_000))
     strength: float = key(1.0, "From 0, the direct mapping, to 1, the whole model.", within=(0, 1))
+    midtones: float = key(0.0, "Brighten or darken mid grey by this many stops, from -2 to 2.", within=(-2, 2))
+    highlights: float = key(
+        0.0, "Raise or lower what is above white, by about this many stops, from -2 to 2.", within=(-2, 2)
+    )
+    saturation: float = key(1.0, "From 0, which is grey, to 2.", within=(0, 2))
     transfer: Literal["pq", "hlg"] = key("pq", "The output's transfer function.")
     gamut: Literal["p3", "bt2020"] | None = key(None, "The display's gamut: p3, unless the source is BT.2020.")
     graphics: Literal["auto", "on", "off"] = key(
         "auto", "Find titles and logos, and hold them at white. auto is on, except under a look."
     )
+
+    @property
+    def has_controls(self) -> bool:
+        return (self.midtones, self.highlights, self.saturation) != (0, 0, 1)
 
     @property
     def files(self) -> list[Name]:
@@ -128,6 +146,7 @@ class Reading:
     programme: int | str | None = None
     start: Fraction | None = None
     duration: Fraction | None = None
+    timecodes: tuple[str | None, str | None] = (None, None)  # A start and a duration that only the source can explain.
     fps: Fraction | None = None
     salvage: bool = False
     keeps_alpha: bool = False  # Otherwise a picture with transparency is laid over black.
@@ -167,13 +186,17 @@ class SourceOptions(ColorOptions):
     programme: int | str | None = key(None, "The number or the name of a programme in a multiplex.", metavar="NUMBER")
     start: Number | None = key(
         None,
-        "Where to start: seconds or HH:MM:SS.",
+        "Where to start: a timecode, seconds or HH:MM:SS.",
         metavar="TIME",
-        fits=lambda time: parse_seconds(time) is not None,
-        wanted=_TIME_FORMS,
+        fits=is_time,
+        wanted=TIME_FORMS,
     )
     duration: Number | None = key(
-        None, "How much to convert.", metavar="TIME", fits=parse_seconds, wanted=f"more than zero, in {_TIME_FORMS}"
+        None,
+        "How much to convert.",
+        metavar="TIME",
+        fits=lambda time: parse_seconds(time) or (is_timecode(time) and re.search("[1-9]", time)),
+        wanted=f"more than zero, in {TIME_FORMS}",
     )
     fps: Number | None = key(
         None,
@@ -187,7 +210,10 @@ class SourceOptions(ColorOptions):
     @property
     def reading(self) -> Reading:
         start, duration = (None if time is None else parse_seconds(time) for time in (self.start, self.duration))
-        timing = replace(super().reading, start=start, duration=duration, fps=parse_rate(self.fps or 0))
+        first, length = (str(time) if time and is_timecode(time) else None for time in (self.start, self.duration))
+        timing = replace(
+            super().reading, timecodes=(first, length), start=start, duration=duration, fps=parse_rate(self.fps or 0)
+        )
         order = None if self.field_order == "auto" else self.field_order
         fields = replace(timing, deinterlace={"on": True, "off": False}.get(self.deinterlace), field_order=order)
         return replace(fields, programme=self.programme, salvage=self.salvage)
@@ -223,8 +249,19 @@ class ConverterOptions(_Threads, EngineOptions, ColorOptions, PictureOptions):
     """The keywords of `hdrtv.Converter`."""
 
 
-class FileOptions(EngineOptions, SourceOptions, OutputOptions, PictureOptions):
+class TrimsOption(Table):
+    trims: Name | None = key(None, "Picture options for stretches of the programme.", metavar="FILE.toml")
+
+
+class FileOptions(TrimsOption, EngineOptions, SourceOptions, OutputOptions, PictureOptions):
     """All that a job file can set for a file. The order of the keys is part of a stored chunk's fingerprint."""
+
+    title: str | None = key(None, "The programme's name in its report: by default, the source's own.")
+    keep_chunks: bool = key(False, "Keep the chunks, so that a rerun encodes only those whose trims changed.")
+
+    @property
+    def files(self) -> list[Name]:
+        return [*super().files, *filter(None, [self.trims])]
 
 
 class Options(_Overwrite, FileOptions):
@@ -247,7 +284,16 @@ class ConvertOptions(Options):
 
 
 class SheetOptions(_Overwrite):
-    frames: int = key(4, "How many frames to show.", within=(1, 24))
+    frames: int = key(4, "How many frames to show.", within=(1, MAX_PREVIEWED_FRAMES))
+    at: list[Number] | Number | None = key(
+        None,
+        "Show the frame at this timecode or time. It may be repeated.",
+        metavar="TIME",
+        fits=lambda at: (
+            0 < len(at) <= MAX_PREVIEWED_FRAMES and all(map(is_time, at)) if isinstance(at, list) else is_time(at)
+        ),
+        wanted=f"up to {MAX_PREVIEWED_FRAMES} times, each {TIME_FORMS}",
+    )
 
 
 class SeveralLooks(Table):
@@ -262,6 +308,33 @@ class SeveralLooks(Table):
 
 class PreviewOptions(SheetOptions, Options):
     """The keywords of `hdrtv.preview`. It takes all those of a conversion, so that one set can be passed to both."""
+
+
+class CutsOption(Table):
+    edl: Name | None = key(None, "Take the cuts from this CMX 3600 edit decision list.", metavar="FILE")
+
+
+class ShotFiles(_Overwrite):
+    csv: Name | None = key(None, "Also write the shots as a table.", metavar="FILE")
+    write_edl: Name | None = key(None, "Also write them as a CMX 3600 edit decision list.", metavar="FILE")
+
+
+class ShotsOptions(ShotFiles, CutsOption, Options):
+    """The keywords of `hdrtv.find_shots`."""
+
+
+class PageOptions(Table):
+    port: int = key(0, "The port to listen on. By default, any that is free.", within=(0, 65535))
+    no_browser: bool = key(False, "Only print the page's address.")
+
+
+class ReviewOptions(PageOptions, CutsOption, Options):
+    """The options of `hdrtv review`."""
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.start or self.duration:
+            yield f"review shows the whole programme, so leave out {spell('start')} and {spell('duration')}"
 
 
 class _Rendering(Table):

@@ -11,10 +11,10 @@ LEVELS = [
     ["compiled"],
     ["analysis"],
     ["engines", "media", "quality"],
-    ["converter", "measure"],
+    ["converter", "measure", "trims"],
     ["conversion", "derender", "training"],
-    ["batch", "looks"],
-    ["deploy"],
+    ["batch", "looks", "shots"],
+    ["deploy", "review"],
     ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}

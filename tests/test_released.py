@@ -19,6 +19,7 @@ from hdrtv.notices import ignore
 from hdrtv.options import Options, Reading
 from hdrtv.training.pack import read_pack
 from hdrtv.training.recipe import read_recipe
+from hdrtv.trims.timeline import Timeline
 from tests.conftest import RELEASED
 from tests.tools import read_frames
 
@@ -96,7 +97,7 @@ def test_a_training_recipe_its_pack_and_a_stopped_run_go_on(old):
 
 def test_a_chunk_loads_with_its_damage_and_its_settings_keep_their_meaning(tmp_path):
     [folder] = (RELEASED / "chunks").iterdir()
-    store = ChunkStore(SimpleNamespace(destination=tmp_path / "x.mkv", fingerprint=folder.name))
+    store = ChunkStore(SimpleNamespace(destination=tmp_path / "x.mkv", fingerprint=folder.name, timeline=Timeline()))
     shutil.copytree(folder, store.path)
     chunk, segment, notices = store.load(0)
     assert len(segment.times) == chunk.tally.meter.frames + 1 > 4

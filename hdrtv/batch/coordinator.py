@@ -149,7 +149,7 @@ class Coordinator:
         if not (file.ready or file.running):
             if keep := bool(file.error and not file.receipt and file.folder.holds_work):
                 file.error = f"{file.error}; {file.folder.advice}"
-            file.folder.release(keep)
+            file.folder.release(keep or (file.item.options.keep_chunks and file.folder.holds_work))
             self._active.remove(file)
             self._record(file)
 
@@ -182,6 +182,7 @@ class Coordinator:
             error=file.error,
             verdict=judgement.get("verdict"),
             faults=tuple(judgement.get("faults", ())),
+            warnings=tuple(judgement.get("warnings", ())),
             seconds=round(time.monotonic() - file.started, 3),
             scores=judgement.get("scores", {}),
             notices=notices_from_json(made),

@@ -14,6 +14,7 @@ from hdrtv.media.read.source import probe_source
 from hdrtv.media.write.tracks import plan_tracks
 from hdrtv.models.catalog import model_digest
 from hdrtv.notices import Notice, NoticeKind
+from hdrtv.trims.timeline import load_timeline
 
 # Bits a pixel. ProRes has these by design; the others are for ordinary footage, and grain can triple them.
 _BITS = {"prores": 3.6, "prores4444": 5.4, "ffv1": 6.0, "lossless": 5.0, "crf 18": 0.2, ".y4m": 24, "picture": 36}
@@ -37,6 +38,7 @@ def _forecast(item: Item) -> FileResult:
         if receipt := finished_or_replaceable(item, model_digest(options.model, options.look)):
             return replace(result, status="skipped", frames=receipt.result["frames"])
         info = probe_source(item.source, options.reading)
+        load_timeline(options, info)
         tracks = plan_tracks(info, item.output, options.codec, options.dropped) if item.is_encoded else None
     except HdrtvError as error:
         return replace(result, status="failed", error=str(error))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.batch.job_file import DEFAULT_NAME, BatchJob, Rule
-from hdrtv.batch.paths import folded, is_own_folder, matches
 from hdrtv.errors import InputError, SettingError
+from hdrtv.files.typed_paths import folded, is_own_folder, matches
 from hdrtv.measure.material import is_material
 from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import PICTURE_FORMATS

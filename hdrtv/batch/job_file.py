@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hdrtv.batch.paths import find, locate, slashed
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.tomlfile import naming, read_toml
+from hdrtv.files.typed_paths import find, locate, slashed
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, model_digest
 from hdrtv.models.look_names import is_look_name
 from hdrtv.options import FileOptions, Options, RunOptions, ScoringOptions
 from hdrtv.schema import Table, key
+from hdrtv.trims.file import check_keys
 
 JOB_VERSION = 1
 DEFAULT_NAME = "{folder}/{stem}.{ext}"
@@ -89,6 +90,9 @@ def load_job(
         if not given.exists() and not is_pattern(given):
             raise InputError(f"cannot read {given}: No such file or directory")
     model_digest(merged.model, merged.look)
+    for rule in (Rule(options=merged.given()), *job.rules):
+        if trims := rule.options.get("trims"):
+            check_keys(Path(trims))
     paths = {
         name: str(Path(value).absolute()) for name, value in merged.given().items() if _is_path(name, value, Path())
     }
@@ -151,7 +155,7 @@ def _named(base: Path, typed: str) -> list[Path]:
 def _is_path(name: str, value: Any, base: Path) -> bool:
     if name == "look":
         return bool(value) and not is_look_name(value, base)
-    return name == "model" and str(value).lower() not in BUNDLED | ITU_MAPPINGS
+    return bool(value) if name == "trims" else name == "model" and str(value).lower() not in BUNDLED | ITU_MAPPINGS
 
 
 def _with_paths_located(options: dict[str, Any], base: Path) -> dict[str, Any]:

@@ -15,11 +15,12 @@ from hdrtv.files.stamps import stamp
 from hdrtv.notices import notices_from_json
 from hdrtv.options import Options
 from hdrtv.quality.scores import CONVENTIONS
+from hdrtv.trims.timeline import trims_digest
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1
 # These change how a file is made, but not what it is. The model and the look count by their content.
-_INCIDENTAL = ("engine", "device", "precision", "overwrite", "chunk_seconds", "model", "look")
+_INCIDENTAL = ("engine", "device", "precision", "overwrite", "chunk_seconds", "model", "look", "title", "keep_chunks")
 
 
 class _Stored(BaseModel, strict=True, defer_build=True):
@@ -31,6 +32,7 @@ class _Stored(BaseModel, strict=True, defer_build=True):
     notices: list[str]
     verdict: Literal["pass", "warn", "fail"] | None = None
     faults: list[str] = []
+    warnings: list[str] = []
     scores: dict[str, float | None] = {}
 
 
@@ -66,6 +68,7 @@ def chosen(options: Options) -> dict[str, Any]:
     """Give the options that differ from their defaults, so that a later release's new option changes no receipt."""
     values, usual = (dict(each) | {"drop": each.dropped} for each in (options, Options()))
     changed = {key: value for key, value in values.items() if key not in _INCIDENTAL and value != usual[key]}
+    changed |= {"trims": trims_digest(Path(options.trims))} if options.trims else {}
     return json.loads(json.dumps(changed, default=str))
 
 

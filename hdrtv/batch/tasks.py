@@ -123,10 +123,11 @@ def finish(order: Order, begun: Begun) -> Receipt:
         else:
             parts = convert_file(converter, item.options, str(item.source), str(staged), notices, on_progress)
         result = result_of(converter, item.source, item.output, parts, notices, started)
-        _write(Measurements(converter, parts).report(item.options, result), item, "convert")
+        output = identify(staged)
+        _write(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
-        receipt = Receipt(source, identify(staged), order.digest, chosen(item.options), result.to_dict())
+        receipt = Receipt(source, output, order.digest, chosen(item.options), result.to_dict())
         receipt.write(item)
         publish(staged, item.output, item.options.overwrite)
         receipt.output[0] = stamp([item.output])
@@ -155,11 +156,12 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
             "read_as": item.options.transfer if not item.is_encoded else None,
         } | item.audit
         reports["audit"] = audit(item.output, item.reference, on_progress=tell, **options)
-    failed = [each for report in reports.values() for each in report.findings if each.status == "fail"]
+    findings = [each for report in reports.values() for each in report.findings]
     verdicts = [report.verdict for report in reports.values()]
     receipt.judgement = {
         "verdict": max(verdicts, key=["pass", "warn", "fail"].index),
-        "faults": [f"{each.name}: {each.detail}" for each in failed],
+        "faults": [f"{each.name}: {each.detail}" for each in findings if each.status == "fail"],
+        "warnings": [f"{each.name}: {each.detail}" for each in findings if each.status == "warn"],
         "scores": reports["audit"].summary if "audit" in reports else {},
     }
     with writing(item.output):

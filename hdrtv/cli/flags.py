@@ -17,7 +17,9 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TABLES = {
     "convert": ["ConvertOptions"],
     "batch": ["RunOptions", "Options"],
-    "preview": ["SheetOptions", "PictureOptions", "SourceOptions", "SeveralLooks"],
+    "preview": ["SheetOptions", "PictureOptions", "TrimsOption", "SourceOptions", "SeveralLooks"],
+    "shots": ["CutsOption", "ShotFiles", "PictureOptions", "TrimsOption", "SourceOptions", "EngineOptions"],
+    "review": ["TrimsOption", "CutsOption", "PageOptions", "PictureOptions", "SourceOptions", "EngineOptions"],
     "fit": ["RenderingOptions"],
     "audit": ["AuditOptions"],
 }

@@ -19,7 +19,8 @@ from hdrtv.cli.flags import TABLES, with_flags
 from hdrtv.cli.learn import train
 from hdrtv.cli.looks import fit, looks
 from hdrtv.cli.measure import audit, check
-from hdrtv.cli.terminal import Warnings, give_up_standard_output, say
+from hdrtv.cli.shots import review, shots
+from hdrtv.cli.terminal import Stopped, Warnings, give_up_standard_output, say
 from hdrtv.errors import HdrtvError, OutputError, SettingError
 from hdrtv.process import tune_process
 
@@ -28,7 +29,7 @@ def make_app(chosen: str) -> typer.Typer:
     """Build the command line. Only the `chosen` command gets its flags."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for command in (convert, batch, preview, check, audit, fit, looks, doctor, export, train):
+    for command in (convert, batch, preview, shots, review, check, audit, fit, looks, doctor, export, train):
         app.command()(with_flags(command, TABLES.get(chosen, []) if command.__name__ == chosen else []))
     app.add_typer(derender, name="derender")
     return app
@@ -46,14 +47,10 @@ def _options(
     """Convert SDR video to HDR10."""
 
 
-class _Stopped(BaseException):
-    """Raised in place of KeyboardInterrupt, which Typer would swallow without a word."""
-
-
 def _stop(number: int, frame: FrameType | None) -> None:
     for each in _STOP_SIGNALS:
         signal.signal(each, signal.SIG_IGN)  # A second Ctrl-C must not cut the clean-up short.
-    raise _Stopped(number)
+    raise Stopped(number)
 
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -91,7 +88,7 @@ def main() -> None:
     except MemoryError as error:
         say(_ending("out of memory", error))
         sys.exit(1)
-    except _Stopped as stopped:
+    except Stopped as stopped:
         say(_ending("interrupted", stopped, "unfinished output was removed"))
         sys.exit(128 + stopped.args[0])
     finally:

@@ -11,6 +11,10 @@ from hdrtv.text import printable
 Update = Callable[[str, int, int | None], None]
 
 
+class Stopped(BaseException):
+    """Raised in place of KeyboardInterrupt, which Typer would swallow without a word."""
+
+
 def say(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 

@@ -23,11 +23,12 @@ from hdrtv.media.pictures import PICTURE_FORMATS
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.sequence import is_pattern
-from hdrtv.media.read.source import probe, probe_source
+from hdrtv.media.read.source import probe, probe_source, with_excerpt
 from hdrtv.media.write.tracks import MUXERS
 from hdrtv.notices import Notices, OnProgress, ignore, log
 from hdrtv.options import ConverterOptions, ConvertOptions, Options, Reading
 from hdrtv.threads import in_background, in_thread
+from hdrtv.trims.timeline import looks_in
 
 STANDARD_STREAM = "-"
 VIDEO_SUFFIXES = (*MUXERS, ".y4m")
@@ -89,7 +90,8 @@ def convert_file(
     """Give what was measured of the video, or of each picture. `expect` is told a file's output format beforehand."""
     piped, path, destination = source == STANDARD_STREAM, Path(source), Path(output)
     suffix = destination.suffix.lower()
-    spare_inputs([destination], ["/dev/stdin" if piped else path, *options.files])
+    looks = looks_in(Path(options.trims)) if options.trims else []
+    spare_inputs([destination], ["/dev/stdin" if piped else path, *options.files, *looks])
     to_video = output == STANDARD_STREAM or suffix in VIDEO_SUFFIXES
     if not (piped or to_video) and path.is_dir():
         sources = pair_names(path, destination, options.picture_format or "png", notices.add)
@@ -122,7 +124,7 @@ def _probed(source: str, reading: Reading) -> Iterator[VideoInfo]:
     with closing(Pipe()) as pipe:
         with in_thread((probe(each.name, reading, each) for each in [pipe]), "probe", on_error=pipe.close) as results:
             info = next(results)
-        yield info
+        yield with_excerpt(info)
 
 
 def _convert_video(
@@ -136,7 +138,7 @@ def _convert_video(
         with staged_file(destination, options.overwrite) as staged, staged.open("wb") as file:
             return stream_y4m(converter, options, info, file, notices.add, on_progress)
     check_destination(destination, options.overwrite)
-    with WorkFolder(destination).held(resumable=not info.pipe), writing(destination):
+    with WorkFolder(destination).held(not info.pipe, options.keep_chunks), writing(destination):
         plan = make_plan(converter, options, info, destination, notices.add)
         video = ChunkedVideo(converter, plan, notices, on_progress)
         video.store.create(notices.add)

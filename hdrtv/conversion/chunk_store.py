@@ -89,6 +89,15 @@ class ChunkStore:
     def _remember(self, known: dict[str, Any]) -> None:
         write_whole(self.path / "source.json", json.dumps(known).encode(), overwrite=True)
 
+    def keep_only(self, chunks: Sequence[Stored]) -> None:
+        """Delete what earlier runs left, so that chunks that are kept take no more disk with each run."""
+        used = {each.segment.path for each in chunks if each.segment}
+        for path in set(self.path.glob("*.video")) - used:
+            path.unlink()
+        for other in self.path.parent.iterdir():
+            if other.is_dir() and other != self.path:
+                shutil.rmtree(other, ignore_errors=True)
+
     def discard(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
 
@@ -105,6 +114,7 @@ class ChunkStore:
             name = f"{chunk.index:06}-{secrets.token_hex(4)}.video"
             about |= {"video": name, "checksum": _checksum(segment.path)}
             about |= {"captions": {number: data.hex() for number, data in segment.captions.items()}}
+            about |= {"trims": self._plan.timeline.digest(chunk.tally.times)}
             arrays["times"] = np.asarray(segment.times)
             segment.path.replace(self.path / name)
         with work_folder(self.path) as work:
@@ -113,7 +123,7 @@ class ChunkStore:
             (work / "record").replace(self._record(chunk.index))
 
     def load(self, index: int) -> Stored | None:
-        """Load a chunk, or give None if it is missing, damaged or from another plan."""
+        """Load a chunk, or give None if it is missing, damaged, from another plan or trimmed in another way."""
         with (
             suppress(InputError),
             reading_archive(self._record(index), "a chunk", FORMAT, FORMAT_VERSION, _MAX_RECORD_BYTES) as found,
@@ -127,7 +137,10 @@ class ChunkStore:
                 chunk.tally.columns[name.removeprefix("column/")].extend(arrays[name])
             if "video" in about:
                 path = self.path / Path(about["video"]).name
-                if _checksum(path) != about["checksum"]:
+                if (
+                    about.get("trims", "") != self._plan.timeline.digest(arrays["times"][:-1].tolist())
+                    or _checksum(path) != about["checksum"]
+                ):
                     return None
                 captions = {int(number): bytes.fromhex(data) for number, data in about["captions"].items()}
                 segment = Segment(path, array("q", arrays["times"].tolist()), captions)

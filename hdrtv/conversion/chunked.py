@@ -22,7 +22,7 @@ from hdrtv.media.read.reader import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
-from hdrtv.notices import Notices, OnProgress
+from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress
 from hdrtv.threads import in_background
 
 SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
@@ -62,13 +62,18 @@ class ChunkedVideo:
         for each in chunks:
             tally.extend(each.chunk.tally)
             self._notices.add(*each.notices)
-        whole = Converted(self._info, tally, self._converter.display_for(self._info.format.color), plan.engine_label)
+        display = self._converter.display_for(self._info.format.color, plan.timeline.gradings)
+        whole = Converted(self._info, tally, display, plan.engine_label, plan.timeline)
         metadata = metadata_of([whole]) if plan.options.transfer == "pq" else None
         segments = [each.segment for each in chunks if each.segment]
         with self._source_unchanged():
             mux(segments, plan.options.codec, plan.presentation, metadata, self._info, plan.tracks, staged)
         if (written := count_frames(staged)) != len(tally.times):
             raise OutputError(f"cannot write {plan.destination}: it got only {written} of {len(tally.times)} frames")
+        if plan.options.keep_chunks:
+            self.store.keep_only(chunks)
+            text = f"kept the chunks in {self.store.path.parent}; delete that folder to free the disk"
+            self._notices.add(Notice(NoticeKind.INFO, text))
         return whole
 
     @contextmanager
@@ -111,7 +116,9 @@ class ChunkedVideo:
         with (
             self._source_unchanged(),
             in_background(self._scouting(wanted=stop is None), "scout") as check,
-            converted(converter, engine, info, notify, plan.period, first, stop, read_seconds) as results,
+            converted(
+                converter, engine, info, plan.timeline, notify, plan.period, first, stop, read_seconds
+            ) as results,
         ):
             try:
                 opening = next(results)

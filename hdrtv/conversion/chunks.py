@@ -16,9 +16,9 @@ import numpy as np
 
 from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.result import Tally
-from hdrtv.conversion.scene_cuts import CutFinder, outline
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.quality.cuts import Changes, CutGuesser, outline
 
 
 @dataclass(eq=False)
@@ -32,11 +32,11 @@ class Chunk:
 
 
 class Piece(NamedTuple):
-    """Some of a chunk's frames, and which are scene cuts. Lead-in frames have no chunk, and an empty chunk no batch."""
+    """Some of a chunk's frames, with their `Changes`. Lead-in frames have no chunk, and an empty chunk no batch."""
 
     chunk: Chunk | None
     batch: FrameBatch | None = None
-    cuts: tuple[bool, ...] = ()
+    changes: tuple[tuple[float, ...], ...] = ()
 
 
 def origin(info: VideoInfo) -> Fraction:
@@ -55,12 +55,13 @@ def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
 class _Placer:
     def __init__(self, info: VideoInfo, period: Fraction) -> None:
         self._origin, self._period = round(origin(info) / info.time_base), round(period / info.time_base)
-        self._cuts, self._latest = CutFinder(), 0
+        self._cuts, self._changes, self._latest = CutGuesser(), Changes(), 0
         self._recent: deque[bytes] = deque(maxlen=HISTORY_FRAMES + 1)
 
-    def place(self, frame: Frame, batch: FrameBatch) -> tuple[int, bool, str]:
-        """Give the frame's chunk number, whether it is a scene cut, and its seam if it is the first of its chunk."""
+    def place(self, frame: Frame, batch: FrameBatch) -> tuple[int, tuple[float, ...], str]:
+        """Give the frame's chunk number, its changes, and its seam if it is the first of its chunk."""
         grid = outline(frame.planes, batch.format)
+        changes = self._changes.of(grid)
         is_cut, before = self._cuts.starts_a_shot(grid), self._latest if self._recent else -1
         self._recent.append(b"%d" % frame.pts + grid.tobytes())
         if batch.is_lead_in:
@@ -71,11 +72,11 @@ class _Placer:
         else:
             self._latest = 0
         if self._latest == before:
-            return self._latest, is_cut, ""
+            return self._latest, changes, ""
         checksum = zlib.crc32(b"".join(self._recent))
         for plane in frame.planes:
             checksum = zlib.crc32(np.ascontiguousarray(plane), checksum)  # type: ignore[arg-type]
-        return self._latest, is_cut, f"{frame.pts}:{checksum:08x}"
+        return self._latest, changes, f"{frame.pts}:{checksum:08x}"
 
 
 def pieces(
@@ -86,13 +87,13 @@ def pieces(
     for batch in batches:
         placed = [(*placer.place(frame, batch), frame) for frame in batch.frames]
         for index, group in groupby(placed, lambda each: each[0]):
-            _, cuts, seams, frames = zip(*group, strict=True)
+            _, changes, seams, frames = zip(*group, strict=True)
             while index >= (following := chunk.index + 1 if chunk else first):
                 if chunk:
                     chunk.next_seam = seams[0]
                 if following == stop:
                     return
                 yield Piece(chunk := Chunk(following, seams[0]))
-            yield Piece(chunk, replace(batch, frames=frames), cuts)
+            yield Piece(chunk, replace(batch, frames=frames), changes)
     if chunk is None:
         yield Piece(Chunk(first))

@@ -22,8 +22,10 @@ from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import DEFAULT_CHUNK_SECONDS, FileOptions, Options
+from hdrtv.trims.timeline import Timeline, load_timeline
 
-_INCIDENTAL = ("device", "model", "look")  # The last two count by their content.
+# The model and the look count by their content, and each chunk has a digest of its own trims.
+_INCIDENTAL = ("device", "model", "look", "trims", "title", "keep_chunks")
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
 _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|bufsize|tbr|mbr|pass|zones|qpfile)\b")
 
@@ -37,6 +39,7 @@ class Plan:
     engine_kind: str  # Never "auto": every chunk must come from the same kind of engine.
     engine_label: str
     tracks: TrackPlan
+    timeline: Timeline
     period: Fraction  # Seconds from one chunk to the next, or 0 for a single chunk.
     source_stamp: str  # Of sizes and dates alone, on which all machines agree.
     model_digest: str
@@ -69,6 +72,7 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
         raise SettingError(f"--codec {options.codec} goes in {' or '.join(suffixes)}, not {destination}")
     if options.encoder == "nvenc" or options.encoder_params or options.codec != "hevc":
         Encoding(options).check(shown.format, shown.frame_rate)
+    timeline = load_timeline(options, info)
     tracks = plan_tracks(info, destination, options.codec, options.dropped)
     for notice in tracks.notices:
         notify(notice)
@@ -80,7 +84,20 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
     dated = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)
     digest = converter.model.digest
-    return Plan(info, destination, options, shown, engine.kind, engine.label, tracks, period, dated, digest, software())
+    return Plan(
+        info,
+        destination,
+        options,
+        shown,
+        engine.kind,
+        engine.label,
+        tracks,
+        timeline,
+        period,
+        dated,
+        digest,
+        software(),
+    )
 
 
 def chunk_period(options: Options, info: VideoInfo) -> Fraction:

@@ -21,12 +21,14 @@ from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import check_inside, seconds_at, source_timecode
 from hdrtv.media.read.source import probe_source
 from hdrtv.models.look_names import NO_LOOK
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore
-from hdrtv.options import ConverterOptions, PreviewOptions, SeveralLooks
+from hdrtv.options import ConverterOptions, Number, PreviewOptions, SeveralLooks
 from hdrtv.quality import views
 from hdrtv.quality.views import contact_sheet
+from hdrtv.trims.timeline import Timeline, load_timeline
 
 
 def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
@@ -54,11 +56,24 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
         spare_inputs([destination], source_files(info))
         notices.add(*(notice for each in converters for notice in each.notices), *info.notices)
         frames: list[list[Comparison]] = []
-        for start in _starts(info, chosen.frames):
+        timelines = [load_timeline(each, info) for each in choices]
+        for start in _starts(info, chosen.frames) if chosen.at is None else _named_starts(info, chosen.at):
             try:
-                frames.append([compare(each, info, start, notices.add) for each in converters])
+                frames.append(
+                    [
+                        compare(each, info, own, start, notices.add)
+                        for each, own in zip(converters, timelines, strict=True)
+                    ]
+                )
             except InputError:
-                if not frames:
+                if chosen.at is not None:
+                    check_inside(
+                        info,
+                        f"--at {source_timecode(info, start)}",
+                        start + 1 / info.frame_rate,
+                        info.seconds_in_header,
+                    )
+                if chosen.at is not None or not frames:
                     raise
                 notices.add(Notice(NoticeKind.LEFT_OUT, f"no frame could be read at {float(start):.1f} s"))
         names = [Path(each.look or NO_LOOK).name for each in choices]
@@ -98,6 +113,13 @@ def _starts(info: VideoInfo, frames: int) -> list[Fraction]:
     return sorted({first + (2 * index + 1) * count // (2 * frames) / info.frame_rate for index in range(frames)})
 
 
+def _named_starts(info: VideoInfo, times: list[Number] | Number) -> list[Fraction]:
+    starts = {time: seconds_at(info, time) for time in (times if isinstance(times, list) else [times])}
+    for time, seconds in starts.items():
+        check_inside(info, f"--at {time}", seconds, None)
+    return list(starts.values())
+
+
 class Comparison(NamedTuple):
     at: str
     light: Hdr10Metadata
@@ -110,12 +132,12 @@ def label(info: VideoInfo, pts: int) -> str:
 
 
 def compare(
-    converter: Converter, info: VideoInfo, start: Fraction, notify: Notify, kind: str | None = None
+    converter: Converter, info: VideoInfo, timeline: Timeline, start: Fraction, notify: Notify, kind: str | None = None
 ) -> Comparison:
     """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
     excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
     with closing(decode(excerpt, 1, notify, HISTORY_FRAMES * converter.model.lifts)) as batches:
-        source, converted, part, found = convert_still(converter, info, batches, ignore, kind=kind)
+        source, converted, part, found = convert_still(converter, info, timeline, batches, ignore, kind=kind)
     [frame], (before, after) = (
         source.frames,
         (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted)),

@@ -10,7 +10,9 @@ import numpy as np
 
 import hdrtv
 from hdrtv.conversion.preview import compare, label
+from hdrtv.conversion.record import checksum_of, settings_that_applied, title_of, tracks_of
 from hdrtv.conversion.result import Converted, ConvertResult, Tally
+from hdrtv.conversion.shot_list import list_shots
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.inputs import spare_inputs, with_members
@@ -23,6 +25,7 @@ from hdrtv.models.look import GUESS_DELTA_E
 from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
 from hdrtv.quality import views
+from hdrtv.quality.cuts import CHANGE_COLUMNS
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
 
 BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
@@ -72,7 +75,7 @@ class Reporter:
         except InputError as error:
             raise InputError(f"{result.output} was written, but cannot be audited: {error}") from error
         finally:
-            report = Measurements(converter, parts).report(options, result, scores)
+            report = Measurements(converter, parts).report(options, result, Path(result.output), None, scores)
             for path in self._files:
                 write_report(report, path, options.overwrite)
         return report
@@ -85,39 +88,63 @@ class Measurements:
         self._converter, self._series, self._tally = converter, Series(), Tally()
         self._is_video = len(parts[0].info.sequence) != 1
         self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
-        left_out = ("cut",) if converter.options.transfer == "pq" else ("cut", "peak_nits", "average_nits")
-        for info, tally, _, _ in parts:
+        self._timeline, self._is_pq = parts[0].timeline, converter.options.transfer == "pq"
+        left_out = {"held_back", *CHANGE_COLUMNS, *(() if self._is_pq else ("peak_nits", "average_nits"))}
+        self._has_graphics = converter.model.has_graphics_curve and any(
+            converter.table_for(parts[0].info.format.color).grade.finds_graphics
+            or any(each.tally.columns["graphics_share"])
+            for each in parts
+        )
+        left_out |= set() if self._has_graphics else {"graphics_share"}
+        for info, tally, *_ in parts:
             self._sources.append((len(self._tally.times), info))
             self._tally.extend(tally)
             for index, pts in enumerate(tally.times):
                 values = {name: column[index] for name, column in tally.columns.items() if name not in left_out}
                 self._series.add(len(self._series.frames), label(info, pts), values)
 
-    def report(self, options: Options, result: ConvertResult, audit: QualityReport | None = None) -> QualityReport:
-        format = self._sources[0][1].format
+    def report(
+        self,
+        options: Options,
+        result: ConvertResult,
+        written: Path,
+        checksum: str | None = None,
+        audit: QualityReport | None = None,
+    ) -> QualityReport:
+        """`written` is where the output is now, and `checksum` its SHA-256 if that is known."""
+        info, is_file = self._sources[0][1], result.output != "-" and written.is_file()
+        format, shots_found = (
+            info.format,
+            list_shots(info, self._tally, self._timeline, self._is_pq) if self._is_video else [],
+        )
         facts = {
+            "title": title_of(options, info, result.source),
             "source": result.source,
             "source_format": {"size": f"{format.width}x{format.height}", "bits": format.bits, **asdict(format.color)},
             "output": result.output,
+            "sha256": checksum or (checksum_of(written) if is_file else None),
+            "tracks": tracks_of(written) if is_file else [],
+            "shot_list": list(map(asdict, shots_found)),
             "frames": result.frames,
             "seconds": result.seconds,
             "model": result.model,
             "engine": result.engine,
             "mastering_display": {"primaries": result.mastering_primaries, "peak": result.mastering_peak},
-            "settings": options.part(Options),
+            "settings": settings_that_applied(options, self._converter.model, written, result.engine),
             "hdrtv": hdrtv.__version__,
         }
         findings = [Finding("Conversion", "pass", f"wrote {result.frames} frames")]
         findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.kind is NoticeKind.DAMAGE]
         summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
         shown = dict.fromkeys(self._brightest(), "among the brightest")
-        if shares := self._tally.columns.get("graphics_share"):
+        if self._has_graphics:
+            shares = self._tally.columns["graphics_share"]
             summary["graphics_share"] = self._series.mean("graphics_share")
             if max(shares) > LEAST_GRAPHICS_SHOWN:
                 shown.setdefault(int(np.argmax(shares)), "with the most graphics")
         if self._converter.model.look:
             summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
-            guesses, to_show = self._guesses()
+            guesses, to_show = self._guesses([shot.first_frame for shot in shots_found])
             findings, shown = findings + guesses, to_show | {n: text for n, text in shown.items() if n not in to_show}
         # Frames from a pipe cannot be read again to be shown.
         shots = [self._shot(number, caption) for number, caption in shown.items() if not self._sources[0][1].pipe]
@@ -139,10 +166,10 @@ class Measurements:
             highest.add(light, number, number)
         return highest.items()
 
-    def _guesses(self) -> tuple[list[Finding], dict[int, str]]:
+    def _guesses(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
         """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""
         shares, labels = np.asarray(self._tally.columns["guessed_share"]), self._series.labels
-        starts = {*np.flatnonzero(self._tally.columns["cut"]).tolist(), *(start for start, _ in self._sources)}
+        starts = {*cuts, *(start for start, _ in self._sources)}
         shots = [(shares[a:b].mean(), a, b) for a, b in pairwise(sorted({*starts, len(shares)}))]
         findings = [
             Finding("Look", "warn", f"{share:.0%} is a guess" + f", until {labels[b - 1]}" * self._is_video, labels[a])
@@ -157,5 +184,5 @@ class Measurements:
         info = self._sources[bisect_right(self._sources, number, key=lambda each: each[0]) - 1][1]
         start = max(Fraction(0), self._tally.times[number] * info.time_base - info.start_seconds)
         kind = None if self._converter.model.network else "cpu"  # A few pictures are not worth building a GPU engine.
-        panels = compare(self._converter, info, start, ignore, kind).views
+        panels = compare(self._converter, info, self._timeline, start, ignore, kind).views
         return Shot(self._series.labels[number], caption, {name: views.jpeg(view) for name, view in panels.items()})

@@ -13,8 +13,10 @@ from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E, Look
 from hdrtv.notices import Notice, notices_to_json
+from hdrtv.quality.cuts import CHANGE_COLUMNS
 from hdrtv.quality.light import LightMeter
 from hdrtv.quality.report import QualityReport
+from hdrtv.trims.timeline import Timeline
 
 _LOOK_SAMPLES = 64  # Along a frame's longer side.
 
@@ -35,23 +37,22 @@ class Tally:
         lights: list[FrameLight],
         analyses: list[Analysis],
         look: Look | None,
-        cuts: Sequence[bool] = (),
+        changes: Sequence[Sequence[float]] = (),
     ) -> None:
         format, columns = batch.format, self.columns
         self.meter.add(batch, lights)
-        for frame, light, found, is_cut in zip(
-            batch.frames, lights, analyses, cuts or [False] * len(lights), strict=True
-        ):
-            self.times.append(frame.pts)
+        for name, column in zip(CHANGE_COLUMNS, zip(*changes, strict=True), strict=False):
+            columns[name].extend(column)
+        for frame, light, found in zip(batch.frames, lights, analyses, strict=True):
             columns["peak_nits"].append(light.peak_nits)
             columns["average_nits"].append(light.sum_nits / (format.width * format.height))
-            if found.graphics is not None:
-                columns["graphics_share"].append(float(found.graphics.mean()))
+            columns["graphics_share"].append(0 if found.graphics is None else float(found.graphics.mean()))
+            columns["held_back"].append(found.held_back)
             if look:
                 deviation = look.deviation_at(format.sampled_rgb(frame.planes, _LOOK_SAMPLES), format.color)
                 columns["deviation"].append(deviation.mean())
                 columns["guessed_share"].append((deviation > GUESS_DELTA_E).mean())
-                columns["cut"].append(is_cut)
+            self.times.append(frame.pts)  # Last, so that another thread finds every column as long as this.
 
     def extend(self, later: "Tally") -> None:
         self.meter.merge(later.meter)
@@ -61,12 +62,13 @@ class Tally:
 
 
 class Converted(NamedTuple):
-    """One finished video or picture: its source, its measurements, its display, and the label of its engine."""
+    """One finished video or picture: its source, measurements and display, its engine's label and its trims."""
 
     info: VideoInfo
     tally: Tally
     display: MasteringDisplay
     engine: str
+    timeline: Timeline
 
 
 def metadata_of(parts: Sequence[Converted]) -> Hdr10Metadata:

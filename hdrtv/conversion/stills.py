@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hdrtv.analysis.analyser import Analyser, Analysis
+from hdrtv.analysis.analyser import Analysis
 from hdrtv.color.spec import Transfer
 from hdrtv.conversion.result import Converted, Tally
 from hdrtv.converter import Converter
@@ -21,6 +21,7 @@ from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, OnProgress, Progress
 from hdrtv.options import Options
 from hdrtv.threads import in_thread
+from hdrtv.trims.timeline import Timeline, load_timeline
 
 
 def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> dict[Path, Path]:
@@ -54,7 +55,9 @@ def convert_pictures(
             raise InputError(f"{source} is animated; convert it by itself, to a video")
         info = probe(source, replace(options.reading, keeps_alpha=True))
         notices.add(*info.notices)
-        return convert_still(converter, info, list(decode(info, 1, notices.add)), notices.add, len(sources))[1:3]
+        return convert_still(
+            converter, info, load_timeline(options, info), list(decode(info, 1, notices.add)), notices.add, len(sources)
+        )[1:3]
 
     parts, converting = [], (convert_one(source) for source in sources.values())
     with (
@@ -74,6 +77,7 @@ def convert_pictures(
 def convert_still(
     converter: Converter,
     info: VideoInfo,
+    timeline: Timeline,
     batches: Iterable[FrameBatch],
     notify: Notify,
     count: int = 1,
@@ -85,10 +89,10 @@ def convert_still(
     """
     output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
     engine, tally = converter.open(info.format, output, notify, stills=True, kind=kind, frames_expected=count), Tally()
-    analyser, remaining = Analyser(converter.model), iter(batches)
+    analyser, remaining = converter.analyser_for(timeline.gradings), iter(batches)
     while (batch := next(remaining)).is_lead_in:
-        converter.analyse(engine, batch, analyser)
-    converted, lights, analyses = converter.convert_batch(engine, batch, analyser)
+        converter.analyse(engine, batch, analyser, [timeline.at(batch.frames[0].pts)])
+    converted, lights, analyses = converter.convert_batch(engine, batch, analyser, [timeline.at(batch.frames[0].pts)])
     tally.add(batch, lights, analyses, converter.model.look)
-    part = Converted(info, tally, converter.display_for(info.format.color), engine.label)
+    part = Converted(info, tally, converter.display_for(info.format.color, timeline.gradings), engine.label, timeline)
     return batch, converted, part, analyses[0]

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from fractions import Fraction
 from typing import BinaryIO
 
-from hdrtv.analysis.analyser import Analyser, Analysis
+from hdrtv.analysis.analyser import Analysis
 from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.chunks import Piece, pieces, read_from
 from hdrtv.conversion.plan import presentation
@@ -21,6 +21,7 @@ from hdrtv.models.table import Baked
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
 from hdrtv.threads import in_thread
+from hdrtv.trims.timeline import Timeline, load_timeline
 
 _Analysed = tuple[Piece, list[Analysis], list[Baked]]
 
@@ -30,6 +31,7 @@ def converted(
     converter: Converter,
     engine: Engine,
     info: VideoInfo,
+    timeline: Timeline,
     notify: Notify,
     period: Fraction = Fraction(0),
     first: int = 0,
@@ -43,19 +45,20 @@ def converted(
             yield from _with_short_lead_in(pieces(batches, info, period, first, stop))
 
     def analysing(decoded: Iterable[Piece]) -> Generator[_Analysed, None, None]:
-        analyser, output = Analyser(converter.model), engine.task.output
-        for chunk, batch, cuts in decoded:
+        analyser, output = converter.analyser_for(timeline.gradings), engine.task.output
+        for chunk, batch, changes in decoded:
             batch = batch and batch.padded(output.width, output.height)
-            analyses, tables = converter.analyse(engine, batch, analyser) if batch else ([], [])
+            gradings = [timeline.at(frame.pts) for frame in batch.frames] if batch else []
+            analyses, tables = converter.analyse(engine, batch, analyser, gradings) if batch else ([], [])
             if chunk:
-                yield Piece(chunk, batch, cuts), analyses, tables
+                yield Piece(chunk, batch, changes), analyses, tables
 
     def applying(analysed: Iterable[_Analysed]) -> Generator[Piece, None, None]:
-        for (chunk, batch, cuts), analyses, tables in analysed:
+        for (chunk, batch, changes), analyses, tables in analysed:
             result = None
             if chunk and batch:
                 result, lights = engine.apply(batch, [each.maps for each in analyses], tables)
-                chunk.tally.add(batch, lights, analyses, converter.model.look, cuts)
+                chunk.tally.add(batch, lights, analyses, converter.model.look, changes)
             yield Piece(chunk, result)
 
     def give_up() -> None:
@@ -76,7 +79,7 @@ def _with_short_lead_in(source: Iterable[Piece]) -> Iterator[Piece]:
     held: list[Piece] = []
     for piece in source:
         held.append(piece)
-        while sum(len(each.cuts) for each in held[1:] if not each.chunk) >= HISTORY_FRAMES:
+        while sum(len(each.changes) for each in held[1:] if not each.chunk) >= HISTORY_FRAMES:
             del held[0]
         if piece.chunk:
             yield from held
@@ -99,10 +102,12 @@ def stream_y4m(
         raise SettingError(f"Y4M is not encoded, so it cannot be --codec {options.codec}")
     if info.stream_count - len(info.foreign_streams) > 1 or info.has_captions:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
-    shown = presentation(options, info, notify)
+    shown, timeline = presentation(options, info, notify), load_timeline(options, info)
     engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)
-    with converted(converter, engine, info, notify) as results:
+    with converted(converter, engine, info, timeline, notify) as results:
         chunk = next(results).chunk
         assert chunk
         write_y4m(counted((each.batch for each in results if each.batch), 0, info, on_progress), file, shown, notify)
-    return Converted(info, chunk.tally, converter.display_for(info.format.color), engine.label)
+    return Converted(
+        info, chunk.tally, converter.display_for(info.format.color, timeline.gradings), engine.label, timeline
+    )

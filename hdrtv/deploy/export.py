@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hdrtv.color.spec import ColorSpec
-from hdrtv.converter import Converter
+from hdrtv.converter import AS_DIRECT, Converter
 from hdrtv.engines.availability import has_nvidia_driver, require, tensorrt_module, torch_device
 from hdrtv.engines.base import Task
 from hdrtv.errors import InputError, SettingError
@@ -65,7 +65,7 @@ def export(
             from hdrtv.deploy.onnx_file import whole_graph
 
             task = Task(converter.model, source, hdr_video_format(source.width, source.height))
-            graph = whole_graph(task, baked, converter.table_for(source.color, strength=0), wanted.precision == "fp16")
+            graph = whole_graph(task, baked, converter.table_for(source.color, **AS_DIRECT), wanted.precision == "fp16")
             staged.write_bytes(_build(module, graph, device) if module else graph)
         elif converter.model.sets_own_levels:
             raise SettingError(f"{converter.model.name} has no colour map to write as a .cube")

@@ -39,6 +39,12 @@ def check_destination(path: Path, overwrite: bool) -> None:
         raise OutputError(f"{path} already exists; pass --overwrite to replace it")
 
 
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Refuse now a file that could not be written after the work is done."""
+    with writing(path), work_folder(path.parent):
+        check_destination(path, overwrite)
+
+
 @contextmanager
 def writing(name: Path | str) -> Iterator[None]:
     """Turn a file system error, such as a full disk, into an `OutputError` that names the output."""
@@ -96,10 +102,9 @@ class WorkFolder:
         return f"the work so far is in {self.path}, and the same command goes on from it"
 
     @contextmanager
-    def held(self, resumable: bool) -> Iterator[Path]:
+    def held(self, resumable: bool, keep: bool = False) -> Iterator[Path]:
         """Hold the lock. After an interruption, or a failure that left chunks, keep the folder and say so."""
         self.acquire()
-        keep = False
         try:
             yield self.path
         except BaseException as error:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hdrtv.errors import OutputError, SettingError
-from hdrtv.files.staging import Name, check_destination, work_folder, write_whole, writing
+from hdrtv.files.staging import Name, check_writable, write_whole
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import QualityReport
 
@@ -15,10 +15,9 @@ def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Name | None]
     """Refuse now what `write_report` would refuse after the work is done."""
     if path.suffix.lower() not in _FORMS:
         raise SettingError(f"cannot write a report to {path}: it must end in .html, .json or .csv")
-    with writing(path), work_folder(path.parent):
-        if any(path.resolve() == Path(each).resolve() for each in inputs if each):
-            raise OutputError(f"{path} is one of this job's own files; choose another name for the report")
-        check_destination(path, overwrite)
+    if any(path.resolve() == Path(each).resolve() for each in inputs if each):
+        raise OutputError(f"{path} is one of this job's own files; choose another name for the report")
+    check_writable(path, overwrite)
 
 
 def write_report(report: QualityReport, path: Name, overwrite: bool = False) -> None:

@@ -23,6 +23,7 @@ VIDEO_SUFFIXES = frozenset({
 _VIDEO_FORMATS = "mov,matroska,mpegts,mpeg,avi,mxf,flv,asf,ogg,dv,nut,ivf,gif,apng,yuv4mpegpipe,h264,hevc,mpegvideo,m4v"
 
 JOINABLE = ("mpegts", "mpeg")  # Recordings in these are joined by plain concatenation, and tracks may start anywhere.
+INDEXED = ("mov", "matroska", "mxf")  # Seeking lands where it should only in these.
 BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif", "apng")  # Their times are counted from the start, if at all.
 
 # PyAV 18 raises on tags that are not UTF-8 unless told otherwise. Later versions have no such option.

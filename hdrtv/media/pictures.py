@@ -33,16 +33,25 @@ def write_picture(
     codes = np.stack(planes if alpha is None else (*planes, alpha), -1)
     if kind == "exr":
         _write_light(path, codes, format, pixel_aspect)
-        return
+    else:
+        path.write_bytes(encoded_picture(kind, codes, format, pixel_aspect))
+
+
+def encoded_picture(
+    kind: str, codes: np.ndarray, format: FrameFormat, pixel_aspect: Fraction, quick: bool = False
+) -> bytes:
+    """A PNG or a TIFF of 16-bit codes (H, W, 3), or with alpha (H, W, 4). A `quick` PNG is not compressed."""
     layout, options = _ENCODINGS[kind]
-    layout = layout if alpha is None else layout.replace("rgb48", "rgba64")
-    frame = av.VideoFrame.from_ndarray(codes, layout)
+    options = {"pred": "none", "compression_level": "0"} if quick else options
+    frame = av.VideoFrame.from_ndarray(
+        codes, layout := layout.replace("rgb48", "rgba64") if codes.shape[2] == 4 else layout
+    )
     context: Any = av.CodecContext.create(kind, "w")
     context.width, context.height, context.pix_fmt = format.width, format.height, layout
     context.sample_aspect_ratio, context.options = pixel_aspect, dict(options)
     for holder in (frame, context):
         tag(holder, format.color)
-    path.write_bytes(b"".join(map(bytes, [*context.encode(frame), *context.encode(None)])))
+    return b"".join(map(bytes, [*context.encode(frame), *context.encode(None)]))
 
 
 def _write_light(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_aspect: Fraction) -> None:

@@ -1,24 +1,56 @@
-"""SMPTE ST 12 timecode, carried to another first frame or another frame rate."""
+"""SMPTE ST 12 timecode: counting frames by it, and carrying it to another first frame or another frame rate."""
 
 import re
 from fractions import Fraction
+from typing import NamedTuple
 
-_TIMECODE = re.compile(r"(\d\d):(\d\d):(\d\d)([:;.])(\d{2,3})")
+_TIMECODE = re.compile(r"(\d\d?)[:;.](\d\d)[:;.](\d\d)([:;.,])(\d{2,3})")
+
+
+class Counting(NamedTuple):
+    """How labels are given to frames."""
+
+    labels_a_second: int
+    drops: bool
+
+    @classmethod
+    def of(cls, timecode: str, rate: Fraction) -> "Counting":
+        found = _TIMECODE.fullmatch(timecode.strip())
+        return cls(max(1, round(rate)), bool(found and found[4] != ":" and round(rate) in (30, 60, 120)))
+
+    @property
+    def _skipped(self) -> int:
+        """Drop-frame counting skips this many labels at the start of each minute, except every tenth."""
+        return self.labels_a_second // 15 * self.drops
+
+    @property
+    def frames_a_day(self) -> int:
+        return 144 * (600 * self.labels_a_second - 9 * self._skipped)
+
+    def frames(self, timecode: str, frames_of: int | None = None) -> int | None:
+        """Frames since midnight, or None if it is no timecode. `frames_of` is the rate that its last field is in."""
+        if not (found := _TIMECODE.fullmatch(timecode.strip())):
+            return None
+        hours, minutes, seconds, frames = map(int, found.group(1, 2, 3, 5))
+        rate, minutes = self.labels_a_second, minutes + 60 * hours
+        return (
+            (60 * minutes + seconds) * rate
+            + frames * rate // (frames_of or rate)
+            - self._skipped * (minutes - minutes // 10)
+        )
+
+    def label(self, count: int) -> str:
+        rate, skipped = self.labels_a_second, self._skipped
+        tens, within = divmod(count, 600 * rate - 9 * skipped)
+        count += skipped * (9 * tens + max(0, within - skipped) // (60 * rate - skipped))
+        seconds, frames = divmod(count, rate)
+        return (
+            f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{';' if skipped else ':'}{frames:02}"
+        )
 
 
 def retime(timecode: str, old_rate: Fraction, new_rate: Fraction, later_by: Fraction) -> str | None:
     """Give the timecode, at the new rate, of the frame `later_by` seconds after the one named. None if invalid."""
-    found, old, new = _TIMECODE.fullmatch(timecode.strip()), round(old_rate), round(new_rate)
-    if not (found and old and new):
-        return None
-    hours, minutes, seconds, frames = map(int, found.group(1, 2, 3, 5))
-    # Drop-frame counting skips this many labels at the start of each minute, except every tenth.
-    skipped = new // 15 if found[4] != ":" and new % 30 == 0 else 0
-    minutes += 60 * hours
-    count = (60 * minutes + seconds) * new + frames * new // old - skipped * (minutes - minutes // 10)
-    count += round(later_by * new_rate)
-
-    tens, within = divmod(count, 600 * new - 9 * skipped)
-    count += skipped * (9 * tens + max(0, within - skipped) // (60 * new - skipped))
-    seconds, frames = divmod(count, new)
-    return f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{';' if skipped else ':'}{frames:02}"
+    counting = Counting.of(timecode, new_rate)
+    count = counting.frames(timecode, round(old_rate)) if round(old_rate) and round(new_rate) else None
+    return None if count is None else counting.label(count + round(later_by * new_rate))

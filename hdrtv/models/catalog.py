@@ -62,6 +62,10 @@ class Model:
         return self.network is not None and not self.lifts
 
     @property
+    def has_graphics_curve(self) -> bool:
+        return self.small_network is not None and not self.thumbnail_size
+
+    @property
     def thumbnail_size(self) -> tuple[int, int] | None:
         """Set if the small network gives gain maps, as in format 2, and does not find graphics."""
         return self.small_network.weights.thumbnail_size if self.small_network else None
@@ -100,6 +104,18 @@ def _load(name: str, look: Path | None, coding: LutCoding, digest: str) -> Model
     """The digest is part of the cache's key, so a file that has changed is read again."""
     model = _load_weights(name)
     return replace(with_look(model, read_look(look, coding)) if look else model, digest=digest)
+
+
+def check_controls(model: Model, has_controls: bool, protects: bool = False) -> None:
+    if has_controls and model.sets_own_levels:
+        raise SettingError(
+            f"{model.name} makes the whole picture by itself, so midtones, highlights and saturation cannot change"
+        )
+    holds_everything = model.name == "direct" and not model.look
+    if protects and not (
+        holds_everything or (model.lifts and not model.thumbnail_size and (model.small_network or not model.look))
+    ):
+        raise SettingError(f"{model.name} has no curve for graphics, so it cannot protect a rectangle")
 
 
 def with_look(model: Model, look: Look) -> Model:

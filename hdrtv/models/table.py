@@ -1,7 +1,9 @@
 """A model's pointwise part, baked with the user's levels into the 3D table that engines interpolate."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from hdrtv.color.spec import ColorSpec, Matrix, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, nits_to_hlg, nits_to_pq, pq_to_nits
 from hdrtv.models import itu
 from hdrtv.models.catalog import Model
+from hdrtv.models.controls import Controls
 from hdrtv.models.highlights import HIGHLIGHT_START, NOMINAL_PEAK_NITS, level_of, onset
 
 WHITE_NODE = 32  # Along each axis of the table. Two more nodes hold the super-whites.
@@ -38,6 +41,8 @@ class Grade:
     strength: float = 1.0
     transfer: Transfer = Transfer.PQ
     finds_graphics: bool = True
+    controls: Controls = field(default_factory=Controls)
+    protects: bool = False  # Whether some rectangles are to be treated as graphics.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,26 +79,59 @@ def node_colours(side: int = WHITE_NODE + 1) -> np.ndarray:
     return grid((np.arange(side) / WHITE_NODE) ** 2)
 
 
-@lru_cache(16)
-def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
+@lru_cache(8)
+def _curves(model: Model, source: ColorSpec) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], float]:
+    """What no option changes: the nodes, their direct mapping and the model's curves in nits, and the ceiling."""
     has_room = not source.full_range and source.matrix is not Matrix.RGB
     ceiling = SUPER_WHITE if model.keeps_super_whites and has_room else 1.0
     rgb = node_colours(TABLE_SIDE if ceiling > 1 else WHITE_NODE + 1)
     direct, inside = itu.direct(rgb, source), rgb.clip(0, 1)
-    plain, beyond = nits_to_pq(_fit(direct, grade)), (direct + 1e-12) / (itu.direct(inside, source) + 1e-12)
-    curves = [beyond * nits for nits in model.color_map(inside, source)]
+    beyond = (direct + 1e-12) / (itu.direct(inside, source) + 1e-12)
+    return rgb, direct, [beyond * nits for nits in model.color_map(inside, source)], ceiling
+
+
+@lru_cache(8)
+def _blended(model: Model, source: ColorSpec, grade: Grade) -> tuple[np.ndarray, ...]:
+    """In PQ: the direct mapping, and each curve at the grade's levels and strength."""
+    _, direct, curves, _ = _curves(model, source)
+    plain = nits_to_pq(_fit(direct, grade))
     fitted = (grade.display.limit(nits) if model.look else _fit(nits, grade) for nits in curves)
-    base, lifted = (plain + grade.strength * (nits_to_pq(nits) - plain) for nits in fitted)
-    # Blending in PQ can step just outside the display.
-    base = nits_to_pq(grade.display.limit(pq_to_nits(base)))
+    return plain, *(plain + grade.strength * (nits_to_pq(nits) - plain) for nits in fitted)
+
+
+def mixed(parts: Sequence[tuple[Baked, float]]) -> Baked:
+    """The tables of a dissolve, each with its share. The first lends all that cannot be mixed."""
+    if len(parts) == 1:
+        return parts[0][0]
+    arrays: dict[str, Any] = {
+        name: sum(np.float32(share) * getattr(baked, name) for baked, share in parts)
+        for name in ("table", "grey_nits", "grey_slopes")
+    }
+    grade = replace(parts[0][0].grade, finds_graphics=any(baked.grade.finds_graphics for baked, _ in parts))
+    return replace(parts[0][0], **arrays, grade=grade, ceiling=max(baked.ceiling for baked, _ in parts))
+
+
+@lru_cache(16)
+def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
+    rgb, _, _, ceiling = _curves(model, source)
+    plain, base, lifted = _blended(model, source, replace(grade, controls=Controls(), protects=False))
+
+    def limited(pq: np.ndarray) -> np.ndarray:
+        return nits_to_pq(grade.display.limit(pq_to_nits(pq)))
+
+    base = limited(base)  # Blending in PQ can step just outside the display.
+    if not model.thumbnail_size:
+        lifted = limited(base + _onset_at(rgb) * (lifted - base))
+    if grade.controls != Controls():
+        levels = grade.white_nits, grade.display.peak_nits
+        base, lifted = (limited(nits_to_pq(grade.controls.apply(pq_to_nits(pq), *levels))) for pq in (base, lifted))
     if model.thumbnail_size:
         headroom = _even_headroom(rgb, base, lifted, grade.display)
     else:
-        lifted = nits_to_pq(grade.display.limit(pq_to_nits(base + _onset_at(rgb) * (lifted - base))))
         if model.lifts and not model.look and grade.strength:
             base, lifted = _dimmed_to_rise(base), _dimmed_to_rise(lifted)
         headroom = (lifted - base) * (_onset_at(rgb) > 0)
-    overrules_look = bool(model.look and grade.finds_graphics and model.small_network and not model.thumbnail_size)
+    overrules_look = bool(model.look and (grade.finds_graphics or grade.protects) and model.has_graphics_curve)
     if overrules_look:
         base, headroom = _with_graphics_curve(rgb, base, headroom, plain, grade.display)
     greys = _greys(_table(base, headroom), _table(plain, 0 * headroom), ceiling)

@@ -2,7 +2,9 @@
 
 import base64
 import html
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +29,10 @@ _CHARTS = {
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},
     "Flicker": {"flicker": "against the reference"},
 }
+_TABLED = ("title", "tracks", "shot_list")
+_TRACK_COLUMNS = {"kind": "Kind", "coding": "Coding", "format": "Format", "language": "Language", "title": "Title"}
+_SHOT_COLUMNS = {"number": "Shot", "start": "Start", "end": "End", "frames": "Frames", "peak_nits": "Peak, nits"}
+_SHOT_COLUMNS |= {"average_nits": "Average, nits", "trims": "Trims"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body{font:15px/1.45 system-ui,sans-serif;background:#17181b;color:#e4e5e8;
@@ -59,15 +65,38 @@ def to_html(report: QualityReport) -> str:
         for key, value in report.summary.items()
     )
     charts = "".join(_chart(heading, lines, report.series) for heading, lines in _CHARTS.items())
+    record = {key: value for key, value in report.facts.items() if key not in _TABLED and value is not None}
     sections = {
         "Findings": table(findings),
         "Measures": table(summary),
         "Frame by frame": f'<div class="charts">{charts}</div>' if charts else "",
+        "Tracks": _listed(report.facts.get("tracks", ()), _TRACK_COLUMNS),
         "Frames to look at": _shots(report),
+        "Shots": _listed(report.facts.get("shot_list", ()), _SHOT_COLUMNS),
         "Notes": "".join(f"<p>{escaped(notice)}</p>" for notice in report.notices),
-        "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in report.facts.items()),
+        "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in record.items()),
     }
-    return page(f"hdrtv {report.kind}: {report.subject}", report.verdict, sections)
+    return page(report.facts.get("title") or f"hdrtv {report.kind}: {report.subject}", report.verdict, sections)
+
+
+def _listed(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str]) -> str:
+    """A table with a heading for each column that is not empty."""
+
+    def cell(value: Any) -> str:
+        return escaped(
+            "; ".join(value)
+            if isinstance(value, tuple | list)
+            else round(value)
+            if isinstance(value, float)
+            else value or ""
+        )
+
+    keys = [key for key in headings if any(row[key] for row in rows)]
+    return (
+        table([[f"<b>{headings[key]}</b>" for key in keys], *([cell(row[key]) for key in keys] for row in rows)])
+        if keys
+        else ""
+    )
 
 
 def page(subject: str, verdict: str, sections: dict[str, str]) -> str:
@@ -120,23 +149,30 @@ def _shots(report: QualityReport) -> str:
     )
 
 
+def _round_ticks(low: float, high: float) -> list[float]:
+    """From three to six marks that span a range, in steps of 1, 2 or 5 times a power of ten."""
+    span = max(high - low, abs(high) * 1e-4) or 1.0
+    power = 10.0 ** math.floor(math.log10(span / 4))
+    step = next(each * power for each in (1, 2, 5, 10) if each * power >= span / 4)
+    first = math.floor(low / step + 1e-9)
+    return [round(index * step, 12) for index in range(first, max(first + 2, math.ceil(high / step - 1e-9)) + 1)]
+
+
 def _chart(heading: str, lines: dict[str, str], series: Series) -> str:
     columns = {label: np.asarray(series.columns[name]) for name, label in lines.items() if name in series.columns}
     columns = {label: values for label, values in columns.items() if np.isfinite(values).any()}
     if not columns or len(series.frames) < 2:
         return ""
     low, high = (float(extreme(list(columns.values()))) for extreme in (np.nanmin, np.nanmax))
-    low = low if heading in ("Structure", "PSNR, dB") else 0.0
-    span, plot_height = high - low or 1.0, _HEIGHT - _TOP - _BOTTOM
+    ticks = _round_ticks(low if heading in ("Structure", "PSNR, dB") else 0.0, high)
+    low, span, plot_height = ticks[0], ticks[-1] - ticks[0], _HEIGHT - _TOP - _BOTTOM
     starts = np.unique(np.arange(MAX_POINTS) * len(series.frames) // MAX_POINTS)
     xs = np.repeat(_LEFT + starts / starts[-1] * (_WIDTH - _LEFT - 4), 2)
     drawn = []
-    for share in (0, 0.5, 1):
-        y = _TOP + (1 - share) * plot_height
+    for tick in ticks:
+        y = round(_TOP + (1 - (tick - low) / span) * plot_height, 1)
         drawn.append(f'<path d="M{_LEFT} {y}H{_WIDTH}" stroke="#33353b"/>')
-        drawn.append(
-            f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{float(f"{low + share * span:.4g}"):g}</text>'
-        )
+        drawn.append(f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{tick:g}</text>')
     for values, colour in zip(columns.values(), _LINE_COLOURS * 2, strict=False):
         extremes = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]).ravel()
         ys = _TOP + (1 - (extremes - low) / span) * plot_height

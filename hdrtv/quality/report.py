@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from hdrtv.notices import Notice, notices_to_json
-from hdrtv.text import printable
+from hdrtv.text import as_cell, printable
 
 FORMAT = "hdrtv-report"
 FORMAT_VERSION = 1
@@ -116,9 +116,7 @@ class QualityReport:
         writer = csv.writer(text)
         writer.writerow(["frame", "at", *series.columns])
         for frame, label, *values in zip(series.frames, series.labels, *series.columns.values(), strict=True):
-            # A spreadsheet would run a name that starts like a formula.
-            safe = "'" * label.lstrip().startswith(("=", "+", "-", "@")) + printable(label)
-            writer.writerow([frame, safe, *("" if math.isnan(value) else f"{value:.7g}" for value in values)])
+            writer.writerow([frame, as_cell(label), *("" if math.isnan(value) else f"{value:.7g}" for value in values)])
         return text.getvalue()
 
 

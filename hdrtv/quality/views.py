@@ -3,18 +3,29 @@
 import io
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut
-from hdrtv.color.spec import Primaries
-from hdrtv.color.transfer import REFERENCE_WHITE_NITS, linear_to_bt1886, shoulder
-from hdrtv.frames import FrameBatch
+from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut, gamut_matrix
+from hdrtv.color.spec import Primaries, Transfer
+from hdrtv.color.transfer import (
+    HLG_DISPLAY_NITS,
+    REFERENCE_WHITE_NITS,
+    SDR_GAMMA,
+    hlg_to_nits,
+    linear_to_bt1886,
+    nits_to_pq,
+    pq_to_nits,
+    shoulder,
+)
+from hdrtv.frames import FrameBatch, FrameFormat, Planes
 from hdrtv.quality.signal import to_nits, to_pq
 
 VIEW_SIDE = 560
 _STRIP_ROWS = 32
+_MARK = (255, 40, 200)
 _KNEE, _SHOWN_PEAK = 0.45, 1000 / REFERENCE_WHITE_NITS  # Relative to white.
 
 Scale = Sequence[tuple[float, str]]  # Where each band starts, and its colour.
@@ -87,7 +98,28 @@ def false_colour(pq: np.ndarray) -> np.ndarray:
 def marked(view: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """A view, dimmed to grey, with the places of a mask (H, W) in magenta. Even a thin stroke shows in full."""
     grey, share = 0.6 * view.mean(-1, keepdims=True), (2 * mask[..., None]).clip(0, 1)
-    return (grey + share * (np.array([255, 40, 200]) - grey)).astype(np.uint8)
+    return (grey + share * (np.array(_MARK) - grey)).astype(np.uint8)
+
+
+def thumbnail(planes: Planes, format: FrameFormat, side: int) -> np.ndarray:
+    """An HDR frame, tone-mapped, from a sample of its pixels."""
+    signal = format.sampled_rgb(planes, side)
+    pq = nits_to_pq(hlg_to_nits(signal, HLG_DISPLAY_NITS)) if format.color.transfer is Transfer.HLG else signal
+    return tone_mapped(np.moveaxis(pq, -1, 0))
+
+
+def for_a_page() -> dict[str, Any]:
+    """What a script needs in order to draw these views. Its tables are by twelve-bit PQ code."""
+    nits = pq_to_nits((np.arange(4096) + 0.5) / 4096)
+    top = (nits / REFERENCE_WHITE_NITS).clip(_KNEE, None)
+    return {
+        "nits": nits.astype(np.float32).round(5).tolist(),
+        "gains": (shoulder(top, _KNEE, _SHOWN_PEAK) / top / REFERENCE_WHITE_NITS).round(8).tolist(),
+        "matrix": gamut_matrix(Primaries.BT2020, Primaries.BT709).ravel().tolist(),
+        "gamma": SDR_GAMMA,
+        "mark": _MARK,
+        "scale": [{"from": start, "colour": colour, "label": band_label(start)} for start, colour in NITS_SCALE],
+    }
 
 
 def band_label(start: float) -> str:

@@ -37,12 +37,17 @@ def farm(folder, secure=(), workers=(DASK, DASK)):
         yield address, started
 
 
+def settings(source):
+    return QUICK | {"trims": source.parent.parent / "trims.toml"}
+
+
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     folder = tmp_path_factory.mktemp("farm")
     (folder / "in").mkdir()
     clip = make_clip(folder / "in" / "a.ts", "-c:v", "libx264", "-g", "25", seconds=9)
-    hdrtv.convert(clip, folder / "plain.mkv", chunk_seconds=0, **QUICK)
+    (folder / "trims.toml").write_text("[[trims]]\nstart = 2.5\nend = '00:00:06:07'\nramp = 0.5\nmidtones = 1")
+    hdrtv.convert(clip, folder / "plain.mkv", chunk_seconds=0, **settings(clip))
     return clip
 
 
@@ -56,7 +61,7 @@ def test_a_farm_gives_the_plain_result_though_a_worker_is_killed(source, tmp_pat
                 workers[0].kill()
 
         result = hdrtv.run_batch(
-            source.parent, out, scheduler=address, chunk_seconds=0.3, on_progress=sabotage, **QUICK
+            source.parent, out, scheduler=address, chunk_seconds=0.3, on_progress=sabotage, **settings(source)
         )
         assert workers[0].poll() is not None
     assert result.counts == {"converted": 1}, result
@@ -84,7 +89,9 @@ def test_a_farm_with_tls_takes_only_its_own_certificate(source, tmp_path, monkey
         ours["tls_key"],
     ]
     with farm(tmp_path, secure) as (address, _):
-        result = hdrtv.run_batch(source.parent, tmp_path / "out", scheduler=address, chunk_seconds=2, **ours, **QUICK)
+        result = hdrtv.run_batch(
+            source.parent, tmp_path / "out", scheduler=address, chunk_seconds=2, **ours, **settings(source)
+        )
         monkeypatch.setattr("hdrtv.batch.cluster.CONNECT_SECONDS", 1)
         with pytest.raises(hdrtv.EngineError, match="cannot reach the scheduler"):
             hdrtv.run_batch(source.parent, tmp_path / "out", scheduler=address, **other)

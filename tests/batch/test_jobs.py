@@ -1,6 +1,8 @@
 """Job files, naming, dry runs, verdicts and watching."""
 
+import html
 import json
+import re
 import shutil
 import unicodedata
 from html.parser import HTMLParser
@@ -15,7 +17,7 @@ from hdrtv.batch import api, local
 from hdrtv.batch.items import list_items
 from hdrtv.batch.job_file import load_job
 from hdrtv.options import RunOptions
-from tests.clips import QUICK
+from tests.clips import QUICK, make_clip
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
 from tests.tools import ffprobe, grey_frame, read_frames, run_hdrtv, write_clip
 from tests.training.data import hdrtv1k_folders
@@ -265,3 +267,21 @@ def test_a_receipt_of_the_wrong_shape_fails_only_its_own_file(tmp_path):
         path.write_text(json.dumps(bad))
         first, second = hdrtv.run_batch(tmp_path / "in", tmp_path / "out", **QUICK).files
         assert "a.mkv.receipt cannot be read" in first.error and second.status == "skipped"
+
+
+def test_a_job_converts_again_when_its_trims_change_and_not_for_a_comment(tmp_path):
+    add_clip(tmp_path / "a.mkv")
+    (job := tmp_path / "job.toml").write_text("inputs = ['a.mkv']\noutput = 'out'\n[defaults]\ntrims = 'Trims.toml'")
+    counts = []
+    for value in ("1", "1  # Agreed.", "-1"):
+        (tmp_path / "trims.toml").write_text(f"[[trims]]\nstart = 0.04\nmidtones = {value}")
+        counts.append(hdrtv.run_batch(job=job, overwrite=True).counts)
+    assert counts == [{"converted": 1}, {"skipped": 1}, {"converted": 1}]
+
+
+def test_a_warning_in_the_summary_gives_its_reason(tmp_path):
+    (tmp_path / "in").mkdir()
+    make_clip(tmp_path / "in" / "a.mp4", seconds=0.2)
+    [file] = hdrtv.run_batch(tmp_path / "in", tmp_path / "out", check=True, crf=51).files
+    assert file.verdict == "warn" and re.match("Max(CLL|FALL): declared .* measured", file.warnings[0])
+    assert html.escape(file.warnings[0]) in (tmp_path / "out" / "hdrtv-reports" / "summary.html").read_text("utf-8")

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 
 import cv2
@@ -12,6 +11,7 @@ import numpy as np
 import pytest
 
 import hdrtv
+from harness.browser import browser
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import Highest, Series
 from tests.conftest import ROOM_HDR, ROOM_SDR, SAMPLE, need
@@ -77,21 +77,14 @@ def test_the_page_opens_in_chromium_with_no_request_and_no_error(converted, tmp_
     need("chromium")
     page = converted[0] / "report.html"
     assert set(re.findall(r'(?:src|href)="(\w+):', page.read_text("utf-8"))) == {"data"}
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update --enable-logging=stderr --window-size=1240,2400" + " --no-sandbox" * (
-        os.geteuid() == 0
-    )
-
-    def opened(path):
-        files = [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={tmp_path / 'page.png'}"]
-        return subprocess.run(
-            ["chromium", *flags.split(), *files, path.as_uri()], capture_output=True, text=True, timeout=120
-        ).stderr
-
     # The page's own policy turns any request into a console error, as this one shows.
     (tmp_path / "control.html").write_bytes(page.read_bytes() + b'<img src="other.png">')
-    assert "CONSOLE" in opened(tmp_path / "control.html")
-    assert "CONSOLE" not in opened(page)
+    with browser() as opened:
+        opened.open(page.as_uri(), 1240, 2400)
+        opened.screenshot(tmp_path / "page.png")
+        assert not opened.errors
+        opened.open((tmp_path / "control.html").as_uri())
+        assert opened.errors
     assert len(np.unique(cv2.imread(str(tmp_path / "page.png")).reshape(-1, 3), axis=0)) > 5000  # Its pictures show.
 
 
@@ -121,7 +114,7 @@ def test_a_two_hour_films_page_is_small_and_keeps_its_worst_moment(converted):
             dict(zip(names, values, strict=True)) | ({"flicker": 987.0} if frame == 99_999 else {}),
         )
     page = to_html(replace(converted[1].report, series=series))
-    assert len(page.encode()) < 3_000_000 and ">987<" in page
+    assert len(page.encode()) < 3_000_000 and ">1000<" in page  # The axis of flicker would otherwise end at 1.
 
 
 def test_the_worst_frames_come_from_different_moments():

@@ -10,12 +10,11 @@ import av
 from av.container import InputContainer
 
 from hdrtv.errors import InputError
-from hdrtv.media.container import JOINABLE, family, open_input
+from hdrtv.media.container import INDEXED, JOINABLE, family, open_input
 from hdrtv.media.read.clock import Clock
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.syntax.mpegts import starts_afresh
 
-_INDEXED = ("mov", "matroska", "mxf")  # Seeking lands where it should only in these.
 _SEEK_MARGIN_SECONDS = 2
 
 
@@ -28,7 +27,7 @@ def seek_before(container: InputContainer, seconds: Fraction, keyframe_gap: Frac
 
     With no index, a seek lands on any packet, so it must be known how far apart keyframes can be.
     """
-    if family(container) not in _INDEXED:
+    if family(container) not in INDEXED:
         if keyframe_gap is None:
             return False
         seconds -= keyframe_gap

@@ -21,6 +21,7 @@ from hdrtv.media.read.geometry import find_crop
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.pipe import Pipe
+from hdrtv.media.read.positions import check_inside, seconds_at, seconds_of_length
 from hdrtv.media.read.samples import Samples, decoder_of, some_frames, take_samples
 from hdrtv.media.read.scan import Interlacing, Scan, counts_fields, find_interlacing
 from hdrtv.media.read.sequence import find_sequence, is_pattern
@@ -142,7 +143,18 @@ def _with_scan(info: VideoInfo, stream: Any, frame: av.VideoFrame, samples: Samp
 
 def probe_source(path: Path, reading: Reading) -> VideoInfo:
     """Describe whatever a user may name as a source: a file, a folder of numbered pictures, or a pattern."""
-    return _probe_sequence(path, reading) if path.is_dir() or is_pattern(path) else probe(path, reading)
+    return with_excerpt(_probe_sequence(path, reading) if path.is_dir() or is_pattern(path) else probe(path, reading))
+
+
+def with_excerpt(info: VideoInfo) -> VideoInfo:
+    """Turn a start or a duration that was given as timecode into seconds."""
+    (first, length), reading = info.reading.timecodes, info.reading
+    if first:
+        reading = replace(reading, start=seconds_at(info, first))
+        # A transport stream's header may understate its length, so only a start that is hours out is refused here.
+        is_far = info.seconds_in_header and (reading.start or 0) > info.seconds_in_header + 1800
+        check_inside(info, f"--start {first}", reading.start or Fraction(0), info.seconds_in_header if is_far else None)
+    return replace(info, reading=replace(reading, duration=seconds_of_length(info, length)) if length else reading)
 
 
 def _probe_sequence(path: Path, reading: Reading) -> VideoInfo:

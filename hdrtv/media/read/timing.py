@@ -11,10 +11,10 @@ from hdrtv.frames import FrameFormat
 from hdrtv.media.pixels import planar, side_data
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
+from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.media.read.reader import Decoded
 from hdrtv.media.read.scan import Scan
 
-_MILLISECOND = Fraction(1, 1000)
 _MAX_CATCH_UP_SECONDS = 1
 
 
@@ -38,7 +38,7 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
     period /= 2 if in_fields else 1
     tick, time_base = info.stored_time_base, info.time_base
     shortest = time_base * (2 if info.scan is Scan.INTERLACED else 1)
-    tolerance = period / 4 if info.scan is Scan.PULLDOWN else min(tick, _MILLISECOND)
+    tolerance = period / 4 if info.scan is Scan.PULLDOWN else min(tick, TOLERANCE)
 
     def snapped(seconds: Fraction) -> Fraction:
         nearest = round(seconds / period) * period
@@ -66,7 +66,7 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
 
 def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: int = 0) -> Iterator[Timed]:
     """Yield the excerpt's frames, after up to `lead_in` frames from just before it."""
-    start, stop = (None if edge is None else (edge - _MILLISECOND) / info.time_base for edge in info.window)
+    start, stop = (None if edge is None else (edge - TOLERANCE) / info.time_base for edge in info.window)
     before: deque[Timed] = deque(maxlen=lead_in)
     for frame in frames:
         if stop is not None and frame.pts >= stop:

@@ -1,4 +1,4 @@
-"""Paths as people type them in a job file: with either slash, any letter case, and accents in either Unicode form."""
+"""Paths as people type them in a job or a trims file: either slash, any letter case, either Unicode form."""
 
 import os
 import re

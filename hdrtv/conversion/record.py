@@ -1,0 +1,70 @@
+"""What a conversion's report says of the job: its title, its output's checksum and tracks, and its settings."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from hdrtv.media.container import is_picture, open_input
+from hdrtv.media.read.contents import read_contents
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.write.tracks import MUXERS
+from hdrtv.models.catalog import Model
+from hdrtv.options import FileOptions, Options, PictureOptions
+
+_TOLD_ELSEWHERE = ("model", "engine", "device", "chunk_seconds", "title", "keep_chunks")
+_ONLY_IF_CHANGED = ("deinterlace", "field_order", "midtones", "highlights", "saturation", "lossless", "salvage")
+
+
+def title_of(options: Options, info: VideoInfo, source: str) -> str:
+    if options.title or not info.is_one_file:
+        return options.title or Path(source).name
+    with open_input(info.path) as container:
+        return next((text for name, text in container.metadata.items() if name.lower() == "title"), info.path.stem)
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def tracks_of(path: Path) -> list[dict[str, Any]]:
+    """As they are in the finished file."""
+    if path.suffix.lower() not in MUXERS:
+        return []
+    with open_input(path) as container:
+        codings, tracks = read_contents(container).codings, []
+        for stream in container.streams:
+            context: Any = stream.codec_context
+            format = ""
+            if context and stream.type == "video":
+                format = f"{context.width}x{context.height}, {float(getattr(stream, 'guessed_rate', 0) or 0):.5g} fps"
+            elif context and stream.type == "audio":
+                format = f"{context.layout.name}, {context.sample_rate} Hz"
+            tags = {name.lower(): text for name, text in stream.metadata.items()}
+            described = {"kind": stream.type, "coding": codings.get(stream.index, ""), "format": format}
+            tracks.append(described | {"language": tags.get("language", ""), "title": tags.get("title", "")})
+    return tracks
+
+
+def settings_that_applied(options: Options, model: Model, output: Path, engine: str) -> dict[str, Any]:
+    codec = options.codec if output.suffix.lower() in MUXERS else None
+    applies = {
+        "codec": codec,
+        "crf": codec in ("hevc", "av1") and not options.lossless,
+        "preset": codec in ("hevc", "av1"),
+        "encoder": codec == "hevc",
+        "drop": codec,
+        "encoder_params": codec,
+        "picture_format": not (codec or is_picture(output)),
+        "white": not model.sets_own_levels,
+        "strength": model.name != "direct" or model.look,
+        "graphics": model.has_graphics_curve,
+        "precision": model.network is not None and "cuda" in engine,
+    }
+    usual = dict(Options())
+    return {
+        name: value
+        for name, value in (options.part(PictureOptions) | options.part(FileOptions)).items()
+        if value not in (None, "") and name not in _TOLD_ELSEWHERE and applies.get(name, True)
+        if name not in _ONLY_IF_CHANGED or value != usual[name]
+    }

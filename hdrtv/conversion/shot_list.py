@@ -1,0 +1,80 @@
+"""A programme's shots, from what was measured of its frames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hdrtv.conversion.result import Tally
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import seconds_into, source_timecode
+from hdrtv.quality.cuts import CHANGE_COLUMNS, cuts_in
+from hdrtv.trims.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class ListedShot:
+    """`start` and `end` are the source's timecodes; `end` is that of the first frame after the shot.
+
+    The light levels are the highest of its frames' peaks and averages, in nits, and are None for HLG.
+    """
+
+    number: int
+    start: str
+    end: str
+    start_seconds: float
+    end_seconds: float
+    first_frame: int
+    frames: int
+    peak_nits: float | None
+    average_nits: float | None
+    graphics_share: float  # Of the picture, on average.
+    held_back: float  # The most of a frame's expansion that the light budget took away, from 0 to 1.
+    guessed_share: float | None  # With a look.
+    name: str  # From an edit decision list.
+    trims: tuple[str, ...]
+
+
+def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
+    return cuts_in([tally.columns[name] for name in CHANGE_COLUMNS], first, stop)
+
+
+def list_shots(
+    info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, starts: Mapping[int, str] | None = None
+) -> list[ListedShot]:
+    """`starts` has the shots' first frames and their names. By default they are found."""
+    starts = dict.fromkeys(found_cuts(tally), "") if starts is None else starts
+    edges = enumerate(pairwise(sorted({0, *starts, len(tally.times)})), 1)
+    return [describe_shot(info, tally, timeline, is_pq, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
+
+
+def describe_shot(
+    info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, number: int, first: int, stop: int, name: str
+) -> ListedShot:
+    def measured(column: str, how: Any, digits: int) -> Any:
+        return round(float(how(tally.columns[column][first:stop])), digits) if tally.columns.get(column) else None
+
+    start = seconds_into(info, tally.times[first])
+    end = (
+        seconds_into(info, tally.times[stop])
+        if stop < len(tally.times)
+        else seconds_into(info, tally.times[-1]) + 1 / info.frame_rate
+    )
+    return ListedShot(
+        number=number,
+        start=source_timecode(info, start),
+        end=source_timecode(info, end),
+        start_seconds=round(float(start), 4),
+        end_seconds=round(float(end), 4),
+        first_frame=first,
+        frames=stop - first,
+        peak_nits=measured("peak_nits", np.max, 1) if is_pq else None,
+        average_nits=measured("average_nits", np.max, 1) if is_pq else None,
+        graphics_share=measured("graphics_share", np.mean, 5) or 0.0,
+        held_back=measured("held_back", np.max, 3) or 0.0,
+        guessed_share=measured("guessed_share", np.mean, 3),
+        name=name,
+        trims=tuple(trim.describe() for trim in timeline.touching(tally.times[first], tally.times[stop - 1])),
+    )

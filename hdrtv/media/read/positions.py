@@ -1,0 +1,72 @@
+"""Times as users give them and read them: the source's own timecode, or seconds from the start of the file."""
+
+import math
+import re
+from fractions import Fraction
+
+from hdrtv.errors import SettingError
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.timecode import Counting
+from hdrtv.options import Number, is_timecode, parse_seconds
+
+TOLERANCE = Fraction(1, 1000)  # A frame this close before a time counts as at it, since clocks round by that much.
+_MIDNIGHT = "00:00:00:00"
+
+
+def _first(info: VideoInfo, typed: str = _MIDNIGHT) -> tuple[Counting, int]:
+    """A source with no timecode counts from zero, by drop-frame if that is how the user wrote it."""
+    own = Counting.of(info.timecode or "", info.stored_rate)
+    if (count := own.frames(info.timecode or "")) is not None:
+        return own, count
+    return Counting.of(typed, info.stored_rate), 0
+
+
+def _frames(counting: Counting, timecode: str, info: VideoInfo) -> int:
+    count = counting.frames(timecode) or 0
+    if list(map(int, re.findall(r"\d+", counting.label(count)))) != list(map(int, re.findall(r"\d+", timecode))):
+        kind = f"{float(info.stored_rate):.5g} fps{' drop-frame' * counting.drops}"
+        raise SettingError(f"{timecode} is no timecode at the {kind} of {info.path}")
+    return count
+
+
+def seconds_at(info: VideoInfo, time: Number) -> Fraction:
+    """How far into the file a time is. It is negative for a timecode from up to an hour before the first frame."""
+    if not is_timecode(time):
+        return parse_seconds(time) or Fraction(0)
+    counting, first = _first(info, str(time))
+    day, hour = counting.frames_a_day, counting.frames_a_day // 24
+    frames = (_frames(counting, str(time), info) - first + hour) % day - hour
+    return info.first_frame_seconds - info.start_seconds + frames / info.stored_rate
+
+
+def seconds_of_length(info: VideoInfo, length: Number) -> Fraction:
+    if not is_timecode(length):
+        return parse_seconds(length) or Fraction(0)
+    return _frames(_first(info, str(length))[0], str(length), info) / info.stored_rate
+
+
+def seconds_into(info: VideoInfo, pts: int) -> Fraction:
+    """How far into the file a decoded frame is."""
+    return pts * info.time_base - info.start_seconds
+
+
+def source_timecode(info: VideoInfo, seconds: Fraction) -> str:
+    """The label of the source's frame that shows at so many seconds into the file."""
+    counting, first = _first(info)
+    since = seconds + info.start_seconds - info.first_frame_seconds + TOLERANCE
+    return counting.label(first + max(0, math.floor(since * info.stored_rate)))
+
+
+def as_written(info: VideoInfo, seconds: Fraction) -> str | float:
+    """A frame's time for a trims file: its timecode, unless it falls between two, as a second field does."""
+    timecode = source_timecode(info, seconds)
+    is_near = abs(seconds_at(info, timecode) - seconds) < TOLERANCE / 2
+    return timecode if is_near else round(float(seconds), 4)
+
+
+def check_inside(info: VideoInfo, what: str, seconds: Fraction, length: Fraction | float | None) -> None:
+    if seconds < -TOLERANCE or (length is not None and seconds > length):
+        last = (
+            "" if length is None else f" to {source_timecode(info, Fraction(length))}, which is {float(length):.2f} s"
+        )
+        raise SettingError(f"{what} is outside {info.path}, which runs from {source_timecode(info, Fraction(0))}{last}")

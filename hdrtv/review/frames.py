@@ -1,0 +1,108 @@
+"""One frame of a source, converted again and again as its trims change."""
+
+import copy
+from collections.abc import Generator
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from hdrtv.analysis.analyser import Analyser
+from hdrtv.analysis.maps import HISTORY_FRAMES
+from hdrtv.color.spec import Transfer
+from hdrtv.color.transfer import as_bt709
+from hdrtv.compiled.rgb import to_rgb
+from hdrtv.converter import Converter
+from hdrtv.frames import FrameBatch, FrameLight, hdr_picture_format
+from hdrtv.media.read.decode import decode
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import TOLERANCE, seconds_into
+from hdrtv.notices import ignore
+from hdrtv.quality.signal import to_pq
+from hdrtv.quality.views import resized
+from hdrtv.trims.timeline import Timeline
+
+MAX_SIDE = 1280  # A larger frame is shrunk by a whole factor.
+_DECODE_ON_FRAMES = 12  # To go this far ahead, decoding on is quicker than seeking.
+
+
+class Shown(NamedTuple):
+    pq: np.ndarray  # (3, h, w) uint16.
+    graphics: np.ndarray  # (h, w) uint16.
+    light: FrameLight  # Of the whole frame.
+
+
+class FrameViewer:
+    """It holds one frame and what the analysis remembers of those before it, so its memory does not grow."""
+
+    def __init__(self, converter: Converter, info: VideoInfo) -> None:
+        self.converter, self.info = converter, info
+        format = info.format
+        self._step = -(-max(format.width, format.height) // MAX_SIDE)
+        output = hdr_picture_format(format.width, format.height, Transfer(converter.options.transfer))
+        self._engine = converter.open(format, output, ignore, stills=True)
+        self._batches: Generator[FrameBatch, None, None] | None = None
+        self._before = Analyser(converter.model, always_looks=True)
+        self._batch: FrameBatch | None = None
+        self.previous_seconds: Fraction | None = None
+
+    @property
+    def seconds(self) -> Fraction:
+        assert self._batch
+        return seconds_into(self.info, self._batch.frames[0].pts)
+
+    def go_to(self, seconds: Fraction) -> None:
+        """To the first frame from so many seconds into the file on, or to the last if there is none."""
+        if self._batch and abs(seconds - self.seconds) <= TOLERANCE:
+            return
+        if not (self._batch and 0 < (seconds - self.seconds) * self.info.frame_rate <= _DECODE_ON_FRAMES):
+            self.close()
+            # It starts a little early, so that a time just past the end still finds a frame.
+            start = max(Fraction(0), seconds - 2 / self.info.frame_rate)
+            excerpt = replace(self.info, reading=replace(self.info.reading, start=start, duration=None))
+            self._batches, self._before = (
+                decode(excerpt, 1, ignore, HISTORY_FRAMES),
+                Analyser(self.converter.model, True),
+            )
+        for batch in self._batches or ():
+            if self._batch:
+                self.converter.analyse(self._engine, self._batch, self._before)
+                self.previous_seconds = self.seconds
+            self._batch = batch
+            if self.seconds >= seconds - TOLERANCE:
+                return
+
+    def converted(self, timeline: Timeline) -> Shown:
+        assert self._batch
+        gradings = [timeline.at(self._batch.frames[0].pts)]
+        result, [light], [found] = self.converter.convert_batch(
+            self._engine, self._batch, copy.copy(self._before), gradings
+        )
+        pq = np.stack([self._shrunk(plane) for plane in result.frames[0].planes])
+        if result.format.color.transfer is Transfer.HLG:
+            small = replace(result.format, width=pq.shape[2], height=pq.shape[1])
+            pq = np.rint(65535 * to_pq(tuple(pq), small)).astype(np.uint16)
+        mask = np.zeros((1, 1), np.float32) if found.graphics is None else found.graphics
+        return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), light)
+
+    def source(self) -> np.ndarray:
+        """The frame as BT.709, (h, w, 3) uint8."""
+        assert self._batch
+        rgb = to_rgb(self._batch.frames[0].planes, self._batch.format)
+        small = np.stack([self._shrunk((65535 * plane).astype(np.uint16)) for plane in rgb], -1) / np.float32(65535)
+        return np.rint(255 * as_bt709(small, self._batch.format.color)).astype(np.uint8)
+
+    def close(self) -> None:
+        if self._batches:
+            self._batches.close()
+        self._batches = self._batch = self.previous_seconds = None
+
+    def _shrunk(self, plane: np.ndarray) -> np.ndarray:
+        down, across = (min(self._step, side) for side in plane.shape)
+        whole = plane[: len(plane) // down * down, : plane.shape[1] // across * across]
+        rows = whole.reshape(-1, down, whole.shape[1]).sum(1, dtype=np.uint32)
+        total = rows[:, ::across].copy()
+        for column in range(1, across):
+            total += rows[:, column::across]
+        return (total // (down * across)).astype(np.uint16)

@@ -1,0 +1,1 @@
+"""Listing a programme's shots, and edit decision lists."""

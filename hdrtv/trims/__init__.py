@@ -1,0 +1,1 @@
+"""Trims: picture options for stretches of a programme."""

@@ -1,0 +1,213 @@
+"""Trims laid along one source: which apply to each frame, and how strongly."""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from hdrtv.analysis.grading import Grading, Rectangle
+from hdrtv.errors import SettingError
+from hdrtv.files.tomlfile import naming
+from hdrtv.files.typed_paths import locate
+from hdrtv.media.read.demux import count_frames
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import TOLERANCE, check_inside, seconds_at, seconds_into, seconds_of_length
+from hdrtv.media.read.reader import surveyed
+from hdrtv.models.catalog import check_controls, load_model, model_digest
+from hdrtv.models.look_names import is_look_name
+from hdrtv.options import FileOptions, PictureOptions
+from hdrtv.trims.file import TrimEntry, Written, read_trims
+
+MAX_OVERLAP = 16
+_FOR_EVER = Fraction(10**9)
+
+
+@dataclass(frozen=True)
+class Trim:
+    """Times are seconds into the file. `end` is that of the first frame that is not trimmed."""
+
+    number: int  # In its file, from 1.
+    start: Fraction
+    end: Fraction
+    ramps: tuple[Fraction, Fraction]
+    changes: dict[str, Any]
+    protect: tuple[Rectangle, ...]
+    note: str
+    look_digest: str
+
+    def weight(self, seconds: Fraction) -> float:
+        gaps = zip((seconds - self.start, self.end - seconds), self.ramps, strict=True)
+        return float(max(Fraction(0), min([Fraction(1), *(gap / ramp for gap, ramp in gaps if ramp)])))
+
+    def describe(self) -> str:
+        parts = [
+            f"{name} {value:g}" if isinstance(value, float) else f"{name} {Path(str(value)).name}"
+            for name, value in self.changes.items()
+        ]
+        parts += [f"{len(self.protect)} protected"] * bool(self.protect) + ["ramped"] * any(self.ramps)
+        return ", ".join(parts) + f" ({self.note})" * bool(self.note)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Where trims overlap, a later one wins for the options that it names."""
+
+    trims: tuple[Trim, ...] = ()
+    info: VideoInfo | None = field(default=None, repr=False)
+
+    @cached_property
+    def stretches(self) -> tuple[list[Fraction], list[list[Trim]]]:
+        """The times at which the set of trims changes, and the set from each on."""
+        edges = sorted({-_FOR_EVER, *(time - TOLERANCE for each in self.trims for time in (each.start, each.end))})
+        sets: list[list[Trim]] = [[] for _ in edges]
+        for trim in self.trims:
+            for own in sets[
+                bisect_right(edges, trim.start - TOLERANCE) - 1 : bisect_right(edges, trim.end - TOLERANCE) - 1
+            ]:
+                own.append(trim)
+                if len(own) > MAX_OVERLAP:
+                    raise SettingError(
+                        f"trim {trim.number} makes more than {MAX_OVERLAP} that overlap, which is the limit"
+                    )
+        return edges, sets
+
+    def at(self, pts: int) -> Grading:
+        if not (self.trims and self.info):
+            return Grading()
+        seconds, (edges, sets) = seconds_into(self.info, pts), self.stretches
+        return _grading([(trim, trim.weight(seconds)) for trim in sets[bisect_right(edges, seconds) - 1]])
+
+    @property
+    def gradings(self) -> list[Grading]:
+        """Each different way in which frames are graded, at full strength."""
+        every = (_grading([(trim, 1.0) for trim in own]) for own in self.stretches[1])
+        return list({repr(each): each for each in every}.values())
+
+    def touching(self, first_pts: int, last_pts: int) -> list[Trim]:
+        if not self.info:
+            return []
+        edges, sets = self.stretches
+        first, last = (bisect_right(edges, seconds_into(self.info, pts)) for pts in (first_pts, last_pts))
+        by_number = {trim.number: trim for own in sets[first - 1 : last] for trim in own}
+        return [by_number[number] for number in sorted(by_number)]
+
+    def digest(self, times: Sequence[int]) -> str:
+        """Of all that the trims do to the frames at these times. It is empty if they do nothing."""
+        if not (times and (own := self.touching(times[0], times[-1]))):
+            return ""
+        looks = [trim.look_digest for trim in own]
+        return hashlib.sha256(repr((looks, [self.at(pts) for pts in times])).encode()).hexdigest()[:24]
+
+
+def _grading(weighted: list[tuple[Trim, float]]) -> Grading:
+    layers = tuple((trim.changes, weight) for trim, weight in weighted if trim.changes)
+    return Grading(layers, tuple((each, weight) for trim, weight in weighted for each in trim.protect))
+
+
+def load_timeline(options: FileOptions, info: VideoInfo) -> Timeline:
+    """Read the file that `options.trims` names, if any, and refuse whatever is wrong with it."""
+    if options.trims is None:
+        return Timeline()
+    written = read_trims(path := Path(options.trims))
+    with naming(path):
+        return make_timeline(written, path.parent, options, info)
+
+
+def make_timeline(written: Sequence[Written], folder: Path, options: PictureOptions, info: VideoInfo) -> Timeline:
+    """`folder` is where the looks' paths start."""
+    exact_length, trims = cache(lambda: _length(info)), []
+    for number, table in enumerate(written, 1):
+        try:
+            entry = TrimEntry.checked(table, str)
+            trims.append(trim := _trim(number, entry, folder, info))
+            for name, time, spare in (("start", trim.start, 2 * TOLERANCE), ("end", trim.end, -1 / info.frame_rate)):
+                # A header's length may be missing, or too short where recordings were joined.
+                fits_header = info.seconds_in_header and time + spare <= _end(info, info.seconds_in_header)
+                if (typed := getattr(entry, name)) is not None:
+                    length = None if fits_header else exact_length()
+                    check_inside(info, f"{name} {typed}", time if time < 0 else max(Fraction(0), time + spare), length)
+        except SettingError as error:
+            raise SettingError(f"trim {number}: {error}") from None
+    timeline = Timeline(tuple(trims), info)
+    for own in {tuple(trim.number for trim in each): each for each in timeline.stretches[1] if each}.values():
+        try:
+            picture = PictureOptions.checked(
+                options.part(PictureOptions) | {k: v for each in own for k, v in each.changes.items()}, str
+            )
+            model = load_model(picture.model, picture.look, picture.lut_coding)
+            check_controls(model, picture.has_controls, any(each.protect for each in own))
+        except SettingError as error:
+            raise SettingError(f"trim {own[-1].number}: {error}") from None
+    return timeline
+
+
+def _trim(number: int, entry: TrimEntry, folder: Path, info: VideoInfo) -> Trim:
+    start = -_FOR_EVER if entry.start is None else seconds_at(info, entry.start)
+    end = _FOR_EVER if entry.end is None else seconds_at(info, entry.end)
+    if end <= start:
+        raise SettingError(f"its end, {entry.end}, must come after its start, {entry.start}")
+    ramp_in, ramp_out = (
+        seconds_of_length(info, each) for each in (entry.ramp if isinstance(entry.ramp, list) else [entry.ramp] * 2)
+    )
+    if max(ramp_in, ramp_out) > end - start:
+        raise SettingError("its ramp is longer than it is")
+    changes = entry.changes
+    if "look" in changes:
+        changes["look"] = located_look(changes["look"], folder)
+    digest = model_digest("direct", changes["look"]) if "look" in changes else ""
+    protect = tuple(_in_shares(each, info) for each in entry.rectangles)
+    return Trim(number, start, end, (ramp_in, ramp_out), changes, protect, entry.note, digest)
+
+
+def located_look(typed: Any, folder: Path) -> str:
+    if not typed or is_look_name(typed, folder):
+        return str(typed or "none")
+    if not (path := locate(folder, typed)).is_file():
+        raise SettingError(f"look: there is no file {path}")
+    return str(path.absolute())
+
+
+def _in_shares(rectangle: list[float], info: VideoInfo) -> Rectangle:
+    """A rectangle with any number above 1 is in pixels."""
+    sides = (info.format.width, info.format.height) * 2 if max(rectangle) > 1 else (1,) * 4
+    shares = Rectangle(*(each / side for each, side in zip(rectangle, sides, strict=True)))
+    if max(shares.left + shares.width, shares.top + shares.height) > 1.001:
+        size = f"{info.format.width}x{info.format.height}"
+        raise SettingError(f"protect {[float(f'{each:g}') for each in rectangle]} reaches outside the {size} picture")
+    return shares
+
+
+def _end(info: VideoInfo, length: float) -> Fraction:
+    return info.first_frame_seconds - info.start_seconds + Fraction(length).limit_denominator(10**6)
+
+
+def _length(info: VideoInfo) -> Fraction | None:
+    """Where the picture ends, found by reading the file through. A pipe cannot be."""
+    if info.pipe:
+        return None
+    whole = surveyed(replace(info, reading=replace(info.reading, start=None, duration=None), survey=None))
+    assert whole.survey
+    by_times = whole.survey.last_frame_seconds - info.start_seconds + 1 / info.stored_rate
+    if info.sequence or whole.survey.last_frame_seconds:
+        return by_times
+    return count_frames(info.path, info.stream_index) / info.stored_rate
+
+
+def looks_in(path: Path) -> list[str]:
+    """The looks that a trims file names, as paths where they are files."""
+    looks = []
+    for number, each in enumerate(read_trims(path), 1):
+        with naming(path, f"trim {number}: "):
+            looks += [located_look(each["look"], path.parent)] if isinstance(each.get("look"), str) else []
+    return looks
+
+
+def trims_digest(path: Path) -> str:
+    """Tells any trims from any others, whatever their comments and notes."""
+    said = [{name: value for name, value in each.items() if name != "note"} for each in read_trims(path)]
+    looks = [model_digest("direct", look) for look in looks_in(path)]
+    return hashlib.sha256(repr((said, looks)).encode()).hexdigest()[:24]
