@@ -21,6 +21,8 @@ Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
 _TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}|[0-9]{1,2}(\.[0-9]{2}){3}")
 TIME_FORMS = "a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS, with decimals if need be"
+_BITRATE_FORMS = "from 50k to 800M; a plain number is in Mbit/s"
+_SIZES = {"hd": "1920x1080", "uhd": "3840x2160", "720p": "1280x720", "1080p": "1920x1080", "2160p": "3840x2160"}
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
 MAX_PREVIEWED_LOOKS, MAX_PREVIEWED_FRAMES = 8, 24
 _REPLACES_TAG = "Overrule the source's tag."
@@ -38,6 +40,24 @@ def is_timecode(value: Number) -> bool:
 
 def is_time(value: Number) -> bool:
     return is_timecode(value) or parse_seconds(value) is not None
+
+
+def parse_bitrate(value: Number) -> int | None:
+    """Read a rate such as "25M", "800 kbit/s" or 25, which is in Mbit/s. Gives bits a second, or None."""
+    found = re.fullmatch(
+        r"([0-9]{1,7}(?:\.[0-9]{1,6})?) ?(?:([km])(?:bps|b/s|bit/s|bit|b)?)?", str(value).strip().lower()
+    )
+    bits = round(Fraction(found[1]) * (1000 if found[2] == "k" else 10**6)) if found else 0
+    return bits if 50_000 <= bits <= 800 * 10**6 else None
+
+
+def parse_size(value: str) -> tuple[int, int] | None:
+    typed = value.strip().lower()
+    found = re.fullmatch(r"([0-9]{2,5}) ?[x\u00d7*:] ?([0-9]{2,5})", _SIZES.get(typed, typed))
+    width, height = (int(found[1]), int(found[2])) if found else (0, 0)
+    return (
+        (width, height) if 16 <= min(width, height) <= max(width, height) <= 8192 and not (width | height) & 1 else None
+    )
 
 
 def parse_rate(value: Number) -> Fraction | None:
@@ -103,8 +123,16 @@ class PictureOptions(LutOptions, _Picture):
 
 
 class OutputOptions(Table):
-    codec: Literal["hevc", "av1", "prores", "prores4444", "ffv1"] = key("hevc", "The video codec.")
+    codec: Literal["hevc", "av1", "prores", "prores4444", "dnxhr", "ffv1"] = key("hevc", "The video codec.")
     crf: float = key(18.0, "HEVC and AV1 quality, 0 to 51. Lower is better.", within=(0, 51))
+    bitrate: Number | None = key(
+        None, "An average bit rate, in place of --crf.", metavar="RATE", fits=parse_bitrate, wanted=_BITRATE_FORMS
+    )
+    max_bitrate: Number | None = key(
+        None, "HEVC's highest bit rate, such as 25M.", metavar="RATE", fits=parse_bitrate, wanted=_BITRATE_FORMS
+    )
+    keyframe_seconds: float | None = key(None, "Put keyframes exactly this far apart.", within=(0.01, 60))
+    hdr10plus: bool = key(False, "Add HDR10+ metadata, measured for each shot.")
     preset: Preset = key("medium", "The encoder's speed.")
     lossless: bool = key(False, "Encode without loss.")
     encoder: Literal["x265", "nvenc"] = key("x265", "The HEVC encoder.")
@@ -129,8 +157,17 @@ class OutputOptions(Table):
         yield from super().conflicts(spell)
         if self.encoder == "nvenc" and self.codec != "hevc":
             yield f"{spell('encoder')} nvenc writes HEVC, not {spell('codec')} {self.codec}"
-        if self.lossless and self.codec.startswith("prores"):
-            yield f"ProRes has no lossless mode; use {spell('codec')} ffv1, or leave out {spell('lossless')}"
+        if self.lossless and self.codec.startswith(("prores", "dnxhr")):
+            name = "DNxHR" if self.codec == "dnxhr" else "ProRes"
+            yield f"{name} has no lossless mode; use {spell('codec')} ffv1, or leave out {spell('lossless')}"
+        for name in ("bitrate", "max_bitrate", "keyframe_seconds", "hdr10plus"):
+            codecs = ("hevc",) if name == "max_bitrate" else ("hevc", "av1")
+            if getattr(self, name) and self.codec not in codecs:
+                yield f"{spell(name)} is for {' and '.join(codecs)}, not {spell('codec')} {self.codec}"
+            if getattr(self, name) and self.lossless and name.endswith("bitrate"):
+                yield f"{spell(name)} cannot go with {spell('lossless')}"
+        if self.max_bitrate and (parse_bitrate(self.bitrate or 0) or 0) > (parse_bitrate(self.max_bitrate) or 0):
+            yield f"{spell('bitrate')} is above {spell('max_bitrate')}"
 
 
 @dataclass(frozen=True)
@@ -141,7 +178,8 @@ class Reading:
     primaries: Primaries | None = None
     transfer: Transfer | None = None
     full_range: bool | None = None
-    deinterlace: bool | None = None
+    deinterlace: Literal["auto", "on", "frame", "film", "off"] = "auto"
+    size: tuple[int, int] | None = None
     field_order: Literal["tff", "bff"] | None = None
     programme: int | str | None = None
     start: Fraction | None = None
@@ -181,7 +219,16 @@ class ColorOptions(Table):
 
 
 class SourceOptions(ColorOptions):
-    deinterlace: Literal["auto", "on", "off"] = key("auto", "auto follows the source's flags and its pictures.")
+    deinterlace: Literal["auto", "on", "frame", "film", "off"] = key(
+        "auto", "auto follows the source. on gives a frame for each field, frame for each frame; film undoes pulldown."
+    )
+    size: str | None = key(
+        None,
+        "Scale to hd, uhd or WIDTHxHEIGHT, with the shape kept.",
+        metavar="SIZE",
+        fits=parse_size,
+        wanted="hd, uhd, or an even width and height from 16 to 8192, such as 1920x1080",
+    )
     field_order: Literal["auto", "tff", "bff"] = key("auto", "Which field comes first: the top or the bottom.")
     programme: int | str | None = key(None, "The number or the name of a programme in a multiplex.", metavar="NUMBER")
     start: Number | None = key(
@@ -215,7 +262,7 @@ class SourceOptions(ColorOptions):
             super().reading, timecodes=(first, length), start=start, duration=duration, fps=parse_rate(self.fps or 0)
         )
         order = None if self.field_order == "auto" else self.field_order
-        fields = replace(timing, deinterlace={"on": True, "off": False}.get(self.deinterlace), field_order=order)
+        fields = replace(timing, deinterlace=self.deinterlace, field_order=order, size=parse_size(self.size or ""))
         return replace(fields, programme=self.programme, salvage=self.salvage)
 
 
@@ -258,6 +305,11 @@ class FileOptions(TrimsOption, EngineOptions, SourceOptions, OutputOptions, Pict
 
     title: str | None = key(None, "The programme's name in its report: by default, the source's own.")
     keep_chunks: bool = key(False, "Keep the chunks, so that a rerun encodes only those whose trims changed.")
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.hdr10plus and self.transfer != "pq":
+            yield f"{spell('hdr10plus')} is for PQ, not {spell('transfer')} {self.transfer}"
 
     @property
     def files(self) -> list[Name]:

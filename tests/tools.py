@@ -25,10 +25,17 @@ def ffmpeg(*arguments):
     return subprocess.run(command, check=True, capture_output=True).stdout
 
 
-def ffprobe(path, *arguments):
+def ffprobe(path, *arguments, hook=None):
     need("ffprobe")
     command = ["ffprobe", "-v", "error", "-of", "json", *arguments, f"file:{path}"]
-    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout, object_pairs_hook=hook)
+
+
+def mediainfo(path):
+    """The first track of each type."""
+    need("mediainfo")
+    report = json.loads(subprocess.run(["mediainfo", "--Output=JSON", path], capture_output=True, check=True).stdout)
+    return {track["@type"]: track for track in reversed(report["media"]["track"])}
 
 
 def write_clip(path, frames, pixel_format="yuv420p", codec="ffv1", rate=25):

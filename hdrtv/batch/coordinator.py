@@ -177,7 +177,7 @@ class Coordinator:
         pages = {kind: item.report(f"{kind}.html") for kind in ("convert", "check", "audit") if file.receipt}
         self.results[item.source] = result = FileResult(
             source=str(item.source),
-            output=str(item.output),
+            output=str(item.written if file.receipt else item.output),
             status="failed" if file.error else "skipped" if file.begun.receipt else "converted",
             error=file.error,
             verdict=judgement.get("verdict"),

@@ -17,7 +17,16 @@ from hdrtv.notices import Notice, NoticeKind
 from hdrtv.trims.timeline import load_timeline
 
 # Bits a pixel. ProRes has these by design; the others are for ordinary footage, and grain can triple them.
-_BITS = {"prores": 3.6, "prores4444": 5.4, "ffv1": 6.0, "lossless": 5.0, "crf 18": 0.2, ".y4m": 24, "picture": 36}
+_BITS = {
+    "prores": 3.6,
+    "dnxhr": 3.6,
+    "prores4444": 5.4,
+    "ffv1": 6.0,
+    "lossless": 5.0,
+    "crf 18": 0.2,
+    ".y4m": 24,
+    "picture": 36,
+}
 _TRACK_BYTES_A_SECOND = 100_000
 
 

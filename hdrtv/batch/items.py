@@ -14,7 +14,7 @@ from hdrtv.measure.material import is_material
 from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import PICTURE_FORMATS
 from hdrtv.media.read.sequence import find_sequence, is_pattern, visible_entries
-from hdrtv.media.write.codecs import CODECS
+from hdrtv.media.write.containers import suffixes_for
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Options, Thresholds
 
@@ -37,6 +37,15 @@ class Item:
     @property
     def output(self) -> Path:
         return self.folder / self.name
+
+    @property
+    def held(self) -> Path:
+        """Where the output waits until it has passed its check."""
+        return self.report(f"held{self.output.suffix}")
+
+    @property
+    def written(self) -> Path:
+        return self.held if self.held.is_file() else self.output
 
     @property
     def is_encoded(self) -> bool:
@@ -146,7 +155,7 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
         if rule.check is not None:
             check = (check or {}) | rule.check if isinstance(rule.check, dict) else None
     options, still = Options.checked(values), is_picture(source) and not is_pattern(source)
-    suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else [*CODECS[options.codec].suffixes]
+    suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else suffixes_for(options.codec)
     stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
     name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=suffixes[0][1:]))
     if name.suffix.lower() not in suffixes + [".y4m"] * (not still):

@@ -79,10 +79,23 @@ class BatchJob:
         ]
 
 
+def ready_jobs() -> dict[str, Path]:
+    """The job files that come with hdrtv, by name. They are inside an installed package, or beside a checkout's."""
+    package = Path(__file__).parent.parent
+    folder = next((each for each in (package / "pipelines", package.parent / "pipelines") if each.is_dir()), package)
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
 def load_job(
     file: Path | None, source: Path | None, output: Path | None, run: RunOptions, options: dict[str, Any]
 ) -> BatchJob:
     """Build the job. Options given beside the file win over its top level, but not over its [[files]]."""
+    if file and not file.suffix and not file.is_file():
+        if (name := file.name.lower()) not in ready_jobs() or source is None or output is None:
+            raise SettingError(
+                f"a ready job is one of {', '.join(ready_jobs())}, followed by IN and OUT; {file} is not"
+            )
+        file = ready_jobs()[name]
     job = _read(file, source is None, output is None) if file else BatchJob(Path.cwd(), (), Path(), None, Rule(), ())
     merged = Options.checked(job.defaults.options | options)
     references = Path(run.references) if run.references else None

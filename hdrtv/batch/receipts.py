@@ -74,8 +74,8 @@ def chosen(options: Options) -> dict[str, Any]:
 
 def finished_or_replaceable(item: Item, model_digest: str) -> Receipt | None:
     """Give the receipt of a finished output, or None if one may be written. Any other file in its place is refused."""
-    found = finished(item, model_digest) if item.output.is_file() else None
-    if isinstance(found, str) and not item.options.overwrite:
+    found = finished(item, model_digest) if item.written.is_file() else None
+    if isinstance(found, str) and item.output.exists() and not item.options.overwrite:
         raise OutputError(f"{item.output} {found}; pass --overwrite to replace it")
     return found if isinstance(found, Receipt) else None
 
@@ -107,7 +107,7 @@ def finished(item: Item, model_digest: str) -> Receipt | str:
         return "was made with other settings or weights"
     for path, known, reason in (
         (item.source, receipt.source, "was made from another version of its source"),
-        (item.output, receipt.output, "has changed since it was made"),
+        (item.written, receipt.output, "has changed since it was made"),
     ):
         if stamp(files_of(path)) != known[0]:  # Copying a file changes its stamp, but not its content.
             if (now := identify(path))[1] != known[1]:

@@ -75,6 +75,8 @@ def begin(order: Order) -> Begun:
     item = order.item
     with _working(order) as (converter, notices, _):
         if receipt := finished_or_replaceable(item, order.digest):
+            if item.check is None:
+                _deliver(item, receipt)
             receipt.write(item)
             return Begun(receipt)
         check_destination(item.output, item.options.overwrite)
@@ -113,7 +115,7 @@ def finish(order: Order, begun: Begun) -> Receipt:
         _working(order) as (converter, notices, on_progress),
         work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
     ):
-        if item.output.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
+        if item.written.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
             return receipt  # An earlier try died just after it had published.
         staged, source = work / f"output{item.output.suffix.lower()}", identify(item.source)
         if plan:
@@ -129,8 +131,9 @@ def finish(order: Order, begun: Begun) -> Receipt:
             stale.unlink(missing_ok=True)
         receipt = Receipt(source, output, order.digest, chosen(item.options), result.to_dict())
         receipt.write(item)
-        publish(staged, item.output, item.options.overwrite)
-        receipt.output[0] = stamp([item.output])
+        item.held.unlink(missing_ok=True)
+        publish(staged, item.output if item.check is None else item.held, item.options.overwrite)
+        receipt.output[0] = stamp([item.written])
         receipt.write(item)
         return receipt
 
@@ -146,8 +149,12 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
     item, tell, reports = order.item, _teller(order.progress_file), {}
     receipt.criteria = criteria(item)
     if item.check is not None:
-        reports["check"] = check(item.output, on_progress=tell)
+        reports["check"] = check(item.written, on_progress=tell)
         reports["check"].findings += _against_limits(item.check, receipt.result, reports["check"])
+        if reports["check"].verdict != "fail":
+            with writing(item.output):
+                _deliver(item, receipt)
+        reports["check"].subject = reports["check"].facts["file"] = str(item.written)
     if item.reference:
         # A source that was cut, deinterlaced, padded or given other tags no longer lines up with its output.
         source = item.source if item.audit.get("match_exposure") and not item.is_encoded else None
@@ -155,7 +162,7 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
             "source": source,
             "read_as": item.options.transfer if not item.is_encoded else None,
         } | item.audit
-        reports["audit"] = audit(item.output, item.reference, on_progress=tell, **options)
+        reports["audit"] = audit(item.written, item.reference, on_progress=tell, **options)
     findings = [each for report in reports.values() for each in report.findings]
     verdicts = [report.verdict for report in reports.values()]
     receipt.judgement = {
@@ -169,6 +176,12 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
             _write(report, item, kind)
         receipt.write(item)
     return receipt
+
+
+def _deliver(item: Item, receipt: Receipt) -> None:
+    if item.held.is_file():
+        publish(item.held, item.output, item.options.overwrite)
+        receipt.output[0] = stamp([item.output])
 
 
 def _against_limits(limits: dict[str, Any], result: dict[str, Any], report: QualityReport) -> Iterator[Finding]:

@@ -82,7 +82,7 @@ def neighbours(position: float, count: int) -> tuple[int, int, Any]:
 
 
 @lean_step
-def _upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, wide: np.ndarray) -> None:
+def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, wide: np.ndarray) -> None:
     """One chroma plane at the luma samples of row y, bilinearly."""
     above, below, down = neighbours((y - source.chroma_origin[1]) / source.chroma_step[1], plane.rows)
     upper, lower = plane_row(plane, above), plane_row(plane, below)
@@ -128,8 +128,8 @@ def highest_signal(luma: Any, ceiling: Any) -> Any:
 def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: Any) -> None:
     """Row y as R'G'B' from 0 to the ceiling, into rgb (3, at least the width + 4)."""
     red, green, blue = rgb[0], rgb[1], rgb[2]
-    _upsample_chroma(source, source.planes[1], y, red, green)
-    _upsample_chroma(source, source.planes[2], y, red, blue)
+    upsample_chroma(source, source.planes[1], y, red, green)
+    upsample_chroma(source, source.planes[2], y, red, blue)
     luma = plane_row(source.planes[0], y)
     to_red, to_green, to_blue = matrix_rows(source.matrix)
     for x in range(len(luma)):

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.conversion.chunked import ChunkedVideo
+from hdrtv.conversion.numbered import convert_to_numbered, is_numbered
 from hdrtv.conversion.plan import make_plan, presentation, source_files
 from hdrtv.conversion.result import Converted, ConvertResult, metadata_of
 from hdrtv.conversion.stills import convert_pictures, pair_names
@@ -24,21 +25,22 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.media.read.source import probe, probe_source, with_excerpt
-from hdrtv.media.write.tracks import MUXERS
+from hdrtv.media.write.containers import CONTAINERS
 from hdrtv.notices import Notices, OnProgress, ignore, log
 from hdrtv.options import ConverterOptions, ConvertOptions, Options, Reading
 from hdrtv.threads import in_background, in_thread
 from hdrtv.trims.timeline import looks_in
 
 STANDARD_STREAM = "-"
-VIDEO_SUFFIXES = (*MUXERS, ".y4m")
+VIDEO_SUFFIXES = (*CONTAINERS, ".y4m")
 
 
 def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **options: Any) -> ConvertResult:
     """Convert an SDR video, picture or folder of pictures to HDR10.
 
-    `output` is an .mkv, .mp4, .mov or .y4m file; a .png, .tif or .exr for a picture; or a folder for a folder. "-"
-    stands for Y4M on standard input or output. `options` are those of the command line, with underscores.
+    `output` is an .mkv, .mp4, .mov, .mxf, .ts or .y4m file; a .png, .tif or .exr for a picture, or a pattern of them
+    such as shot.%06d.exr for a video; or a folder for a folder.
+    "-" stands for Y4M on standard input or output. `options` are those of the command line, with underscores.
     A failure raises `HdrtvError`, and leaves nothing under the output's name.
 
     >>> convert("samples/room_sdr.mp4", "room.mkv", crf=16, duration=0.2).frames
@@ -93,7 +95,7 @@ def convert_file(
     looks = looks_in(Path(options.trims)) if options.trims else []
     spare_inputs([destination], ["/dev/stdin" if piped else path, *options.files, *looks])
     to_video = output == STANDARD_STREAM or suffix in VIDEO_SUFFIXES
-    if not (piped or to_video) and path.is_dir():
+    if not (piped or to_video or is_numbered(destination)) and path.is_dir():
         sources = pair_names(path, destination, options.picture_format or "png", notices.add)
         if suffix in PICTURE_FORMATS or destination.is_file():
             raise SettingError(f"{path} is a folder, so the output must be a folder or a video, not {output}")
@@ -105,10 +107,17 @@ def convert_file(
                 raise OutputError(f"cannot write {destination}: there is no folder {destination.parent}")
             expect(info.format)
             return convert_pictures(converter, options, {destination: path}, notices, on_progress)
+        if is_numbered(destination):
+            notices.add(*info.notices)
+            inputs = [*source_files(info), *map(Path, looks)]
+            return [convert_to_numbered(converter, options, info, destination, inputs, notices.add, on_progress)]
         if not to_video:
             suffixes = ", ".join((*PICTURE_FORMATS, *VIDEO_SUFFIXES) if still else VIDEO_SUFFIXES)
+            numbered = ", or be numbered like shot.%06d.exr" * (not still)
             why = "it is animated, so " * (is_picture(path) and path.is_file() and not still)
-            raise SettingError(f"cannot convert {info.path} to {output}: {why}the output must end in one of {suffixes}")
+            raise SettingError(
+                f"cannot convert {info.path} to {output}: {why}the output must end in one of {suffixes}{numbered}"
+            )
         spare_inputs([destination], source_files(info))
         notices.add(*info.notices)
         expect(presentation(options, info, notices.add).format)

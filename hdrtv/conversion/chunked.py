@@ -10,6 +10,7 @@ from hdrtv.conversion.chunk_store import ChunkStore, Stored
 from hdrtv.conversion.chunks import Piece
 from hdrtv.conversion.plan import Plan, source_files
 from hdrtv.conversion.result import Converted, Tally, metadata_of
+from hdrtv.conversion.shot_list import scenes_of
 from hdrtv.conversion.stream import converted, counted
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError
@@ -65,11 +66,17 @@ class ChunkedVideo:
         display = self._converter.display_for(self._info.format.color, plan.timeline.gradings)
         whole = Converted(self._info, tally, display, plan.engine_label, plan.timeline)
         metadata = metadata_of([whole]) if plan.options.transfer == "pq" else None
+        scenes = scenes_of(tally) if plan.options.hdr10plus else {}
         segments = [each.segment for each in chunks if each.segment]
         with self._source_unchanged():
-            mux(segments, plan.options.codec, plan.presentation, metadata, self._info, plan.tracks, staged)
-        if (written := count_frames(staged)) != len(tally.times):
-            raise OutputError(f"cannot write {plan.destination}: it got only {written} of {len(tally.times)} frames")
+            frames = mux(segments, plan.options, plan.presentation, metadata, scenes, self._info, plan.tracks, staged)
+        if (written := count_frames(staged)) != frames:
+            raise OutputError(f"cannot write {plan.destination}: it got only {written} of {frames} frames")
+        if frames != len(tally.times):
+            text = (
+                f"repeated or dropped frames to keep their times, since {plan.destination.suffix} has a constant rate"
+            )
+            self._notices.add(Notice(NoticeKind.CHANGED, text))
         if plan.options.keep_chunks:
             self.store.keep_only(chunks)
             text = f"kept the chunks in {self.store.path.parent}; delete that folder to free the disk"
@@ -112,12 +119,13 @@ class ChunkedVideo:
     def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
         converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
         engine = converter.open(info.format, plan.presentation.format, notify, kind=plan.engine_kind)
-        encoder = Encoding(plan.options, converter.options.threads)
+        encoder = Encoding(plan.options, converter.options.threads, plan.shortest_chunk, plan.presentation.fields)
+        extras = not plan.options.keyframe_seconds, plan.options.hdr10plus
         with (
             self._source_unchanged(),
             in_background(self._scouting(wanted=stop is None), "scout") as check,
             converted(
-                converter, engine, info, plan.timeline, notify, plan.period, first, stop, read_seconds
+                converter, engine, info, plan.timeline, notify, plan.period, first, stop, read_seconds, *extras
             ) as results,
         ):
             try:

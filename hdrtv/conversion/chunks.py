@@ -2,6 +2,7 @@
 
 Chunk k starts at the first scene cut in the quarter period after k periods, or else at the end of that quarter. Every
 worker that decodes that stretch finds the same frame, so they need not talk. Comparing seams proves that they agreed.
+Where keyframes must come evenly, chunks start at whole periods instead.
 """
 
 import zlib
@@ -18,6 +19,7 @@ from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.result import Tally
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.quality.cuts import Changes, CutGuesser, outline
 
 
@@ -53,7 +55,8 @@ def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
 
 
 class _Placer:
-    def __init__(self, info: VideoInfo, period: Fraction) -> None:
+    def __init__(self, info: VideoInfo, period: Fraction, at_cuts: bool) -> None:
+        self._spare = None if at_cuts else round(TOLERANCE / info.time_base)
         self._origin, self._period = round(origin(info) / info.time_base), round(period / info.time_base)
         self._cuts, self._changes, self._latest = CutGuesser(), Changes(), 0
         self._recent: deque[bytes] = deque(maxlen=HISTORY_FRAMES + 1)
@@ -66,6 +69,8 @@ class _Placer:
         self._recent.append(b"%d" % frame.pts + grid.tobytes())
         if batch.is_lead_in:
             self._latest = -1
+        elif self._period and self._spare is not None:
+            self._latest = max(0, self._latest, (frame.pts - self._origin + self._spare) // self._period)
         elif self._period:
             index, into = divmod(frame.pts - self._origin, self._period)
             self._latest = max(0, self._latest, index if is_cut or 4 * into >= self._period else index - 1)
@@ -80,10 +85,10 @@ class _Placer:
 
 
 def pieces(
-    batches: Iterable[FrameBatch], info: VideoInfo, period: Fraction, first: int, stop: int | None
+    batches: Iterable[FrameBatch], info: VideoInfo, period: Fraction, first: int, stop: int | None, at_cuts: bool
 ) -> Generator[Piece, None, None]:
     """Divide batches among chunks [first, stop). A chunk's `next_seam` is set before any later piece is yielded."""
-    placer, chunk = _Placer(info, period), None
+    placer, chunk = _Placer(info, period, at_cuts), None
     for batch in batches:
         placed = [(*placer.place(frame, batch), frame) for frame in batch.frames]
         for index, group in groupby(placed, lambda each: each[0]):

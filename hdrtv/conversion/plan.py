@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import secrets
 from dataclasses import dataclass, replace
@@ -17,7 +18,8 @@ from hdrtv.errors import SettingError
 from hdrtv.files.stamps import stamp
 from hdrtv.frames import hdr_video_format
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions
+from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions, keyframe_interval
+from hdrtv.media.write.containers import container_of, suffixes_for
 from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
 from hdrtv.notices import Notice, NoticeKind, Notify
@@ -45,6 +47,11 @@ class Plan:
     model_digest: str
     software: dict[str, str]
 
+    @property
+    def shortest_chunk(self) -> float:
+        """In seconds, of all but the last. A cut can start one late and the next early."""
+        return float(self.period) * (1 if self.options.keyframe_seconds else 0.75)
+
     @cached_property
     def description(self) -> dict[str, Any]:
         """Everything that affects a chunk's content. A stored chunk is reused only if all of it is unchanged."""
@@ -68,10 +75,20 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     """Refuse whatever cannot be done, before any work, and open the engine."""
     shown = presentation(options, info, notify)
     shown = replace(shown, format=replace(shown.format, p010=options.encoder == "nvenc"))
-    if destination.suffix.lower() not in (suffixes := CODECS[options.codec].suffixes):
-        raise SettingError(f"--codec {options.codec} goes in {' or '.join(suffixes)}, not {destination}")
+    container, suffix = container_of(destination), destination.suffix.lower()
+    if options.codec not in container.codecs:
+        raise SettingError(
+            f"--codec {options.codec} goes in {' or '.join(suffixes_for(options.codec))}, not {destination}; "
+            f"{suffix} holds {', '.join(container.codecs)}"
+        )
+    if container.rates and shown.frame_rate not in container.rates:
+        rates = ", ".join(f"{float(each):.5g}" for each in sorted(container.rates))
+        raise SettingError(f"{suffix} holds {rates} fps, and {info.path} has {float(shown.frame_rate):.5g}; write .mov")
+    check_fields(options, info)
+    if shown.fields and options.codec in container.only_progressive:
+        raise SettingError(f"{suffix} cannot hold interlaced {options.codec}; use --codec dnxhr, or write .mov")
     if options.encoder == "nvenc" or options.encoder_params or options.codec != "hevc":
-        Encoding(options).check(shown.format, shown.frame_rate)
+        Encoding(options, fields=shown.fields).check(shown.format, shown.frame_rate)
     timeline = load_timeline(options, info)
     tracks = plan_tracks(info, destination, options.codec, options.dropped)
     for notice in tracks.notices:
@@ -104,24 +121,43 @@ def chunk_period(options: Options, info: VideoInfo) -> Fraction:
     seconds = options.chunk_seconds
     if seconds is None:
         seconds = 0 if _WHOLE_STREAM.search(options.encoder_params.lower()) else DEFAULT_CHUNK_SECONDS
-    return max(4, round(seconds * info.frame_rate)) / info.frame_rate if seconds else Fraction(0)
+    step = keyframe_interval(options, info.frame_rate) or 1
+    return (
+        step * math.ceil(max(4, round(seconds * info.frame_rate)) / step) / info.frame_rate if seconds else Fraction(0)
+    )
+
+
+def _keeps_fields(options: Options, info: VideoInfo) -> bool:
+    is_1080 = (info.format.width, info.format.height) == (1920, 1080)
+    return bool(info.interlacing.kept) and CODECS[options.codec].holds_fields and (options.codec != "dnxhr" or is_1080)
+
+
+def check_fields(options: Options, info: VideoInfo) -> None:
+    """Frames that are only flagged as interlaced can pass for progressive. Those that comb cannot."""
+    if info.interlacing.kept and info.interlacing.combs and not _keeps_fields(options, info):
+        raise SettingError(
+            f"{info.path} is interlaced, and only prores, ffv1, and dnxhr at 1920x1080 can keep it so; "
+            "choose one with --codec, or pass --deinterlace on, frame or film"
+        )
 
 
 def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentation:
     """Choose the output's size and chroma format, which depend on the source and the codec."""
     codec, source = CODECS[options.codec], info.format
     # Beyond 4,096 a side HEVC needs level 5, whose blocks are at least 32 wide.
-    least = max(codec.min_side, 32 if options.codec == "hevc" and max(source.width, source.height) > 4096 else 0)
-    width, height = (max(least, side + side % 2) for side in (source.width, source.height))
+    least = (32, 32) if options.codec == "hevc" and max(source.width, source.height) > 4096 else codec.min_size
+    width, height = (max(low, side + side % 2) for low, side in zip(least, (source.width, source.height), strict=True))
     if (width, height) != (source.width, source.height):
         text = f"padded {source.width}x{source.height} to {width}x{height}, which encoders accept"
         notify(Notice(NoticeKind.CHANGED, text))
     across, down = source.chroma_step
     kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
     output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
-    return Presentation(
-        output, info.time_base, info.frame_rate, info.pixel_aspect, info.has_alpha and info.reading.keeps_alpha
+    has_alpha, fields = (
+        info.has_alpha and info.reading.keeps_alpha,
+        info.interlacing.kept if _keeps_fields(options, info) else None,
     )
+    return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect, has_alpha, fields)
 
 
 def software() -> dict[str, str]:

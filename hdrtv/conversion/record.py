@@ -7,12 +7,21 @@ from typing import Any
 from hdrtv.media.container import is_picture, open_input
 from hdrtv.media.read.contents import read_contents
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.write.tracks import MUXERS
+from hdrtv.media.write.containers import CONTAINERS
 from hdrtv.models.catalog import Model
 from hdrtv.options import FileOptions, Options, PictureOptions
 
 _TOLD_ELSEWHERE = ("model", "engine", "device", "chunk_seconds", "title", "keep_chunks")
-_ONLY_IF_CHANGED = ("deinterlace", "field_order", "midtones", "highlights", "saturation", "lossless", "salvage")
+_ONLY_IF_CHANGED = (
+    "deinterlace",
+    "field_order",
+    "midtones",
+    "highlights",
+    "saturation",
+    "lossless",
+    "salvage",
+    "hdr10plus",
+)
 
 
 def title_of(options: Options, info: VideoInfo, source: str) -> str:
@@ -29,7 +38,7 @@ def checksum_of(path: Path) -> str:
 
 def tracks_of(path: Path) -> list[dict[str, Any]]:
     """As they are in the finished file."""
-    if path.suffix.lower() not in MUXERS:
+    if path.suffix.lower() not in CONTAINERS:
         return []
     with open_input(path) as container:
         codings, tracks = read_contents(container).codings, []
@@ -47,10 +56,10 @@ def tracks_of(path: Path) -> list[dict[str, Any]]:
 
 
 def settings_that_applied(options: Options, model: Model, output: Path, engine: str) -> dict[str, Any]:
-    codec = options.codec if output.suffix.lower() in MUXERS else None
+    codec = options.codec if output.suffix.lower() in CONTAINERS else None
     applies = {
         "codec": codec,
-        "crf": codec in ("hevc", "av1") and not options.lossless,
+        "crf": codec in ("hevc", "av1") and not (options.lossless or options.bitrate),
         "preset": codec in ("hevc", "av1"),
         "encoder": codec == "hevc",
         "drop": codec,

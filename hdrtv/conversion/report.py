@@ -26,7 +26,9 @@ from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
 from hdrtv.quality import views
 from hdrtv.quality.cuts import CHANGE_COLUMNS
+from hdrtv.quality.flashing import FLASH_COLUMNS, RULE, stretches
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
+from hdrtv.quality.scenes import SPREAD_COLUMNS
 
 BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
 LEAST_GRAPHICS_SHOWN = 0.0002  # Of a frame: about one small word.
@@ -89,7 +91,13 @@ class Measurements:
         self._is_video = len(parts[0].info.sequence) != 1
         self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
         self._timeline, self._is_pq = parts[0].timeline, converter.options.transfer == "pq"
-        left_out = {"held_back", *CHANGE_COLUMNS, *(() if self._is_pq else ("peak_nits", "average_nits"))}
+        left_out = {
+            "held_back",
+            *CHANGE_COLUMNS,
+            *FLASH_COLUMNS,
+            *SPREAD_COLUMNS,
+            *(() if self._is_pq else ("peak_nits", "average_nits")),
+        }
         self._has_graphics = converter.model.has_graphics_curve and any(
             converter.table_for(parts[0].info.format.color).grade.finds_graphics
             or any(each.tally.columns["graphics_share"])
@@ -135,6 +143,7 @@ class Measurements:
         }
         findings = [Finding("Conversion", "pass", f"wrote {result.frames} frames")]
         findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.kind is NoticeKind.DAMAGE]
+        findings += self._new_flashing()
         summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
         shown = dict.fromkeys(self._brightest(), "among the brightest")
         if self._has_graphics:
@@ -165,6 +174,18 @@ class Measurements:
         for number, light in enumerate(np.add(self._tally.columns["peak_nits"], self._tally.columns["average_nits"])):
             highest.add(light, number, number)
         return highest.items()
+
+    def _new_flashing(self) -> list[Finding]:
+        """Expansion can take a flicker that was harmless in SDR over the limit."""
+        before, after = (np.asarray(self._tally.columns.get(name, ())) for name in FLASH_COLUMNS)
+        labels, second = self._series.labels, round(self._sources[0][1].frame_rate)
+        return [
+            Finding(
+                "Flashing", "warn", f"until {labels[last]} the HDR has {RULE}, and the source has not", labels[first]
+            )
+            for first, last in stretches(after, second)
+            if not before[max(0, first - second) : last + second].any()
+        ]
 
     def _guesses(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
         """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""

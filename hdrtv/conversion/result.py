@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -53,6 +53,12 @@ class Tally:
                 columns["deviation"].append(deviation.mean())
                 columns["guessed_share"].append((deviation > GUESS_DELTA_E).mean())
             self.times.append(frame.pts)  # Last, so that another thread finds every column as long as this.
+
+    def add_measures(self, frames: Iterable[Mapping[str, float]]) -> None:
+        """More columns, for the frames that `add` is given next."""
+        for values in frames:
+            for name, value in values.items():
+                self.columns[name].append(value)
 
     def extend(self, later: "Tally") -> None:
         self.meter.merge(later.meter)

@@ -10,7 +10,9 @@ import numpy as np
 from hdrtv.conversion.result import Tally
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into, source_timecode
+from hdrtv.media.syntax.hdr10plus import PERCENTILES, Scene
 from hdrtv.quality.cuts import CHANGE_COLUMNS, cuts_in
+from hdrtv.quality.scenes import highest_nits, lowest_nits, percentile_nits
 from hdrtv.trims.timeline import Timeline
 
 
@@ -30,6 +32,8 @@ class ListedShot:
     frames: int
     peak_nits: float | None
     average_nits: float | None
+    mean_nits: float | None  # Over all its frames.
+    min_nits: float | None  # Of any pixel. A conversion measures it only for HDR10+.
     graphics_share: float  # Of the picture, on average.
     held_back: float  # The most of a frame's expansion that the light budget took away, from 0 to 1.
     guessed_share: float | None  # With a look.
@@ -39,6 +43,19 @@ class ListedShot:
 
 def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
     return cuts_in([tally.columns[name] for name in CHANGE_COLUMNS], first, stop)
+
+
+def scenes_of(tally: Tally) -> dict[int, Scene]:
+    """HDR10+ for each shot, by its first frame."""
+    columns, percentages = tally.columns, list(PERCENTILES.values())
+    return {
+        first: Scene(
+            highest_nits(columns, first, stop),
+            float(np.mean(columns["average_nits"][first:stop])),
+            percentile_nits(columns, first, stop, percentages),
+        )
+        for first, stop in pairwise([0, *found_cuts(tally), len(tally.times)])
+    }
 
 
 def list_shots(
@@ -72,6 +89,8 @@ def describe_shot(
         frames=stop - first,
         peak_nits=measured("peak_nits", np.max, 1) if is_pq else None,
         average_nits=measured("average_nits", np.max, 1) if is_pq else None,
+        mean_nits=measured("average_nits", np.mean, 2) if is_pq else None,
+        min_nits=(lowest := lowest_nits(tally.columns, first, stop)) and round(lowest, 4),
         graphics_share=measured("graphics_share", np.mean, 5) or 0.0,
         held_back=measured("held_back", np.max, 3) or 0.0,
         guessed_share=measured("guessed_share", np.mean, 3),

@@ -41,13 +41,17 @@ def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> di
     return sources
 
 
+def picture_kind(target: Path, options: Options) -> str:
+    if (kind := PICTURE_FORMATS[target.suffix.lower()]) == "exr" and options.transfer != "pq":
+        raise SettingError("EXR pictures hold linear light, so they cannot be --transfer hlg")
+    return kind
+
+
 def convert_pictures(
     converter: Converter, options: Options, sources: dict[Path, Path], notices: Notices, on_progress: OnProgress
 ) -> list[Converted]:
     """Convert pictures to their paths, which share a folder and a format. None appears until all are done."""
-    folder, kind = next((target.parent, PICTURE_FORMATS[target.suffix.lower()]) for target in sources)
-    if kind == "exr" and options.transfer != "pq":
-        raise SettingError("EXR pictures hold linear light, so they cannot be --transfer hlg")
+    folder, kind = next((target.parent, picture_kind(target, options)) for target in sources)
     spare_inputs(sources, [*sources.values(), *options.files])
 
     def convert_one(source: Path) -> tuple[FrameBatch, Converted]:

@@ -2,24 +2,29 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from typing import BinaryIO
 
 from hdrtv.analysis.analyser import Analysis
 from hdrtv.analysis.maps import HISTORY_FRAMES
+from hdrtv.color.spec import Transfer
+from hdrtv.compiled.overshoot import limit_luma, planar
 from hdrtv.conversion.chunks import Piece, pieces, read_from
-from hdrtv.conversion.plan import presentation
+from hdrtv.conversion.plan import check_fields, presentation
 from hdrtv.conversion.result import Converted
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Engine
 from hdrtv.errors import SettingError
-from hdrtv.frames import FrameBatch
+from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.write.encode import write_y4m
 from hdrtv.models.table import Baked
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
+from hdrtv.quality.flashing import FLASH_COLUMNS, FlashFinder
+from hdrtv.quality.scenes import SPREAD_COLUMNS, measure_spread
 from hdrtv.threads import in_thread
 from hdrtv.trims.timeline import Timeline, load_timeline
 
@@ -37,12 +42,14 @@ def converted(
     first: int = 0,
     stop: int | None = None,
     read_seconds: Fraction = Fraction(0),
+    at_cuts: bool = True,
+    with_spread: bool = False,
 ) -> Iterator[Iterator[Piece]]:
     """Convert chunks [first, stop), decoding from `read_seconds` on. Each stage has a thread."""
 
     def decoding() -> Generator[Piece, None, None]:
         with closing(decode(read_from(info, read_seconds), engine.batch_size, notify, HISTORY_FRAMES)) as batches:
-            yield from _with_short_lead_in(pieces(batches, info, period, first, stop))
+            yield from _with_short_lead_in(pieces(batches, info, period, first, stop, at_cuts))
 
     def analysing(decoded: Iterable[Piece]) -> Generator[_Analysed, None, None]:
         analyser, output = converter.analyser_for(timeline.gradings), engine.task.output
@@ -54,10 +61,12 @@ def converted(
                 yield Piece(chunk, batch, changes), analyses, tables
 
     def applying(analysed: Iterable[_Analysed]) -> Generator[Piece, None, None]:
+        flashes = FlashFinder(), FlashFinder()
         for (chunk, batch, changes), analyses, tables in analysed:
             result = None
             if chunk and batch:
                 result, lights = engine.apply(batch, [each.maps for each in analyses], tables)
+                chunk.tally.add_measures(_finished(batch, result, lights, flashes, with_spread))
                 chunk.tally.add(batch, lights, analyses, converter.model.look, changes)
             yield Piece(chunk, result)
 
@@ -72,6 +81,26 @@ def converted(
         in_thread(applying(analysed), "convert", 1, give_up) as results,
     ):
         yield results
+
+
+def _finished(
+    source: FrameBatch,
+    result: FrameBatch,
+    lights: list[FrameLight],
+    flashes: tuple[FlashFinder, ...],
+    with_spread: bool,
+) -> Iterator[dict[str, float]]:
+    """Adjust the luma of converted frames, and give what is measured of each as it will be written."""
+    format = result.format
+    is_pq, plain = format.color.transfer is Transfer.PQ, replace(format, p010=False)
+    for before, after, light in zip(source.frames, result.frames, lights, strict=True):
+        if is_pq and format.chroma_step != (1, 1):
+            limit_luma(after.planes, format, light.peak_nits)
+        planes, seconds = planar(after.planes, format), float(after.pts * result.time_base)
+        in_source = flashes[0].is_flashing(before.planes, source.format, seconds)
+        values = zip(FLASH_COLUMNS, (in_source, flashes[1].is_flashing(planes, plain, seconds)), strict=True)
+        spread = zip(SPREAD_COLUMNS, measure_spread(planes, plain), strict=True) if with_spread and is_pq else ()
+        yield dict((*values, *spread))
 
 
 def _with_short_lead_in(source: Iterable[Piece]) -> Iterator[Piece]:
@@ -100,6 +129,9 @@ def stream_y4m(
 ) -> Converted:
     if options.codec != "hevc":
         raise SettingError(f"Y4M is not encoded, so it cannot be --codec {options.codec}")
+    if options.hdr10plus or options.bitrate or options.max_bitrate or options.keyframe_seconds:
+        raise SettingError("Y4M is not encoded, so it has no HDR10+, bit rate or keyframes")
+    check_fields(options, info)
     if info.stream_count - len(info.foreign_streams) > 1 or info.has_captions:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
     shown, timeline = presentation(options, info, notify), load_timeline(options, info)

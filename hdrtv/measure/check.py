@@ -11,16 +11,18 @@ from hdrtv.color.spec import Transfer
 from hdrtv.errors import InputError
 from hdrtv.files.staging import Name, as_text
 from hdrtv.frames import FrameBatch, FrameLight
-from hdrtv.measure import headers
+from hdrtv.measure import delivery, headers
 from hdrtv.measure.footage import FOR_MEASURING, timecode_at
 from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.packets import read_packets
 from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, OnProgress, Progress, ignore
 from hdrtv.quality import views
 from hdrtv.quality.findings import LevelJudge
+from hdrtv.quality.flashing import FlashFinder
 from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
 from hdrtv.quality.light import LightMeter
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
@@ -43,7 +45,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
     'fail'
     """
-    info = probe(Path(as_text(file)), replace(FOR_MEASURING, salvage=True))
+    info = probe(Path(as_text(file)), replace(FOR_MEASURING, salvage=True), with_samples=True)
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
     judge = LevelJudge(
@@ -51,6 +53,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     )
     series, meter = Series(), LightMeter()
     faults: list[Finding] = []
+    flashes, is_flashing = FlashFinder(), list[bool]()
     brightest: Highest[tuple[FrameBatch, str, Levels]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
     with in_thread(_frames(info, faults), "decode") as batches:
         measuring = in_order(
@@ -63,6 +66,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
             at = timecode_at(info, frame.pts)
             judge.add(levels, pixels, at, partial(p9999_away_from_edges, frame.planes, batch.format))
             meter.add(batch, [FrameLight(levels.peak_nits, levels.sum_nits)])
+            is_flashing.append(flashes.is_flashing(frame.planes, batch.format, float(frame.pts * info.time_base)))
             light = {
                 "peak_nits": levels.peak_nits,
                 "p9999_nits": levels.p9999_nits,
@@ -75,6 +79,11 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     stated = headers.format_findings(declared, info.format) + headers.agreement_findings(declared)
     stated += headers.metadata_findings(declared) if is_pq and not is_picture(info.path) else []
     measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range()]
+    if not is_picture(info.path):
+        packets = read_packets(info)
+        stated += [*delivery.stream_findings(info, packets, series), delivery.scan_finding(info)]
+        measured += [delivery.hdr10plus_finding(packets, series)] if packets.scenes and is_pq else []
+        measured.append(delivery.flashing_finding(is_flashing, info, series))
     decoding = faults or [Finding("Decoding", "pass", f"all {meter.frames} frames decode cleanly")]
     findings = [replace(each, at=each.at or series.labels[0]) for each in (*stated, *measured, *decoding)]
     peaks = {

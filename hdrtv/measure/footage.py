@@ -23,7 +23,7 @@ from hdrtv.notices import Notice, Notify
 from hdrtv.options import Reading
 from hdrtv.quality.signal import from_nits, to_pq
 
-FOR_MEASURING = Reading(deinterlace=False, for_measuring=True)
+FOR_MEASURING = Reading(deinterlace="off", for_measuring=True)
 
 
 def timecode_at(info: VideoInfo, pts: int) -> str:

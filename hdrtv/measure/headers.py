@@ -66,6 +66,8 @@ def metadata_findings(declared: Declarations) -> list[Finding]:
         places = {"bitstream": declared.bitstream} if declared.codec in _CARRY_METADATA else {}
         places |= {"container": declared.container} if declared.container else {}
         having = [place for place, layer in places.items() if getattr(layer, field)]
+        if field == "light" and not (having or declared.has_place_for_light):
+            continue
         detail = f"in the {' and the '.join(having)}" + " only" * (len(having) < len(places)) if having else "missing"
         findings.append(
             _finding(name, bool(having) and len(having) == len(places), detail, "warn" if having else "fail")

@@ -24,7 +24,7 @@ from hdrtv.notices import ignore
 from hdrtv.options import Reading
 from hdrtv.quality.signal import to_pq
 
-_AS_SDR, _AS_HDR = Reading(deinterlace=False), Reading(deinterlace=False, for_measuring=True)
+_AS_SDR, _AS_HDR = Reading(deinterlace="off"), Reading(deinterlace="off", for_measuring=True)
 _FRAMES_WORTH_A_SEEK = 200
 _STRETCHES = 10  # A video is cut into this many groups, so that a part of it can be held out.
 

@@ -42,6 +42,8 @@ class Immersion:
         return cls(mode, unknown=kind != _FLAT)
 
     def fits(self, muxer: str) -> bool:
+        if muxer not in ("matroska", "mp4", "mov"):
+            return not (self.unknown or self.stereo_mode or self.projection)
         return not self.unknown and (muxer == "matroska" or self.stereo_mode in (0, *_MP4_MODES))
 
     def elements(self) -> list[Element]:

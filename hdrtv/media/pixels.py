@@ -122,6 +122,15 @@ def to_av_frame(planes: Planes, format: FrameFormat) -> av.VideoFrame:
     return av.VideoFrame.from_dlpack(planes, pixel_format(format))
 
 
+def as_fields(frame: av.VideoFrame, order: str, time_base: Fraction) -> av.VideoFrame:
+    """The frame flagged as interlaced, "tff" or "bff". PyAV has no setter for that."""
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=time_base)
+    graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
+
+
 def with_alpha(planes: Planes, alpha: np.ndarray | None) -> av.VideoFrame:
     """Copy converted 4:4:4 planes and their `Frame.alpha` for an encoder."""
     frame = av.VideoFrame(planes[0].shape[1], len(planes[0]), ALPHA_FORMAT)

@@ -42,7 +42,7 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
     timeline, cuts = load_timeline(chosen, info), read_cuts(Path(chosen.edl), info) if chosen.edl else None
     with Converter(**chosen.part(ConverterOptions)) as converter:
         done = 0
-        for tally, batch in measuring(converter, chosen, info, timeline, converter.notices.add):  # noqa: B007
+        for tally, batch in measuring(converter, chosen, info, timeline, converter.notices.add, True):  # noqa: B007
             on_progress(Progress(done := done + len(batch.frames), info.frames_expected))
     named = frames_at(cuts, info, tally.times) if cuts else None
     shots = list_shots(info, tally, timeline, chosen.transfer == "pq", named)
@@ -54,13 +54,18 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
 
 
 def measuring(
-    converter: Converter, options: Options, info: VideoInfo, timeline: Timeline, notify: Notify
+    converter: Converter,
+    options: Options,
+    info: VideoInfo,
+    timeline: Timeline,
+    notify: Notify,
+    with_spread: bool = False,
 ) -> Generator[tuple[Tally, FrameBatch], None, None]:
     """Convert a video, and encode nothing. Gives each converted batch, with the tally that has been kept so far."""
     engine = converter.open(
         info.format, presentation(options, info, ignore).format, notify, frames_expected=info.frames_expected
     )
-    with converted(converter, engine, info, timeline, notify) as results:
+    with converted(converter, engine, info, timeline, notify, with_spread=with_spread) as results:
         yield from ((piece.chunk.tally, piece.batch) for piece in results if piece.chunk and piece.batch)
 
 

@@ -2,7 +2,6 @@
 
 import html
 import json
-import re
 import shutil
 import unicodedata
 from html.parser import HTMLParser
@@ -17,9 +16,9 @@ from hdrtv.batch import api, local
 from hdrtv.batch.items import list_items
 from hdrtv.batch.job_file import load_job
 from hdrtv.options import RunOptions
-from tests.clips import QUICK, make_clip
+from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
-from tests.tools import ffprobe, grey_frame, read_frames, run_hdrtv, write_clip
+from tests.tools import ffmpeg, ffprobe, grey_frame, read_frames, run_hdrtv, write_clip
 from tests.training.data import hdrtv1k_folders
 
 
@@ -127,12 +126,15 @@ def test_rules_references_and_thresholds(tmp_path):
         ("hdr10-delivery", "hevc", "smpte2084"),
         ("prores-mezzanine", "prores", "smpte2084"),
         ("hlg-broadcast", "hevc", "arib-std-b67"),
+        ("streaming-hdr10plus", "hevc", "smpte2084"),
+        ("hlg-mxf", "dnxhd", "arib-std-b67"),
+        ("hlg-transport-stream", "hevc", "arib-std-b67"),
     ],
 )
 def test_a_ready_job_file_runs(tmp_path, name, codec, transfer):
     job = ROOT / "pipelines" / f"{name}.toml"
     assert hdrtv.run_batch(job=job, dry_run=True).files[0].source == str(ROOM_SDR)
-    [file] = hdrtv.run_batch(ROOM_SDR, tmp_path, job=job, duration=0.2).files
+    [file] = hdrtv.run_batch(ROOM_SDR, tmp_path, job=name, duration=0.2).files
     stream = ffprobe(file.output, "-show_streams")["streams"][0]
     assert (file.verdict != "fail", stream["codec_name"], stream["color_transfer"]) == (True, codec, transfer)
 
@@ -281,7 +283,23 @@ def test_a_job_converts_again_when_its_trims_change_and_not_for_a_comment(tmp_pa
 
 def test_a_warning_in_the_summary_gives_its_reason(tmp_path):
     (tmp_path / "in").mkdir()
-    make_clip(tmp_path / "in" / "a.mp4", seconds=0.2)
-    [file] = hdrtv.run_batch(tmp_path / "in", tmp_path / "out", check=True, crf=51).files
-    assert file.verdict == "warn" and re.match("Max(CLL|FALL): declared .* measured", file.warnings[0])
+    ffmpeg(
+        "-f", "lavfi", "-i", "color=gray:s=64x64:d=0.4", "-f", "lavfi", "-i", "sine=d=0.7", tmp_path / "in" / "a.mov"
+    )
+    [file] = hdrtv.run_batch(tmp_path / "in", tmp_path / "out", check=True).files
+    assert file.verdict == "warn" and file.warnings[0].startswith("Sound and picture lengths: track 1 ends 0.3")
     assert html.escape(file.warnings[0]) in (tmp_path / "out" / "hdrtv-reports" / "summary.html").read_text("utf-8")
+
+
+def test_a_file_that_fails_its_check_does_not_take_its_delivery_name(tmp_path):
+    def run(limit):
+        job.write_text(f"inputs = ['a.mkv']\noutput = 'out'\n[check]\nmax_cll = {limit}")
+        [file] = hdrtv.run_batch(job=job).files
+        return file.status, file.verdict, Path(file.output).relative_to(tmp_path / "out").as_posix()
+
+    add_clip(tmp_path / "a.mkv")
+    job, held = tmp_path / "job.toml", "hdrtv-reports/a.mkv.held.mkv"
+    assert (run(10), run(10)) == (("converted", "fail", held), ("skipped", "fail", held))
+    assert not (tmp_path / "out" / "a.mkv").exists()
+    assert run(1000) == run(1000) == ("skipped", "pass", "a.mkv")
+    assert not (tmp_path / "out" / held).exists()

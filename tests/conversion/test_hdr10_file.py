@@ -1,6 +1,5 @@
 """The finished file, as other people's tools read it."""
 
-import json
 import subprocess
 
 import colour
@@ -9,7 +8,7 @@ import pytest
 
 import hdrtv
 from tests.conftest import SAMPLE, need
-from tests.tools import ffmpeg, ffprobe, frame_times, grey_frame, packets, read_frames, write_clip
+from tests.tools import ffmpeg, ffprobe, frame_times, grey_frame, mediainfo, packets, read_frames, write_clip
 
 
 @pytest.fixture(scope="module", params=[".mkv", ".mp4"])
@@ -59,10 +58,8 @@ def test_every_keyframe_of_the_bare_bitstream_has_the_same_metadata(tmp_path):
 
 
 def test_mediainfo_calls_it_hdr10(converted):
-    need("mediainfo")
     path, result = converted
-    report = json.loads(subprocess.run(["mediainfo", "--Output=JSON", path], capture_output=True, check=True).stdout)
-    video = next(track for track in report["media"]["track"] if track["@type"] == "Video")
+    video = mediainfo(path)["Video"]
     assert video["HDR_Format_Compatibility"].startswith("HDR10")
     assert video["ChromaSubsampling_Position"] == "Type 2"
     assert video["MasteringDisplay_ColorPrimaries"] == "Display P3"

@@ -42,6 +42,16 @@ def _moving(luma: np.ndarray, other: np.ndarray) -> np.ndarray:
     return _blocks((luma - other)[2:-2]) > _STILL_BELOW
 
 
+def combing_of(frame: av.VideoFrame) -> float:
+    """The lower, the better its two fields belong together. Unlike `is_combed`, it needs no threshold."""
+    luma = _luma(frame, 4)
+    return float(np.square(luma[:-2] + luma[2:] - 2 * luma[1:-1], dtype=np.int32).mean())
+
+
+def difference_of(frame: av.VideoFrame, other: av.VideoFrame) -> float:
+    return float(np.square(_luma(frame, 4) - _luma(other, 4), dtype=np.int32).mean())
+
+
 def is_combed(frame: av.VideoFrame, neighbours: Sequence[av.VideoFrame]) -> bool:
     """Tell whether some moving block of a planar frame is combed. Fine detail that holds still is not."""
     own = _luma(frame, 2)

@@ -2,7 +2,7 @@
 
 import struct
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -11,6 +11,7 @@ import av
 from hdrtv.media.container import family, open_input
 from hdrtv.media.pixels import side_data
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.samples import decoder_of, some_frames
 from hdrtv.media.syntax import matroska
 from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.tags import UNSPECIFIED, ColorTags
@@ -30,6 +31,7 @@ class Declarations:
     codec: str
     container: Declared | None  # None if the container has no place for any of this.
     bitstream: Declared
+    has_place_for_light: bool = True  # MXF leaves MaxCLL and MaxFALL to a package's other files.
 
 
 def read_declarations(info: VideoInfo) -> Declarations:
@@ -43,7 +45,18 @@ def read_declarations(info: VideoInfo) -> Declarations:
             colour = (entries[0] if entries else matroska.Element(0)).at(matroska.VIDEO, matroska.COLOUR)
             elements = (*colour.children, *colour.at(matroska.MASTERING).children)
             in_container = _from_elements({each.kind: each.data for each in elements})
-        return Declarations(stream.codec_context.codec.canonical_name, in_container, _from_bitstream(container, stream))
+        elif family(container) == "mxf":  # FFmpeg gives its descriptor's metadata to each frame.
+            with open_input(info.path) as again:
+                frames = some_frames(
+                    again.demux(again.streams[info.stream_index]), decoder_of(again.streams[info.stream_index])
+                )
+                in_container = next((replace(_from_frame(each), tags=info.container_tags) for each in frames), None)
+        return Declarations(
+            stream.codec_context.codec.canonical_name,
+            in_container,
+            _from_bitstream(container, stream),
+            family(container) != "mxf",
+        )
 
 
 def _from_boxes(boxes: dict[bytes, bytes]) -> Declared:

@@ -4,22 +4,25 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import groupby, islice
 
-from hdrtv.errors import InputError
+from hdrtv.errors import InputError, SettingError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.pixels import planes_of
 from hdrtv.media.read.alpha import split_alpha
 from hdrtv.media.read.combing import seen_order
 from hdrtv.media.read.deinterlace import deinterlaced, woven
-from hdrtv.media.read.geometry import Shape, fitted
+from hdrtv.media.read.geometry import Shape, fitted, with_chroma_by_fields
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.reader import Reader
 from hdrtv.media.read.scan import Scan
+from hdrtv.media.read.telecine import decimated, matched
 from hdrtv.media.read.timing import Timed, timed, within_excerpt
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _LOOK_EVERY, _SIGHTINGS = 25, 3  # Frames.
 _SCAN_NOTICES = {
     Scan.INTERLACED: "deinterlaced to one frame for each field",
+    Scan.FRAMES: "deinterlaced to one frame for each frame",
+    Scan.TELECINE: "undid hard pulldown: four film frames come out for every five",
     Scan.PULLDOWN: "undid soft pulldown: the film's frames come out evenly, at 24000/1001 fps",
 }
 
@@ -37,9 +40,11 @@ def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -
         frames = timed(source, info)
         if interlacing.top_field_leads is not None:
             frames = woven(frames, interlacing.top_field_leads)
-        if info.scan is Scan.INTERLACED:
+        if info.scan is Scan.TELECINE:
+            frames = decimated(deinterlaced(matched(frames, interlacing.order == "tff"), interlacing), info)
+        elif info.scan in (Scan.INTERLACED, Scan.FRAMES):
             frames = deinterlaced(frames, interlacing)
-        elif info.reading.deinterlace is None:
+        elif info.reading.deinterlace != "off":
             frames = _telling_of_interlace(frames, notify)
             frames = frames if info.pipe else deinterlaced(frames, interlacing)  # A pipe has no flags for each frame.
         shown = (_as_shown(frame, info, notify) for frame in within_excerpt(frames, info, lead_in))
@@ -80,8 +85,13 @@ def _as_shown(frame: Timed, info: VideoInfo, notify: Notify) -> tuple[FrameForma
     planes = frame.orientation.apply(info.crop.apply(planes_of(frame.picture, not info.ignores_alpha), frame.format))
     format = frame.orientation.format(info.crop.format(frame.format))
     aspect = frame.orientation.aspect(info.crop.aspect(frame.format, frame.pixel_aspect))
+    if (by_fields := info.with_kept_fields(format)) != format:
+        planes, format = with_chroma_by_fields(planes, format), by_fields
     if not (shape := Shape(format.width, format.height, aspect)).matches(info.shape):
-        notify(Notice(NoticeKind.RESIZED, f"scaled frames of {shape} to fit {info.shape}"))
+        if info.interlacing.kept and info.interlacing.combs and shape.height != info.shape.height:
+            raise SettingError(f"{info.path} cannot stay interlaced at another height; use --deinterlace on or frame")
+        kind = NoticeKind.CHANGED if info.reading.size else NoticeKind.RESIZED
+        notify(Notice(kind, f"scaled frames of {shape} to fit {info.shape}"))
         planes, format = fitted(planes, format, shape, info.shape)
     planes, alpha = split_alpha(planes, format, info.reading.keeps_alpha or info.reading.for_measuring, notify)
     return format, frame.is_lead_in, Frame(planes, frame.pts, frame.duration, frame.captions, alpha)

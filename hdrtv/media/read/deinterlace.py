@@ -32,18 +32,25 @@ def woven(fields: Iterable[Timed], top_first: bool) -> Iterator[Timed]:
 
 
 def _weave(top: Timed, bottom: Timed) -> Timed:
-    picture = av.VideoFrame(top.picture.width, 2 * top.picture.height, top.picture.format.name)
-    for line, field in enumerate((top, bottom)):
-        for target, plane in zip(planes_of(picture), planes_of(field.picture), strict=True):
-            if target.flags.writeable:  # A grey frame's chroma is not real.
-                target[line::2] = plane[: len(target[line::2])]
+    picture = weave(top.picture, bottom.picture)
     return top._replace(picture=picture, format=replace(top.format, height=picture.height))
+
+
+def weave(top: av.VideoFrame, bottom: av.VideoFrame, from_frames: bool = False) -> av.VideoFrame:
+    """A frame of two fields, or of the top field of one frame and the bottom field of another."""
+    picture = av.VideoFrame(top.width, top.height * (1 if from_frames else 2), top.format.name)
+    for line, field in enumerate((top, bottom)):
+        for target, plane in zip(planes_of(picture), planes_of(field), strict=True):
+            if target.flags.writeable:  # A grey frame's chroma is not real.
+                target[line::2] = plane[line::2] if from_frames else plane[: len(target[line::2])]
+    return picture
 
 
 def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[Timed]:
     """Deinterlace the combed frames with FFmpeg's bwdif. The others are left as they are, with all their detail.
 
-    An interlaced source gives two frames for each. In any other, only the odd frame that is flagged is looked at.
+    An interlaced source gives two frames for each, unless one was asked for.
+    In any other, only the odd frame that is flagged is looked at.
     """
     bwdif, at_field_rate = _Bwdif(), interlacing.scan is Scan.INTERLACED
     previous, current = None, None
@@ -54,7 +61,9 @@ def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[
                 for each in (previous, following)
             )
             fields = [current.picture] * 2
-            suspect = at_field_rate or current.picture.interlaced_frame
+            suspect = (
+                interlacing.scan in (Scan.INTERLACED, Scan.FRAMES, Scan.TELECINE) or current.picture.interlaced_frame
+            )
             if suspect and is_combed(current.picture, [each for each in (before, after) if each]):
                 fields = bwdif(before, current.picture, after, _order(before, current.picture, after, interlacing))
             if at_field_rate:

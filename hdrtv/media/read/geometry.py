@@ -84,7 +84,9 @@ class Shape(NamedTuple):
 def fitted(planes: Planes, format: FrameFormat, shape: Shape, target: Shape) -> tuple[Planes, FrameFormat]:
     """Scale a frame to fill the target. One of another shape gets black bars, and is not stretched."""
     whole = inner = replace(format, width=target.width, height=target.height)
-    if abs((stretch := shape.ratio / target.ratio) - 1) >= _SAME_SHAPE:
+    if abs((stretch := shape.ratio / target.ratio) - 1) >= (
+        _SAME_SHAPE if shape.pixel_aspect * target.pixel_aspect != 1 else 0
+    ):
         sides = ((target.width, min(Fraction(1), stretch)), (target.height, 1 / max(Fraction(1), stretch)))
         width, height = (
             side if share == 1 else min(side, max(2, 2 * round(side * share / 2))) for side, share in sides
@@ -96,8 +98,33 @@ def fitted(planes: Planes, format: FrameFormat, shape: Shape, target: Shape) -> 
     for index, (plane, size, canvas_size) in enumerate(zip(planes, _shapes(inner), _shapes(whole), strict=False)):
         y, x = (top // down, left // across) if index in (1, 2) else (top, left)
         results.append(canvas := np.full(canvas_size, blacks[index], plane.dtype))
-        canvas[y : y + size[0], x : x + size[1]] = _resized(plane, size, format.bits)
+        sited = _sited(plane, size, format) if index in (1, 2) else plane
+        canvas[y : y + size[0], x : x + size[1]] = _resized(sited, size, format.bits)
     return tuple(results), whole
+
+
+def _sited(chroma: np.ndarray, size: tuple[int, int], format: FrameFormat) -> np.ndarray:
+    """Scaling takes samples to be centred. Move chroma first, so that it ends up where the format says that it is."""
+    for axis, step, origin in zip((1, 0), format.chroma_step, format.chroma_origin, strict=True):
+        if shift := np.clip(((step - 1) / 2 - origin) * (1 - chroma.shape[axis] / size[axis]) / step, -1, 1):
+            beside = chroma.take(np.arange(chroma.shape[axis]) + int(np.sign(shift)), axis, mode="clip")
+            chroma = np.rint(chroma + np.float32(abs(shift)) * (beside - chroma.astype(np.float32))).astype(
+                chroma.dtype
+            )
+    return chroma
+
+
+def with_chroma_by_fields(planes: Planes, format: FrameFormat) -> Planes:
+    """From interlaced 4:2:0, where rows of chroma belong to the two fields in turn, to a row for each line."""
+
+    def full(chroma: np.ndarray) -> np.ndarray:
+        lines = np.empty((format.height, chroma.shape[1]), chroma.dtype)
+        for field in range(2):
+            own = chroma[min(field, len(chroma) - 1) :: 2]
+            lines[field::2] = _resized(own, lines[field::2].shape, format.bits)
+        return lines
+
+    return planes[0], full(planes[1]), full(planes[2]), *planes[3:]
 
 
 def _shapes(format: FrameFormat) -> tuple[tuple[int, int], ...]:

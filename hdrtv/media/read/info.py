@@ -1,7 +1,7 @@
 """All that is known of a source before it is decoded."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -71,11 +71,20 @@ class VideoInfo:
 
     @property
     def format(self) -> FrameFormat:
-        return self.orientation.format(self.crop.format(self.stored))
+        upright = self.orientation.format(self.crop.format(self.stored))
+        width, height = self.reading.size or (upright.width, upright.height)
+        return self.with_kept_fields(replace(upright, width=width, height=height))
+
+    def with_kept_fields(self, format: FrameFormat) -> FrameFormat:
+        """Frames that stay interlaced get a row of chroma for each line, so that nothing mixes their fields."""
+        if not (self.interlacing.kept and format.chroma_step[1] == 2):
+            return format
+        return replace(format, chroma_step=(format.chroma_step[0], 1), chroma_origin=(format.chroma_origin[0], 0.0))
 
     @property
     def pixel_aspect(self) -> Fraction:
-        return self.orientation.aspect(self.crop.aspect(self.stored, self.stored_aspect))
+        own = self.orientation.aspect(self.crop.aspect(self.stored, self.stored_aspect))
+        return Fraction(1) if self.reading.size else own
 
     def aspect_of(self, coded: Fraction | None) -> Fraction:
         """The stored pixel aspect of a frame whose bitstream gives it this one."""
@@ -94,7 +103,8 @@ class VideoInfo:
     @property
     def frame_rate(self) -> Fraction:
         """The nominal frame rate after deinterlacing, or after undoing pulldown."""
-        return {Scan.INTERLACED: 2 * self.stored_rate, Scan.PULLDOWN: _FILM_RATE}.get(self.scan, self.stored_rate)
+        own = self.stored_rate
+        return {Scan.INTERLACED: 2 * own, Scan.PULLDOWN: _FILM_RATE, Scan.TELECINE: own * 4 / 5}.get(self.scan, own)
 
     @property
     def time_base(self) -> Fraction:

@@ -1,7 +1,7 @@
 """Deciding once for a file whether it is progressive, interlaced or film with soft pulldown, and its field order."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from fractions import Fraction
 from itertools import pairwise
@@ -22,6 +22,11 @@ class Scan(Enum):
     PROGRESSIVE = "progressive"
     INTERLACED = "interlaced"
     PULLDOWN = "pulldown"
+    FRAMES = "frames"  # Interlaced, and deinterlaced to one frame for each frame.
+    TELECINE = "telecine"  # Film with hard pulldown.
+
+
+ASKED_FOR = {"on": Scan.INTERLACED, "frame": Scan.FRAMES, "film": Scan.TELECINE, "off": Scan.PROGRESSIVE}
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,9 @@ class Interlacing:
     order: Order | None = None  # None follows each frame's flag.
     is_doubtful: bool = False  # The flags are wrong or missing, so each frame's order is sought in its picture first.
     top_field_leads: bool | None = None  # Set if each coded picture is a single field.
+    kept: Order | None = None  # Set if the source is interlaced and its frames are left so.
+    combs: bool = False  # Whether its pictures show interlace.
+    is_flagged: bool = False
 
 
 def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction, reading: Reading) -> Interlacing:
@@ -38,19 +46,31 @@ def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction
     flagged, declared = any(sample.flagged for sample in samples), _HEADER_ORDERS.get(header_order)
     sightings = [sample for run in runs for sample in _sightings(run)]
     film = [_is_pulldown(run) for run in runs if len(run) > 3]
-    if reading.deinterlace is None and sum(film) > len(film) / 2:
+    if reading.deinterlace in ("auto", "film") and sum(film) > len(film) / 2:
         scan = Scan.PULLDOWN  # Film on disc has a few interlaced frames, at edits and in titles.
-    elif reading.deinterlace is None:
+    elif reading.deinterlace == "auto":
         combed = bool(sightings) and rate <= _MAX_INTERLACED_RATE
         scan = Scan.INTERLACED if flagged or declared or combed or reading.field_order else Scan.PROGRESSIVE
     else:
-        scan = Scan.INTERLACED if reading.deinterlace else Scan.PROGRESSIVE
-    if reading.field_order:
-        return Interlacing(scan, reading.field_order)
+        scan = ASKED_FOR[reading.deinterlace]
     told = None if flagged else declared
-    if all(sample.seen_order == (sample.flagged_order or told) for sample in sightings):
-        return Interlacing(scan, told, not (flagged or declared))
-    return Interlacing(scan, Counter(sample.seen_order for sample in sightings).most_common(1)[0][0], True)
+    if reading.field_order:
+        found = Interlacing(scan, reading.field_order)
+    elif all(sample.seen_order == (sample.flagged_order or told) for sample in sightings):
+        found = Interlacing(scan, told, not (flagged or declared))
+    else:
+        found = Interlacing(scan, Counter(sample.seen_order for sample in sightings).most_common(1)[0][0], True)
+    order = found.order or next((sample.flagged_order for sample in samples if sample.flagged_order), None)
+    if scan is Scan.TELECINE:
+        return replace(found, order=order or "tff", is_doubtful=False)
+    is_kept = reading.deinterlace == "off" and not reading.for_measuring
+    combs = bool(sightings) and rate <= _MAX_INTERLACED_RATE
+    return replace(
+        found,
+        kept=order if is_kept and (combs or flagged or declared or reading.field_order) else None,
+        combs=combs,
+        is_flagged=bool(flagged or declared),
+    )
 
 
 def _sightings(run: list[Sample]) -> list[Sample]:

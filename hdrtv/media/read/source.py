@@ -23,7 +23,7 @@ from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.positions import check_inside, seconds_at, seconds_of_length
 from hdrtv.media.read.samples import Samples, decoder_of, some_frames, take_samples
-from hdrtv.media.read.scan import Interlacing, Scan, counts_fields, find_interlacing
+from hdrtv.media.read.scan import ASKED_FOR, Interlacing, Scan, counts_fields, find_interlacing
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
 from hdrtv.media.tags import ColorTags, refuse_hdr
@@ -34,8 +34,8 @@ _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
 _SAMPLED_PICTURES = 3
 
 
-def probe(path: Path, reading: Reading, pipe: Pipe | None = None) -> VideoInfo:
-    """Describe an SDR video or picture, or refuse it."""
+def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: bool = False) -> VideoInfo:
+    """Describe an SDR video or picture, or refuse it. A file to be measured is sampled only `with_samples`."""
     check_one_page(path)
     with pipe.open(last_time=False) if pipe else open_input(path) as container:
         contents, still = read_contents(container), is_still(path)
@@ -88,7 +88,7 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None) -> VideoInfo:
             return _as_sequence(info, [(0, path)], reading.fps or info.stored_rate)
         if reading.fps and frame.pts is not None:
             raise SettingError(f"{path} has its own frame times; --fps is for pictures and bare streams")
-        if pipe or (reading.for_measuring and not frame.interlaced_frame):
+        if pipe or (reading.for_measuring and not (frame.interlaced_frame or with_samples)):
             (samples := Samples()).add_run([frame], False)
         else:
             samples = take_samples(container, stream, decoder, frame, frames)
@@ -126,12 +126,16 @@ def _with_scan(info: VideoInfo, stream: Any, frame: av.VideoFrame, samples: Samp
     reading, rate = info.reading, info.stored_rate
     if stream.codec_context.name == "hevc" and frame.interlaced_frame:  # Each picture is one field.
         top_first, rate = frame_facts(frame).top_first, rate / 2
-        scan = Scan.PROGRESSIVE if reading.deinterlace is False else Scan.INTERLACED
-        interlacing = Interlacing(scan, reading.field_order or ("tff" if top_first else "bff"), False, top_first)
+        scan = ASKED_FOR.get(reading.deinterlace, Scan.INTERLACED)
+        order = reading.field_order or ("tff" if top_first else "bff")
+        is_kept = reading.deinterlace == "off" and not reading.for_measuring
+        interlacing = Interlacing(scan, order, False, top_first, order if is_kept else None, True, True)
         info = replace(info, stored=replace(info.stored, height=2 * info.stored.height))
     else:
         rate /= 2 if counts_fields(samples.runs, rate) else 1
         interlacing = find_interlacing(samples.runs, header_order, rate, reading)
+    if interlacing.scan is Scan.TELECINE and round(reading.fps or rate) != 30:
+        raise SettingError(f"--deinterlace film is for 29.97 fps, and {info.path} has {float(rate):.5g}")
     if interlacing.scan is Scan.INTERLACED and interlacing.is_doubtful and interlacing.order:
         first = "top" if interlacing.order == "tff" else "bottom"
         text = (

@@ -1,41 +1,109 @@
-"""Putting metadata and captions into an encoded HEVC stream (ITU-T H.265, annex D; ISO/IEC 14496-15)."""
+"""Reading and changing the labels and metadata of an HEVC stream (ITU-T H.265, annex D; ISO/IEC 14496-15)."""
 
 import re
 import struct
+from collections.abc import Iterator
 
 from hdrtv.color.hdr10 import Hdr10Metadata
 
-_PREFIX_SEI = 39
-_FIRST_NON_PICTURE_TYPE = 32
+_VPS, _SPS, _PPS, _PREFIX_SEI = 32, 33, 34, 39
 _REGISTERED_USER_DATA, _MASTERING_DISPLAY, _CONTENT_LIGHT_LEVEL = 4, 137, 144
 _ARRAY_COUNT_AT = 22
+_TIER_AT = {_VPS: 6, _SPS: 3}  # The byte that holds the tier. The level is 11 bytes further on.
+_HIGH_TIER, _LEVEL_AFTER, _IS_COMPLETE = 0x20, 11, 0x80
 
 
 def metadata_units(metadata: Hdr10Metadata) -> list[bytes]:
     return [_sei(_MASTERING_DISPLAY, metadata.display.payload()), _sei(_CONTENT_LIGHT_LEVEL, metadata.light_payload())]
 
 
-def caption_unit(user_data: bytes) -> bytes:
+def registered_unit(user_data: bytes) -> bytes:
+    """For an ITU-T T.35 payload, such as captions or HDR10+."""
     return _sei(_REGISTERED_USER_DATA, user_data)
 
 
 def _sei(payload_type: int, payload: bytes) -> bytes:
-    raw = bytes([payload_type, len(payload)]) + payload + b"\x80"
-    # Emulation prevention: two zero bytes may not be followed by one below 4.
-    return bytes([_PREFIX_SEI << 1, 1]) + re.sub(b"\x00\x00(?=[\x00-\x03])", b"\x00\x00\x03", raw)
+    return _escaped(bytes([_PREFIX_SEI << 1, 1, payload_type, len(payload)]) + payload + b"\x80")
+
+
+def _escaped(unit: bytes) -> bytes:
+    """Two zero bytes may not be followed by one below 4."""
+    return re.sub(b"\x00\x00(?=[\x00-\x03])", b"\x00\x00\x03", unit)
+
+
+def _unescaped(unit: bytes) -> bytes:
+    return unit.replace(b"\x00\x00\x03", b"\x00\x00")
+
+
+def _kind(unit: bytes) -> int:
+    return unit[0] >> 1 & 63
+
+
+def _units(data: bytes, has_lengths: bool = True) -> Iterator[bytes]:
+    if not has_lengths:
+        yield from filter(None, data.split(b"\x00\x00\x01")[1:])
+    at = 0
+    while has_lengths and at + 4 < len(data):
+        yield from filter(None, [data[at + 4 : (at := at + 4 + int.from_bytes(data[at : at + 4]))]])
+
+
+def _arrays(hvcc: bytes) -> list[list[bytes]]:
+    at, arrays = _ARRAY_COUNT_AT + 1, list[list[bytes]]()
+    for _ in range(hvcc[_ARRAY_COUNT_AT]):
+        count, at = int.from_bytes(hvcc[at + 1 : at + 3]), at + 3
+        arrays.append([hvcc[at + 2 : (at := at + 2 + int.from_bytes(hvcc[at : at + 2]))] for _ in range(count)])
+    return [units for units in arrays if units and all(units)]
+
+
+def _record(head: bytes, arrays: list[list[bytes]]) -> bytes:
+    """The parameter sets are marked as complete, since no sample repeats them."""
+    parts = [head[:_ARRAY_COUNT_AT], bytes([len(arrays)])]
+    for units in arrays:
+        parts.append(struct.pack(">BH", (kind := _kind(units[0])) | _IS_COMPLETE * (kind <= _PPS), len(units)))
+        parts += [len(unit).to_bytes(2) + unit for unit in units]
+    return b"".join(parts)
+
+
+def is_record(configuration: bytes) -> bool:
+    """If so, the stream's units follow their lengths. Otherwise they follow start codes."""
+    return configuration[:1] == b"\x01" and len(configuration) > _ARRAY_COUNT_AT
 
 
 def add_to_configuration(hvcc: bytes, units: list[bytes]) -> bytes:
-    """A decoder configuration record with one more array, which holds the SEI units."""
-    record = bytearray(hvcc)
-    record[_ARRAY_COUNT_AT] += 1
-    record += struct.pack(">BH", _PREFIX_SEI, len(units))
-    return bytes(record) + b"".join(len(unit).to_bytes(2) + unit for unit in units)
+    return _record(hvcc, _arrays(hvcc) + [units] * bool(units))
+
+
+def declared_level(configuration: bytes) -> tuple[int, bool] | None:
+    """The level's code and whether the tier is High, from the sequence parameter set."""
+    own = is_record(configuration)
+    for unit in (each for units in _arrays(configuration) for each in units) if own else _units(configuration, False):
+        if _kind(unit) == _SPS and len(labels := _unescaped(unit)[_TIER_AT[_SPS] :]) > _LEVEL_AFTER:
+            return labels[_LEVEL_AFTER], bool(labels[0] & _HIGH_TIER)
+    return (configuration[1 + _LEVEL_AFTER], bool(configuration[1] & _HIGH_TIER)) if own else None
+
+
+def with_level(hvcc: bytes, code: int, is_high_tier: bool) -> bytes:
+    def labelled(data: bytes, at: int) -> bytes:
+        changed = bytearray(data)
+        changed[at], changed[at + _LEVEL_AFTER] = changed[at] & ~_HIGH_TIER | _HIGH_TIER * is_high_tier, code
+        return bytes(changed)
+
+    def unit_with_level(unit: bytes) -> bytes:
+        return _escaped(labelled(_unescaped(unit), _TIER_AT[_kind(unit)])) if _kind(unit) in _TIER_AT else unit
+
+    return _record(labelled(hvcc, 1), [list(map(unit_with_level, units)) for units in _arrays(hvcc)])
+
+
+def has_parameter_sets(sample: bytes) -> bool:
+    return any(_VPS <= _kind(unit) <= _PPS for unit in _units(sample))
 
 
 def add_to_sample(sample: bytes, units: list[bytes]) -> bytes:
-    """A length-prefixed access unit with the SEI units just before its first slice."""
-    at = 0
-    while sample[at + 4] >> 1 >= _FIRST_NON_PICTURE_TYPE:
-        at += 4 + int.from_bytes(sample[at : at + 4])
-    return sample[:at] + b"".join(len(unit).to_bytes(4) + unit for unit in units) + sample[at:]
+    """A length-prefixed access unit with the SEI units just before its first slice, and with no parameter sets."""
+    own = [unit for unit in _units(sample) if not _VPS <= _kind(unit) <= _PPS]
+    first = next(index for index, unit in enumerate(own) if _kind(unit) < _VPS)
+    return b"".join(len(unit).to_bytes(4) + unit for unit in (*own[:first], *units, *own[first:]))
+
+
+def metadata_in(sample: bytes, has_lengths: bool) -> bytes:
+    return b"".join(_unescaped(unit) for unit in _units(sample, has_lengths) if _kind(unit) == _PREFIX_SEI)

@@ -1,13 +1,16 @@
-"""What FFmpeg does not read from MXF: a picture's display rectangle (SMPTE ST 377-1), and ancillary data (ST 436)."""
+"""What FFmpeg leaves to us in MXF: a picture's display rectangle (SMPTE ST 377-1), and ancillary data (ST 436)."""
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from typing import BinaryIO
 
 _PICTURE_DESCRIPTOR = re.compile(rb"\x06\x0e\x2b\x34\x02\x53\x01.\x0d\x01\x01\x01\x01\x01[\x28\x29\x51]\x00", re.DOTALL)
 _HEADER_BYTES = 4 << 20
 _STORED_HEIGHT, _STORED_WIDTH, _SAMPLED_X, _SAMPLED_Y, _HEIGHT, _WIDTH, _X, _Y = 0x3202, 0x3203, *range(0x3206, 0x320C)
+CAPTION_RATES = [Fraction(each) for each in ("24000/1001", "24", "25", "30000/1001", "30", "50", "60000/1001", "60")]
+_PADDING = b"\xfa\x00\x00"
 _TEN_BIT_CODINGS = (7, 8, 9)
 _CAPTION_PACKET, _LINE_21, _OP_47 = b"\x61\x01", b"\x61\x02", b"\x43\x02"
 
@@ -67,3 +70,19 @@ def teletext_lines(element: bytes) -> Iterator[bytes]:
             for index in range(sum(map(bool, data[4:9]))):
                 if len(line := data[12 + 45 * index :][:42]) == 42:
                     yield line
+
+
+def caption_elements(frames: Iterable[bytes], rate: Fraction) -> Iterator[bytes]:
+    """Ancillary data for each frame's triplets, as ST 334-2 packs them. What does not fit waits for the next frame."""
+    room, waiting = 600 // round(rate), b""
+    for number, triplets in enumerate(frames):
+        waiting += b"".join(triplets[at : at + 3] for at in range(0, len(triplets), 3) if triplets[at] & 4)
+        own, waiting = waiting[: 3 * room], waiting[3 * room :]
+        own += _PADDING * (room - len(own) // 3)
+        counter = (number & 0xFFFF).to_bytes(2)
+        body = b"\x96\x69" + bytes([13 + len(own), CAPTION_RATES.index(rate) + 1 << 4 | 15, 0x43]) + counter
+        body += bytes([0x72, 0xE0 | room]) + own + b"\x74" + counter
+        data = _CAPTION_PACKET + bytes([len(body) + 1]) + body + bytes([-sum(body) & 0xFF])
+        padded = data + bytes(-len(data) % 4)
+        # One packet, on line 9 of the frame, in 8-bit luma samples.
+        yield struct.pack(">2H2BH2I", 1, 9, 1, 4, len(data), len(padded), 1) + padded

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import av
@@ -18,7 +18,8 @@ from hdrtv.media.syntax.mxf import caption_triplets
 from hdrtv.media.write.captions import Sent, paced
 from hdrtv.media.write.census import ANCILLARY, Source, seconds_of
 from hdrtv.media.write.sound import Gapless, Unpacker
-from hdrtv.media.write.streams import Carry, Track, add_track, cover_attachment
+from hdrtv.media.write.streams import Carry, Track, add_track, copy_labels, cover_attachment
+from hdrtv.media.write.studio_sound import StudioSound
 from hdrtv.media.write.subtitles import OPEN_CUE_MILLISECONDS, TIME_BASE, cue_packets, read_cue
 from hdrtv.media.write.tracks import TrackPlan
 from hdrtv.media.write.window import Window
@@ -43,7 +44,19 @@ class CarriedTracks:
         needs_delays = (plan.muxer, source.family) == ("matroska", "mov") and not window.cuts_start
         self.delays = _priming(source, plan) if needs_delays else {}
         own = [track for track in plan.carried if track.carry not in (Carry.ATTACH, Carry.EMBED)]
-        self.targets = [(track, add_track(output, plan.muxer, streams[track.index], track)) for track in own]
+        self.targets: list[tuple[Track, Any]] = []
+        self._studio: dict[int, StudioSound] = {}
+        for track in own:
+            stream = streams[track.index]
+            if track.carry is Carry.STUDIO:
+                self._studio[track.index] = sound = StudioSound(
+                    output, stream, track.sound, window.origin, window.exact_end
+                )
+                for target in sound.targets:
+                    copy_labels(stream, target, plan.muxer)
+                    self.targets.append((track, target))
+            else:
+                self.targets.append((track, add_track(output, plan.muxer, stream, track)))
         for track in plan.carried:
             if track.carry is Carry.ATTACH and self._held[track.index]:
                 output.add_attachment(*cover_attachment(streams[track.index]), bytes(self._held[track.index][0]))
@@ -58,7 +71,10 @@ class CarriedTracks:
         """Yield the packets in time order, each addressed to its output stream, and still on the source's clock."""
         sounds = {track.index: (track, target) for track, target in self.targets if target.type == "audio"}
         held = (self._held_packets(track, target) for track, target in self.targets if track.index not in sounds)
-        return heapq.merge(self._audio(sounds), *held, key=decode_time)
+        return heapq.merge(chain(self._audio(sounds), self._silence()), *held, key=decode_time)
+
+    def _silence(self) -> Iterator[Any]:
+        yield from heapq.merge(*(each.rest() for each in self._studio.values()), key=decode_time)
 
     def _hold(self, wanted: dict[int, Carry]) -> None:
         if not wanted:
@@ -95,7 +111,7 @@ class CarriedTracks:
         for packet in cue_packets(held, self._plan.muxer) if track.carry is Carry.TEXT else list[Any](held):
             time_base = fraction(packet.time_base)
             start = window.origin if is_cover else packet.pts * time_base
-            is_open = not packet.duration and self._plan.muxer != "matroska"  # MP4 would lose it if it came last.
+            is_open = not packet.duration and self._plan.muxer in ("mp4", "mov")  # MP4 would lose it if it came last.
             end = start + (OPEN_CUE_MILLISECONDS * TIME_BASE if is_open else (packet.duration or 0) * time_base)
             if is_cover or window.overlaps(start, end):
                 start, end = window.clamp(start, end)
@@ -105,7 +121,10 @@ class CarriedTracks:
                 yield packet
 
     def _audio(self, sounds: dict[int, tuple[Track, Any]]) -> Iterator[Any]:
-        wanted = {index: _SoundTrack(*pair, self._plan.muxer, self._source) for index, pair in sounds.items()}
+        wanted = {
+            index: _SoundTrack(*pair, self._plan.muxer, self._source, self._studio.get(index))
+            for index, pair in sounds.items()
+        }
         if wanted and self._window.cuts_start:
             seek_before(self._source.container, self._window.origin)
         for packet in self._source.packets() if wanted else ():
@@ -143,12 +162,13 @@ def _priming(source: Source, plan: TrackPlan) -> dict[int, Fraction]:
 
 
 class _SoundTrack:
-    def __init__(self, track: Track, target: Any, muxer: str, source: Source) -> None:
+    def __init__(self, track: Track, target: Any, muxer: str, source: Source, studio: StudioSound | None) -> None:
+        self._is_addressed = studio is not None
         self._target, self._info = target, source.info
         self._last: tuple[int, int] | None = None  # The last packet's time and duration.
-        self._unpacker = Unpacker(target) if track.carry is Carry.PCM else None
-        is_pcm = target.codec_context.name.startswith("pcm_")
-        self._gapless = Gapless(target) if is_pcm and muxer != "matroska" else None
+        self._unpacker = Unpacker(target) if track.carry is Carry.PCM else studio
+        is_pcm = not studio and target.codec_context.name.startswith("pcm_")
+        self._gapless = Gapless(target) if is_pcm and muxer in ("mp4", "mov") else None
 
     def complete_times(self, packet: Any, origin: Fraction) -> None:
         """A packet with no time follows the last. It needs a duration too, or MP4 loses it if it is the final one."""
@@ -167,6 +187,6 @@ class _SoundTrack:
             if not self._info.reading.salvage:
                 raise InputError(f"audio track {packet.stream.index} of {self._info.path} is damaged") from error
             return []
-        for each in packets:
+        for each in () if self._is_addressed else packets:
             each.stream = self._target
         return (part for each in packets for part in self._gapless.packets(each)) if self._gapless else packets

@@ -12,27 +12,32 @@ import av.logging
 from hdrtv.errors import EngineError, SettingError
 from hdrtv.frames import FrameFormat
 from hdrtv.media.container import captured_log
+from hdrtv.media.hevc_levels import LEVELS, levels_for
 from hdrtv.media.pixels import pixel_format
 from hdrtv.media.tags import tag
-from hdrtv.options import Options
+from hdrtv.media.write.rates import Cap, cap_of_a_chunk, highest_rate
+from hdrtv.options import Options, parse_bitrate
 from hdrtv.threads import usable_cores
 
 
 class Codec(NamedTuple):
     encoder: str
-    suffixes: tuple[str, ...]
     chroma_step: tuple[int, int] | None  # None follows the source.
     slow: bool = False  # Whether encoding takes many times as long as decoding.
-    min_side: int = 16
+    min_size: tuple[int, int] = (16, 16)
+    holds_fields: bool = False
+    chunk_muxer: str = "mp4"
 
 
 CODECS = {
-    "hevc": Codec("libx265", (".mkv", ".mp4", ".mov"), (2, 2), slow=True),
-    "av1": Codec("libsvtav1", (".mkv", ".mp4"), (2, 2), slow=True, min_side=64),
-    "prores": Codec("prores_ks", (".mov",), (2, 1), slow=True),
-    "prores4444": Codec("prores_ks", (".mov",), (1, 1), slow=True),
-    "ffv1": Codec("ffv1", (".mkv",), None),
+    "hevc": Codec("libx265", (2, 2), slow=True),
+    "av1": Codec("libsvtav1", (2, 2), slow=True, min_size=(64, 64)),
+    "prores": Codec("prores_ks", (2, 1), slow=True, holds_fields=True, chunk_muxer="mov"),
+    "prores4444": Codec("prores_ks", (1, 1), slow=True, holds_fields=True, chunk_muxer="mov"),
+    "dnxhr": Codec("dnxhd", (2, 1), min_size=(256, 120), holds_fields=True, chunk_muxer="mov"),
+    "ffv1": Codec("ffv1", None, holds_fields=True),
 }
+FIELD_ORDERS = {"tff": 4, "bff": 5}  # FFmpeg's numbers.
 
 # NVENC's and SVT-AV1's nearest to each of x265's presets.
 _PRESETS = {
@@ -47,15 +52,8 @@ _PRESETS = {
     "veryslow": ("p7", 2),
     "placebo": ("p7", 0),
 }
-# HEVC's high tier (ITU-T H.265, annex A): a level's luma samples in a frame and in a second, and its Mbit/s.
-_HEVC_LEVELS = {
-    "4.1": (2_228_224, 133_693_440, 50),
-    "5.1": (8_912_896, 534_773_760, 160),
-    "5.2": (8_912_896, 1_069_547_520, 240),
-    "6.1": (35_651_584, 2_139_095_040, 480),
-    "6.2": (35_651_584, 4_278_190_080, 800),
-}
-_KEYFRAME_INTERVAL = "250"  # x265's own.
+_KEYFRAME_INTERVAL = 250  # x265's own.
+_OWN_RATE = {"vbv-maxrate", "vbv-bufsize", "level-idc", "level", "tier", "qp", "lossless", "maxrate", "bufsize"}
 
 # Parameters that would make the file's tags or metadata untrue, or its frames unfit for `mux`.
 _RESERVED = re.compile(
@@ -77,53 +75,96 @@ def encoder_versions() -> dict[str, str]:
     return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
 
 
-def _nvenc_level(format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
+def _nvenc_limits(cap: Cap, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
     """Left to itself, the driver picks a main-tier level, and caps the quality at that level's low bit rate."""
-    samples, longest = format.width * format.height, max(format.width, format.height)
-    for level, (in_a_frame, in_a_second, megabits) in _HEVC_LEVELS.items():
-        if max(samples, longest**2 / 8) <= in_a_frame and samples * frame_rate <= in_a_second:
-            return {"level": level, "tier": "high", "maxrate": str(megabits * 10**6)}
-    return {}
+    levels = levels_for(format.width, format.height, frame_rate)
+    level = next((each for each in levels if each.bits_a_second >= cap.bits_a_second), LEVELS[-1])
+    labels = {"level": f"{level.code / 30:g}", "tier": "high" if level.is_high_tier else "main"}
+    return labels | {"maxrate": str(cap.bits_a_second), "bufsize": str(cap.buffer_bits)}
+
+
+def _with_buffer(own: dict[str, str]) -> dict[str, str]:
+    """x265 ignores either half of a cap that comes alone."""
+    if "vbv-bufsize" in own and not own.keys() & {"vbv-maxrate", "bitrate"}:
+        raise SettingError("vbv-bufsize does nothing without vbv-maxrate in --encoder-params; or use --max-bitrate")
+    return ({"vbv-bufsize": own["vbv-maxrate"]} if "vbv-maxrate" in own else {}) | own
+
+
+def _listed(parameters: dict[str, Any]) -> str:
+    return ":".join(f"{name}={value}" for name, value in parameters.items())
+
+
+def keyframe_interval(options: Options, frame_rate: Fraction) -> int | None:
+    return max(1, round(options.keyframe_seconds * frame_rate)) if options.keyframe_seconds else None
 
 
 class Encoding:
     """The user's output options, in the terms of the encoder that they choose."""
 
-    def __init__(self, options: Options, threads: int | None = None) -> None:
-        self._chosen, self._threads = options, threads or usable_cores()
+    def __init__(
+        self, options: Options, threads: int | None = None, shortest_chunk: float = 0, fields: str | None = None
+    ) -> None:
+        """`shortest_chunk` is in seconds, or 0 for a single one. `fields` is the order of interlaced frames."""
+        self._chosen, self._threads, self._shortest_chunk = options, threads or usable_cores(), shortest_chunk
         self.codec, self.nvenc, self.parameters = options.codec, options.encoder == "nvenc", options.encoder_params
-        self.encoder = "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder
+        self.encoder, self.fields = "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder, fields
 
     def options(self, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
         chosen, own = self._chosen, self._own_parameters()
-        listed = "".join(f":{name}={value}" for name, value in own.items())
-        nvenc_preset, svt_preset = _PRESETS[chosen.preset]
+        (nvenc_preset, svt_preset), cap = _PRESETS[chosen.preset], self._cap(format, frame_rate)
+        average, interval = parse_bitrate(chosen.bitrate or 0), keyframe_interval(chosen, frame_rate)
+        interlaced = {"flags": "+ildct"} if self.fields else {}
         match self.encoder:
             case "libx265":
-                quality = "lossless=1" if chosen.lossless else "hdr10-opt=1"
-                fixed = f"log-level=none:info=0:open-gop=0:pools={self._threads}:{quality}"
-                return {"preset": chosen.preset, "crf": str(chosen.crf), "x265-params": fixed + listed}
+                listed: dict[str, Any] = {"log-level": "none", "info": 0, "open-gop": 0, "pools": self._threads}
+                listed |= {"lossless": 1} if chosen.lossless else {"hdr10-opt": 1}
+                listed |= {"keyint": interval, "min-keyint": interval, "scenecut": 0} if interval else {}
+                if cap:
+                    listed |= {"vbv-maxrate": cap.bits_a_second // 1000, "vbv-bufsize": cap.buffer_bits // 1000}
+                    listed |= {"vbv-init": cap.full_at_start, "const-vbv": 1}
+                    average = average and min(average, cap.bits_a_second // 1000 * 1000)
+                rate = {"b": str(average)} if average else {"crf": str(chosen.crf)}
+                return {"preset": chosen.preset, "x265-params": _listed(listed | _with_buffer(own))} | rate
             case "libsvtav1":
+                listed = {"keyint": interval, "scd": 0} if interval else {}
                 # At 10 bits its lossless mode is exact on keyframes only, and hbd-mds=1, which mends that, crashes.
-                quality = "lossless=1:keyint=1" if chosen.lossless else f"crf={max(1, round(chosen.crf))}"
-                return {"preset": str(svt_preset), "svtav1-params": quality + listed}
+                listed |= {"lossless": 1, "keyint": 1} if chosen.lossless else {}
+                listed |= {} if chosen.lossless or average else {"crf": max(1, round(chosen.crf))}
+                rate = {"b": str(average)} if average else {}
+                return {"preset": str(svt_preset), "svtav1-params": _listed(listed | own)} | rate
             case "hevc_nvenc":
-                level = {} if own.keys() & {"level", "tier", "maxrate"} else _nvenc_level(format, frame_rate)
-                lossy = {"tune": "hq", "rc": "vbr", "cq": str(max(1, chosen.crf)), "b": "0"} | level
-                rate = {"tune": "lossless"} if chosen.lossless else lossy
+                rate = {"tune": "hq", "rc": "vbr"} | ({"b": str(average)} if average else {"b": "0"})
+                rate |= {} if average else {"cq": str(max(1, chosen.crf))}
+                rate |= _nvenc_limits(cap, format, frame_rate) if cap else {}
                 gpu = "any" if chosen.gpu is None else str(chosen.gpu)
-                return {"preset": nvenc_preset, "profile": "main10", "g": _KEYFRAME_INTERVAL, "gpu": gpu} | rate | own
+                fixed = {
+                    "preset": nvenc_preset,
+                    "profile": "main10",
+                    "g": str(interval or _KEYFRAME_INTERVAL),
+                    "gpu": gpu,
+                }
+                return fixed | ({"tune": "lossless"} if chosen.lossless else rate) | own
             case "prores_ks":
-                return {"profile": "4444" if self.codec == "prores4444" else "hq", "vendor": "apl0"} | own
+                return {"profile": "4444" if self.codec == "prores4444" else "hq", "vendor": "apl0"} | interlaced | own
+            case "dnxhd":  # DNxHR has no fields. Its forerunner has the same quality at 1080i, under this rate's name.
+                return ({"b": "185M"} | interlaced if self.fields else {"profile": "dnxhr_hqx"}) | own
             case _:
                 return {"level": "3", "g": "1", "slicecrc": "1"} | own
+
+    def _cap(self, format: FrameFormat, frame_rate: Fraction) -> Cap | None:
+        own = _OWN_RATE & self._own_parameters().keys()
+        if own and self._chosen.max_bitrate:
+            raise SettingError(f"--max-bitrate cannot go with {min(own)} in --encoder-params")
+        rate = None if own or self._chosen.lossless else highest_rate(self._chosen, format, frame_rate)
+        return cap_of_a_chunk(rate, frame_rate, self._shortest_chunk) if rate else None
 
     def _own_parameters(self) -> dict[str, str]:
         pairs = [part.strip().partition("=") for part in self.parameters.split(":") if part.strip()]
         for name, _, _ in pairs:
             if _RESERVED.fullmatch(name.lower().replace("_", "-")):
                 raise SettingError(f"--encoder-params cannot set {name}: hdrtv sets it, so that the file is true")
-        return {name: value if equals else "1" for name, equals, value in pairs}
+        spelt = (lambda name: name.replace("_", "-")) if self.encoder == "libx265" else str
+        return {spelt(name): value if equals else "1" for name, equals, value in pairs}
 
     def configure(self, context: Any, format: FrameFormat, frame_rate: Fraction) -> None:
         """Set up a PyAV codec context for frames that are numbered from 0."""
@@ -134,6 +175,8 @@ class Encoding:
         context.thread_type = "AUTO"
         context.options = self.options(format, frame_rate) | {"chroma_sample_location": "topleft"}
         tag(context, format.color)
+        if self.fields:
+            context.field_order = FIELD_ORDERS[self.fields]
 
     def check(self, format: FrameFormat, frame_rate: Fraction = Fraction(25)) -> None:
         """Raise unless the encoder really opens. FFmpeg lists NVENC with no GPU, and only logs a misspelt parameter."""

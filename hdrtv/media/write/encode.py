@@ -13,12 +13,13 @@ import av
 
 from hdrtv.frames import FrameBatch, FrameFormat
 from hdrtv.media.container import open_output
-from hdrtv.media.pixels import ALPHA_FORMAT, to_av_frame, with_alpha
+from hdrtv.media.pixels import ALPHA_FORMAT, as_fields, to_av_frame, with_alpha
 from hdrtv.media.tags import tag
-from hdrtv.media.write.codecs import Encoding
+from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.notices import Notice, NoticeKind, Notify
 
 _HEVC_REORDER_DEPTH = 2  # How far a B-frame pyramid can delay a frame. The other codecs never reorder packets.
+_VC3_COLOUR_AT = 0x2C
 _HEVC_SITING_FILTER = "hevc_metadata=chroma_sample_loc_type=2"  # NVENC has no option for it.
 
 
@@ -31,6 +32,7 @@ class Presentation:
     frame_rate: Fraction
     pixel_aspect: Fraction
     has_alpha: bool = False
+    fields: str | None = None  # "tff" or "bff", if the frames stay interlaced.
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
     if (first := next(batches, None)) is None:
         return None
     format, times, captions, end = presentation.format, array("q"), {}, 0
-    is_hevc, muxer = encoding.codec == "hevc", "mov" if encoding.encoder == "prores_ks" else "mp4"
+    is_hevc, muxer = encoding.codec == "hevc", CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
     with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
         encoder: Any = holder.add_stream(encoding.encoder, presentation.frame_rate)
@@ -64,6 +66,8 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
         def write(frame: av.VideoFrame | None) -> None:
             for encoded in encoder.encode(frame):
                 for packet in siting.filter(encoded):
+                    if encoding.codec == "dnxhr":
+                        packet = _as_bt2020(packet, bool(presentation.fields))
                     # x265 leaves the decoding time unset in clips of one or two frames.
                     packet.dts, packet.duration = next(numbers), 1
                     packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
@@ -82,10 +86,24 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
                     captions[len(times)] = frame.captions
                 times.append(frame.pts)
                 end = frame.pts + frame.duration
-                write(picture)
+                write(
+                    as_fields(picture, presentation.fields, 1 / presentation.frame_rate)
+                    if presentation.fields
+                    else picture
+                )
         write(None)
     times.append(end)
     return Segment(path, times, captions)
+
+
+def _as_bt2020(packet: av.Packet, has_fields: bool) -> Any:
+    """FFmpeg writes BT.709 into the header of every VC-3 frame or field (SMPTE ST 2019-1), whatever the picture is."""
+    data = bytearray(packet)
+    for start in (0, len(data) // 2) if has_fields else (0,):
+        data[start + _VC3_COLOUR_AT] |= 2
+    labelled = av.Packet(bytes(data))
+    labelled.pts, labelled.is_keyframe = packet.pts, True
+    return labelled
 
 
 def write_y4m(batches: Iterable[FrameBatch], file: BinaryIO, presentation: Presentation, notify: Notify) -> None:

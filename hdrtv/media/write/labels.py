@@ -21,6 +21,7 @@ from hdrtv.media.write.window import Window
 
 _TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_brands", "timecode")
 _REVERSE_DNS = re.compile(r"[a-z]+(\.[\w-]+){2,}", re.IGNORECASE)
+_IN_MXF = ("material_package_name", "file_package_name")
 _REEL_KEY = "com.apple.proapps.reel"
 _ON_THEIR_OWN = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
 _DISPLAY_SIZE = (0x54B0, 0x54BA, 0x54B2)  # Width, height and their unit.
@@ -61,9 +62,10 @@ class Labels:
         tags = {key: text for key, text in container.metadata.items() if key.lower() not in _TAGS_OF_THE_OLD_FILE}
         self._keys = {_usual_case(key): text for key, text in tags.items() if _REVERSE_DNS.fullmatch(key)}
         if reel := _reel_name(source):
-            targets[0][1].metadata["reel_name"] = reel
+            (output if self._muxer == "mxf" else targets[0][1]).metadata["reel_name"] = reel
             self._keys |= {_REEL_KEY: reel} if self._muxer == "mp4" else {}
-        output.metadata.update(tags)
+        # An old MXF's identifiers and maker must not pass for the new one's.
+        output.metadata.update({key: text for key, text in tags.items() if self._muxer != "mxf" or key in _IN_MXF})
         if self._muxer == source.family == "matroska":
             self._chapters = matroska_chapters(source.header, window)
         else:
@@ -106,10 +108,10 @@ class Labels:
         return [*own, *self._picture, *self._chapters]
 
     def finish(self, path: Path) -> None:
-        if self._muxer != "matroska":
+        if self._muxer in ("mp4", "mov"):
             with mp4.editing_movie(path) as movie:
                 self._finish_movie(movie)
-        elif self._added:
+        elif self._muxer == "matroska" and self._added:
             with matroska.editing_header(path) as header:
                 entries = matroska.track_entries(header)
                 entries[0].at(matroska.VIDEO).put(*self._picture)

@@ -2,10 +2,10 @@
 
 import heapq
 from array import array
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from fractions import Fraction
-from itertools import islice
+from itertools import count, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -15,56 +15,64 @@ from av.container import OutputContainer
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.media.container import fraction, open_input, open_output
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.syntax import av1, hevc
+from hdrtv.media.syntax.hdr10plus import Scene
 from hdrtv.media.syntax.mp4 import Box, describe_video, editing_movie
 from hdrtv.media.timecode import retime
-from hdrtv.media.write.captions import by_frame, user_data
+from hdrtv.media.write.beside import Beside, ancillary_captions
+from hdrtv.media.write.captions import by_frame
 from hdrtv.media.write.carry import CarriedTracks, decode_time
 from hdrtv.media.write.census import Source
+from hdrtv.media.write.codecs import CODECS, FIELD_ORDERS
 from hdrtv.media.write.encode import Presentation, Segment
 from hdrtv.media.write.labels import Labels
+from hdrtv.media.write.rates import truly_labelled
 from hdrtv.media.write.streams import Carry, Track, copy_labels
 from hdrtv.media.write.tracks import TrackPlan
 from hdrtv.media.write.window import Window
+from hdrtv.options import Options
 
-_QUICKTIME_OPTIONS = {"movie_timescale": "90000"}
-_BITSTREAMS: dict[str, Any] = {"hevc": hevc, "av1": av1}  # The codecs that carry metadata themselves.
+_Stored = tuple[Any, int, int]
 
 
 def mux(
     segments: Sequence[Segment],
-    codec: str,
+    options: Options,
     presentation: Presentation,
     metadata: Hdr10Metadata | None,
+    scenes: Mapping[int, Scene],
     info: VideoInfo,
     plan: TrackPlan,
     path: Path,
-) -> None:
-    """Write `path`. All tracks move by the same amount, so that the earliest starts at zero. HLG has no metadata."""
-    segment = _joined(segments, path.with_name("template"))
+) -> int:
+    """Write `path`, and give its number of frames. All tracks move alike, so that the earliest starts at zero.
+
+    HLG has no metadata. `scenes` has any HDR10+ by the first frames of the shots.
+    """
+    codec, container, rate = options.codec, plan.container, presentation.frame_rate
+    segment = _joined(segments, CODECS[codec].chunk_muxer, path.with_name("template"))
     if metadata:
         # PyAV cannot set a stream's side data. But it copies what it reads, for each muxer to write in its way.
         with editing_movie(segment.path) as movie:
             boxes = [Box(b"mdcv", metadata.display.payload()), Box(b"clli", metadata.light_payload())]
             describe_video(movie.at(b"trak"), boxes)
-    labels = Labels(plan.muxer, info.immersion)
-    bitstream, window = _BITSTREAMS.get(codec), _window(segment, presentation, info)
-    units = bitstream.metadata_units(metadata) if bitstream and metadata else []
+    labels, repeats = Labels(plan.muxer, info.immersion), None
+    times = segment.times
+    if container.rates:
+        times, repeats = _evened(times, presentation)
+    window = _window(times, presentation, info, is_exact=bool(container.rates))
     with ExitStack() as stack:
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
-        encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft"))
+        encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft")).streams.video[0]
         source = stack.enter_context(closing(Source(info, plan.has_late_tracks))) if info.is_one_file else None
-        output = stack.enter_context(
-            open_output(path, plan.muxer, {} if plan.muxer == "matroska" else _QUICKTIME_OPTIONS)
-        )
-        video: Any = output.add_stream_from_template(encoded.streams.video[0], opaque=True)
-        video.time_base, video.codec_context.framerate = presentation.time_base, presentation.frame_rate
-        if bitstream and units:
-            video.codec_context.extradata = bitstream.add_to_configuration(video.codec_context.extradata, units)
-        if plan.muxer != "matroska":
+        output = stack.enter_context(open_output(path, plan.muxer, dict(container.options)))
+        video: Any = output.add_stream_from_template(encoded, opaque=True)
+        video.time_base, video.codec_context.framerate = 1 / rate if container.rates else presentation.time_base, rate
+        if presentation.fields:
+            video.codec_context.field_order = FIELD_ORDERS[presentation.fields]
+        if plan.muxer in ("mp4", "mov"):
             # Apple's players refuse FFmpeg's default for HEVC, and ProRes names its profile here.
-            video.codec_context.codec_tag = "hvc1" if codec == "hevc" else encoded.streams.video[0].codec_tag
-        captions, others = segment.captions if plan.keeps_captions else {}, iter(())
+            video.codec_context.codec_tag = "hvc1" if codec == "hevc" else encoded.codec_tag
+        captions, others = segment.captions if plan.keeps_captions else {}, list[Iterator[Any]]()
         if source:
             copy_labels(source.container.streams[info.stream_index], video, plan.muxer)
             tracks = CarriedTracks(source, plan, window, output)
@@ -73,19 +81,53 @@ def mux(
             )
             for number, triplets in by_frame(tracks.captions(), segment.times, presentation.time_base).items():
                 captions[number] = captions.get(number, b"") + triplets
-            others = tracks.packets()
-        later_by = segment.times[0] * presentation.time_base - info.first_frame_seconds
-        if info.timecode and (timecode := retime(info.timecode, info.stored_rate, presentation.frame_rate, later_by)):
+            others.append(tracks.packets())
+        if container.has_ancillary_data and captions:
+            sent = ((segment.times[number] * presentation.time_base, data) for number, data in sorted(captions.items()))
+            others.append(
+                ancillary_captions(by_frame(sent, times, presentation.time_base), times, presentation, output)
+            )
+        beside = Beside(codec, metadata, scenes, captions)
+        video.codec_context.extradata = beside.configuration(video.codec_context.extradata)
+        if codec == "hevc":
+            sizes = array(
+                "q", (packet.size + beside.size(packet, shown) for packet, shown, _ in _stored_packets(segments, rate))
+            )
+            seconds = array("d", (time * float(presentation.time_base) for time in times))
+            hvcc = video.codec_context.extradata
+            video.codec_context.extradata = truly_labelled(hvcc, options, presentation.format, rate, sizes, seconds)
+        later_by = times[0] * presentation.time_base - info.first_frame_seconds
+        if info.timecode and (timecode := retime(info.timecode, info.stored_rate, rate, later_by)):
             video.metadata["timecode"] = output.metadata["timecode"] = timecode
         labels.make_room(output)
         output.start_encoding()
-        stored = stack.enter_context(closing(_stored_packets(segments, presentation.frame_rate)))
-        pictures = _video_packets(stored, segment.times, bitstream, presentation, units, captions, video)
-        _write(heapq.merge(pictures, others, key=decode_time), window.origin, output)
+        stored: Iterable[_Stored] = stack.enter_context(closing(_stored_packets(segments, rate)))
+        pictures = _video_packets(_repeated(stored, repeats) if repeats else stored, times, beside, presentation, video)
+        _write(heapq.merge(pictures, *others, key=decode_time), window.origin, output)
     labels.finish(path)
+    return len(times) - 1
 
 
-def _joined(segments: Sequence[Segment], template: Path) -> Segment:
+def _evened(times: "array[int]", presentation: Presentation) -> tuple["array[int]", list[int]]:
+    """Times at the nominal rate, and how often each frame is shown to fill them."""
+    step = 1 / (presentation.frame_rate * presentation.time_base)
+    slots = [round((time - times[0]) / step) for time in times]
+    slots[-1] = max(slots[-1], slots[-2] + 1)
+    even = array("q", (times[0] + round(slot * step) for slot in range(slots[-1] + 1)))
+    return even, [later - earlier for earlier, later in pairwise(slots)]
+
+
+def _repeated(stored: Iterable[_Stored], repeats: list[int]) -> Iterator[_Stored]:
+    """For codecs whose frames all stand alone."""
+    numbers = count()
+    for (packet, _, _), times in zip(stored, repeats, strict=True):
+        for _ in range(times):
+            copy = av.Packet(bytes(packet))
+            copy.is_keyframe = True
+            yield copy, (number := next(numbers)), number
+
+
+def _joined(segments: Sequence[Segment], muxer: str, template: Path) -> Segment:
     """Join the segments' times and captions, and write a file of one frame to copy the stream's description from."""
     times = array("q")
     captions: dict[int, bytes] = {}
@@ -94,16 +136,16 @@ def _joined(segments: Sequence[Segment], template: Path) -> Segment:
         times += segment.times[:-1]
     with open_input(segments[0].path) as first:
         stream = first.streams.video[0]
-        with open_output(template, "mov" if stream.codec_context.name == "prores" else "mp4") as output:
+        with open_output(template, muxer) as output:
             packet: Any = next(first.demux())
             packet.stream = output.add_stream_from_template(stream, opaque=True)
-            if stream.codec_context.name == "prores":
+            if muxer == "mov":
                 packet.stream.codec_context.codec_tag = stream.codec_tag
             output.mux(packet)
     return Segment(template, times + segments[-1].times[-1:], captions)
 
 
-def _stored_packets(segments: Sequence[Segment], rate: Fraction) -> Generator[tuple[Any, int, int], None, None]:
+def _stored_packets(segments: Sequence[Segment], rate: Fraction) -> Generator[_Stored, None, None]:
     """Yield each packet of the segments, with the frame numbers at which it is shown and decoded."""
     before, headers = 0, set()
     for segment in segments:
@@ -118,8 +160,10 @@ def _stored_packets(segments: Sequence[Segment], rate: Fraction) -> Generator[tu
         before += len(segment.times) - 1
 
 
-def _window(segment: Segment, presentation: Presentation, info: VideoInfo) -> Window:
-    first, end = (time * presentation.time_base for time in (segment.times[0], segment.times[-1]))
+def _window(times: Sequence[int], presentation: Presentation, info: VideoInfo, is_exact: bool) -> Window:
+    first, end = (time * presentation.time_base for time in (times[0], times[-1]))
+    if is_exact:
+        return Window(first, first > info.start_seconds, end, end)
     start, stop = info.window
     origin = min(first, info.start_seconds if start is None else start)
     if start is not None and first - start < 1 / presentation.frame_rate:
@@ -128,19 +172,10 @@ def _window(segment: Segment, presentation: Presentation, info: VideoInfo) -> Wi
 
 
 def _video_packets(
-    packets: Iterable[tuple[Any, int, int]],
-    times: Sequence[int],
-    bitstream: Any,
-    presentation: Presentation,
-    units: list[bytes],
-    captions: dict[int, bytes],
-    target: Any,
+    packets: Iterable[_Stored], times: Sequence[int], beside: Beside, presentation: Presentation, target: Any
 ) -> Iterator[Any]:
     for stored, shown, decoded in packets:
-        added = (units if stored.is_keyframe else []) + list(
-            map(hevc.caption_unit, user_data(captions.get(shown, b"")))
-        )
-        packet: Any = av.Packet(bitstream.add_to_sample(bytes(stored), added)) if added else stored
+        packet = beside.added_to(stored, shown)
         packet.is_keyframe = stored.is_keyframe
         packet.pts, packet.duration = times[shown], times[shown + 1] - times[shown]
         packet.dts = times[decoded] if decoded >= 0 else times[0] + decoded * (times[1] - times[0])

@@ -19,7 +19,7 @@ _PCM_BY_SAMPLE_FORMAT = {
 }
 _AT_MOST_24_BITS = ("pcm_s24", "pcm_bluray", "pcm_dvd", "pcm_lxf", "s302m", "truehd", "mlp")
 _SILENCE = {"pcm_u8": b"\x80", "pcm_alaw": b"\xd5", "pcm_mulaw": b"\xff"}
-_MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
+MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
 
 
 class Sound(NamedTuple):
@@ -73,14 +73,14 @@ class Unpacker:
             for resampled in self._resampler.resample(frame):
                 resampled.pts, resampled.time_base = None, Fraction(1, rate)
                 for encoded in self._target.encode(resampled):
-                    yield _pcm_packet(bytes(encoded), position, resampled.samples, self._target)
+                    yield pcm_packet(bytes(encoded), position, resampled.samples, self._target)
                     position += resampled.samples
 
 
-def _pcm_packet(data: bytes, position: int, samples: int, target: Any) -> Any:
+def pcm_packet(data: bytes, position: int, samples: int, target: Any, rate: int | None = None) -> Any:
     packet: Any = av.Packet(data)
     packet.pts = packet.dts = position
-    packet.duration, packet.time_base = samples, Fraction(1, target.codec_context.sample_rate)
+    packet.duration, packet.time_base = samples, Fraction(1, rate or target.codec_context.sample_rate)
     packet.is_keyframe, packet.stream = True, target
     return packet
 
@@ -98,11 +98,11 @@ class Gapless:
     def packets(self, packet: Any) -> Iterator[Any]:
         data, start = bytes(packet), round(packet.pts * fraction(packet.time_base) * self._rate)
         position = start if self._position is None else self._position
-        if abs(start - position) > _MAX_JITTER * self._rate:
+        if abs(start - position) > MAX_JITTER * self._rate:
             data = data[max(0, position - start) * self._sample_bytes :]
             while (count := min(start - position, self._rate)) > 0:
-                yield _pcm_packet(self._silence * count * self._sample_bytes, position, count, self._target)
+                yield pcm_packet(self._silence * count * self._sample_bytes, position, count, self._target)
                 position += count
         if count := len(data) // self._sample_bytes:
-            yield _pcm_packet(data, position, count, self._target)
+            yield pcm_packet(data, position, count, self._target)
         self._position = position + count

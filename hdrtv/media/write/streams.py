@@ -29,6 +29,7 @@ _STALE_TAGS += ("alpha_mode", "stereo_mode", "data_type")
 class Carry(Enum):
     COPY = auto()
     PCM = auto()
+    STUDIO = auto()  # As `StudioSound`.
     TEXT = auto()
     ATTACH = auto()  # Cover art, as a Matroska attachment.
     EMBED = auto()  # A caption track, inside the video.
@@ -74,7 +75,7 @@ def copy_labels(stream: Any, target: Any, muxer: str) -> None:
             | tags
             | {"CHANNEL_LAYOUT": stream.codec_context.layout.name}
         )
-    if muxer != "matroska" and "title" in tags:
+    if muxer in ("mp4", "mov") and "title" in tags:
         tags["handler_name"] = tags["title"]  # Where most players look for it.
     target.metadata.update(tags)
     target.disposition = stream.disposition

@@ -18,14 +18,16 @@ from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.syntax.teletext import Teletext
 from hdrtv.media.write.census import ANCILLARY, TELETEXT, Held, Source, take_census
 from hdrtv.media.write.chapters import is_nested
+from hdrtv.media.write.containers import CONTAINERS, Container, container_of
 from hdrtv.media.write.sound import pcm_codec, widest
 from hdrtv.media.write.streams import COVER_TYPES, Carry, Track, channel_label, holds
+from hdrtv.media.write.studio_sound import MAX_PAIRED_CHANNELS, is_exact
 from hdrtv.media.write.subtitles import Cue
 from hdrtv.notices import Notice, NoticeKind
 
-MUXERS = {".mkv": "matroska", ".mp4": "mp4", ".mov": "mov"}
 _MUST_TRAVEL = ("audio", "subtitles", "captions")
 _SUBTITLES_AS_DATA = (TELETEXT, "ttml", "wvtt", "stpp")
+_FOR_CAPTIONS = "use --codec hevc, or write .mxf, or pass --drop captions"
 _SPATIAL = ("apac", "apple_apac")  # Phones record it beside a stereo track of the same sound.
 # Each packet of these states its own rate and channels. In other codings the container states them, once.
 _SELF_DESCRIBING = ("ac3", "eac3", "mp1", "mp2", "mp3", "dts", "truehd")
@@ -33,27 +35,33 @@ _SELF_DESCRIBING = ("ac3", "eac3", "mp1", "mp2", "mp3", "dts", "truehd")
 
 @dataclass(frozen=True)
 class TrackPlan:
-    muxer: str
+    container: Container
     carried: tuple[Track, ...]
     keeps_captions: bool  # Those inside the source's video.
     caption_refusal: str | None  # What to say should any turn up, if the codec has no place for them.
     notices: tuple[Notice, ...]
     has_late_tracks: bool = False
 
+    @property
+    def muxer(self) -> str:
+        return self.container.muxer
+
 
 def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection[str]) -> TrackPlan:
     """Plan each track. Audio, subtitles or captions that cannot be kept stop the job, unless `drop` names them."""
-    wanted, notices = "captions" not in drop, []
-    refusal = f"{codec} cannot hold the captions inside {info.path}; use --codec hevc, or pass --drop captions"
+    wanted, notices, target = "captions" not in drop, [], container_of(destination)
+    muxer, holds_captions = target.muxer, target.holds_captions(codec)
+    refusal = f"{codec} cannot hold the captions inside {info.path}; {_FOR_CAPTIONS}"
     if info.has_captions and not wanted:
         notices.append(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
-    elif info.has_captions and codec != "hevc":
+    elif info.has_captions and not holds_captions:
         raise OutputError(refusal)
-    muxer = MUXERS[destination.suffix.lower()]
+    if info.timecode and not target.has_timecode:
+        notices.append(Notice(NoticeKind.LEFT_OUT, f"{destination.suffix.lower()} has no place for the timecode"))
     if not info.immersion.fits(muxer):
         text = f"{destination.suffix.lower()} has no place for this kind of 360-degree or 3D layout"
         notices.append(Notice(NoticeKind.LEFT_OUT, text))
-    plan = TrackPlan(muxer, (), wanted, refusal if wanted and codec != "hevc" else None, tuple(notices))
+    plan = TrackPlan(target, (), wanted, refusal if wanted and not holds_captions else None, tuple(notices))
     if not info.is_one_file:
         return plan
     with open_input(info.path) as container:
@@ -66,7 +74,9 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
             planner.place(stream)
         for lost in _unread_layouts(source):
             planner.say(NoticeKind.LEFT_OUT, f"left out the {lost}, which hdrtv cannot read")
-        if muxer != "matroska" and is_nested(source.header):
+        if not target.has_text and source.container.chapters():
+            planner.say(NoticeKind.LEFT_OUT, f"{destination.suffix.lower()} has no place for the chapters")
+        elif muxer != "matroska" and is_nested(source.header):
             planner.say(NoticeKind.CHANGED, "listed the nested chapters on one level; only MKV can nest them")
     return replace(plan, carried=tuple(planner.tracks), notices=(*notices, *planner.notices), has_late_tracks=is_late)
 
@@ -90,8 +100,9 @@ def _described(container: Any) -> list[Any]:
 
 class _Planner:
     def __init__(self, source: Source, destination: Path, codec: str, drop: Collection[str]) -> None:
-        self._source, self._destination, self._codec, self._drop = source, destination, codec, drop
-        self._muxer = MUXERS[destination.suffix.lower()]
+        self._source, self._destination, self._drop = source, destination, drop
+        self._container = container_of(destination)
+        self._muxer, self._holds_captions = self._container.muxer, self._container.holds_captions(codec)
         self.tracks: list[Track] = []
         self.notices: list[Notice] = []
 
@@ -109,7 +120,7 @@ class _Planner:
             self._place_lines(stream, name)
         elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
-        elif track := self._way_into(self._muxer, stream):
+        elif track := self._way_into(self._container, stream):
             self.tracks.append(track)
             for text in self._changes(track, stream, name):
                 self.say(NoticeKind.CHANGED, text)
@@ -133,7 +144,8 @@ class _Planner:
             return "subtitles"
         return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
 
-    def _way_into(self, muxer: str, stream: Any) -> Track | None:
+    def _way_into(self, container: Container, stream: Any) -> Track | None:
+        muxer = container.muxer
         kind, coding, context = self._kind(stream), self._source.coding(stream), stream.codec_context
         carry: Carry | None = None
         if kind == "cover art" and coding in COVER_TYPES:
@@ -146,33 +158,51 @@ class _Planner:
             and self._source.family in JOINABLE
             and len(self._census[stream.index].sounds) > 1
         ):
-            return Track(stream.index, Carry.PCM, widest(self._census[stream.index].sounds))
-        elif kind in _MUST_TRAVEL and context and holds(muxer, stream, Carry.COPY):
+            unpacked = Carry.STUDIO if container.studio_sound else Carry.PCM
+            return Track(stream.index, unpacked, widest(self._census[stream.index].sounds))
+        elif kind in _MUST_TRAVEL and context and _copies(container, stream):
             carry = Carry.COPY
+        elif kind == "audio" and container.studio_sound:
+            fits = pcm_codec(stream) and (muxer == "mxf" or context.layout.nb_channels <= MAX_PAIRED_CHANNELS)
+            carry = Carry.STUDIO if fits else None
         elif context is None and (muxer, stream.type) in (("matroska", "subtitle"), ("mov", "audio")):
             carry = Carry.VERBATIM if muxer == self._source.family else None
         elif kind == "audio":
             carry = Carry.PCM if _may_be_unpacked(muxer, stream) else None
         elif kind == "captions":
             carry = Carry.EMBED if muxer == self._muxer and self._can_embed else None
-        elif kind == "subtitles" and (coding == "webvtt" or (context and context.codec.text_sub)):
+        elif (
+            kind == "subtitles" and container.has_text and (coding == "webvtt" or (context and context.codec.text_sub))
+        ):
             carry = Carry.TEXT
         return Track(stream.index, carry) if carry else None
 
     @property
     def _can_embed(self) -> bool:
         taken = self._source.info.has_captions or any(track.carry is Carry.EMBED for track in self.tracks)
-        return self._codec == "hevc" and not taken
+        return self._holds_captions and not taken
+
+    @property
+    def _caption_place(self) -> str:
+        return "the ancillary data" if self._container.has_ancillary_data else "the video stream"
 
     def _changes(self, track: Track, stream: Any, name: str) -> Iterator[str]:
-        if track.sound:
+        if track.carry is Carry.STUDIO:
+            channels, is_mxf = stream.codec_context.layout.nb_channels, self._muxer == "mxf"
+            if track.sound or not is_exact(stream, pcm_codec(stream)):
+                yield f"decoded {name} to 24-bit PCM at 48 kHz"
+            if not is_mxf:
+                yield f"carried {name} as SMPTE 302M" + ", on both channels of a pair" * (channels == 1)
+            elif channels > 1:
+                yield f"split {name} into {channels} mono tracks, in the order of its channels"
+        elif track.sound:
             yield f"decoded {name} to {track.sound.layout} PCM, since its channels or its rate change as it goes"
         elif track.carry is Carry.PCM:
             yield f"unpacked {name} to PCM, without loss"
         elif track.carry is Carry.TEXT:
             yield f"converted {name} to {'SRT' if self._muxer == 'matroska' else 'timed text'}; any styling is lost"
         elif track.carry is Carry.EMBED:
-            yield f"moved {name} into the video stream"
+            yield f"moved {name} into {self._caption_place}"
         if self._muxer == "matroska" and (label := channel_label(stream)):
             yield f"{name} keeps its channel order, but MKV cannot label it as {label}, except in a tag; MOV can"
 
@@ -181,23 +211,24 @@ class _Planner:
         held, before = self._census[stream.index], len(self.tracks)
         if held.has_captions and "captions" not in self._drop and not self._source.info.has_captions:
             if not self._can_embed:
-                way_out = (
-                    "use --codec hevc, or pass --drop captions"
-                    if self._codec != "hevc"
-                    else f"pass --drop {stream.index}"
-                )
+                way_out = _FOR_CAPTIONS if not self._holds_captions else f"pass --drop {stream.index}"
                 raise OutputError(
                     f"{self._destination} cannot hold the captions in {name} of {self._source.info.path}; {way_out}"
                 )
             self.tracks.append(Track(stream.index, Carry.EMBED))
-            self.say(NoticeKind.CHANGED, f"moved the captions of {name} into the video stream")
+            self.say(NoticeKind.CHANGED, f"moved the captions of {name} into {self._caption_place}")
         if held.teletext and "subtitles" not in self._drop:
             if held.teletext.has_other_alphabet:
                 raise OutputError(
                     f"{name} of {self._source.info.path} has subtitles in an alphabet other than Latin, "
                     f"which hdrtv cannot read from teletext; pass --drop {stream.index}"
                 )
-            for page, track in _pages(stream.index, held.teletext):
+            if not self._container.has_text and any(track.cues for _, track in _pages(stream.index, held.teletext)):
+                raise OutputError(
+                    f"{self._destination} cannot hold the teletext subtitles in {name} of {self._source.info.path}; "
+                    f"write .mkv, or pass --drop {stream.index}"
+                )
+            for page, track in _pages(stream.index, held.teletext) if self._container.has_text else ():
                 self.tracks.append(track)
                 self.say(
                     NoticeKind.CHANGED, f"converted page {page:x} of {name} to text; its colours and places are lost"
@@ -215,7 +246,7 @@ class _Planner:
 
     def _leave_out_or_refuse(self, stream: Any, name: str) -> None:
         source = self._source
-        able = [suffix for suffix, other in MUXERS.items() if self._way_into(other, stream)]
+        able = [suffix for suffix, other in CONTAINERS.items() if other.has_text and self._way_into(other, stream)]
         sounds = [each for each in source.others if each.type == "audio" and each.codec_context]
         if source.coding(stream) in _SPATIAL and any(str(each.index) not in self._drop for each in sounds):
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, a spatial version of the other sound; only .mov holds it")
@@ -235,13 +266,19 @@ class _Planner:
         return stream.type == "data" and ("timecode" in stream.metadata or is_chapter_track)
 
 
+def _copies(container: Container, stream: Any) -> bool:
+    if container.copies is None:
+        return holds(container.muxer, stream, Carry.COPY)
+    return stream.codec_context.codec.canonical_name in container.copies
+
+
 def _may_be_unpacked(muxer: str, stream: Any) -> bool:
     """Decoding a lossy track loses its metadata and its original bits, so that is only for those that nothing holds."""
     if not (pcm_codec(stream) and holds(muxer, stream, Carry.PCM)):
         return False
     codec = stream.codec_context.codec
     return (codec.lossless and not codec.lossy) or not any(
-        holds(other, stream, Carry.COPY) for other in MUXERS.values()
+        _copies(other, stream) for other in CONTAINERS.values() if other.has_text
     )
 
 

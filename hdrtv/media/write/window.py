@@ -11,6 +11,7 @@ class Window:
     origin: Fraction
     cuts_start: bool
     stop: Fraction | None
+    exact_end: Fraction | None = None  # Set if all sound must run from the origin to exactly here.
 
     def overlaps(self, start: Fraction, end: Fraction) -> bool:
         has_begun = not self.cuts_start or end > self.origin or start >= self.origin

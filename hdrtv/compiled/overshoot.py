@@ -1,0 +1,62 @@
+"""Luma adjustment: at a coloured edge, subsampled PQ chroma can decode far brighter than the picture ever was."""
+
+import numpy as np
+
+from hdrtv.color.transfer import nits_to_pq
+from hdrtv.compiled.jit import kernel, lean_step
+from hdrtv.compiled.rows import Picture, f32, matrix_rows, neighbours, plane_row, to_read, to_write, upsample_chroma
+from hdrtv.frames import FrameFormat, Planes
+
+_ALLOWED = 1.05  # Times the frame's true peak. Rounding stays under this, so flat areas are never touched.
+_BLACK, _P010_SHIFT = 64, 6
+
+
+@lean_step
+def _reach(matrix: np.ndarray, blue: np.ndarray, red: np.ndarray, out: np.ndarray) -> None:
+    """max(R', G', B') at a luma code of zero."""
+    r, g, b = matrix_rows(matrix)
+    for x in range(len(out)):
+        cb, cr = f32(blue[x]), f32(red[x])
+        out[x] = max(r[2] * cr + r[3], g[1] * cb + g[2] * cr + g[3], b[1] * cb + b[3])
+
+
+@lean_step
+def _highest(values: np.ndarray, offset: np.float32, scale: np.float32) -> np.int32:
+    top = np.int32(0)
+    for x in range(len(values)):
+        top = max(top, np.int32((f32(values[x]) + offset) * scale))  # Integers vectorise.
+    return top
+
+
+@kernel
+def _limit(source: Picture, target: Picture, limit: float) -> None:
+    luma, blue, red = source.planes
+    width, codes = len(luma.first_row), f32(1 / source.matrix[0, 0])
+    spare, reaches = np.empty((4, width + 4), f32), np.empty(blue.rows, np.int32)
+    for y in range(blue.rows):
+        _reach(source.matrix, plane_row(blue, y), plane_row(red, y), spare[0, : len(blue.first_row)])
+        reaches[y] = _highest(spare[0, : len(blue.first_row)], f32(1), codes) + 2
+    for y in range(luma.rows):
+        above, below, _ = neighbours(y / source.chroma_step[1], blue.rows)
+        if _highest(plane_row(luma, y), f32(0), f32(1)) + max(reaches[above], reaches[below]) < (limit + 1) * codes:
+            continue
+        upsample_chroma(source, blue, y, spare[0], spare[1])
+        upsample_chroma(source, red, y, spare[0], spare[2])
+        _reach(source.matrix, spare[1], spare[2], spare[3, :width])
+        row, reach = plane_row(target.planes[0], y), spare[3]
+        for x in range(width):
+            row[x] = min(np.int32(row[x]), max(np.int32((f32(limit) - reach[x]) * codes + f32(1)), np.int32(_BLACK)))
+
+
+def planar(planes: Planes, format: FrameFormat) -> Planes:
+    """Three planes of plain codes, from any output format."""
+    parts = (planes[0], planes[1][:, ::2], planes[1][:, 1::2]) if format.p010 else ()
+    return tuple(part >> _P010_SHIFT for part in parts) or planes
+
+
+def limit_luma(planes: Planes, format: FrameFormat, peak_nits: float) -> None:
+    """Lower luma, in place, just where a decoder with bilinear chroma would pass the frame's own peak."""
+    own = planar(planes, format)
+    _limit(to_read(own, format), to_write(own, format), float(nits_to_pq(np.array(_ALLOWED * peak_nits))))
+    if format.p010:
+        planes[0][:] = own[0] << _P010_SHIFT

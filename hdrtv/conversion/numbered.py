@@ -1,0 +1,68 @@
+"""Converting a video to numbered pictures for grading. They have 16 bits, and never pass through 10-bit codes."""
+
+import re
+from pathlib import Path
+
+from hdrtv.color.spec import Transfer
+from hdrtv.conversion.result import Converted
+from hdrtv.conversion.stills import picture_kind
+from hdrtv.conversion.stream import converted, counted
+from hdrtv.converter import Converter
+from hdrtv.files.inputs import spare_inputs
+from hdrtv.files.staging import check_destination, staged_files, writing
+from hdrtv.frames import hdr_picture_format
+from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.sequence import visible_entries
+from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress
+from hdrtv.options import Options
+from hdrtv.trims.timeline import load_timeline
+
+_PATTERN = re.compile(r"([^%]*)%(?:0(\d))?d([^%]*)")
+
+
+def is_numbered(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_FORMATS and bool(_PATTERN.fullmatch(path.name))
+
+
+def convert_to_numbered(
+    converter: Converter,
+    options: Options,
+    info: VideoInfo,
+    pattern: Path,
+    inputs: list[Path],
+    notify: Notify,
+    on_progress: OnProgress,
+) -> Converted:
+    """They are numbered from 1, and none appears until all are done."""
+    head, digits, tail = _PATTERN.findall(pattern.name)[0]
+    kind, folder, timeline = picture_kind(pattern, options), pattern.parent, load_timeline(options, info)
+    own = re.compile(f"{re.escape(head)}[0-9]+{re.escape(tail)}")
+    old = [each for each in visible_entries(folder) if own.fullmatch(each.name)] if folder.is_dir() else []
+    spare_inputs(old, [*inputs, *options.files])
+    for each in old:
+        check_destination(each, options.overwrite)
+    if info.stream_count - len(info.foreign_streams) > 1 or info.has_captions:
+        notify(Notice(NoticeKind.LEFT_OUT, "numbered pictures have no place for the source's other tracks"))
+
+    def name_of(number: int) -> str:
+        return f"{head}{number:0{digits or 1}}{tail}"
+
+    format, names = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer)), [name_of(1)]
+    engine = converter.open(info.format, format, notify, frames_expected=info.frames_expected)
+    with (
+        staged_files(folder, names, options.overwrite) as work,
+        converted(converter, engine, info, timeline, notify) as results,
+    ):
+        chunk = next(results).chunk
+        assert chunk
+        names.clear()
+        for batch in counted((each.batch for each in results if each.batch), 0, info, on_progress):
+            for frame in batch.frames:
+                names.append(name := name_of(len(names) + 1))
+                with writing(folder / name):
+                    write_picture(work / name, kind, frame.planes, batch.format, info.pixel_aspect, frame.alpha)
+    if left := {each.name for each in old} - set(names):
+        notify(Notice(NoticeKind.INFO, f"{len(left)} older pictures of this pattern remain, such as {min(left)}"))
+    display = converter.display_for(info.format.color, timeline.gradings)
+    return Converted(info, chunk.tally, display, engine.label, timeline)

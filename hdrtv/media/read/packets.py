@@ -1,0 +1,55 @@
+"""What only a pass over a finished file's packets can tell: its rate, its samples' form and its tracks' lengths."""
+
+from array import array
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import av
+
+from hdrtv.media.container import open_input
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax import av1, hevc
+from hdrtv.media.syntax.hdr10plus import Scene, scene_in
+
+
+@dataclass
+class PacketFacts:
+    level: tuple[int, bool] | None = None  # HEVC's code, and whether its tier is High.
+    repeats_parameter_sets: bool | None = None  # None unless its samples are hvc1.
+    sizes: "array[int]" = field(default_factory=lambda: array("q"))  # In decoding order.
+    seconds: "array[float]" = field(default_factory=lambda: array("d"))  # In showing order.
+    scenes: dict[float, Scene] = field(default_factory=dict)  # HDR10+, by the time of its frame.
+    ends: dict[int, float] = field(default_factory=dict)  # Of the picture and of each sound track.
+
+
+def read_packets(info: VideoInfo) -> PacketFacts:
+    facts, known = PacketFacts(), dict[Scene, Scene]()
+    with open_input(info.path) as container, suppress(av.FFmpegError):  # Decoding reports any damage.
+        video: Any = container.streams[info.stream_index]
+        codec, configuration = video.codec_context.codec.canonical_name, video.codec_context.extradata or b""
+        if codec == "hevc":
+            facts.level = hevc.declared_level(configuration)
+            facts.repeats_parameter_sets = False if video.codec_tag == "hvc1" else None
+        sounds = [each for each in container.streams.audio if each.index not in info.foreign_streams]
+        packets: Any = container.demux(video, *sounds)
+        for packet in filter(lambda packet: packet.size, packets):
+            index, tick = packet.stream.index, float(packet.time_base)
+            start = facts.ends.get(index, 0) if packet.pts is None else packet.pts * tick
+            length = (packet.duration or 0) * tick or (index == video.index) / float(info.stored_rate)
+            facts.ends[index] = max(facts.ends.get(index, 0), start + length)
+            if index != video.index:
+                continue
+            facts.sizes.append(packet.size)
+            facts.seconds.append(start)
+            if facts.repeats_parameter_sets is False:
+                facts.repeats_parameter_sets = hevc.has_parameter_sets(bytes(packet))
+            if codec in ("hevc", "av1"):
+                data = bytes(packet)
+                found = (
+                    hevc.metadata_in(data, hevc.is_record(configuration)) if codec == "hevc" else av1.metadata_in(data)
+                )
+                if scene := scene_in(found):
+                    facts.scenes[start] = known.setdefault(scene, scene)
+    facts.seconds = array("d", sorted(facts.seconds))
+    return facts

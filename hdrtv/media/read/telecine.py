@@ -1,0 +1,49 @@
+"""Undoing hard 3:2 pulldown: putting each film frame's fields back together, and dropping the frame that repeats."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import numpy as np
+
+from hdrtv.media.read.combing import combing_of, difference_of
+from hdrtv.media.read.deinterlace import weave
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.timing import Timed
+
+_CYCLE = 5
+
+
+def matched(frames: Iterable[Timed], top_first: bool) -> Iterator[Timed]:
+    """Each frame keeps its first field. Its second is its own, or the previous frame's if that combs less."""
+    previous = None
+    for frame in frames:
+        best = frame
+        if previous and previous.format == frame.format:
+            top, bottom = (frame, previous) if top_first else (previous, frame)
+            other = frame._replace(picture=weave(top.picture, bottom.picture, from_frames=True))
+            best = other if combing_of(other.picture) < combing_of(frame.picture) else frame
+        yield best
+        previous = frame
+
+
+def decimated(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed]:
+    """Of each five frames, counted from the file's first, drop the one most like the one before it."""
+    origin, step = info.first_frame_seconds / info.time_base, 1 / (info.frame_rate * info.time_base)
+    previous, captions = None, b""
+
+    def place(frame: Timed) -> int:
+        return round((frame.pts - origin) * info.time_base * info.stored_rate)
+
+    for cycle, group in groupby(frames, lambda frame: place(frame) // _CYCLE):
+        own, changes = list(group), []
+        for frame in own:
+            is_alike = previous is not None and previous.format == frame.format
+            changes.append(difference_of(previous.picture, frame.picture) if previous and is_alike else np.inf)
+            previous = frame
+        kept = sorted(np.argsort(changes, kind="stable")[-(_CYCLE - 1) :].tolist())
+        slot = (_CYCLE - 1) * cycle + min(max(0, place(own[0]) % _CYCLE - 1), _CYCLE - 1 - len(kept))
+        for index, frame in enumerate(own):
+            captions += frame.captions
+            if index in kept:
+                yield frame._replace(pts=round(origin + slot * step), duration=round(step), captions=captions)
+                slot, captions = slot + 1, b""

@@ -1,0 +1,41 @@
+"""HDR10+: the metadata of SMPTE ST 2094-40 as an ITU-T T.35 payload, with one window and no tone curve."""
+
+from typing import NamedTuple
+
+PERCENTILES = {1: 1, 5: 5, 10: 10, 25: 25, 50: 50, 75: 75, 90: 90, 95: 95, 99: 99.98}  # By the index that is written.
+_HEAD = bytes.fromhex("b5003c000104")  # The country, the provider and the application.
+_STEPS_A_NIT, _LEVEL_BITS = 10, 17
+_WINDOW_BITS = 153  # Of each window after the first.
+
+
+class Scene(NamedTuple):
+    """A shot's light, in nits."""
+
+    highest: tuple[float, ...]  # Of red, green and blue.
+    average: float  # Of max(R, G, B), as are the percentiles.
+    percentiles: tuple[float, ...] = ()
+
+
+def payload(scene: Scene) -> bytes:
+    def level(nits: float) -> tuple[int, int]:
+        return round(_STEPS_A_NIT * nits), _LEVEL_BITS
+
+    # Version 1; one window; no targeted display, which is what makes it profile A.
+    fields = [(1, 8), (1, 2), (0, 27), (0, 1), *map(level, scene.highest), level(scene.average), (len(PERCENTILES), 4)]
+    for index, nits in zip(PERCENTILES, scene.percentiles, strict=True):
+        fields += [(index, 7), level(nits)]
+    bits = "".join(f"{value:0{width}b}" for value, width in fields) + "0" * 13  # No bright share, and three flags.
+    bits += "0" * (-len(bits) % 8)
+    return _HEAD + int(bits, 2).to_bytes(len(bits) // 8)
+
+
+def scene_in(metadata: bytes) -> Scene | None:
+    """The whole frame's maxima and average, from any bytes that hold a payload."""
+    if (start := metadata.find(_HEAD)) < 0:
+        return None
+    bits = "".join(f"{byte:08b}" for byte in metadata[start + len(_HEAD) :][:400]).ljust(4000, "0")
+    at = 10 + _WINDOW_BITS * max(0, int(bits[8:10], 2) - 1) + 28
+    if bits[at - 1] == "1":  # A table of the targeted display's peaks comes first.
+        at += 10 + 4 * min(25, int(bits[at : at + 5], 2)) * min(25, int(bits[at + 5 : at + 10], 2))
+    *highest, average = (int(bits[at + _LEVEL_BITS * each :][:_LEVEL_BITS], 2) / _STEPS_A_NIT for each in range(4))
+    return Scene(tuple(highest), average)

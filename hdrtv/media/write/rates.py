@@ -1,0 +1,64 @@
+"""Bit rates that hold over a whole stream, though each of its chunks has an encoder of its own."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from hdrtv.errors import OutputError
+from hdrtv.frames import FrameFormat
+from hdrtv.media.hevc_levels import UNLIMITED, first_underflow, levels_for, lowest_true
+from hdrtv.media.syntax import hevc
+from hdrtv.options import Options, parse_bitrate
+
+_USUAL_LEVEL = 153  # 5.1, which decoders of UHD have. No ordinary footage comes near its High tier.
+_BUFFER_SECONDS, _FULL_AT_START = 0.6, 0.65
+_ADDED_BITS = 1500  # To a frame by `mux`: captions, HDR10+ and the like.
+# With these the encoder may use tools that a lower level forbids, or the user has chosen the level.
+_KEEPS_LEVEL = re.compile(r"level|tier|ref|slices|hrd")
+
+
+@dataclass(frozen=True)
+class Cap:
+    bits_a_second: int
+    buffer_bits: int
+    full_at_start: float
+
+
+def highest_rate(options: Options, format: FrameFormat, frame_rate: Fraction) -> int | None:
+    """The user's, or else that of the highest tier of a usual level."""
+    if options.max_bitrate is not None:
+        return parse_bitrate(options.max_bitrate)
+    levels = (each for each in levels_for(format.width, format.height, frame_rate, _USUAL_LEVEL) if each.is_high_tier)
+    level = next(levels, None)
+    return level and max(level.bits_a_second, 2 * (parse_bitrate(options.bitrate or 0) or 0))
+
+
+def cap_of_a_chunk(rate: int, frame_rate: Fraction, shortest_chunk: float) -> Cap:
+    """What each encoder must keep to, for the stream to keep to `rate` with a buffer of one second.
+
+    An encoder starts with bits in its buffer that the one before may have spent. So it runs slowly enough to pay them
+    back within its chunk, and its buffer leaves room for one such loan. `shortest_chunk` is 0 if there is only one.
+    """
+    rate -= min(rate // 2, round(_ADDED_BITS * frame_rate))
+    if not shortest_chunk:
+        return Cap(rate, rate, 0.9)
+    buffer = rate * min(_BUFFER_SECONDS, shortest_chunk / 2)
+    return Cap(round(rate - _FULL_AT_START * buffer / shortest_chunk), round(buffer), _FULL_AT_START)
+
+
+def truly_labelled(
+    hvcc: bytes, options: Options, format: FrameFormat, rate: Fraction, sizes: Sequence[int], seconds: Sequence[float]
+) -> bytes:
+    """The configuration with the lowest level and tier that these packets keep to. A broken cap is an error."""
+    cap = parse_bitrate(options.max_bitrate or 0)
+    if cap and (late := first_underflow(sizes, seconds, cap, cap)) is not None:
+        raise OutputError(
+            f"the picture breaks --max-bitrate {options.max_bitrate} at {seconds[late] - seconds[0]:.1f} s; raise it"
+        )
+    code, is_high = hevc.declared_level(hvcc) or (0, False)
+    levels = list(levels_for(format.width, format.height, rate))
+    if code == UNLIMITED or options.encoder == "nvenc" or _KEEPS_LEVEL.search(options.encoder_params.lower()):
+        levels = [each for each in levels if each[:2] >= (code, is_high)]
+    level = lowest_true(levels, sizes, seconds)
+    return hevc.with_level(hvcc, *(level[:2] if level else (UNLIMITED, True)))

@@ -1,0 +1,87 @@
+"""Sound as MXF and transport streams hold PCM: 24 bits at 48 kHz, in mono tracks or in the pairs of SMPTE ST 302."""
+
+import struct
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
+
+import av
+import numpy as np
+from av.container import OutputContainer
+
+from hdrtv.media.container import fraction
+from hdrtv.media.write.sound import MAX_JITTER, Sound, pcm_packet
+
+RATE = 48_000
+MAX_PAIRED_CHANNELS = 8
+_BLOCK = 1024  # Samples.
+_AES_BLOCK = 192  # Samples from one framing bit to the next.
+
+
+def is_exact(stream: Any, pcm_codec: str | None) -> bool:
+    context = stream.codec_context
+    return context.sample_rate == RATE and pcm_codec in ("pcm_s16le", "pcm_s24le") and not context.codec.lossy
+
+
+class StudioSound:
+    """One of the source's tracks. Gaps are filled with silence, from `origin` to `end` if that is given."""
+
+    def __init__(
+        self, output: OutputContainer, stream: Any, sound: Sound | None, origin: Fraction, end: Fraction | None
+    ) -> None:
+        self._layout = av.AudioLayout(sound.layout) if sound else stream.codec_context.layout
+        self._channels, self._is_mono = self._layout.nb_channels, output.format.name == "mxf"
+        self.targets: list[Any] = [
+            output.add_stream("pcm_s24le", RATE, layout="mono") for _ in range(self._channels * self._is_mono)
+        ] or [output.add_mux_stream("s302m", RATE)]
+        self._position = None if end is None else round(origin * RATE)
+        self._end = None if end is None else round(origin * RATE) + -(-(end - origin) * RATE // 1) + 1
+        self._kind: object = None
+        self._resampler: Any = None
+        self._is_first = True
+
+    def packets(self, packet: Any) -> Iterator[Any]:
+        start, blocks = round(packet.pts * fraction(packet.time_base) * RATE), [np.zeros((0, self._channels), np.int32)]
+        for frame in packet.decode():
+            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._kind:
+                self._kind, self._resampler = kind, av.AudioResampler("s32", self._layout, RATE)
+            frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
+            blocks += [each.to_ndarray().reshape(-1, self._channels) for each in self._resampler.resample(frame)]
+        samples = np.concatenate(blocks)
+        self._position = start if self._position is None else self._position
+        if self._is_first or abs(start - self._position) > MAX_JITTER * RATE:
+            samples = samples[max(0, self._position - start) :]
+            yield from self._silence_until(start)
+        self._is_first = False
+        yield from self._written(samples)
+
+    def rest(self) -> Iterator[Any]:
+        """MXF needs sound beside every frame."""
+        return self._silence_until(self._end) if self._end is not None else iter(())
+
+    def _silence_until(self, stop: int) -> Iterator[Any]:
+        stop = stop if self._end is None else min(stop, self._end)
+        while self._position is not None and self._position < stop:
+            yield from self._written(np.zeros((min(_BLOCK, stop - self._position), self._channels), np.int32))
+
+    def _written(self, samples: np.ndarray) -> Iterator[Any]:
+        assert self._position is not None
+        samples = samples if self._end is None else samples[: max(0, self._end - self._position)]
+        for block in (samples[at : at + _BLOCK] for at in range(0, len(samples), _BLOCK)):
+            for target, data in zip(
+                self.targets, self._mono(block) if self._is_mono else self._paired(block), strict=True
+            ):
+                yield pcm_packet(data, self._position, len(block), target, RATE)
+            self._position += len(block)
+
+    def _mono(self, block: np.ndarray) -> list[bytes]:
+        return [channel.astype("<i4").view(np.uint8).reshape(-1, 4)[:, 1:].tobytes() for channel in block.T]
+
+    def _paired(self, block: np.ndarray) -> list[bytes]:
+        """Mono fills both halves of its pair. Any other odd channel is paired with silence."""
+        whole = np.pad(block, ((0, 0), (0, self._channels % 2)), "edge" if self._channels == 1 else "constant")
+        words = np.zeros((*whole.shape, 28), np.uint8)  # Each is a sample from its lowest bit on, then four flags.
+        words[..., :24] = np.unpackbits(whole.astype("<i4")[..., None].view(np.uint8)[..., 1:], -1, bitorder="little")
+        words[-(self._position or 0) % _AES_BLOCK :: _AES_BLOCK, ::2, 27] = 1
+        data = np.packbits(words).tobytes()
+        return [struct.pack(">2H", len(data), (whole.shape[1] // 2 - 1) << 14 | 2 << 4) + data]
