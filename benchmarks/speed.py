@@ -36,6 +36,11 @@ with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as output:
         output.mux(stream.encode(frame))
     output.mux(stream.encode(None))
 """
+WITH_NO_ADJUSTMENT = """
+import hdrtv.cli.main, hdrtv.conversion.stream
+hdrtv.conversion.stream.limit_luma = lambda *arguments: None
+hdrtv.cli.main.main()
+"""
 PYAV_X265_BANNER = """
 import av, fractions
 context = av.CodecContext.create("libx265", "w")
@@ -116,6 +121,13 @@ def x265(clip: Path) -> None:
     print(f"  PyAV's x265 alone on our Y4M {alone:.1f} s; hdrtv takes {ours / alone:.2f} times that")
 
 
+def additions(clip: Path) -> None:
+    """What HDR10+ and the luma adjustment add to an x265 job."""
+    job: list[str | Path] = ["convert", excerpt(clip, ENCODED_FRAMES), clip.with_name("out.mkv"), "--overwrite"]
+    bare, whole = race(REPEATS, [sys.executable, "-c", WITH_NO_ADJUSTMENT, *job], [HDRTV, *job, "--hdr10plus"])
+    print(f"x265 with no luma adjustment {bare:.2f} s; with it and HDR10+ {whole:.2f} s, {whole / bare - 1:+.1%}")
+
+
 def start(clip: Path) -> None:
     help_seconds, first = race(7, [HDRTV, "--help"], [HDRTV, "convert", excerpt(clip, 1), "-"])
     print(f"hdrtv --help {help_seconds:.2f} s; a one-frame conversion, whole process, {first:.2f} s")
@@ -140,7 +152,7 @@ def full_hd_clip(folder: Path) -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (y4m, deep, x265, start, memory)}
+    parts = {part.__name__: part for part in (y4m, deep, x265, additions, start, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; all by default")
     chosen = parser.parse_args().parts or list(parts)

@@ -51,7 +51,8 @@ def test_a_stream_of_pyav_frames_gives_the_files_picture_and_light_levels(conver
     assert [frame.pts for frame in frames] == [frame.pts for frame in sources]
     for frame, (luma, _, _) in zip(frames, read_frames(tmp_path / "out.y4m"), strict=True):
         ours = 64 + 876 * frame.rgb @ (0.2627, 0.678, 0.0593)
-        assert np.abs(ours - luma).max() < 0.52  # The file's rounding.
+        # The file's rounding. It also lowers luma at the few places where subsampling would overshoot.
+        assert (luma - ours).max() < 0.52 and (ours - luma > 0.52).mean() < 1e-3
     assert max(frame.peak_nits for frame in frames) == pytest.approx(result.max_cll, abs=1)
     assert max(frame.average_nits for frame in frames) == pytest.approx(result.max_fall, abs=1)
     assert frames[9].average_nits == pytest.approx(nits(frames[9].rgb).max(-1).mean(), rel=2e-3)

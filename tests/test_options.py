@@ -37,7 +37,7 @@ CALLS = {
         ({"peak": None}, "--peak must be a number, not None"),
         ({"peak": 50}, "--peak must be from 100 to 10000, not 50"),
         ({"lossless": "no"}, "--lossless must be true or false, not 'no'"),
-        ({"codec": 5}, "--codec must be one of hevc, av1, prores, prores4444, ffv1, not 5"),
+        ({"codec": 5}, "--codec must be one of hevc, av1, prores, prores4444, dnxhr, ffv1, not 5"),
         ({"model": 5}, "--model must be text, not 5"),
         ({"start": [1]}, "--start must be a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS"),
         ({"start": float("inf")}, "--start must be a timecode"),

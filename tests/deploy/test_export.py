@@ -54,9 +54,9 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
 def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe):
     if not find_spec("tensorrt_rtx"):
         unavailable("TensorRT-RTX")
-    if recipe.stem != "kunet-fast-1080p":  # Tracing takes time in proportion to the size, and one shows enough.
-        (tmp_path / recipe.name).write_text(re.sub(r"(width|height) = (\d+)0", r"\1 = \2", recipe.read_text()))
-        recipe = tmp_path / recipe.name
+    # Tracing takes time in proportion to the size, and the graph is the same.
+    (tmp_path / recipe.name).write_text(re.sub(r"(width|height) = (\d+)0", r"\1 = \2", recipe.read_text()))
+    recipe = tmp_path / recipe.name
     hdrtv.export(recipe, tmp_path / "out.engine", model=weights if recipe.stem.startswith("paper") else None)
     assert (tmp_path / "out.engine").stat().st_size > 500_000  # It holds the table, at least.
 

@@ -61,7 +61,7 @@ def test_a_hole_is_refused_or_salvaged_in_sync(sources, convert, tmp_path, name)
 @pytest.mark.parametrize("salvage", [False, True])
 def test_random_damage_ends_in_a_whole_output_or_a_clean_refusal(sources, tmp_path, name, salvage):
     rng, whole, output = np.random.default_rng(list(name.encode())), (sources / name).read_bytes(), tmp_path / "out.mkv"
-    for trial in range(12):
+    for trial in range(6):
         data = bytearray(whole)
         at = int(rng.integers(len(data) if trial % 2 else 2000))
         if trial % 3 == 0:

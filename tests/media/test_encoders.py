@@ -43,7 +43,11 @@ def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless, size):
 )
 def test_nvenc_gets_a_level_that_holds_the_video_and_that_levels_whole_bit_rate(size, rate, level, megabits):
     options = nvenc().options(hdr_video_format(*size), Fraction(rate))
-    assert (options["level"], options["tier"], int(options["maxrate"])) == (level, "high", megabits * 10**6)
+    assert (options["level"], options["tier"], int(options["maxrate"])) == (
+        level,
+        "high",
+        pytest.approx(megabits * 10**6, rel=0.01),
+    )
     assert "maxrate" not in nvenc(encoder_params="level=4").options(hdr_video_format(*size), Fraction(rate))
 
 

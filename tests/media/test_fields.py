@@ -39,7 +39,7 @@ def test_wrong_or_missing_flags_are_put_right(convert, tmp_path, name, first, fl
 def test_the_option_overrules_the_pictures(convert, tmp_path):
     source = bar(tmp_path / "in.mkv", "tinterlace=interleave_top,setfield=prog", "-c:v", "ffv1")
     assert steps(convert(source, field_order="BFF")[0]).min() < 0
-    assert convert(source, deinterlace="off")[1].frames == 10
+    assert convert(source, deinterlace="off", codec="ffv1")[1].frames == 10
 
 
 def test_an_edit_of_both_field_orders_runs_forward_throughout(convert, tmp_path):
@@ -88,7 +88,7 @@ def test_hevc_fields_are_paired(convert, tmp_path, order):
     path, _ = convert(source)
     np.testing.assert_allclose(steps(path), 6, atol=1)
     np.testing.assert_allclose(np.diff(frame_times(path)), [0.02] * 19, atol=1e-6)
-    woven = read_frames(convert(source, deinterlace="off")[0])
+    woven = read_frames(convert(source, deinterlace="off", codec="ffv1")[0])
     assert len(woven) == 10 and np.argmin(woven[0][0][:, 300]) == 1
 
 

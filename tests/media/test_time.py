@@ -150,7 +150,7 @@ def test_interlaced_motion_comes_out_even_and_forward(convert, tmp_path, order, 
     path, _ = convert(tmp_path / name, ".mp4")
     np.testing.assert_allclose(np.diff(bar_positions(path))[1:-1], 8, atol=1)
     assert video_stream(path)["avg_frame_rate"] == "50/1"
-    assert convert(tmp_path / name, deinterlace="off")[1].frames == 10
+    assert convert(tmp_path / name, deinterlace="off", codec="ffv1")[1].frames == 10
 
 
 def test_frames_with_no_combing_are_repeated_whole(convert, tmp_path):

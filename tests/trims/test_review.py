@@ -9,6 +9,7 @@ import tomllib
 from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -117,11 +118,10 @@ def test_a_frame_is_the_one_that_is_written_however_it_is_reached(clip, tmp_path
     with served(clip, trims=path) as address:
         assert ask(address, "/api/save", {"trims": trims, "revision": ""})[0] == 200
         shown = {n: ask(address, "/api/frame", {"at": n / 25, "trims": trims})[1] for n in (70, 74, 75, 30, 0)}
-    hdrtv.convert(clip, tmp_path / "out.mkv", trims=path, **QUICK)
-    written = read_frames(tmp_path / "out.mkv")
+    hdrtv.convert(clip, tmp_path / "%d.png", trims=path, duration=3.1)
     for number, body in shown.items():
-        signal = [0.2627, 0.6780, 0.0593] @ np.frombuffer(body, "<u2").reshape(4, -1)[:3] / 65535
-        assert np.abs(64 + 876 * signal - written[number][0].ravel()).max() <= 1
+        written = cv2.imread(str(tmp_path / f"{number + 1}.png"), cv2.IMREAD_UNCHANGED)[..., ::-1]
+        np.testing.assert_array_equal(np.frombuffer(body, "<u2").reshape(4, 144, 256)[:3], written.transpose(2, 0, 1))
 
 
 def test_only_its_own_page_is_served(clip, tmp_path):
