@@ -8,6 +8,7 @@ from hdrtv.compiled.rows import Picture, f32, matrix_rows, neighbours, plane_row
 from hdrtv.frames import FrameFormat, Planes
 
 _ALLOWED = 1.05  # Times the frame's true peak. Rounding stays under this, so flat areas are never touched.
+_SPARE_CODES = 18  # Coding rings at just these edges, so they get up to this much room.
 _BLACK, _P010_SHIFT = 64, 6
 
 
@@ -45,7 +46,9 @@ def _limit(source: Picture, target: Picture, limit: float) -> None:
         _reach(source.matrix, spare[1], spare[2], spare[3, :width])
         row, reach = plane_row(target.planes[0], y), spare[3]
         for x in range(width):
-            row[x] = min(np.int32(row[x]), max(np.int32((f32(limit) - reach[x]) * codes + f32(1)), np.int32(_BLACK)))
+            code = np.int32(row[x])
+            over = max(code - np.int32((f32(limit) - reach[x]) * codes + f32(1)), np.int32(0))
+            row[x] = max(code - over - min(over, np.int32(_SPARE_CODES)), min(code, np.int32(_BLACK)))
 
 
 def planar(planes: Planes, format: FrameFormat) -> Planes:

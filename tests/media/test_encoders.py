@@ -35,7 +35,7 @@ def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless, size):
     ("size", "rate", "level", "megabits"),  # From the tables of ITU-T H.265, annex A.
     [
         ((1920, 1080), 60, "4.1", 50),
-        ((1920, 1080), 120, "5.1", 160),
+        ((1920, 1080), 120, "5", 100),
         ((3840, 2160), 60, "5.1", 160),
         ((3840, 2160), 120, "5.2", 240),
         ((7680, 4320), 50, "6.1", 480),
