@@ -21,6 +21,7 @@ Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
 _TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}|[0-9]{1,2}(\.[0-9]{2}){3}")
 TIME_FORMS = "a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS, with decimals if need be"
+FIELD_CODECS = ("prores", "prores4444", "dnxhr", "ffv1")  # They can hold interlaced frames.
 _BITRATE_FORMS = "from 50k to 800M; a plain number is in Mbit/s"
 _SIZES = {"hd": "1920x1080", "uhd": "3840x2160", "720p": "1280x720", "1080p": "1920x1080", "2160p": "3840x2160"}
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
@@ -188,6 +189,7 @@ class Reading:
     fps: Fraction | None = None
     salvage: bool = False
     keeps_alpha: bool = False  # Otherwise a picture with transparency is laid over black.
+    keeps_fields: bool = False  # Otherwise frames that are only flagged as interlaced can pass for progressive.
     for_measuring: bool = False  # Accept HDR, and take untagged pictures of more than 8 bits as PQ BT.2020.
 
     @property
@@ -321,7 +323,7 @@ class Options(_Overwrite, FileOptions):
 
     @property
     def reading(self) -> Reading:
-        return replace(super().reading, keeps_alpha=self.codec == "prores4444")
+        return replace(super().reading, keeps_alpha=self.codec == "prores4444", keeps_fields=self.codec in FIELD_CODECS)
 
     def uses_gpu(self, engine: str) -> bool:
         """Whether the encoder, or `engine` in place of the option of that name, may use a GPU."""

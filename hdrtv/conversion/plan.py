@@ -23,7 +23,7 @@ from hdrtv.media.write.containers import container_of, suffixes_for
 from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
 from hdrtv.notices import Notice, NoticeKind, Notify
-from hdrtv.options import DEFAULT_CHUNK_SECONDS, FileOptions, Options
+from hdrtv.options import DEFAULT_CHUNK_SECONDS, FIELD_CODECS, FileOptions, Options
 from hdrtv.trims.timeline import Timeline, load_timeline
 
 # The model and the look count by their content, and each chunk has a digest of its own trims.
@@ -129,7 +129,7 @@ def chunk_period(options: Options, info: VideoInfo) -> Fraction:
 
 def _keeps_fields(options: Options, info: VideoInfo) -> bool:
     is_1080 = (info.format.width, info.format.height) == (1920, 1080)
-    return bool(info.interlacing.kept) and CODECS[options.codec].holds_fields and (options.codec != "dnxhr" or is_1080)
+    return bool(info.interlacing.kept) and options.codec in FIELD_CODECS and (options.codec != "dnxhr" or is_1080)
 
 
 def check_fields(options: Options, info: VideoInfo) -> None:

@@ -1,5 +1,7 @@
 """MXF, transport streams, interlace, other sizes and numbered pictures."""
 
+import subprocess
+
 import av
 import cv2
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import hdrtv
 from hdrtv.media.write.containers import CONTAINERS
 from tests.clips import assert_same_video, make_clip
+from tests.conftest import need
 from tests.tools import (
     captions,
     ffmpeg,
@@ -52,6 +55,12 @@ def test_mediainfo_and_check_confirm_every_pair(clip, convert, suffix, codec):
         "PQ",
         "BT.2020",
     )
+    stream = ffprobe(output, "-show_streams")["streams"][0]
+    assert (stream["color_transfer"], stream["color_primaries"]) == ("smpte2084", "bt2020")
+    if suffix == ".mkv":
+        need("mkvinfo")
+        elements = subprocess.run(["mkvinfo", "--ui-language", "en_US", output], capture_output=True, text=True).stdout
+        assert f"Maximum content light: {result.max_cll}" in elements
     assert "1000" in video["MasteringDisplay_Luminance"]
     report = hdrtv.check(output)
     assert suffix == ".mxf" or video["MaxCLL"].split()[0] == str(result.max_cll)
@@ -149,6 +158,12 @@ def test_hevc_takes_no_combed_frames_and_check_finds_them(interlaced, convert, t
         convert(interlaced, ".mxf", codec="prores", deinterlace="off")
     ffmpeg("-i", interlaced, "-vf", "setfield=prog", "-c:v", "libx264", "-qp", "0", tmp_path / "other.mp4")
     assert {each.name: each.status for each in hdrtv.check(tmp_path / "other.mp4").findings}["Scan"] == "fail"
+
+
+def test_progressive_frames_that_are_only_flagged_keep_their_chroma(clip, convert, tmp_path):
+    ffmpeg("-i", clip, "-vf", "setfield=tff", "-c:v", "ffv1", "-c:a", "copy", tmp_path / "flagged.mov")
+    ffmpeg("-i", clip, "-c:v", "ffv1", "-c:a", "copy", tmp_path / "plain.mov")
+    assert_same_video(convert(tmp_path / "flagged.mov", deinterlace="off")[0], convert(tmp_path / "plain.mov")[0])
 
 
 def test_one_frame_for_each_frame_is_every_first_field(interlaced, convert):

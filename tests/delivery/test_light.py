@@ -66,7 +66,7 @@ def test_check_fails_hdr10plus_that_belongs_to_other_pictures(two_shots, convert
     ("ink", "paper", "options"),
     [
         *((ink, paper, {}) for ink, paper in [("white", "blue"), ("yellow", "black"), ("white", "red")]),
-        # On a pure primary, lossy coding brings some overshoot back. docs/benchmarks.md has how much.
+        # Words this small on a pure primary overshoot again after lossy coding. docs/benchmarks.md has larger ones.
         *((ink, "black", {"lossless": False, "preset": "medium"}) for ink in ("yellow", "cyan")),
     ],
 )

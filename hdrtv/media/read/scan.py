@@ -63,14 +63,10 @@ def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction
     order = found.order or next((sample.flagged_order for sample in samples if sample.flagged_order), None)
     if scan is Scan.TELECINE:
         return replace(found, order=order or "tff", is_doubtful=False)
-    is_kept = reading.deinterlace == "off" and not reading.for_measuring
-    combs = bool(sightings) and rate <= _MAX_INTERLACED_RATE
-    return replace(
-        found,
-        kept=order if is_kept and (combs or flagged or declared or reading.field_order) else None,
-        combs=combs,
-        is_flagged=bool(flagged or declared),
-    )
+    combs, is_flagged = bool(sightings) and rate <= _MAX_INTERLACED_RATE, bool(flagged or declared)
+    is_interlaced = combs or (reading.keeps_fields and bool(is_flagged or reading.field_order))
+    is_kept = is_interlaced and reading.deinterlace == "off" and not reading.for_measuring
+    return replace(found, kept=order if is_kept else None, combs=combs, is_flagged=is_flagged)
 
 
 def _sightings(run: list[Sample]) -> list[Sample]:

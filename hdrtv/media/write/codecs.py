@@ -25,17 +25,16 @@ class Codec(NamedTuple):
     chroma_step: tuple[int, int] | None  # None follows the source.
     slow: bool = False  # Whether encoding takes many times as long as decoding.
     min_size: tuple[int, int] = (16, 16)
-    holds_fields: bool = False
     chunk_muxer: str = "mp4"
 
 
 CODECS = {
     "hevc": Codec("libx265", (2, 2), slow=True),
     "av1": Codec("libsvtav1", (2, 2), slow=True, min_size=(64, 64)),
-    "prores": Codec("prores_ks", (2, 1), slow=True, holds_fields=True, chunk_muxer="mov"),
-    "prores4444": Codec("prores_ks", (1, 1), slow=True, holds_fields=True, chunk_muxer="mov"),
-    "dnxhr": Codec("dnxhd", (2, 1), min_size=(256, 120), holds_fields=True, chunk_muxer="mov"),
-    "ffv1": Codec("ffv1", None, holds_fields=True),
+    "prores": Codec("prores_ks", (2, 1), slow=True, chunk_muxer="mov"),
+    "prores4444": Codec("prores_ks", (1, 1), slow=True, chunk_muxer="mov"),
+    "dnxhr": Codec("dnxhd", (2, 1), min_size=(256, 120), chunk_muxer="mov"),
+    "ffv1": Codec("ffv1", None),
 }
 FIELD_ORDERS = {"tff": 4, "bff": 5}  # FFmpeg's numbers.
 
