@@ -66,6 +66,11 @@ def test_an_average_rate_and_even_keyframes_hold_across_chunks(grainy, convert, 
     assert sum(map(len, packets(output, "video")[0])) * 8 / 4.84 == pytest.approx(1e6, rel=within)
 
 
+@pytest.mark.parametrize(("size", "options"), [("32x16", {}), ("16x200", {}), ("64x64", {"encoder_params": "ctu=16"})])
+def test_the_default_cap_allows_small_blocks(tmp_path, convert, size, options):
+    assert convert(make_clip(tmp_path / "in.mp4", seconds=0.2, size=size), **options, **LOSSY)[1].frames == 5
+
+
 def test_hvc1_samples_have_no_parameter_sets(grainy, convert):
     output, _ = convert(grainy, ".mov", duration=0.2, **LOSSY)
     kinds, sample = [], packets(output, "video")[0][0]

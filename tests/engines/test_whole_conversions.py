@@ -91,7 +91,10 @@ def assert_same_picture(output, max_cll, expected):
     found = read_frames(output)
     assert len(found) == FRAMES
     for ours, theirs in zip(found, frames, strict=True):
-        assert max(np.abs(one - other).max() for one, other in zip(ours, theirs, strict=True)) <= 1  # Rounding.
+        luma, *chroma = (np.abs(one - other) for one, other in zip(ours, theirs, strict=True))
+        assert np.max(chroma) <= 1  # Rounding.
+        # Where luma is adjusted, it moves by twice the overshoot, and one code of chroma changes that by two.
+        assert luma.max() <= 5 and (luma > 1).mean() < 0.005
     assert abs(max_cll - result.max_cll) <= 1
 
 

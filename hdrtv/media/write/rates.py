@@ -12,7 +12,7 @@ from hdrtv.media.syntax import hevc
 from hdrtv.options import Options, parse_bitrate
 
 _USUAL_LEVEL = 153  # 5.1, which decoders of UHD have. No ordinary footage comes near its High tier.
-_LEVEL_FOR_HD = 123  # 4.1. NVENC's streams keep the level that it was given.
+_LEVEL_FOR_HD = 123  # 4.1.
 _BUFFER_SECONDS, _FULL_AT_START = 0.6, 0.65
 _ADDED_BITS = 1500  # To a frame by `mux`: captions, HDR10+ and the like.
 # With these the encoder may use tools that a lower level forbids, or the user has chosen the level.
@@ -30,7 +30,9 @@ def highest_rate(options: Options, format: FrameFormat, frame_rate: Fraction) ->
     """The user's, or else that of the highest tier of a usual level."""
     if options.max_bitrate is not None:
         return parse_bitrate(options.max_bitrate)
-    least = _LEVEL_FOR_HD if options.encoder == "nvenc" else _USUAL_LEVEL
+    # From level 5 on, blocks must be at least 32 wide. NVENC's streams keep the level that it was given.
+    has_small_blocks = min(format.width, format.height) < 32 or "ctu" in options.encoder_params
+    least = _LEVEL_FOR_HD if has_small_blocks or options.encoder == "nvenc" else _USUAL_LEVEL
     levels = (each for each in levels_for(format.width, format.height, frame_rate, least) if each.is_high_tier)
     level = next(levels, None)
     return level and max(level.bits_a_second, 2 * (parse_bitrate(options.bitrate or 0) or 0))
