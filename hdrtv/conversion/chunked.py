@@ -120,12 +120,21 @@ class ChunkedVideo:
         converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
         engine = converter.open(info.format, plan.presentation.format, notify, kind=plan.engine_kind)
         encoder = Encoding(plan.options, converter.options.threads, plan.shortest_chunk, plan.presentation.fields)
-        extras = not plan.options.keyframe_seconds, plan.options.hdr10plus
         with (
             self._source_unchanged(),
             in_background(self._scouting(wanted=stop is None), "scout") as check,
             converted(
-                converter, engine, info, plan.timeline, notify, plan.period, first, stop, read_seconds, *extras
+                converter,
+                engine,
+                info,
+                plan.timeline,
+                notify,
+                plan.period,
+                first,
+                stop,
+                read_seconds,
+                at_cuts=not plan.options.keyframe_seconds,
+                with_spread=plan.options.hdr10plus,
             ) as results,
         ):
             try:

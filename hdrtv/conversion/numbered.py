@@ -42,7 +42,7 @@ def convert_to_numbered(
     spare_inputs(old, [*inputs, *options.files])
     for each in old:
         check_destination(each, options.overwrite)
-    if info.stream_count - len(info.foreign_streams) > 1 or info.has_captions:
+    if info.has_more_than_picture:
         notify(Notice(NoticeKind.LEFT_OUT, "numbered pictures have no place for the source's other tracks"))
 
     def name_of(number: int) -> str:

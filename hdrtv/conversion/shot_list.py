@@ -1,7 +1,8 @@
 """A programme's shots, from what was measured of its frames."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
@@ -67,18 +68,19 @@ def list_shots(
     return [describe_shot(info, tally, timeline, is_pq, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
 
 
+def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tuple[Fraction, Fraction]:
+    """When frames [first, stop) start and end, in seconds into the file."""
+    end = seconds_into(info, times[stop]) if stop < len(times) else seconds_into(info, times[-1]) + 1 / info.frame_rate
+    return seconds_into(info, times[first]), end
+
+
 def describe_shot(
     info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, number: int, first: int, stop: int, name: str
 ) -> ListedShot:
     def measured(column: str, how: Any, digits: int) -> Any:
         return round(float(how(tally.columns[column][first:stop])), digits) if tally.columns.get(column) else None
 
-    start = seconds_into(info, tally.times[first])
-    end = (
-        seconds_into(info, tally.times[stop])
-        if stop < len(tally.times)
-        else seconds_into(info, tally.times[-1]) + 1 / info.frame_rate
-    )
+    start, end = span_of(info, tally.times, first, stop)
     return ListedShot(
         number=number,
         start=source_timecode(info, start),

@@ -132,7 +132,7 @@ def stream_y4m(
     if options.hdr10plus or options.bitrate or options.max_bitrate or options.keyframe_seconds:
         raise SettingError("Y4M is not encoded, so it has no HDR10+, bit rate or keyframes")
     check_fields(options, info)
-    if info.stream_count - len(info.foreign_streams) > 1 or info.has_captions:
+    if info.has_more_than_picture:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
     shown, timeline = presentation(options, info, notify), load_timeline(options, info)
     engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from hdrtv.conversion.result import Tally
-from hdrtv.conversion.shot_list import describe_shot, found_cuts
+from hdrtv.conversion.shot_list import describe_shot, found_cuts, span_of
 from hdrtv.converter import Converter
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import FrameBatch
@@ -141,10 +141,6 @@ class Scan:
             "graphics": shot.graphics_share > _LEAST_GRAPHICS,
             "uncertain": (shot.guessed_share or 0) > _LEAST_GUESSED,
         }
-        end = (
-            seconds_into(info, times[stop])
-            if stop < len(times)
-            else seconds_into(info, times[-1]) + 1 / info.frame_rate
-        )
-        span = {"start": as_written(info, seconds_into(info, times[first])), "end": as_written(info, end)}
+        start, end = span_of(info, times, first, stop)
+        span = {"start": as_written(info, start), "end": as_written(info, end)}
         self._shots.append(asdict(shot) | {"span": span, "marks": [mark for mark, holds in reasons.items() if holds]})

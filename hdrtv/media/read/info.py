@@ -66,6 +66,10 @@ class VideoInfo:
         return not (self.sequence or self.pipe)
 
     @property
+    def has_more_than_picture(self) -> bool:
+        return self.stream_count - len(self.foreign_streams) > 1 or self.has_captions
+
+    @property
     def scan(self) -> Scan:
         return self.interlacing.scan
 

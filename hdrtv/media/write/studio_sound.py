@@ -1,5 +1,6 @@
 """Sound as MXF and transport streams hold PCM: 24 bits at 48 kHz, in mono tracks or in the pairs of SMPTE ST 302."""
 
+import math
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
@@ -35,7 +36,7 @@ class StudioSound:
             output.add_stream("pcm_s24le", RATE, layout="mono") for _ in range(self._channels * self._is_mono)
         ] or [output.add_mux_stream("s302m", RATE)]
         self._position = None if end is None else round(origin * RATE)
-        self._end = None if end is None else round(origin * RATE) + -(-(end - origin) * RATE // 1) + 1
+        self._end = None if end is None else round(origin * RATE) + math.ceil((end - origin) * RATE) + 1
         self._kind: object = None
         self._resampler: Any = None
         self._is_first = True
