@@ -54,27 +54,41 @@ def add_pcm_stream(output: OutputContainer, source: Any, sound: Sound | None) ->
     return stream
 
 
-class Unpacker:
-    """Decodes a track for a PCM stream. Where it has fewer channels than that, each keeps its place and its level."""
+class Decoder:
+    """Decodes a track to one sample format, layout and rate, even if its own change part of the way through.
 
-    def __init__(self, target: Any) -> None:
-        self._target, self._context = target, target.codec_context
+    Where it has fewer channels than the layout, each keeps its place and its level.
+    """
+
+    def __init__(self, format: Any, layout: Any, rate: int) -> None:
+        self._wanted = format, layout, rate
         self._kind: object = None
         self._resampler: Any = None
 
-    def packets(self, packet: Any) -> Iterator[Any]:
-        """The PCM of one packet, from its time on."""
-        context, rate = self._context, self._context.sample_rate
-        position = round(packet.pts * fraction(packet.time_base) * rate)
+    def frames(self, packet: Any) -> Iterator[Any]:
         for frame in packet.decode():
             if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._kind:
-                self._kind, self._resampler = kind, av.AudioResampler(context.format, context.layout, rate)
+                self._kind, self._resampler = kind, av.AudioResampler(*self._wanted)
             frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
-            for resampled in self._resampler.resample(frame):
-                resampled.pts, resampled.time_base = None, Fraction(1, rate)
-                for encoded in self._target.encode(resampled):
-                    yield pcm_packet(bytes(encoded), position, resampled.samples, self._target)
-                    position += resampled.samples
+            yield from self._resampler.resample(frame)
+
+
+class Unpacker:
+    """Decodes a track for a PCM stream."""
+
+    def __init__(self, target: Any) -> None:
+        context = target.codec_context
+        self._target, self._rate = target, context.sample_rate
+        self._decoder = Decoder(context.format, context.layout, self._rate)
+
+    def packets(self, packet: Any) -> Iterator[Any]:
+        """The PCM of one packet, from its time on."""
+        position = round(packet.pts * fraction(packet.time_base) * self._rate)
+        for frame in self._decoder.frames(packet):
+            frame.pts, frame.time_base = None, Fraction(1, self._rate)
+            for encoded in self._target.encode(frame):
+                yield pcm_packet(bytes(encoded), position, frame.samples, self._target)
+                position += frame.samples
 
 
 def pcm_packet(data: bytes, position: int, samples: int, target: Any, rate: int | None = None) -> Any:

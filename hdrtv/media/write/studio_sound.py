@@ -11,7 +11,7 @@ import numpy as np
 from av.container import OutputContainer
 
 from hdrtv.media.container import fraction
-from hdrtv.media.write.sound import MAX_JITTER, Sound, pcm_packet
+from hdrtv.media.write.sound import MAX_JITTER, Decoder, Sound, pcm_packet
 
 RATE = 48_000
 MAX_PAIRED_CHANNELS = 8
@@ -30,25 +30,20 @@ class StudioSound:
     def __init__(
         self, output: OutputContainer, stream: Any, sound: Sound | None, origin: Fraction, end: Fraction | None
     ) -> None:
-        self._layout = av.AudioLayout(sound.layout) if sound else stream.codec_context.layout
-        self._channels, self._is_mono = self._layout.nb_channels, output.format.name == "mxf"
+        layout = av.AudioLayout(sound.layout) if sound else stream.codec_context.layout
+        self._channels, self._is_mono = layout.nb_channels, output.format.name == "mxf"
         self.targets: list[Any] = [
             output.add_stream("pcm_s24le", RATE, layout="mono") for _ in range(self._channels * self._is_mono)
         ] or [output.add_mux_stream("s302m", RATE)]
         self._position = None if end is None else round(origin * RATE)
         self._end = None if end is None else round(origin * RATE) + math.ceil((end - origin) * RATE) + 1
-        self._kind: object = None
-        self._resampler: Any = None
+        self._decoder = Decoder("s32", layout, RATE)
         self._is_first = True
 
     def packets(self, packet: Any) -> Iterator[Any]:
-        start, blocks = round(packet.pts * fraction(packet.time_base) * RATE), [np.zeros((0, self._channels), np.int32)]
-        for frame in packet.decode():
-            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._kind:
-                self._kind, self._resampler = kind, av.AudioResampler("s32", self._layout, RATE)
-            frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
-            blocks += [each.to_ndarray().reshape(-1, self._channels) for each in self._resampler.resample(frame)]
-        samples = np.concatenate(blocks)
+        start = round(packet.pts * fraction(packet.time_base) * RATE)
+        blocks = [frame.to_ndarray().reshape(-1, self._channels) for frame in self._decoder.frames(packet)]
+        samples = np.concatenate([np.zeros((0, self._channels), np.int32), *blocks])
         self._position = start if self._position is None else self._position
         if self._is_first or abs(start - self._position) > MAX_JITTER * RATE:
             samples = samples[max(0, self._position - start) :]
