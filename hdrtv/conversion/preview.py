@@ -88,7 +88,7 @@ def _sheet(frames: list["Comparison"]) -> Image.Image:
         rows.append((caption + ("" if guessed is None else f"    {guessed:.0%} is a guess"), list(panels.values())))
     headings = list(panels)
     headings[1] += ", tone-mapped for this screen"
-    return contact_sheet(headings, rows, with_delta_e=guessed is not None)
+    return contact_sheet(headings, rows, ["nits"] if guessed is None else ["nits", "Delta E ITP"])
 
 
 def _side_by_side(names: list[str], frames: list[list["Comparison"]]) -> Image.Image:

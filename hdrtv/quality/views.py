@@ -134,12 +134,12 @@ def jpeg(view: np.ndarray) -> bytes:
 
 
 def contact_sheet(
-    headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]], with_delta_e: bool = False
+    headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]], keys: Sequence[str] = ("nits",)
 ) -> Image.Image:
-    """Rows of views of one size, each under its caption, above the key to false colour."""
+    """Rows of views of one size, each under its caption, above the keys to `nits` and `Delta E ITP`."""
     (height, width, _), line, gap = rows[0][1][0].shape, 26, 8
     pitch = max(width, 300) + gap
-    keys = {"nits": NITS_SCALE} | ({"Delta E ITP": DELTA_E_SCALE} if with_delta_e else {})
+    scales = {"nits": NITS_SCALE, "Delta E ITP": DELTA_E_SCALE}
     size = len(headings) * pitch + gap, len(rows) * (height + line) + (2 + len(keys)) * line
     sheet = Image.new("RGB", size, "#202020")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
@@ -150,10 +150,10 @@ def contact_sheet(
         draw.text((gap, top - line + 6), caption, "#b8b8b8", font)
         for column, view in enumerate(views):
             sheet.paste(Image.fromarray(view), (gap + column * pitch, top))
-    for row, (name, scale) in enumerate(keys.items()):
+    for row, name in enumerate(keys):
         top = sheet.height - (len(keys) - row) * line - gap
         draw.text((gap, top), name, "white", font)
-        for index, (start, colour) in enumerate(scale):
+        for index, (start, colour) in enumerate(scales[name]):
             left = 100 + 80 * index
             draw.rectangle((left, top, left + 18, top + 18), colour, "#808080")
             draw.text((left + 24, top), band_label(start), "white", font)
