@@ -1,4 +1,4 @@
-"""The scores of each model, on clean pictures and after H.264 at CRF 28. python -m benchmarks.picture PAIRS.
+"""The scores of each model, on clean pictures and after H.264. python -m benchmarks.picture PAIRS.
 
 PAIRS holds sdr/FAMILY-NAME.png and hdr/FAMILY-NAME.png. Each family counts equally. Needs FFmpeg with libx264.
 """
@@ -37,23 +37,27 @@ def held_out_pairs(data: Path, folder: Path, each: int = 5) -> None:
     recipe, rng = replace(read_recipe("color-map"), coded=0.0), np.random.default_rng(0)
     props = find_props(data, recipe)
     sources = split(find_sources(data), recipe.held_out)[1]
-    for side in ("sdr", "hdr"):
-        (folder / side).mkdir(parents=True)
     for grader, kinds in SOURCE_KINDS.items():
         for index, source in enumerate(rng.choice([each for each in sources if each.kind in kinds], each)):
             picture = graded(grader, Loaded(source.kind, *source.shot.read()), recipe, props, rng)
-            name, (height, width) = f"{grader}-{index}.png", picture.sdr.shape[:2]
-            Image.fromarray(np.uint8(255 * picture.clean + 0.5)).save(folder / "sdr" / name)
-            planes = tuple(np.moveaxis(np.uint16(65535 * nits_to_pq(picture.nits) + 0.5), -1, 0))
-            write_picture(folder / "hdr" / name, "png", planes, hdr_picture_format(width, height), Fraction(1))
+            name = f"{grader}-{index}.png"
+            write_pair(folder / "sdr" / name, picture.clean, folder / "hdr" / name, picture.nits)
 
 
-def compressed(sdr: Path, folder: Path) -> Path:
+def write_pair(sdr_path: Path, sdr: np.ndarray, hdr_path: Path, nits: np.ndarray) -> None:
+    for path in (sdr_path, hdr_path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.uint8(255 * sdr + 0.5)).save(sdr_path)
+    planes = tuple(np.moveaxis(np.uint16(65535 * nits_to_pq(nits) + 0.5), -1, 0))
+    write_picture(hdr_path, "png", planes, hdr_picture_format(*sdr.shape[1::-1]), Fraction(1))
+
+
+def compressed(sdr: Path, folder: Path, crf: int) -> Path:
     folder.mkdir()
     clip, exact = folder.with_name("clip.mp4"), "flags=accurate_rnd+full_chroma_int"
     for path in sorted(sdr.glob("*.png")):
         to_video = ["-vf", f"scale=out_color_matrix=bt709:{exact},format=yuv420p", *BT709]
-        subprocess.run([*FFMPEG, "-i", path, *to_video, "-c:v", "libx264", "-crf", "28", clip], check=True)
+        subprocess.run([*FFMPEG, "-i", path, *to_video, "-c:v", "libx264", "-crf", str(crf), clip], check=True)
         to_picture = (
             f"scale=in_color_matrix=bt709:{exact}+bilinear,format=rgb24,setparams=color_trc=2:color_primaries=2"
         )
@@ -97,7 +101,7 @@ def main() -> None:
     parser.add_argument("pairs", type=Path)
     parser.add_argument("--held-out", action="store_true", help="PAIRS is training data; grade its held-out scenes")
     parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--clean-only", action="store_true")
+    parser.add_argument("--crf", nargs="*", type=int, default=[20, 28], help="with no value, only clean pictures")
     parser.add_argument("--families", action="store_true", help="also print each family's scores")
     parser.add_argument("--worst", type=Path, metavar="PNG", help="draw the last model's ten worst clean pictures")
     given = parser.parse_args()
@@ -105,9 +109,8 @@ def main() -> None:
         folder, pairs = Path(name), given.pairs
         if given.held_out:
             held_out_pairs(given.pairs, pairs := folder / "pairs")
-        inputs = {"clean": pairs / "sdr"} | (
-            {} if given.clean_only else {"CRF 28": compressed(pairs / "sdr", folder / "sdr")}
-        )
+        inputs = {"clean": pairs / "sdr"}
+        inputs |= {f"CRF {crf}": compressed(pairs / "sdr", folder / str(crf), crf) for crf in given.crf}
         print(f"{'':24}{'Delta E':>10}{'highlights':>11}{'PSNR':>10}")
         for condition, sdr in inputs.items():
             for model in given.models:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from hdrtv.models.catalog import load_model
-from hdrtv.training.full_size import ntire_scores
+from hdrtv.training.paper import ntire_scores
 from hdrtv.training.sources import find_sources
 
 

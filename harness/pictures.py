@@ -40,7 +40,7 @@ def to_pq(rgb, model="kunet-fast", share=None, primaries=Primaries.BT709, bits=1
     batch = rgb_batch(rgb, primaries, bits)
     baked = baked_for(model, batch.format.color, **levels)
     task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]))
-    with closing(open_engine("torch" if task.model.network else "cpu", "cpu", False, task, print)) as engine:
+    with closing(open_engine("cpu", "cpu", False, task, print)) as engine:
         [(maps, *_)] = (analyser or Analyser(task.model))(batch, [baked], engine.find_graphics)
         if maps and share is not None:
             maps = maps._replace(offset=np.full_like(maps.offset, share), allowed=0 * maps.allowed)

@@ -119,7 +119,7 @@ class Converter:
     ) -> Engine:
         """Give an engine for these formats, reusing the last if it fits. `kind` replaces the option `engine`."""
         options, kind = self.options, kind or self.options.engine
-        if kind == "auto" and options.device is None and stills and self.model.network is None:
+        if kind == "auto" and options.device is None and stills and self.model.is_all_stored:
             kind = "cpu"  # It finishes a picture long before a GPU engine could be built for its size.
         task = Task(self.model, replace(source, width=output.width, height=output.height), output, options.threads)
         last = self._engines.get(stills)

@@ -88,7 +88,9 @@ class LutOptions(Table):
 
 
 class _Picture(Table):
-    model: Name = key("kunet-fast", "kunet-fast, kunet, direct, bt2446a, or a weights file.")
+    model: Name = key(
+        "kunet-fast", "kunet-fast, kunet (slow; mends compressed sources), direct, bt2446a, or a weights file."
+    )
     look: Name | None = key(None, _LOOK_HELP, metavar="LOOK")
     peak: float = key(1000.0, "The mastering display's peak, in nits.", within=(100, 10_000))
     white: float = key(203.0, "The level of graphics and of a white frame, in nits.", within=(10, 10_000))

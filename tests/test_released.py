@@ -20,7 +20,7 @@ from hdrtv.options import Options, Reading
 from hdrtv.training.pack import read_pack
 from hdrtv.training.recipe import read_recipe
 from hdrtv.trims.timeline import Timeline
-from tests.conftest import RELEASED
+from tests.conftest import RELEASED, ROOM_HDR, ROOM_SDR
 from tests.tools import read_frames
 
 
@@ -41,6 +41,7 @@ def assert_same_frames(found, expected):
     [
         ("default", {"model": RELEASED / "kunet-fast.npz"}),
         ("weights", {"model": RELEASED / "weights.npz"}),
+        ("kunet", {"model": RELEASED / "kunet.npz"}),
         ("look", {"model": RELEASED / "kunet-fast.npz", "look": RELEASED / "room.look"}),
     ],
 )
@@ -93,6 +94,17 @@ def test_a_training_recipe_its_pack_and_a_stopped_run_go_on(old):
     )
     assert resumed.fast.network_onnx == read_checkpoint(BUNDLED["kunet-fast"]).fast.network_onnx
     assert read_checkpoint(old / "weights.npz").training["steps"] == recipe.steps
+
+
+def test_a_stopped_run_of_kunet_keeps_its_network_and_its_recipe(old):
+    before = read_checkpoint(old / "stopped-kunet.npz")
+    for step in (2, 3):  # Its recipe left the batch size and much else to the bundled one, which has changed since.
+        resumed = hdrtv.train(
+            ROOM_HDR, old / "stopped-kunet.npz", sdr=ROOM_SDR, recipe=old / "kunet.toml", minutes=1e-9
+        )
+        assert (resumed.training["steps"], resumed.training["recipe"]["batch_size"]) == (step, 4)
+    for name, tensor in before.network.tensors.items():
+        np.testing.assert_allclose(resumed.network.tensors[name], tensor, atol=0.01)
 
 
 def test_a_chunk_loads_with_its_damage_and_its_settings_keep_their_meaning(tmp_path):

@@ -204,6 +204,6 @@ class Measurements:
     def _shot(self, number: int, caption: str) -> Shot:
         info = self._sources[bisect_right(self._sources, number, key=lambda each: each[0]) - 1][1]
         start = max(Fraction(0), self._tally.times[number] * info.time_base - info.start_seconds)
-        kind = None if self._converter.model.network else "cpu"  # A few pictures are not worth building a GPU engine.
+        kind = "cpu" if self._converter.model.is_all_stored else None  # A few pictures are not worth a GPU engine.
         panels = compare(self._converter, info, self._timeline, start, ignore, kind).views
         return Shot(self._series.labels[number], caption, {name: views.jpeg(view) for name, view in panels.items()})

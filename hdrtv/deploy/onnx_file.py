@@ -8,7 +8,7 @@ from hdrtv.deploy.analysis_graph import Analysis, Fields, Thumbnail
 from hdrtv.engines.base import Task
 from hdrtv.engines.graphs import build_graphs, constant_inputs
 from hdrtv.engines.onnx import export_graph
-from hdrtv.engines.tiling import padded
+from hdrtv.engines.tiling import sight_of
 from hdrtv.models.freeze import to_onnx
 from hdrtv.models.table import Baked
 
@@ -19,7 +19,7 @@ def whole_graph(task: Task, baked: Baked, plain: Baked, half: bool) -> bytes:
     `plain` is the table for colour bars.
     """
     model, source = task.model, task.source
-    graphs = build_graphs(task, half, (padded(source.height), padded(source.width)))
+    graphs = build_graphs(task, half, sight_of(model).padded(source.height, source.width))
     finder, exported = graphs.pop("graphics", None), {}
     frame = dict(zip(("frame", "to_rgb"), graphs["apply"].example(), strict=False))
     if model.small_network and (size := model.thumbnail_size):

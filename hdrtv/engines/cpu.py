@@ -1,4 +1,4 @@
-"""The CPU engine: ONNX Runtime finds graphics, and compiled kernels do all the work at full size."""
+"""The CPU engine: ONNX Runtime runs the stored networks, and compiled kernels do all the rest."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +10,8 @@ from hdrtv.analysis.maps import Maps, layout_of
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.rows import to_read, to_write
 from hdrtv.engines.base import Engine, Task
-from hdrtv.engines.kernels import NO_LIFT, Lift, convert_rows
+from hdrtv.engines.kernels import NO_LIFT, NO_REPAIR, Lift, Repair, convert_rows
+from hdrtv.engines.restoring import Restoring
 from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.models.highlights import CELL, SKETCH_STEP
 from hdrtv.models.table import Baked
@@ -32,6 +33,9 @@ class CpuEngine(Engine):
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
         pixels = min(self._threads, 8) * PIXELS_PER_THREAD
         self.batch_size = max(1, min(MAX_BATCH_FRAMES, pixels // (output.width * output.height)))
+        model = task.model
+        self.restoring = Restoring(model.name, model.network, output, self._threads) if model.network else None
+        self.batch_size = 1 if self.restoring else self.batch_size
 
     def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
         """The network runs only over the highlights, and as far around them as it sees."""
@@ -55,6 +59,12 @@ class CpuEngine(Engine):
             Lift(tuple(each), self._layout.cell, np.float32(baked.lacks_onset)) if each and self._layout else NO_LIFT
             for each, baked in zip(maps, tables, strict=True)
         ]
+        repairs = [
+            Repair(self.restoring.corrections(frame.planes, batch.format), np.float32(baked.grade.strength))
+            if self.restoring and baked.grade.strength
+            else NO_REPAIR
+            for frame, baked in zip(batch.frames, tables, strict=True)
+        ]
         stripes = -(-self._threads // len(converted))
         rows = max(MIN_STRIPE_ROWS, 2 * -(-height // (2 * stripes)))
         jobs = [
@@ -63,6 +73,7 @@ class CpuEngine(Engine):
                 to_read(frame.planes, batch.format),
                 tables[index].table,
                 np.float32(tables[index].ceiling),
+                repairs[index],
                 lifts[index],
                 to_write(converted[index].planes, output),
                 start,
@@ -76,6 +87,14 @@ class CpuEngine(Engine):
             job.result()
         peaks, sums = pq_to_nits(light[:, 0].max(1).astype(float)), light[:, 1].sum(1, dtype=float)
         return FrameBatch(output, converted, batch.time_base), list(map(FrameLight, peaks.tolist(), sums.tolist()))
+
+    def slow_frame_seconds(self) -> float | None:
+        return self.restoring.frame_seconds() if self.restoring else None
+
+    def interrupt(self) -> None:
+        if self.restoring:
+            self.interrupted = True
+            self.restoring.interrupt()
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

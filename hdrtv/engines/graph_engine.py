@@ -14,19 +14,19 @@ from hdrtv.analysis.maps import Maps
 from hdrtv.engines.base import Task
 from hdrtv.engines.graphs import Graph, build_graphs, constant_inputs
 from hdrtv.engines.planes import frame_bytes, planes_in
-from hdrtv.engines.tiling import plan_tiles
+from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, TIMED_TILE_SIDE, plan_tiles, sight_of
 from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
+from hdrtv.models.catalog import StoredRestorer
 from hdrtv.models.table import Baked
 
 MAX_BATCH_FRAMES = 8
 HOST_BYTES_PER_BATCH = 320 << 20
 MAX_TILE_PIXELS = 3840 * 2160  # 128 channels of this stay under TensorRT's limit of 2^31 elements.
-MAX_CPU_TILE_PIXELS = 1_200_000  # More would save little, and take gigabytes from everything else on the machine.
 NETWORK_TENSORS = 10  # At its fullest, KUNet holds less than this many tensors of its width at full size.
+FILTER_BYTES_PER_PIXEL = 320  # What the guided filters of `kunet` need when nothing is fused.
 COLOR_BYTES_PER_PIXEL = 160  # What the colour stages need when nothing is fused.
-TIMED_TILE_SIDE = 160
 
 Runner = Callable[..., Sequence[Tensor]]
 
@@ -66,14 +66,22 @@ class GraphEngine:
             self.batch_size = max(1, min(MAX_BATCH_FRAMES, min(spare // 4, HOST_BYTES_PER_BATCH) // per_frame))
             if model.network is not None:
                 self.batch_size = min(self.batch_size, 1 if runtime.device.type == "cpu" else 4)
-            self.tiles = plan_tiles(source.height, source.width, max_tile_pixels or self._tile_budget(spare))
+            self.tiles = plan_tiles(
+                source.height, source.width, max_tile_pixels or self._tile_budget(spare), sight_of(model)
+            )
             self._graphs = build_graphs(task, runtime.half, self.tiles.tile_size)
             self._runners = {name: runtime.load(graph) for name, graph in self._graphs.items()}
 
     def _tile_budget(self, spare_bytes: int) -> int:
         if self._model.network is None:
             return self._source.width * self._source.height * 4
-        per_pixel = NETWORK_TENSORS * self._model.network.kunet.width * (2 if self._runtime.half else 4)
+        network = self._model.network
+        if isinstance(network, StoredRestorer):
+            per_pixel = (
+                FILTER_BYTES_PER_PIXEL + NETWORK_TENSORS * network.width
+            )  # Its features have a quarter of the pixels.
+        else:
+            per_pixel = NETWORK_TENSORS * network.kunet.width * (2 if self._runtime.half else 4)
         limit = MAX_CPU_TILE_PIXELS if self._runtime.device.type == "cpu" else MAX_TILE_PIXELS
         # A power of two, so that small changes in free memory do not change the tiles and force a new build.
         return min(limit, 1 << (max(1, spare_bytes // per_pixel).bit_length() - 1))

@@ -12,6 +12,7 @@ inputs, so one graph serves any tags, look, peak and strength.
 """
 
 import copy
+import hashlib
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -47,8 +48,9 @@ from hdrtv.engines.planes import (
     mix,
 )
 from hdrtv.engines.stored_graph import StoredGraph
-from hdrtv.engines.tiling import padded
+from hdrtv.engines.tiling import sight_of
 from hdrtv.frames import FrameFormat
+from hdrtv.models.catalog import StoredRestorer
 from hdrtv.models.highlights import HIGHLIGHT_START, SKETCH_CHANNELS, level_of, onset
 from hdrtv.models.table import TABLE_SIDE, WHITE_NODE, Baked
 
@@ -88,32 +90,53 @@ def constant_inputs(color: ColorSpec, bits: int, baked: Baked) -> dict[str, np.n
     return {name: np.ascontiguousarray(value, np.float32) for name, value in constants.items()}
 
 
-def build_graphs(task: Task, half: bool, tile_size: tuple[int, int]) -> dict[str, Graph]:
+def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...]) -> dict[str, Graph]:
     """The task's graphs, by name. `half` runs the full-size network's convolutions in FP16."""
     model, source, output = task.model, task.source, task.output
     frame = {"frame": (frame_bytes(source),), "to_rgb": (3, 4)}
     mapped = frame | {"table": (TABLE_SIDE**3, 6), "levels": (5,)}
-    picture, layout = (padded(source.height), padded(source.width)), layout_of(model, source)
+    picture, layout = sight_of(model).padded(source.height, source.width), layout_of(model, source)
     graphs: list[tuple[str, nn.Module, dict[str, Any], tuple[str, ...]]] = []
     if model.small_network and not model.thumbnail_size:
         finder = StoredGraph(model.small_network.weights.network_onnx)
         graphs.append(("graphics", finder, {"sketch": (1, SKETCH_CHANNELS, *sketch_size(source).padded)}, ("logits",)))
     mapped |= layout.shapes._asdict() if layout else {}
+    stored = isinstance(model.network, StoredRestorer)
+    relights = model.network is not None and model.lifts and not stored  # As the `kunet` of format 2 does.
     if model.network is not None:
+        network = _Restorer(model.network, half) if stored else _Network(model.network, half)
         graphs += [
-            ("read", _Read(source), frame | ({} if layout else {"to_bt709": (3, 3)}), ("sdr",)),
-            ("network", _Network(model.network, half), {"sdr": (1, 3, *tile_size)}, ("made", "checksum")),
+            ("read", _Read(source, picture), frame | ({} if layout else {"to_bt709": (3, 3)}), ("sdr",)),
+            ("network", network, {"sdr": (1, 3, *tile_size)}, ("made", "checksum")),
         ]
         mapped |= {} if layout else {"to_display": (3, 3), "from_display": (3, 3)}
-        mapped |= {"made": (1, 4 if layout else 3, *picture)}
-    last = _Finish(source, output) if model.sets_own_levels else _Apply(source, output, layout)
+        mapped |= {"made": (1, 3 + relights, *picture)}
+    last = _Finish(source, output) if model.sets_own_levels else _Apply(source, output, layout, relights)
     graphs.append(("apply", last, mapped, ("converted", "light")))
-    network = model.network and (model.network.kunet.parts, getattr(model.network, "task", None), half)
-    settings = repr((replace(source, color=ColorSpec()), output, network))
+    wiring = model.network and (
+        hashlib.sha256(model.network.graph).digest()
+        if stored
+        else (model.network.kunet.parts, getattr(model.network, "task", None)),
+        half,
+    )
+    settings = repr((replace(source, color=ColorSpec()), output, wiring))
     return {
         name: Graph(name, module.eval().requires_grad_(False), inputs, outputs, settings)
         for name, module, inputs, outputs in graphs
     }
+
+
+class _Restorer(nn.Module):
+    """The stored network of `kunet`, with a checksum as `_Network` has."""
+
+    def __init__(self, restorer: StoredRestorer, half: bool) -> None:
+        super().__init__()
+        self.network = StoredGraph(restorer.graph, half)
+
+    def forward(self, sdr: Tensor) -> tuple[Tensor, Tensor]:
+        sums: list[Tensor] = []
+        made = self.network(sdr, sums)
+        return made, torch.stack([*sums, made.sum()])
 
 
 class _Network(nn.Module):
@@ -179,9 +202,9 @@ def _look_up(table: Tensor, rgb: Channels) -> Tensor:
 class _Apply(nn.Module):
     """The colour table and the highlight lift, for a whole frame. `made` holds the corrections of `kunet`."""
 
-    def __init__(self, source: FrameFormat, output: FrameFormat, layout: Layout | None) -> None:
+    def __init__(self, source: FrameFormat, output: FrameFormat, layout: Layout | None, relights: bool) -> None:
         super().__init__()
-        self.height, self.width = source.height, source.width
+        self.height, self.width, self.relights = source.height, source.width, relights
         self.read, self.write = ReadPlanes(source), WritePlanes(output)
         if layout:
             self.enlarge = enlarging(layout.shapes.offset, layout.cell, (source.height, source.width))
@@ -200,7 +223,7 @@ class _Apply(nn.Module):
             kept = made[0, :, : self.height, : self.width]
             corrections = torch.where(kept.isnan(), 0.0, kept)
             rgb = [limited(channel + strength * corrections[index], ceiling) for index, channel in enumerate(rgb)]
-            offset = offset + corrections[3]
+            offset = offset + corrections[3] if self.relights else offset
         level = level_of(brightest(rgb)).clamp(min=0)
         allowed = torch.minimum(maps.allowed, level)  # So that nothing below a highlight moves, or ends up there.
         shift = torch.minimum(torch.maximum(maps.target - maps.pull * level, -allowed), allowed)
@@ -220,9 +243,9 @@ def enlarging(cells: tuple[int, int], cell: tuple[float, float], size: tuple[int
 class _Read(nn.Module):
     """A frame as R'G'B', padded by repeating its edges. The paper's own networks get it in BT.709."""
 
-    def __init__(self, source: FrameFormat) -> None:
+    def __init__(self, source: FrameFormat, size: tuple[int, ...]) -> None:
         super().__init__()
-        rows, columns = (np.arange(padded(count)).clip(0, count - 1) for count in (source.height, source.width))
+        rows, columns = np.arange(size[0]).clip(0, source.height - 1), np.arange(size[1]).clip(0, source.width - 1)
         self.read = ReadPlanes(source, rows, columns)
 
     def forward(self, frame: Tensor, to_rgb: Tensor, to_bt709: Tensor | None = None) -> Tensor:

@@ -33,11 +33,25 @@ class Lift(NamedTuple):
     onset_share: np.float32  # 1 if the table lacks the onset, and otherwise 0.
 
 
+class Repair(NamedTuple):
+    """What the restorer of `kunet` adds to a frame's R'G'B', as (3, H, W) or larger, and the share of it to take."""
+
+    corrections: np.ndarray
+    strength: np.float32
+
+
+NO_REPAIR = Repair(np.zeros((3, 1, 1), f32), ZERO)
 NO_LIFT = Lift((np.zeros((1, 1), f32),) * 5, (0.0, 0.0), ZERO)
 
 # Pixels go through the table in blocks that fit the first-level cache. The size is a constant so that the compiler
 # can see that the parts of one scratch array do not overlap.
 BLOCK = 256
+
+
+@lean_step
+def _correct(values: np.ndarray, corrections: np.ndarray, strength: Any, ceiling: Any) -> None:
+    for x in range(len(values)):
+        values[x] = min(max(values[x] + strength * corrections[x], ZERO), ceiling)
 
 
 @lean_step
@@ -188,6 +202,7 @@ def convert_rows(
     source: Picture,
     table: np.ndarray,
     ceiling: float,
+    repair: Repair,
     lifting: Lift,
     output: Picture,
     start: int,
@@ -214,7 +229,7 @@ def convert_rows(
         wide=np.empty((blocks, 2, 5 * BLOCK), f32),
         held=np.full((blocks, 2), -1),
     )
-    _convert_rows(source, table.reshape(2, -1), ceiling, lifting, output, start, stop, light, scratch)
+    _convert_rows(source, table.reshape(2, -1), ceiling, repair, lifting, output, start, stop, light, scratch)
 
 
 @lean_step
@@ -222,6 +237,7 @@ def _convert_rows(
     source: Picture,
     table: np.ndarray,
     ceiling: float,
+    repair: Repair,
     lifting: Lift,
     output: Picture,
     start: int,
@@ -236,6 +252,8 @@ def _convert_rows(
     for y in range(lead_in, stop):
         row = recent[y % 3]
         read_row(source, y, row, ceiling)
+        for channel in range(3 if repair.strength else 0):
+            _correct(row[channel, :width], repair.corrections[channel, y], repair.strength, ceiling)
         upper, lower, down = neighbours((y + 0.5) / max(lifting.cell[0], 1e-3) - 0.5, map_rows)
         for block in range(len(held)):
             first, end = block * BLOCK, min((block + 1) * BLOCK, width)

@@ -16,7 +16,7 @@ def export_graph(graph: Graph) -> bytes:
     """Exporting runs a graph once. The network is traced on a tiny tile, and gets its size from whoever loads it."""
     if graph.name == "network":
         sides = {name: {2: "height", 3: "width"} for name in ("sdr", "made")}
-        return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 8, 8)}, graph.outputs, sides)
+        return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 32, 32)}, graph.outputs, sides)
     return to_onnx(graph.module, dict(zip(graph.inputs, graph.example(), strict=True)), graph.outputs, {})
 
 

@@ -27,7 +27,7 @@ def open_engine(name: str, device: str | None, half: bool, task: Task, notify: N
 
 
 def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
-    if task.model.network is None:
+    if task.model.is_all_stored:
         from hdrtv.engines.cpu import CpuEngine
 
         return CpuEngine(task)

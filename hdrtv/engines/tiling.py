@@ -4,10 +4,31 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-SIZE_STEP = 4  # KUNet halves a picture twice, so sizes and tile origins are multiples of this.
-HALO = 148  # An output pixel sees 146 pixels each way. With this overlap, tiles give what the whole picture gives.
-MIN_TILE_SIDE = 2 * HALO + 64
-MIN_TILE_PIXELS = MIN_TILE_SIDE**2
+from hdrtv.models.catalog import Model, StoredRestorer
+
+MAX_CPU_TILE_PIXELS = 1_300_000  # More would save little, and take gigabytes from everything else on the machine.
+TIMED_TILE_SIDE = 256  # A tile of this side tells how long a frame will take on a CPU.
+
+
+class Sight(NamedTuple):
+    """What a network needs of its tiles."""
+
+    step: int  # Sizes and origins are multiples of this, since the network halves a picture several times.
+    halo: int  # No less than an output pixel sees each way, so that tiles give what the whole picture gives.
+
+    @property
+    def least_side(self) -> int:
+        return 2 * self.halo + 64
+
+    def padded(self, *lengths: int) -> tuple[int, ...]:
+        return tuple(-(-length // self.step) * self.step for length in lengths)
+
+
+PAPER_SIGHT, RESTORER_SIGHT = Sight(4, 148), Sight(16, 192)
+
+
+def sight_of(model: Model) -> Sight:
+    return RESTORER_SIGHT if isinstance(model.network, StoredRestorer) else PAPER_SIGHT
 
 
 class Span(NamedTuple):
@@ -31,36 +52,34 @@ class TilePlan:
         return len(self.tiles) * self.tile_size[0] * self.tile_size[1]
 
 
-def padded(length: int) -> int:
-    return -(-length // SIZE_STEP) * SIZE_STEP
-
-
-def plan_tiles(height: int, width: int, max_pixels: int) -> TilePlan:
+def plan_tiles(height: int, width: int, max_pixels: int, sight: Sight) -> TilePlan:
     """The cheapest tiling of the padded picture whose tiles have at most `max_pixels`, or are the smallest possible."""
-    height, width = padded(height), padded(width)
+    height, width = sight.padded(height, width)
     sizes = [
         (tall, wide, rows, columns)
-        for (rows, tall), (columns, wide) in product(_divisions(height), _divisions(width))
-        if tall * wide <= max(max_pixels, MIN_TILE_PIXELS)
+        for (rows, tall), (columns, wide) in product(_divisions(height, sight), _divisions(width, sight))
+        if tall * wide <= max(max_pixels, sight.least_side**2)
     ]
     tall, wide, rows, columns = min(sizes, key=lambda size: size[0] * size[1] * size[2] * size[3])
-    return TilePlan((tall, wide), tuple(product(_spans(height, tall, rows), _spans(width, wide, columns))))
+    return TilePlan(
+        (tall, wide), tuple(product(_spans(height, tall, rows, sight.halo), _spans(width, wide, columns, sight.halo)))
+    )
 
 
-def _divisions(length: int) -> list[tuple[int, int]]:
+def _divisions(length: int, sight: Sight) -> list[tuple[int, int]]:
     """Each sensible number of tiles along an axis, with the side that they then need."""
     divisions = [(1, length)]
-    while divisions[-1][1] > MIN_TILE_SIDE:
+    while divisions[-1][1] > sight.least_side:
         count = len(divisions) + 1
-        divisions.append((count, 2 * HALO + padded(-(-(length - 2 * HALO) // count))))
+        divisions.append((count, 2 * sight.halo + sight.padded(-(-(length - 2 * sight.halo) // count))[0]))
     return divisions
 
 
-def _spans(length: int, side: int, count: int) -> list[Span]:
+def _spans(length: int, side: int, count: int, halo: int) -> list[Span]:
     spans, covered = [], 0
     for index in range(count):
-        start = min(index * (side - 2 * HALO), length - side)
-        stop = length if start + side == length else start + side - HALO
+        start = min(index * (side - 2 * halo), length - side)
+        stop = length if start + side == length else start + side - halo
         if stop > covered:
             spans.append(Span(slice(start, start + side), slice(covered, stop), slice(covered - start, stop - start)))
         covered = stop

@@ -9,16 +9,22 @@ import av
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.media.pixels import planes_of
 
-_ENCODERS = {"h264": "libx264", "mpeg2video": "mpeg2video"}
+_ENCODERS = {"h264": "libx264", "hevc": "libx265", "mpeg2video": "mpeg2video"}
 
 
-def recoded(frames: Sequence[Planes], format: FrameFormat, codec: str, level: int) -> list[Planes]:
-    """8-bit 4:2:0 frames, once coded. `level` is the CRF for `h264`, and the quantiser for `mpeg2video`."""
+def recoded(
+    frames: Sequence[Planes], format: FrameFormat, codec: str, level: int, preset: str = "faster"
+) -> list[Planes]:
+    """8-bit 4:2:0 frames, once coded. `level` is the CRF, or for `mpeg2video` the quantiser, which has no presets."""
     encoder: Any = av.CodecContext.create(_ENCODERS[codec], "w")
     encoder.width, encoder.height, encoder.pix_fmt = format.width, format.height, "yuv420p"
     encoder.time_base, encoder.framerate, encoder.thread_count = Fraction(1, 25), 25, 1
-    quantiser = {"qmin": str(level), "qmax": str(level)}
-    encoder.options = {"crf": str(level), "preset": "faster"} if codec == "h264" else quantiser
+    rate = {"crf": str(level), "preset": preset}
+    encoder.options = {
+        "h264": rate,
+        "hevc": rate | {"x265-params": "log-level=none:pools=none:frame-threads=1:info=0"},
+        "mpeg2video": {"qmin": str(level), "qmax": str(level), "bf": "2"},
+    }[codec]
     packets = []
     for number, planes in enumerate(frames):
         picture = av.VideoFrame(format.width, format.height, "yuv420p")

@@ -18,7 +18,7 @@ from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
 from hdrtv.models import itu
-from hdrtv.models.checkpoint import Checkpoint, FastWeights, read_checkpoint
+from hdrtv.models.checkpoint import Checkpoint, FastWeights, NetworkWeights, read_checkpoint
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS, SKETCH_CHANNELS, SKETCH_STEP
 from hdrtv.models.look import Look, read_look
 from hdrtv.models.look_names import BUNDLED_LOOKS, look_path
@@ -40,12 +40,21 @@ class SmallNetwork:
         return self.session.run(None, {self.session.get_inputs()[0].name: picture[None]})[0][0]
 
 
+@dataclass(frozen=True)
+class StoredRestorer:
+    """The network of `kunet`, as the graph that is stored with its weights. The cpu engine runs it as it is."""
+
+    graph: bytes
+    width: int
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """`color_map` takes R'G'B' (N, 3) in 0..1 to linear BT.2020 in nits, with no lift and with all of its headroom.
 
-    `network` is one of `hdrtv.models.networks`, and runs at full size. In a model that `lifts` highlights it corrects
-    the colour map's input. In any other it makes the whole picture, and the colour map is the direct mapping.
+    `network` reads the whole frame, and is a `StoredRestorer` or one of `hdrtv.models.networks`. In a model that
+    `lifts` highlights it corrects the colour map's input. In any other it makes the whole picture, and the colour map
+    is the direct mapping.
     """
 
     name: str
@@ -60,6 +69,11 @@ class Model:
     @property
     def sets_own_levels(self) -> bool:
         return self.network is not None and not self.lifts
+
+    @property
+    def is_all_stored(self) -> bool:
+        """Whether each of its networks has a stored graph, which the cpu engine runs quickly and with no PyTorch."""
+        return self.network is None or isinstance(self.network, StoredRestorer)
 
     @property
     def has_graphics_curve(self) -> bool:
@@ -150,18 +164,29 @@ def network_model(name: str, network: Any) -> Model:
 
 
 def trained_model(name: str, checkpoint: Checkpoint) -> Model:
-    network = None
-    if checkpoint.network:
-        _require_torch(name)
-        from hdrtv.models.networks import thaw_network
-
-        try:
-            network = thaw_network(checkpoint.network)
-        except (RuntimeError, TypeError) as error:
-            raise InputError(f"{name} holds a network that does not run") from error
+    network = checkpoint.network and _network(name, checkpoint.network)
     if checkpoint.fast is None:
         return network_model(name, network)
     return replace(_fast_model(name, checkpoint.fast), network=network)
+
+
+def _network(name: str, weights: NetworkWeights) -> Any:
+    from hdrtv.models.runtime import cpu_session
+
+    if not (graph := weights.graph):
+        _require_torch(name)
+    try:
+        if not graph:
+            from hdrtv.models.freeze import restorer_graph
+            from hdrtv.models.networks import thaw_network
+
+            if not weights.is_guided:
+                return thaw_network(weights)
+            graph = restorer_graph(thaw_network(weights))
+        cpu_session(graph).run(["corrections"], {"sdr": np.zeros((1, 3, 16, 16), np.float32)})
+    except Exception as error:  # ONNX Runtime's errors have no narrower base.
+        raise InputError(f"{name} holds a network that does not run") from error
+    return StoredRestorer(graph, weights.width)
 
 
 def _require_torch(name: str) -> None:

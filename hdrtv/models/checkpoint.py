@@ -9,7 +9,7 @@ import numpy as np
 from hdrtv.files.archive import reading_archive, to_member, write_archive
 
 FORMAT = "hdrtv-weights"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_THUMBNAIL_SIDE = 512
 MAX_WIDTH = 256
@@ -44,12 +44,18 @@ class FastWeights:
 
 @dataclass(frozen=True)
 class NetworkWeights:
-    """A KUNet that runs at full size, without its training branches."""
+    """A KUNet that reads the whole frame, without its training branches. Only a `Restorer` has an ONNX graph."""
 
     task: str
     width: int
     parts: Parts
     tensors: dict[str, np.ndarray]
+    graph: bytes = b""
+
+    @property
+    def is_guided(self) -> bool:
+        """Whether it is a `Restorer`. Before format 4, `kunet` had the paper's network."""
+        return "surroundings.weight" in self.tensors
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,10 @@ class Checkpoint:
     fast: FastWeights | None
     network: NetworkWeights | None
     training: dict[str, Any]  # The recipe and the held-out scores, for the record.
+
+    @property
+    def has_paper_restorer(self) -> bool:
+        return bool(self.fast and self.network and not self.network.is_guided)
 
     def write(self, file: BinaryIO) -> None:
         fast, network = self.fast, self.network
@@ -74,6 +84,7 @@ class Checkpoint:
         if network:
             description |= {"network_width": network.width, "parts": asdict(network.parts)}
             arrays |= {f"network/{name}": value for name, value in network.tensors.items()}
+            arrays |= {"restorer_onnx": to_member(network.graph)} if network.graph else {}
         write_archive(file, FORMAT, FORMAT_VERSION, description, arrays)
 
 
@@ -98,7 +109,8 @@ def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
     if architecture != "kunet-fast":
         if architecture not in NETWORK_TASKS or not 0 < description["network_width"] <= MAX_WIDTH:
             raise ValueError(description)
+        graph = archive["restorer_onnx"].tobytes() if "restorer_onnx" in archive else b""
         network = NetworkWeights(
-            architecture, description["network_width"], Parts(**description["parts"]), tensors("network/")
+            architecture, description["network_width"], Parts(**description["parts"]), tensors("network/"), graph
         )
     return Checkpoint(fast, network, description["training"])

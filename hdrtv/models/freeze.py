@@ -29,6 +29,11 @@ def freeze(parts: FastParts) -> FastWeights:
     )
 
 
+def restorer_graph(restorer: nn.Module) -> bytes:
+    open_axes = {name: {2: "height", 3: "width"} for name in ("sdr", "corrections")}
+    return to_onnx(restorer, {"sdr": torch.zeros(1, 3, 32, 32)}, ["corrections"], open_axes)
+
+
 def thaw(weights: FastWeights) -> FastParts:
     """The parts in PyTorch. Of weights with a thumbnail network, there is only the colour map."""
     parts = FastParts(weights.map_width, 0 if weights.thumbnail_size else weights.kunet_width)

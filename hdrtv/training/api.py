@@ -50,18 +50,22 @@ def train(
     with _needing_the_extra():
         from hdrtv.training.loop import fit
         from hdrtv.training.pack import SUFFIX
-        from hdrtv.training.state import RunFiles
+        from hdrtv.training.state import RunFiles, stopped_paper_restorer
         from hdrtv.training.team import joined
 
+        earlier = None if overwrite else stopped_paper_restorer(Path(output))
+        start_from = output if earlier else start_from
         with joined(device) as team:
             if Path(data).suffix.lower() != SUFFIX:
-                lessons = _from_pictures(data, sdr, recipe, steps, start_from, team.rank, on_progress)
+                lessons = _from_pictures(data, sdr, recipe, steps, start_from, team.rank, on_progress, earlier)
             elif sdr or recipe:
                 raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
             else:
                 lessons = _from_pack(Path(data), steps, start_from, team.rank, team.size)
             start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.network_onnx)
             identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
+            if lessons.recipe.task == "kunet" and lessons.start and lessons.start.has_paper_restorer:
+                identity = repr(lessons.recipe)  # It goes on from its own weights, which change.
             files = RunFiles(Path(output), identity, lessons.recipe, overwrite)
             try:
                 return fit(lessons, files, team, deadline, on_progress)
@@ -153,6 +157,7 @@ def _from_pictures(
     start_from: Names,
     rank: int,
     on_progress: OnProgress,
+    earlier: Recipe | None = None,
 ) -> "Lessons":
     from hdrtv.training.examples import can_supply, make_examples
     from hdrtv.training.loop import Lessons
@@ -162,6 +167,7 @@ def _from_pictures(
 
     sources = find_sources(Path(data), Path(sdr) if sdr else None)
     given = read_recipe(fspath(recipe_name or "kunet-fast"), only_pairs=all(each.kind == "pairs" for each in sources))
+    given = earlier if earlier and earlier.task == given.task else given
     recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
     props = find_props(Path(data), recipe)

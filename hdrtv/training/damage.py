@@ -32,7 +32,7 @@ def delivered_in_turn(
     coded = rng.random() < coded_share
     if not coded and rng.random() < 0.5:
         return [(picture * 255).round() / 255 for picture in pictures]
-    frames = list(map(_subsampled, pictures))
+    frames = list(map(subsampled, pictures))
     if coded:
         h264 = rng.random() < 0.85
         level = int(rng.integers(best_crf, 35) if h264 else rng.integers(3, 12))
@@ -40,7 +40,7 @@ def delivered_in_turn(
     return [np.moveaxis(to_rgb(planes, format), 0, -1) for planes in frames]
 
 
-def _subsampled(sdr: np.ndarray) -> Planes:
+def subsampled(sdr: np.ndarray) -> Planes:
     """With chroma sited as in H.264: on even columns, and between two rows."""
     rows = np.pad(sdr[::2] + sdr[1::2], ((0, 0), (1, 0), (0, 0)), "edge")
     halved = (rows[:, :-1:2] + 2 * rows[:, 1::2] + rows[:, 2::2]) / 8

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.errors import InputError
-from hdrtv.training.grading import MIN_SIDE, SOURCE_KINDS, Graded, Loaded, graded, usable_mix
+from hdrtv.training.clips import CROPS_PER_CLIP, clip_crops
+from hdrtv.training.grading import MIN_SIDE, SOURCE_KINDS, Graded, Loaded, graded, undamaged, usable_mix
 from hdrtv.training.kunet_fast import PIXELS_ANYWHERE, PIXELS_IN_HIGHLIGHTS
 from hdrtv.training.objective import STEPS, Examples
 from hdrtv.training.props import Props
@@ -21,6 +22,8 @@ from hdrtv.training.sources import Source
 
 HIGHLIGHT_THRESHOLD = 0.9
 CROPS_PER_GRADING = 4  # A graded picture is much larger than a crop, and takes much longer to make.
+CLIPS_PER_GRADING = 2
+_CROPS_PER_PICTURE = {"kunet-fast": CROPS_PER_GRADING, "kunet": CLIPS_PER_GRADING * CROPS_PER_CLIP}
 _PAPER_KINDS = {"hdrtv1k": "pairs", "ntire": "ntire"}
 
 Order = tuple[str, np.random.Generator]  # A grader's name, and the random numbers of one picture.
@@ -41,7 +44,7 @@ def make_examples(
     on_each: Callable[[int], None],
 ) -> Examples:
     """Each source is read once, on one of PyTorch's number of threads. The result depends on the seed alone."""
-    per_picture = 1 if recipe.task in _PAPER_KINDS else CROPS_PER_GRADING
+    per_picture = _CROPS_PER_PICTURE.get(recipe.task, 1)
     pictures = -(-count // per_picture)
     rng = np.random.default_rng(seed)
     orders = _orders(sources, recipe, props, pictures, rng)
@@ -98,12 +101,16 @@ def _examples(
         assert loaded
         yield _paper_crop(loaded, recipe, rng)
         return
+    if recipe.task == "kunet":
+        clean = undamaged(grader, loaded, props, rng)[0].astype(np.float32)
+        for _ in range(CLIPS_PER_GRADING):
+            for arrived, truth in clip_crops(clean, recipe.crop_size, recipe.coded, props.fonts, rng):
+                yield {"sdr": _codes(arrived), "clean": _codes(truth)}
+        return
     picture = graded(grader, loaded, recipe, props, rng)
     [drawing] = rng.spawn(1)  # Apart, so that the curves learn the same with a network as without one.
     for _ in range(CROPS_PER_GRADING):
-        if recipe.task == "kunet":
-            yield _crop(picture, recipe.crop_size, rng)
-        elif recipe.kunet_width:
+        if recipe.kunet_width:
             drawn = sketch_example(picture.clean if loaded else None, recipe.crop_size, props, drawing)
             yield _pixels(picture, rng) | {name: torch.from_numpy(part) for name, part in drawn.items()}
         else:
@@ -127,13 +134,6 @@ def _paper_crop(loaded: Loaded, recipe: Recipe, rng: np.random.Generator) -> Exa
     window, turns, step = _window(loaded.hdr.shape, recipe.crop_size, rng), rng.integers(4), rng.choice([1, -1])
     sdr, hdr = (np.rot90(picture[window], int(turns))[::step] for picture in (loaded.sdr, loaded.hdr))
     return {"sdr": _codes(sdr), "hdr": _tensor(hdr if recipe.task == "ntire" else nits_to_pq(hdr)).half()}
-
-
-def _crop(picture: Graded, size: int, rng: np.random.Generator) -> Examples:
-    margins = [*((0, max(0, size - side)) for side in picture.sdr.shape[:2]), (0, 0)]
-    sdr, clean = (np.pad(part, margins, "symmetric") for part in (picture.sdr, picture.clean))
-    window = _window(sdr.shape, size, rng)
-    return {"sdr": _codes(sdr[window]), "clean": _codes(clean[window])}
 
 
 def _pixels(picture: Graded, rng: np.random.Generator) -> Examples:

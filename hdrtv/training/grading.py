@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from hdrtv.color.gamut import luminance
 from hdrtv.color.spec import ColorSpec
-from hdrtv.color.transfer import SDR_GAMMA
 from hdrtv.models import itu
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.training import damage, graders, graphics, lighting
@@ -17,8 +15,6 @@ from hdrtv.training.recipe import Recipe
 from hdrtv.training.sources import Source
 
 MIN_SIDE = 64
-OVERLAY_SHARE = 0.2
-MAGNIFIED_SHARE = 0.7
 
 # The kinds of source that each entry of a recipe's mix can start from. A card needs none.
 SOURCE_KINDS = {
@@ -54,22 +50,22 @@ def usable_mix(mix: dict[str, float], sources: Sequence[Source], props: Props) -
 
 
 def graded(grader: str, source: Loaded | None, recipe: Recipe, props: Props, rng: np.random.Generator) -> Graded:
-    if source is None:
-        clean = graphics.drawn_on(graphics.backdrop(216, 384, rng), props.fonts, rng)
-        nits = _direct(clean)
-    else:
-        clean, nits = _photograph(grader, source, props, rng)
-    if source and recipe.task == "kunet":
-        if rng.random() < MAGNIFIED_SHARE:
-            clean, nits = _magnified(clean, nits, rng)
-        if rng.random() < OVERLAY_SHARE:
-            plain, clean = clean, graphics.drawn_on(clean, props.fonts, rng)
-            nits = np.where((plain == clean).all(-1, keepdims=True), nits, _direct(clean))
+    clean, nits = undamaged(grader, source, props, rng)
     return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits)
 
 
+def undamaged(
+    grader: str, source: Loaded | None, props: Props, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `clean` and `nits` of `Graded`."""
+    if source:
+        return _photograph(grader, source, props, rng)
+    card = graphics.drawn_on(graphics.backdrop(216, 384, rng), props.fonts, rng)
+    return card, _direct(card)
+
+
 def _photograph(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    sdr, nits = _grade(grader, source, props, rng)
+    sdr, nits = graded_by(grader, source, props, rng)
     if rng.random() < 0.3:
         sdr = damage.grainy(sdr, rng)
     if rng.random() < 0.1:
@@ -78,21 +74,8 @@ def _photograph(grader: str, source: Loaded, props: Props, rng: np.random.Genera
     return sdr.astype(np.float32), nits.astype(np.float32) * np.float32(_midtone_gain(sdr, nits))
 
 
-def _magnified(sdr: np.ndarray, nits: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Pixel for pixel, video is much softer than these pictures, and coding shows differently on it."""
-    size = np.array(sdr.shape[1::-1])
-    seen = size / rng.uniform(1.2, 3)
-    corner = rng.uniform(0, size - seen)
-    box = (*corner, *(corner + seen))
-
-    def resized(picture: np.ndarray) -> np.ndarray:
-        planes = (Image.fromarray(np.ascontiguousarray(plane)) for plane in np.moveaxis(picture, -1, 0))
-        return np.stack([np.asarray(plane.resize(tuple(size), Image.Resampling.BICUBIC, box)) for plane in planes], -1)
-
-    return resized(sdr).clip(0, 1), resized(nits ** (1 / SDR_GAMMA)).clip(0, None) ** SDR_GAMMA
-
-
-def _grade(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def graded_by(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A crop in SDR, and in nits at the level that its grader gave it."""
     window = _window(source.hdr.shape[0], source.hdr.shape[1], rng)
     linear = np.array(source.hdr[window], np.float32, order="C")
     if grader == "pair":

@@ -18,7 +18,7 @@ from hdrtv.models.freeze import freeze, thaw
 from hdrtv.models.highlights import CHANGE_SCALE
 from hdrtv.models.kunet_fast import FastParts, direct_nits
 from hdrtv.training.losses import contract_loss, delta_e_itp, log_luminance, within_p3
-from hdrtv.training.objective import Examples, Objective
+from hdrtv.training.objective import Examples, Objective, has_bfloat16
 from hdrtv.training.recipe import Recipe
 
 PIXELS_ANYWHERE = 768
@@ -78,9 +78,7 @@ class FastObjective(Objective):
         assert self.model.graphics
         top, bottom, earlier = batch["sketch"].unbind(1)
         sketches = torch.stack([top, bottom, (CHANGE_SCALE * (top - earlier)).clamp(-1, 1)], -1).permute(0, 3, 1, 2)
-        # Without instructions for bfloat16, it would be several times slower and not faster.
-        quick = torch.cuda.is_bf16_supported() if top.is_cuda else torch.cpu._is_avx512_bf16_supported()
-        with torch.autocast(top.device.type, torch.bfloat16, enabled=quick):
+        with torch.autocast(top.device.type, torch.bfloat16, enabled=has_bfloat16(top)):
             return self.model.graphics(sketches)[:, 0].float()
 
 

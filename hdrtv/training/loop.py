@@ -12,9 +12,10 @@ from torch.nn.parallel import DistributedDataParallel
 from hdrtv.errors import HdrtvError
 from hdrtv.models.checkpoint import Checkpoint
 from hdrtv.notices import TrainingProgress
-from hdrtv.training.full_size import KunetObjective, PaperObjective
+from hdrtv.training.kunet import KunetObjective
 from hdrtv.training.kunet_fast import FastObjective
 from hdrtv.training.objective import Examples, Objective, take
+from hdrtv.training.paper import PaperObjective
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.state import RunFiles
 from hdrtv.training.team import Team
@@ -41,8 +42,7 @@ def fit(
     recipe = lessons.recipe
     torch.manual_seed(recipe.seed)
     objective = _OBJECTIVES[recipe.task](recipe, lessons.start).to(team.device)
-    trained = [parameter for parameter in objective.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(trained, betas=(0.9, 0.99))
+    optimiser = objective.optimiser()
     state = files.resume(objective, optimiser)
     loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if team.size > 1 else objective
     held_out = lessons.held_out() if team.leads else None
@@ -60,7 +60,8 @@ def fit(
         indices = order[place * recipe.batch_size % count :][: recipe.batch_size]
         torch.manual_seed(hash((recipe.seed, state.step, team.rank, 1)))
         state.step += 1
-        optimiser.param_groups[0]["lr"] = learning_rate(recipe, state.step)
+        for group in optimiser.param_groups:
+            group["lr"] = learning_rate(recipe, state.step)
         optimiser.zero_grad()
         loss = loss_of(take(examples, indices, team.device))
         loss.backward()

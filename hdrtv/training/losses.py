@@ -24,7 +24,7 @@ CLIPPED_GAINS = (3.45, 1.95)
 MAX_SLOPE = 3.3  # Times the direct mapping's. A steeper curve would turn coding noise into flicker.
 SKIN_HUE_LIMIT = math.radians(0.9)  # 2 degrees are promised.
 
-_RGB_TO_LMS, _PQ_LMS_TO_ITP, _LUMINANCE, _LUMA, _TO_P3 = (
+_RGB_TO_LMS, _PQ_LMS_TO_ITP, _LUMINANCE, LUMA, _TO_P3 = (
     torch.tensor(matrix).float()
     for matrix in (
         RGB_TO_LMS.T,
@@ -40,7 +40,7 @@ def _nits(pq: Tensor) -> Tensor:
     return pq_to_nits(pq.clamp_min(1e-4))  # The curve has no finite slope at zero.
 
 
-def _itp(nits: Tensor) -> Tensor:
+def nits_to_itp(nits: Tensor) -> Tensor:
     return nits_to_pq(nits @ _RGB_TO_LMS.to(nits.device)) @ _PQ_LMS_TO_ITP.to(nits.device)
 
 
@@ -56,7 +56,7 @@ def within_p3(nits: Tensor) -> Tensor:
 
 def delta_e_itp(first_pq: Tensor, second_pq: Tensor) -> Tensor:
     """ITU-R BT.2124's colour difference between PQ BT.2020 colours (..., 3)."""
-    return ((_itp(_nits(first_pq)) - _itp(_nits(second_pq))).square().sum(-1) + 1e-4).sqrt()
+    return ((nits_to_itp(_nits(first_pq)) - nits_to_itp(_nits(second_pq))).square().sum(-1) + 1e-4).sqrt()
 
 
 def mask_loss(branches: Sequence[Tensor], target: Tensor, sdr: Tensor) -> Tensor:
@@ -81,14 +81,14 @@ def contract_loss(model: ColorMap, count: int = 1536) -> Tensor:
     top, bottom = rgb.amax(-1), rgb.amin(-1)
     grey = top - bottom <= 0.1 * top
     skin = (rgb[:, 0] == top) & (rgb[:, 1] >= rgb[:, 2] - 0.05) & (bottom >= 0.25 * top) & (top <= 0.87)
-    luma, (low, high) = rgb @ _LUMA.to(device), MIDTONE_LIMITS
+    luma, (low, high) = rgb @ LUMA.to(device), MIDTONE_LIMITS
     limit = low + (high - low) * ((luma - 0.535) / 0.05).clamp(0, 1)  # Late, since the table blends across cells.
     midtones = relu((ours - direct).abs() - limit) * ((grey | skin) & (luma <= 0.67))
     white, vivid = map(math.log, CLIPPED_GAINS)
     dull = relu(vivid + (white - vivid) * bottom**4 - (ours - direct)) * ((top == 1) & (share[:, 0] == 1))
 
     # Hue is the angle of T and P. The cross product of two colours' gives the sine of the turn between them.
-    (_, t, p), (_, direct_t, direct_p) = (_itp(light.clamp_min(1e-6)).T for light in lights[:2])
+    (_, t, p), (_, direct_t, direct_p) = (nits_to_itp(light.clamp_min(1e-6)).T for light in lights[:2])
     turn = (t * direct_p - p * direct_t) / ((t * t + p * p + 0.01) * (direct_t**2 + direct_p**2 + 0.01)).sqrt()
     hue = relu(turn.abs() - SKIN_HUE_LIMIT) * (
         skin & ~grey & (luma <= 0.66) & (rgb[:, 1] - bottom <= 0.8 * (top - bottom))

@@ -17,10 +17,18 @@ def take(examples: Examples, indices: Tensor, device: torch.device) -> Examples:
     return {name: tensor.float() / scales.get(tensor.dtype, 1) for name, tensor in batch.items()}
 
 
+def has_bfloat16(tensor: Tensor) -> bool:
+    """Whether its device has instructions for bfloat16, without which that is several times slower and not faster."""
+    return torch.cuda.is_bf16_supported() if tensor.is_cuda else torch.cpu._is_avx512_bf16_supported()
+
+
 class Objective(nn.Module):
     """Holds the model that is trained. Called with a batch, it gives the loss."""
 
     max_gradient: float
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam([each for each in self.parameters() if each.requires_grad], betas=(0.9, 0.99))
 
     def clipped_apart(self) -> list[list[nn.Parameter]]:
         """Groups of parameters whose gradients are each limited to `max_gradient`."""

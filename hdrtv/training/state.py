@@ -12,9 +12,10 @@ from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import check_destination, staged_file
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
 from hdrtv.models.freeze import load_into
-from hdrtv.training.recipe import Recipe
+from hdrtv.training.recipe import Recipe, recipe_from
 
-STATE_VERSION = 2
+STATE_VERSION = 3
+_UNCHANGED_SINCE = {"kunet-fast": 2, "kunet": 3}  # Before these versions, a task had another loss and optimiser state.
 
 
 @dataclass
@@ -28,7 +29,7 @@ class RunFiles:
 
     def __init__(self, weights: Path, identity: str, recipe: Recipe, overwrite: bool) -> None:
         self._weights, self._identity, self._recipe = weights, identity, recipe
-        self._state = weights.with_name(weights.name + ".state")
+        self._state = _state_beside(weights)
         self._stored = None if overwrite or not self._state.exists() else self._read_state()
         self.has_weights = self._stored is not None and weights.is_file()
         check_destination(weights, overwrite or self.has_weights)
@@ -39,11 +40,11 @@ class RunFiles:
         if self._stored is None:
             return State()
         load_into(model, self._stored["model"])
-        if self._stored["version"] > 1 or self._recipe.task != "kunet-fast":  # Whose network is another in version 1.
-            optimiser.load_state_dict(self._stored["optimiser"])
         state = State(**self._stored["state"])
-        # In version 1 the losses of the bundled models' tasks were others.
-        return state if self._stored["version"] > 1 or "kunet" not in self._recipe.task else State(state.step)
+        if self._stored["version"] < _UNCHANGED_SINCE.get(self._recipe.task, 1):
+            return State(state.step)
+        optimiser.load_state_dict(self._stored["optimiser"])
+        return state
 
     def save_weights(self, checkpoint: Checkpoint) -> None:
         _replace(self._weights, checkpoint.write)
@@ -81,6 +82,18 @@ class RunFiles:
             self._recipe.task != "kunet-fast"
         )
         return all(stored.get(key) == getattr(self._recipe, key) for key in keys)
+
+
+def stopped_paper_restorer(weights: Path) -> Recipe | None:
+    """The recipe of a stopped run with the `kunet` network of format 2, which the bundled recipe does not fit."""
+    if not (weights.is_file() and _state_beside(weights).is_file()):
+        return None
+    stopped = read_checkpoint(weights)
+    return recipe_from(stopped.training["recipe"], weights) if stopped.has_paper_restorer else None
+
+
+def _state_beside(weights: Path) -> Path:
+    return weights.with_name(weights.name + ".state")
 
 
 def _replace(path: Path, write: Callable[[BinaryIO], None]) -> None:

@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -15,8 +16,9 @@ from hdrtv.engines.availability import tensorrt_module
 from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
 from hdrtv.engines.pytorch import TorchRuntime, inductor
+from hdrtv.engines.restoring import Restoring
 from hdrtv.engines.select import open_engine
-from hdrtv.engines.tiling import MIN_TILE_PIXELS
+from hdrtv.engines.stored_graph import StoredGraph
 from hdrtv.engines.verify import code_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameFormat
@@ -97,9 +99,17 @@ def test_a_frame_with_the_cells_of_full_hd_matches_the_reference():
 
 def test_tiles_leave_no_seam(make_engine):
     task = make_task("narrow", replace(LAYOUTS["8-bit 4:2:0"], width=482, height=390))
-    with make_engine(task, max_tile_pixels=MIN_TILE_PIXELS) as engine:
+    with make_engine(task, max_tile_pixels=1) as engine:
         assert len(engine.tiles.tiles) >= 4
         assert_matches_reference(engine, task, frames(task.source, 1), share=1)
+
+
+def test_the_restorers_tiles_leave_no_seam_on_the_cpu():
+    source = replace(LAYOUTS["8-bit 4:2:0"], width=522, height=390)
+    planes, restorer = frames(source, 1).frames[0].planes, model_named("kunet").network
+    tiled, whole = (Restoring("kunet", restorer, source, 1, pixels) for pixels in (1, 10**6))
+    assert len(tiled.tiles.tiles) > len(whole.tiles.tiles)
+    np.testing.assert_allclose(tiled.corrections(planes, source), whole.corrections(planes, source), atol=1e-5)
 
 
 def test_results_do_not_depend_on_batches_and_outlive_them(make_engine):
@@ -158,6 +168,31 @@ def test_an_overflow_in_any_layer_is_found(monkeypatch):
         task = overflowing_task(monkeypatch, layer)
         with pytest.raises(EngineError, match="overflowed"):
             run(GraphEngine(task, TorchRuntime(CPU)), frames(task.source, 1))
+
+
+def with_overflow(restorer, layers):
+    """A model for each of the stored graph's convolutions in `layers`, whose weights are then infinite."""
+    graph = onnx.load_from_string(restorer.graph)
+    tensors = {tensor.name: tensor for tensor in graph.graph.initializer}
+    for node in [node for node in graph.graph.node if node.op_type == "Conv"][layers]:
+        weight = tensors[node.input[1]]
+        sound, weight.raw_data = weight.raw_data, np.full(weight.dims, np.inf, np.float32).tobytes()
+        yield replace(restorer, graph=graph.SerializeToString())
+        weight.raw_data = sound
+
+
+def test_an_overflow_in_any_layer_of_the_restorer_shows_before_it_can_be_hidden():
+    for restorer in with_overflow(model_named("kunet").network, slice(None)):
+        StoredGraph(restorer.graph)(torch.rand(1, 3, 16, 16), sums := [])
+        assert not torch.stack(sums).isfinite().all()
+
+
+def test_an_overflow_of_the_restorer_is_an_error(make_engine):
+    task = make_task("kunet", LAYOUTS["16-bit RGB"])
+    [restorer] = with_overflow(task.model.network, slice(1))
+    task = task._replace(model=replace(task.model, network=restorer))
+    with make_engine(task) as engine, pytest.raises(EngineError, match="overflowed"):
+        run(engine, frames(task.source, 1))
 
 
 def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):

@@ -22,6 +22,7 @@ from hdrtv.engines import select, tensorrt
 from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
 from hdrtv.engines.tensorrt import EngineCache
+from hdrtv.engines.tiling import sight_of
 from hdrtv.frames import hdr_video_format
 from hdrtv.models.checkpoint import Parts
 from tests.conftest import need, unavailable
@@ -36,7 +37,7 @@ def open_tensorrt(task):
 @pytest.mark.parametrize(
     ("model", "source"),
     [
-        ("kunet-fast", LAYOUTS["8-bit 4:2:0"]),  # test_export.py builds it at 1080p.
+        ("kunet-fast", LAYOUTS["8-bit 4:2:0"]),
         ("direct", LAYOUTS["8-bit 4:2:0"]),
         ("video", LAYOUTS["8-bit 4:2:0"]),
         ("kunet-fast", LAYOUTS["10-bit 4:2:2"]),
@@ -47,7 +48,7 @@ def open_tensorrt(task):
 def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, source, half):
     task, library = make_task(model, source), tensorrt.Library(rtx)
     task = task._replace(output=replace(task.output, p010=model == "direct"))
-    for graph in build_graphs(task, half, (1080, 1920)).values():
+    for graph in build_graphs(task, half, sight_of(task.model).padded(1080, 1920)).values():
         if half or graph.name == "network":  # The others have one precision.
             assert len(library.build(export_graph(graph), graph.inputs)) > 1000
 

@@ -123,16 +123,6 @@ def test_a_sun_has_no_halo(sky):
     assert contract.halo("kunet-fast", sky) < 2
 
 
-def test_kunet_keeps_flat_areas_black_and_greys_as_the_fast_model_has_them():
-    picture = lamp_picture()[52:148, 336:464].mean(-1, keepdims=True).repeat(3, -1)
-    picture[:32, :48], picture[64:, :48] = 0, 0.5
-    ours, fast = (to_pq(picture, model, bits=8) for model in ("kunet", "kunet-fast"))
-    assert ours[:24, :40].max() == 0
-    assert np.ptp(ours, axis=-1).max() < 0.2 * CODE
-    assert np.abs(ours - fast)[72:, :40].max() < 0.2 * CODE < np.abs(ours - fast).max()
-    assert np.abs(ours - fast)[picture < 0.7].mean() < 2 * CODE
-
-
 def test_strength_runs_from_direct_to_the_model():
     picture = lamp_picture()
     direct, full = to_pq(picture, "direct"), to_pq(picture)

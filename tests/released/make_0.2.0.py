@@ -27,6 +27,14 @@ held_out = []
 pair = 3
 card = 1
 """,
+    "kunet.toml": """task = "kunet"
+kunet_width = 2
+crop_size = 24
+crops = 8
+steps = 30
+learning_rate = 0.03
+held_out = []
+""",
     "export.toml": 'version = 1\nmodel = "weights.npz"\nlook = "room.look"\npeak = 800\nwidth = 64\nheight = 36\n',
     "job.toml": """version = 1
 inputs = ["in.mkv"]
@@ -70,6 +78,9 @@ hdrtv.train("room.pack", "stopped.npz", minutes=1e-9)
 hdrtv.convert("in.mkv", "weights.y4m", model="weights.npz")
 hdrtv.convert("in.mkv", "look.y4m", look="room.look")
 hdrtv.convert("in.mkv", "default.y4m")
+hdrtv.train(hdr, "kunet.npz", sdr=sdr, recipe="kunet.toml", start_from="weights.npz")
+hdrtv.train(hdr, "stopped-kunet.npz", sdr=sdr, recipe="kunet.toml", start_from="weights.npz", minutes=1e-9)
+hdrtv.convert("in.mkv", "kunet.y4m", model="kunet.npz")
 shutil.copy(Path(hdrtv.__file__).parent / "models" / "weights" / "kunet-fast.npz", ".")
 
 raw = np.random.default_rng(0).uniform(0.01, 0.9, (200, 3))

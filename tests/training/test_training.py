@@ -11,16 +11,16 @@ import torch
 
 import hdrtv
 from harness import ntire
-from harness.pictures import nits
+from harness.pictures import nits, real_picture
 from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import read_checkpoint
 from hdrtv.models.kunet_fast import FastParts
-from hdrtv.models.networks import new_network
+from hdrtv.models.networks import thaw_network
 from hdrtv.models.runtime import cpu_session
 from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import ROOM_HDR, ROOM_SDR
-from tests.tools import ffmpeg, run_hdrtv
+from tests.tools import run_hdrtv
 from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders, pair
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\ncrop_size = 32\n"
@@ -84,32 +84,33 @@ def test_committed_tensors_fit_their_recipe_and_the_stored_graphs_compute_what_t
     fast = read_recipe("kunet-fast") if recipe.task == "kunet" else recipe
     model = FastParts(fast.map_width, fast.kunet_width).eval()
     model.load_state_dict({key: torch.tensor(value) for key, value in weights.fast.tensors.items()})
-    if recipe.task == "kunet":
-        tensors = {key: torch.tensor(value) for key, value in weights.network.tensors.items()}
-        new_network(recipe.task, recipe.kunet_width, recipe.parts).kunet.load_state_dict(tensors)
     rgb, sketch = torch.rand(500, 3), torch.rand(1, 3, 64, 96)
-    for stored, defined in (
+    pairs = [
         (cpu_session(weights.fast.color_map_onnx).run(None, {"rgb": rgb.numpy()}), torch.stack(model.color_map(rgb))),
         (cpu_session(weights.fast.network_onnx).run(None, {"sketch": sketch.numpy()})[0], model.graphics(sketch)),
-    ):
+    ]
+    if weights.network:
+        coded = torch.tensor(real_picture()[:96, :128], dtype=torch.float32).permute(2, 0, 1)[None].contiguous()
+        stored = cpu_session(weights.network.graph).run(None, {"sdr": coded.numpy()})[0]
+        pairs.append((255 * stored, 255 * thaw_network(weights.network)(coded)))
+    for stored, defined in pairs:
         np.testing.assert_allclose(stored, defined, atol=1e-3)
-    if name == "kunet-fast":  # From scratch, by the whole of its recipe.
-        assert weights.training["recipe"] == json.loads(json.dumps(asdict(recipe)))
-        assert weights.training["steps"] == recipe.steps and "started_from" not in weights.training
+    # From scratch, by the whole of its recipe. `kunet` starts from a kunet-fast, which has no restorer.
+    assert weights.training["recipe"] == json.loads(json.dumps(asdict(recipe)))
+    assert weights.training["steps"] == recipe.steps
+    assert weights.training.get("started_from") == (weights.network and read_checkpoint(BUNDLED["kunet-fast"]).training)
 
 
-def test_kunet_stands_on_the_bundled_fast_model_and_undoes_coding_damage(tmp_path):
-    kunet = read_checkpoint(BUNDLED["kunet"])
-    np.testing.assert_equal(kunet.fast.tensors, read_checkpoint(BUNDLED["kunet-fast"]).fast.tensors)
-    crop = ["-i", ROOM_SDR, "-frames:v", "1", "-vf", "crop=192:128"]  # The room is held out of training.
-    ffmpeg(*crop, "-c:v", "ffv1", tmp_path / "clean.mkv")
-    ffmpeg(*crop, "-c:v", "libx264", "-qp", "32", tmp_path / "coded.mkv")
-    truth = hdrtv.convert(tmp_path / "clean.mkv", tmp_path / "truth.y4m").output
-    errors = {
-        model: hdrtv.audit(hdrtv.convert(tmp_path / "coded.mkv", tmp_path / f"{model}.y4m", model=model).output, truth)
-        for model in ("kunet", "kunet-fast")
-    }
-    assert errors["kunet"].summary["delta_e_itp"] < errors["kunet-fast"].summary["delta_e_itp"]
+def test_kunet_stands_on_the_bundled_fast_model():
+    np.testing.assert_equal(*(read_checkpoint(path).fast.tensors for path in BUNDLED.values()))
+
+
+def test_a_restorer_learns_to_undo_damage(recipe, tmp_path):
+    small = recipe(
+        'task = "kunet"\nkunet_width = 4\ncrop_size = 32\ncrops = 96\nbatch_size = 8\nlearning_rate = 0.02\ncoded = 1'
+    )
+    scores = hdrtv.train(ROOM_HDR, tmp_path / "w.npz", recipe=small, steps=60).training["held_out_scores"]
+    assert scores["delta_e_itp"] < 0.99 * scores["uncorrected_delta_e_itp"]
 
 
 @pytest.mark.parametrize("sdr", [None, ROOM_SDR], ids=["HDR alone", "paired"])
@@ -151,7 +152,9 @@ def test_the_ntire_recipe_learns_and_writes_linear_exr(recipe, tmp_path):
 
 
 def test_a_pack_trains_in_short_runs_with_only_pytorch_and_numpy(data, recipe, tmp_path, monkeypatch):
-    small = recipe('task = "kunet"\nkunet_width = 4\ncrops = 48\nbatch_size = 16\nsteps = 3\nheld_out = ["b"]')
+    small = recipe(
+        'task = "kunet"\nkunet_width = 4\ncrop_size = 48\ncrops = 48\nbatch_size = 16\nsteps = 3\nheld_out = ["b"]'
+    )
     limit = BUNDLED["kunet-fast"].stat().st_size + 300_000
     monkeypatch.setattr(pack, "MAX_BYTES", limit)
     hdrtv.make_pack(data, tmp_path / "small.pack", recipe=small)
@@ -162,8 +165,9 @@ def test_a_pack_trains_in_short_runs_with_only_pytorch_and_numpy(data, recipe, t
     code = f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked})); runpy.run_module('hdrtv.training')"
     command = [sys.executable, "-c", code, tmp_path / "small.pack", tmp_path / "w.npz"]
     assert "stopped at step 1 of 3" in subprocess.check_output([*command, "--minutes", "1e-9"], text=True)
-    assert hdrtv.train(tmp_path / "small.pack", tmp_path / "w.npz").network.task == "kunet"
+    assert not read_checkpoint(tmp_path / "w.npz").network.graph  # So it is made as the weights are loaded.
     assert hdrtv.convert(data / "pairs" / "b.png", tmp_path / "b.png", model=tmp_path / "w.npz").frames == 1
+    assert hdrtv.train(tmp_path / "small.pack", tmp_path / "w.npz").network.graph
 
 
 def test_torchrun_trains_one_model_on_several_processes(data, recipe, tmp_path):
