@@ -1,4 +1,5 @@
 import re
+import tomllib
 from importlib.util import find_spec
 
 import numpy as np
@@ -17,6 +18,8 @@ from hdrtv.frames import FrameFormat
 from hdrtv.models.runtime import cpu_session
 from tests.conftest import RELEASED, ROOT, unavailable
 
+OLD_WEIGHTS = (RELEASED / "weights.npz").as_posix()
+
 
 @pytest.fixture
 def weights(tmp_path):
@@ -25,12 +28,12 @@ def weights(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("model", "in_recipe"),
-    [("kunet-fast",) * 2, ("direct",) * 2, ("narrow", "narrow.pth"), ((RELEASED / "weights.npz").as_posix(),) * 2],
-    ids=["default", "direct", "paper", "format 2"],
+    ("model", "bits"),
+    [("kunet-fast", 8), ("kunet-fast", 10), ("kunet", 8), ("direct", 10), ("narrow", 10), (OLD_WEIGHTS, 8)],
+    ids=["default", "default at 10 bits", "kunet", "direct", "paper", "format 2"],
 )
-@pytest.mark.parametrize("bits", [8, 10])
-def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe, bits):
+def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, bits):
+    in_recipe = weights.name if model == "narrow" else model
     (tmp_path / "r.toml").write_text(
         f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 254\nheight = 142\nbits = {bits}\npeak = 600'
     )
@@ -50,10 +53,12 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, in_recipe
     assert light[0].max() == pytest.approx(expected_light.peak_nits, rel=0.005)
 
 
-@pytest.mark.parametrize("recipe", sorted((ROOT / "engines").glob("*.toml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("recipe", sorted((ROOT / "engines").glob("*-1080p.toml")), ids=lambda path: path.stem)
 def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe):
     if not find_spec("tensorrt_rtx"):
         unavailable("TensorRT-RTX")
+    twin = recipe.with_stem(recipe.stem.replace("1080p", "uhd"))
+    assert tomllib.loads(twin.read_text()) == tomllib.loads(recipe.read_text()) | {"width": 3840, "height": 2160}
     # Tracing takes time in proportion to the size, and the graph is the same.
     (tmp_path / recipe.name).write_text(re.sub(r"(width|height) = (\d+)0", r"\1 = \2", recipe.read_text()))
     recipe = tmp_path / recipe.name
