@@ -22,6 +22,7 @@ from hdrtv.training.recipe import read_recipe
 from hdrtv.trims.timeline import Timeline
 from tests.conftest import RELEASED, ROOM_HDR, ROOM_SDR
 from tests.tools import read_frames
+from tests.training.data import exr_folders
 
 
 @pytest.fixture
@@ -105,6 +106,8 @@ def test_a_stopped_run_of_kunet_keeps_its_network_and_its_recipe(old):
         assert (resumed.training["steps"], resumed.training["recipe"]["batch_size"]) == (step, 4)
     for name, tensor in before.network.tensors.items():
         np.testing.assert_allclose(resumed.network.tensors[name], tensor, atol=0.01)
+    with pytest.raises(hdrtv.OutputError, match="other data"):
+        hdrtv.train(exr_folders(old / "other"), old / "stopped-kunet.npz", recipe=old / "kunet.toml", minutes=1e-9)
 
 
 def test_a_chunk_loads_with_its_damage_and_its_settings_keep_their_meaning(tmp_path):

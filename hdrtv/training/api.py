@@ -63,9 +63,9 @@ def train(
             else:
                 lessons = _from_pack(Path(data), steps, start_from, team.rank, team.size)
             start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.network_onnx)
-            identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
             if lessons.recipe.task == "kunet" and lessons.start and lessons.start.has_paper_restorer:
-                identity = repr(lessons.recipe)  # It goes on from its own weights, which change.
+                start = None  # It goes on from its own weights, which change.
+            identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
             files = RunFiles(Path(output), identity, lessons.recipe, overwrite)
             try:
                 return fit(lessons, files, team, deadline, on_progress)
