@@ -31,11 +31,10 @@ class CpuEngine(Engine):
         self.task, self._output, self._layout = task, output, layout_of(task.model, task.source)
         self._threads = task.threads or usable_cores()
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
-        pixels = min(self._threads, 8) * PIXELS_PER_THREAD
-        self.batch_size = max(1, min(MAX_BATCH_FRAMES, pixels // (output.width * output.height)))
         model = task.model
-        self.restoring = Restoring(model.name, model.network, output, self._threads) if model.network else None
-        self.batch_size = 1 if self.restoring else self.batch_size
+        self._restoring = Restoring(model.name, model.network, output, self._threads) if model.network else None
+        pixels, most = min(self._threads, 8) * PIXELS_PER_THREAD, 1 if self._restoring else MAX_BATCH_FRAMES
+        self.batch_size = max(1, min(most, pixels // (output.width * output.height)))
 
     def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
         """The network runs only over the highlights, and as far around them as it sees."""
@@ -60,8 +59,8 @@ class CpuEngine(Engine):
             for each, baked in zip(maps, tables, strict=True)
         ]
         repairs = [
-            Repair(self.restoring.corrections(frame.planes, batch.format), np.float32(baked.grade.strength))
-            if self.restoring and baked.grade.strength
+            Repair(self._restoring.corrections(frame.planes, batch.format), np.float32(baked.grade.strength))
+            if self._restoring and baked.grade.strength
             else NO_REPAIR
             for frame, baked in zip(batch.frames, tables, strict=True)
         ]
@@ -89,12 +88,12 @@ class CpuEngine(Engine):
         return FrameBatch(output, converted, batch.time_base), list(map(FrameLight, peaks.tolist(), sums.tolist()))
 
     def slow_frame_seconds(self) -> float | None:
-        return self.restoring.frame_seconds() if self.restoring else None
+        return self._restoring.frame_seconds() if self._restoring else None
 
     def interrupt(self) -> None:
-        if self.restoring:
+        if self._restoring:
             self.interrupted = True
-            self.restoring.interrupt()
+            self._restoring.interrupt()
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

@@ -1,7 +1,6 @@
 """The engine for PyTorch, ONNX Runtime and TensorRT. It runs `graphs` on whichever runtime it is given."""
 
 import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -14,7 +13,7 @@ from hdrtv.analysis.maps import Maps
 from hdrtv.engines.base import Task
 from hdrtv.engines.graphs import Graph, build_graphs, constant_inputs
 from hdrtv.engines.planes import frame_bytes, planes_in
-from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, TIMED_TILE_SIDE, plan_tiles, sight_of
+from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, plan_tiles, sight_of
 from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
@@ -76,10 +75,8 @@ class GraphEngine:
         if self._model.network is None:
             return self._source.width * self._source.height * 4
         network = self._model.network
-        if isinstance(network, StoredRestorer):
-            per_pixel = (
-                FILTER_BYTES_PER_PIXEL + NETWORK_TENSORS * network.width
-            )  # Its features have a quarter of the pixels.
+        if isinstance(network, StoredRestorer):  # Its features have a quarter of the pixels.
+            per_pixel = FILTER_BYTES_PER_PIXEL + NETWORK_TENSORS * network.width
         else:
             per_pixel = NETWORK_TENSORS * network.kunet.width * (2 if self._runtime.half else 4)
         limit = MAX_CPU_TILE_PIXELS if self._runtime.device.type == "cpu" else MAX_TILE_PIXELS
@@ -121,12 +118,8 @@ class GraphEngine:
     def slow_frame_seconds(self) -> float | None:
         if self._model.network is None or self._runtime.device.type != "cpu":
             return None
-        tile = torch.zeros(1, 3, *(min(TIMED_TILE_SIDE, side) for side in self.tiles.tile_size))
         with as_engine_errors(self.label), self._transfers.computing():
-            self._run("network", sdr=tile)  # The first run also allocates.
-            started = time.perf_counter()
-            self._run("network", sdr=tile)
-        return (time.perf_counter() - started) * self.tiles.pixels / tile[0, 0].numel()
+            return self.tiles.seconds(lambda size: self._run("network", sdr=torch.zeros(1, 3, *size)))
 
     def interrupt(self) -> None:
         self.interrupted = True
@@ -144,14 +137,15 @@ class GraphEngine:
 
     def _tiled(self, sdr: Tensor) -> Sequence[Tensor]:
         """The network's result for the whole picture, and then the checksum of each tile."""
-        if len(self.tiles.tiles) == 1:
-            return self._run("network", sdr=sdr)
-        made, checksums = sdr.new_empty(self._graphs["apply"].inputs["made"]), []
-        for rows, columns in self.tiles.tiles:
-            tile, checksum = self._run("network", sdr=sdr[..., rows.read, columns.read].contiguous())
-            made[..., rows.kept, columns.kept] = tile[..., rows.kept_in_tile, columns.kept_in_tile]
+        checksums = []
+
+        def run(tile: Tensor) -> Tensor:
+            made, checksum = self._run("network", sdr=tile.contiguous())
             checksums.append(checksum)
-        return made, *checksums
+            return made
+
+        whole = self.tiles.stitched(sdr, run, lambda: sdr.new_empty(self._graphs["apply"].inputs["made"]))
+        return whole, *checksums
 
     def _load_for(self, format: FrameFormat) -> None:
         """A source's depth or chroma format can change part of the way through, and two graphs depend on them."""

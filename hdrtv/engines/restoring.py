@@ -1,11 +1,9 @@
 """Running the stored graph of `kunet`'s restorer in ONNX Runtime, for the CPU engine."""
 
-import time
-
 import numpy as np
 
 from hdrtv.compiled.rgb import to_rgb
-from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, RESTORER_SIGHT, TIMED_TILE_SIDE, plan_tiles
+from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, RESTORER_SIGHT, plan_tiles
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.models.catalog import StoredRestorer
@@ -32,20 +30,10 @@ class Restoring:
         rgb = to_rgb(planes, format, np.arange(height).clip(0, format.height - 1))
         if width > format.width:
             rgb = np.pad(rgb, ((0, 0), (0, 0), (0, width - format.width)), "edge")
-        if len(self.tiles.tiles) == 1:
-            return self._run(rgb)
-        made = np.empty_like(rgb)
-        for rows, columns in self.tiles.tiles:
-            tile = self._run(rgb[:, rows.read, columns.read])
-            made[:, rows.kept, columns.kept] = tile[:, rows.kept_in_tile, columns.kept_in_tile]
-        return made
+        return self.tiles.stitched(rgb, self._run, lambda: np.empty_like(rgb))
 
     def frame_seconds(self) -> float:
-        tile = np.zeros((3, TIMED_TILE_SIDE, TIMED_TILE_SIDE), np.float32)
-        self._run(tile)  # The first run also allocates.
-        started = time.perf_counter()
-        self._run(tile)
-        return (time.perf_counter() - started) * self.tiles.pixels / tile[0].size
+        return self.tiles.seconds(lambda size: self._run(np.zeros((3, *size), np.float32)))
 
     def interrupt(self) -> None:
         self._options.terminate = True

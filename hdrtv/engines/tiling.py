@@ -1,9 +1,12 @@
 """Cutting a picture into overlapping tiles for a full-resolution network. Every engine tiles through this."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+from hdrtv.color.transfer import Array
 from hdrtv.models.catalog import Model, StoredRestorer
 
 MAX_CPU_TILE_PIXELS = 1_300_000  # More would save little, and take gigabytes from everything else on the machine.
@@ -50,6 +53,24 @@ class TilePlan:
     def pixels(self) -> int:
         """What the network computes for one picture, overlap included."""
         return len(self.tiles) * self.tile_size[0] * self.tile_size[1]
+
+    def stitched(self, picture: Array, run: Callable[[Array], Array], empty: Callable[[], Array]) -> Array:
+        """A network's result for a padded picture (..., H, W), tile by tile. `empty` makes room for it."""
+        if len(self.tiles) == 1:
+            return run(picture)
+        made = empty()
+        for rows, columns in self.tiles:
+            tile = run(picture[..., rows.read, columns.read])
+            made[..., rows.kept, columns.kept] = tile[..., rows.kept_in_tile, columns.kept_in_tile]
+        return made
+
+    def seconds(self, run: Callable[[tuple[int, ...]], object]) -> float:
+        """Estimate a CPU's time for one picture. `run` is given the height and width of a small tile to compute."""
+        size = tuple(min(TIMED_TILE_SIDE, side) for side in self.tile_size)
+        run(size)  # The first run also allocates.
+        started = time.perf_counter()
+        run(size)
+        return (time.perf_counter() - started) * self.pixels / (size[0] * size[1])
 
 
 def plan_tiles(height: int, width: int, max_pixels: int, sight: Sight) -> TilePlan:

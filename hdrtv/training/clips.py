@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from hdrtv.color.spec import ColorSpec
-from hdrtv.color.ycbcr import codes_to_rgb, rgb_to_codes
+from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.media.recode import recoded
@@ -26,7 +26,6 @@ CODECS = {"h264": (0.66, 12, 34), "hevc": (0.17, 17, 34), "mpeg2video": (0.17, 2
 CAMERA_CODECS = {"h264": (1.0, 16, 26)}
 PRESETS = {"h264": ("veryfast", "fast", "medium", "medium"), "hevc": ("superfast", "fast"), "mpeg2video": ("",)}
 
-_TO_CODES = rgb_to_codes(ColorSpec(), 8).astype(np.float32)
 _TO_RGB = codes_to_rgb(ColorSpec(), 8).astype(np.float32)
 _BICUBIC = Image.Resampling.BICUBIC
 
@@ -154,7 +153,7 @@ def arrived(
 
 def _centred(frame: np.ndarray, down: int) -> Planes:
     """4:2:0 or 4:2:2 as many scalers make it: sharper than `damage.subsampled`, with chroma between the columns."""
-    luma, *chroma = np.tensordot(_TO_CODES[:, :3], frame, 1) + _TO_CODES[:, 3, None, None]
+    luma, *chroma = np.tensordot(damage.TO_CODES[:, :3], frame, 1) + damage.TO_CODES[:, 3, None, None]
     halves = (Image.fromarray(plane).resize((plane.shape[1] // 2, len(plane) // down), _BICUBIC) for plane in chroma)
     return tuple(np.asarray(plane).round().clip(0, 255).astype(np.uint8) for plane in (luma, *halves))
 

@@ -10,7 +10,7 @@ from hdrtv.compiled.rgb import to_rgb
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.media.recode import recoded
 
-_TO_CODES = rgb_to_codes(ColorSpec(), 8).astype(np.float32)
+TO_CODES = rgb_to_codes(ColorSpec(), 8).astype(np.float32)
 
 
 def grainy(sdr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -46,5 +46,5 @@ def subsampled(sdr: np.ndarray) -> Planes:
     halved = (rows[:, :-1:2] + 2 * rows[:, 1::2] + rows[:, 2::2]) / 8
     return tuple(
         (picture @ row[:3] + row[3]).round().astype(np.uint8)
-        for picture, row in zip((sdr, halved, halved), _TO_CODES, strict=True)
+        for picture, row in zip((sdr, halved, halved), TO_CODES, strict=True)
     )

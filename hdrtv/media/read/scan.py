@@ -45,25 +45,24 @@ def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction
     samples = [sample for run in runs for sample in run]
     flagged, declared = any(sample.flagged for sample in samples), _HEADER_ORDERS.get(header_order)
     sightings = [sample for run in runs for sample in _sightings(run)]
+    combs, is_flagged = bool(sightings) and rate <= _MAX_INTERLACED_RATE, bool(flagged or declared)
     film = [_is_pulldown(run) for run in runs if len(run) > 3]
     if reading.deinterlace in ("auto", "film") and sum(film) > len(film) / 2:
         scan = Scan.PULLDOWN  # Film on disc has a few interlaced frames, at edits and in titles.
     elif reading.deinterlace == "auto":
-        combed = bool(sightings) and rate <= _MAX_INTERLACED_RATE
-        scan = Scan.INTERLACED if flagged or declared or combed or reading.field_order else Scan.PROGRESSIVE
+        scan = Scan.INTERLACED if is_flagged or combs or reading.field_order else Scan.PROGRESSIVE
     else:
         scan = ASKED_FOR[reading.deinterlace]
     told = None if flagged else declared
     if reading.field_order:
         found = Interlacing(scan, reading.field_order)
     elif all(sample.seen_order == (sample.flagged_order or told) for sample in sightings):
-        found = Interlacing(scan, told, not (flagged or declared))
+        found = Interlacing(scan, told, not is_flagged)
     else:
         found = Interlacing(scan, Counter(sample.seen_order for sample in sightings).most_common(1)[0][0], True)
     order = found.order or next((sample.flagged_order for sample in samples if sample.flagged_order), None)
     if scan is Scan.TELECINE:
         return replace(found, order=order or "tff", is_doubtful=False)
-    combs, is_flagged = bool(sightings) and rate <= _MAX_INTERLACED_RATE, bool(flagged or declared)
     is_interlaced = combs or (reading.keeps_fields and bool(is_flagged or reading.field_order))
     is_kept = is_interlaced and reading.deinterlace == "off" and not reading.for_measuring
     return replace(found, kept=order if is_kept else None, combs=combs, is_flagged=is_flagged)
