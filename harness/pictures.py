@@ -43,7 +43,9 @@ def to_pq(rgb, model="kunet-fast", share=None, primaries=Primaries.BT709, bits=1
     with closing(open_engine("cpu", "cpu", False, task, print)) as engine:
         [(maps, *_)] = (analyser or Analyser(task.model))(batch, [baked], engine.find_graphics)
         if maps and share is not None:
-            maps = maps._replace(offset=np.full_like(maps.offset, share), allowed=0 * maps.allowed)
+            maps = maps._replace(
+                offset=np.full_like(maps.offset, share), allowed=0 * maps.allowed, ceiling=1 + 0 * maps.ceiling
+            )
         converted, _ = engine.apply(batch, [maps], [baked])
     return np.stack(converted.frames[0].planes, -1) / 65535
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from hdrtv.shots.api import find_shots
     from hdrtv.training.api import make_pack, train
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 __all__ = [
     "BatchResult", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError", "InputError",
     "ListedShot", "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit",

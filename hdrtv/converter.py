@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from fractions import Fraction
 from typing import Any, Concatenate, ParamSpec, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from hdrtv.engines.base import Engine, Task
 from hdrtv.engines.select import open_engine
 from hdrtv.errors import SettingError
 from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, hdr_picture_format
-from hdrtv.media.read.in_memory import FrameUnpacker
+from hdrtv.media.read.in_memory import FrameUnpacker, with_times
 from hdrtv.models.catalog import Model, check_controls, load_model
 from hdrtv.models.controls import Controls
 from hdrtv.models.table import Baked, Grade, bake, mixed
@@ -78,7 +79,7 @@ class Converter:
     def stream(
         self, frames: Iterable[Any], grade: Callable[[int], Changes | None] | None = None
     ) -> Iterator[ConvertedFrame]:
-        """Convert a video's frames in order. Each is an array or a PyAV frame. Earlier ones help to find graphics.
+        """Convert a video's frames in order. Each is an array or a PyAV frame. Earlier ones steady the picture.
 
         `grade` is called with each frame's number, from 0, and may give other picture options for that frame.
 
@@ -90,7 +91,10 @@ class Converter:
         if not (isinstance(frames, Iterable) and (grade is None or callable(grade))):
             raise SettingError("stream takes an iterable of frames, and as grade a function of the frame's number")
         analyser = Analyser(self.model)
-        return (self._convert_frame(frame, grade(n) if grade else None, analyser) for n, frame in enumerate(frames))
+        return (
+            self._convert_frame(frame, grade(number) if grade else None, analyser, seconds)
+            for number, (frame, seconds) in enumerate(with_times(frames))
+        )
 
     def close(self) -> None:
         """Free the engines. They are opened again if the converter is used afterwards."""
@@ -192,8 +196,10 @@ class Converter:
         """Its threads start only when they are needed."""
         return ThreadPoolExecutor(self.options.threads or usable_cores(), "hdrtv-analyse")
 
-    def _convert_frame(self, frame: Any, changes: Changes | None, analyser: Analyser | None) -> ConvertedFrame:
-        batch = self._unpacker.unpack(frame)
+    def _convert_frame(
+        self, frame: Any, changes: Changes | None, analyser: Analyser | None, seconds: Fraction = Fraction(0)
+    ) -> ConvertedFrame:
+        batch = self._unpacker.unpack(frame, seconds)
         width, height, transfer = batch.format.width, batch.format.height, Transfer(self.options.transfer)
         output = hdr_picture_format(width, height, transfer)
         engine = self.open(batch.format, output, self.notices.add, stills=analyser is None)

@@ -43,8 +43,11 @@ class FrameFormat:
 
     def rgb_at(self, planes: Planes, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """R'G'B' (h, w, 3) in 0..1 where some rows and columns cross, with the nearest chroma."""
-        rows, (across, down) = rows[:, None], self.chroma_step
-        codes = [planes[0][rows, columns], *(plane[rows // down, columns // across] for plane in planes[1:])]
+        across, down = self.chroma_step
+        codes = [
+            planes[0][rows].take(columns, 1),
+            *(plane[rows // down].take(columns // across, 1) for plane in planes[1:]),
+        ]
         matrix = codes_to_rgb(self.color, self.bits)
         return (np.stack(codes, -1) @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)
 
@@ -70,6 +73,16 @@ class Frame:
     duration: int = 1
     captions: bytes = b""  # CEA-608 and 708 triplets, as ATSC A/53 carries them.
     alpha: np.ndarray | None = None  # uint16 at full size, and not premultiplied. None is opaque.
+
+
+class LeadIn(NamedTuple):
+    """The frames before an excerpt that it needs: all of the last so many seconds, and at least so many."""
+
+    seconds: float = 0.0
+    frames: int = 0
+
+
+NO_LEAD_IN = LeadIn()
 
 
 class FrameLight(NamedTuple):

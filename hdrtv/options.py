@@ -327,6 +327,11 @@ class Options(_Overwrite, FileOptions):
     def reading(self) -> Reading:
         return replace(super().reading, keeps_alpha=self.codec == "prores4444", keeps_fields=self.codec in FIELD_CODECS)
 
+    @property
+    def may_be_reported(self) -> bool:
+        """Whether to measure what only a report needs. A batch writes one for every file."""
+        return True
+
     def uses_gpu(self, engine: str) -> bool:
         """Whether the encoder, or `engine` in place of the option of that name, may use a GPU."""
         return self.encoder == "nvenc" or "cpu" not in (engine, self.device)
@@ -337,6 +342,10 @@ class ConvertOptions(Options):
 
     report: list[Name] | Name | None = key(None, "Write a report, as .html, .json or .csv.", metavar="FILE")
     reference: Name | None = key(None, "Audit the output against this ground truth.", metavar="HDR")
+
+    @property
+    def may_be_reported(self) -> bool:
+        return bool(self.report or self.reference or self.keep_chunks)
 
 
 class SheetOptions(_Overwrite):

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 
 # glibc's numbers for `mallopt`.
@@ -10,7 +11,8 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 
 def tune_process() -> None:
     # Loading Numba makes a great many lasting objects, and searching them takes a fifth of a short job.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's idle threads would spin on the decoder's cores.
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
         # Frames are made in one thread and freed in another. By default each thread would hoard its own memory, and
         # the system would clear new pages for every frame.

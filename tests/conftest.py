@@ -14,6 +14,7 @@ tune_process()
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "bunny.mp4"
 RELEASED = ROOT / "tests" / "released" / "0.2.0"
+RELEASED_0_5 = RELEASED.with_name("0.5.0")
 ROOM_SDR, ROOM_HDR = ROOT / "samples" / "room_sdr.mp4", ROOT / "samples" / "room_hdr.mkv"
 
 

@@ -60,9 +60,9 @@ def test_a_stream_of_pyav_frames_gives_the_files_picture_and_light_levels(conver
 
 def test_a_stream_remembers_the_frames_before(converter, monkeypatch):
     picture, letters = subtitled(lamp_picture(), outlined=True)
-    frames = converter.stream([picture] * 6)
-    assert all(nits(next(frames).rgb)[letters].max() < 300 for _ in range(5))
-    monkeypatch.setattr(CpuEngine, "find_graphics", lambda self, sketch, lit: np.full(lit.shape, -9, np.float32))
+    frames = converter.stream([picture] * 16)
+    assert all(nits(next(frames).rgb)[letters].max() < 300 for _ in range(15))
+    monkeypatch.setattr(CpuEngine, "find_graphics", lambda self, planes: np.full_like(planes[0, ::2, ::2], -9))
     assert nits(next(frames).rgb)[letters].max() < 300 < 600 < nits(converter.convert(picture))[letters].max()
 
 

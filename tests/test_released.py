@@ -1,13 +1,16 @@
-"""Files that release 0.2.0 stored still open, and give what they gave then. released/make_0.2.0.py wrote them."""
+"""Files that earlier releases stored still open, and give what they gave then. released/make_*.py wrote them."""
 
 import json
 import shutil
+from dataclasses import asdict
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import hdrtv
+from harness.contract import subtitled
+from harness.pictures import lamp_picture, nits
 from hdrtv.color.spec import ColorSpec
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.plan import make_plan
@@ -20,7 +23,7 @@ from hdrtv.options import Options, Reading
 from hdrtv.training.pack import read_pack
 from hdrtv.training.recipe import read_recipe
 from hdrtv.trims.timeline import Timeline
-from tests.conftest import RELEASED, ROOM_HDR, ROOM_SDR
+from tests.conftest import RELEASED, RELEASED_0_5, ROOM_HDR, ROOM_SDR
 from tests.tools import read_frames
 from tests.training.data import exr_folders
 
@@ -122,3 +125,61 @@ def test_a_chunk_loads_with_its_damage_and_its_settings_keep_their_meaning(tmp_p
     info = probe(RELEASED / "in.mkv", Reading())
     plan = make_plan(hdrtv.Converter(engine="cpu"), options, info, tmp_path / "x.mkv", ignore)
     assert json.loads((folder / "plan.json").read_text())["settings"].items() <= plan.description["settings"].items()
+
+
+@pytest.fixture
+def later(tmp_path):
+    return shutil.copytree(RELEASED_0_5, tmp_path / "later")
+
+
+@pytest.mark.parametrize("engine", [{}, {"engine": "torch", "device": "cpu"}], ids=["cpu", "torch"])
+@pytest.mark.parametrize("name", ["kunet-fast", "weights", "kunet", "trims"])
+def test_weights_of_formats_3_and_4_keep_their_curves_and_trims_their_meaning(tmp_path, name, engine):
+    trims = {"trims": RELEASED_0_5 / "trims.toml"} if name == "trims" else {}
+    model = RELEASED_0_5 / ("kunet-fast.npz" if trims else f"{name}.npz")
+    hdrtv.convert(RELEASED_0_5 / "in.mkv", tmp_path / "out.y4m", model=model, graphics="off", **trims, **engine)
+    assert_same_frames(tmp_path / "out.y4m", RELEASED_0_5 / f"{name}.y4m")
+
+
+@pytest.mark.parametrize("engine", [{}, {"engine": "torch", "device": "cpu"}], ids=["cpu", "torch"])
+def test_a_network_of_format_3_still_holds_a_subtitle_down(engine):
+    picture, letters = subtitled(lamp_picture(), outlined=True)
+    light = nits(hdrtv.Converter(model=RELEASED_0_5 / "kunet-fast.npz", **engine).convert(picture)).max(-1)
+    assert light[letters].max() < 210 and light[100, 400] > 600
+
+
+def test_a_shot_list_keeps_its_fields_and_its_edl_is_read():
+    options = {"model": RELEASED_0_5 / "kunet-fast.npz", "graphics": "off", "trims": RELEASED_0_5 / "trims.toml"}
+    [shot] = hdrtv.find_shots(RELEASED_0_5 / "in.mkv", edl=RELEASED_0_5 / "shots.edl", **options)
+    [stored] = json.loads((RELEASED_0_5 / "shots.json").read_text())["shots"]
+    found = asdict(shot) | {"name": "", "trims": list(shot.trims)}
+    assert found == {
+        key: pytest.approx(each, rel=1e-3) if type(each) is float else each for key, each in stored.items()
+    }
+
+
+@pytest.mark.parametrize("name", ["stopped.npz", "stopped-0.4.0.npz"])
+def test_a_stopped_run_with_a_network_of_strokes_keeps_its_curves(later, name):
+    before = read_checkpoint(later / name).fast.without_network()
+    for step in (2, 3):
+        resumed = hdrtv.train(ROOM_HDR, later / name, sdr=ROOM_SDR, recipe=later / "training.toml", minutes=1e-9)
+        assert resumed.training["steps"] == step and resumed.fast.has_region_network
+    for key, tensor in before.tensors.items():
+        np.testing.assert_allclose(resumed.fast.tensors[key], tensor, atol=0.002)
+
+
+def test_a_stopped_run_of_the_restorer_goes_on(later):
+    options = {"sdr": ROOM_SDR, "recipe": later / "kunet.toml", "start_from": later / "weights.npz", "minutes": 1e-9}
+    with pytest.raises(hdrtv.OutputError, match="another recipe"):
+        hdrtv.train(ROOM_HDR, later / "stopped-kunet.npz", steps=7, **options)
+    assert hdrtv.train(ROOM_HDR, later / "stopped-kunet.npz", **options).training["steps"] == 2
+
+
+def test_a_pack_and_weights_with_strokes_train_on_with_the_bundled_network(later):
+    bundled = read_checkpoint(BUNDLED["kunet-fast"]).fast
+    assert hdrtv.train(later / "room.pack", later / "a.npz", steps=2).fast.network_onnx == bundled.network_onnx
+    options = {"sdr": ROOM_SDR, "recipe": later / "training.toml", "start_from": later / "weights.npz", "steps": 1}
+    trained = hdrtv.train(ROOM_HDR, later / "b.npz", **options).fast
+    expected = bundled.tensors | read_checkpoint(later / "weights.npz").fast.without_network().tensors
+    for key in ("regions.last.weight", "color_map.layers.0.weight"):
+        np.testing.assert_allclose(trained.tensors[key], expected[key], atol=0.002)

@@ -1,54 +1,74 @@
-"""Finding the maps of a video's frames in turn, with what the frames before them showed."""
+"""Finding the maps of a video's frames in turn, with what the frames before them showed.
 
-from collections import deque
+This is the tuned copy for CPUs. `hdrtv.engines.analysis` defines the same in PyTorch.
+"""
+
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis import line_up, thumbnails
-from hdrtv.analysis.budget import budget_share
+from hdrtv.analysis import budget, line_up, regions, thumbnails
+from hdrtv.analysis.ceiling import Ceiling, ceiling_of
 from hdrtv.analysis.grading import Grading
 from hdrtv.analysis.grain import MAX_SHIFT, band_block, guard_maps
-from hdrtv.analysis.maps import HISTORY_FRAMES, Maps, sketch_size
-from hdrtv.analysis.mask import LIT, Opinion, opinion_of, steadied
-from hdrtv.analysis.sketch import PEAK, TOP, Sketch, add_change, make_sketch
-from hdrtv.compiled.rgb import to_rgb
-from hdrtv.frames import FrameBatch, FrameFormat, Planes
+from hdrtv.analysis.maps import Maps
+from hdrtv.analysis.regions import FindGraphics, KeyFrame
+from hdrtv.analysis.sketch import TOP, Sketch
+from hdrtv.frames import FrameBatch, FrameFormat, LeadIn, Planes
 from hdrtv.models.catalog import Model
-from hdrtv.models.highlights import CELL, CHANGE_FRAMES
-from hdrtv.models.table import Baked
+from hdrtv.models.highlights import CELL, REGION_CELL
+from hdrtv.models.table import GREYS, Baked
 
-# From a sketch's planes, and which of its cells matter, to logits. An engine supplies it, and threads call it at once.
-FindGraphics = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Mapper = Callable[..., Iterable[Any]]  # Like `map`, on some threads.
 
-_NONE, _MOST = np.zeros((1, 1), np.float32), np.full((1, 1), MAX_SHIFT, np.float32)
+_ZERO, _ONE, _MOST = (np.full((1, 1), value, np.float32) for value in (0, 1, MAX_SHIFT))
+_NO_CEILING = Ceiling(_ONE, _ONE)
+_GREYS = GREYS.astype(np.float32)
 
 
 class Analysis(NamedTuple):
-    maps: Maps | None = None
-    graphics: np.ndarray | None = None  # The mask, if graphics were looked for.
+    maps: Maps[np.ndarray] | None = None
+    graphics: np.ndarray | None = None  # The regions, if graphics were looked for.
     is_line_up: bool = False
     held_back: float = 0.0  # The share of the lift that the light budget took away.
 
 
+def lead_in_of(model: Model) -> LeadIn:
+    """All that a frame's maps depend on. A job that starts this much earlier matches a whole one."""
+    if model.thumbnail_size:
+        return LeadIn(frames=thumbnails.HISTORY_FRAMES)
+    return LeadIn(seconds=(budget.FORGETTING_SECONDS[0] + regions.REACH_SECONDS) * model.lifts)
+
+
+@dataclass
+class _Work:
+    """One frame on its way through the steps of the analysis."""
+
+    planes: Planes
+    seconds: Fraction
+    baked: Baked
+    grading: Grading
+    seeks_graphics: bool
+    sketch: Sketch
+    cells: np.ndarray
+    regions: np.ndarray | None = None
+    ceiling: Ceiling = _NO_CEILING
+
+
 class Analyser:
-    """It remembers HISTORY_FRAMES frames, so give it one video's frames in order, and a picture a new one.
+    """It remembers earlier frames, so give it one video's frames in order, and a picture a new one.
 
     With `always_looks`, it also watches for graphics in frames that ignore them, for the sake of later frames.
+    Its memory is never changed in place, so a shallow copy goes on from the same frames by itself.
     """
 
     def __init__(self, model: Model, always_looks: bool = False) -> None:
-        self._model, self._always_looks, self._size = model, always_looks, (0, 0)
-        self._sketches: deque[Sketch] = deque(maxlen=CHANGE_FRAMES)
-        self._opinions: deque[Any] = deque(maxlen=HISTORY_FRAMES + 1 - CHANGE_FRAMES * (not model.thumbnail_size))
-
-    def __copy__(self) -> "Analyser":
-        """One that goes on from the same frames, and leaves this one's memory as it is."""
-        twin = Analyser(self._model, self._always_looks)
-        twin._size, twin._sketches, twin._opinions = self._size, self._sketches.copy(), self._opinions.copy()
-        return twin
+        self._model = model
+        self._always_looks = always_looks
+        self._forget((0, 0))
 
     def __call__(
         self,
@@ -58,86 +78,100 @@ class Analyser:
         on_threads: Mapper = map,
         gradings: Sequence[Grading] = (),
     ) -> list[Analysis]:
-        format, frames = batch.format, [frame.planes for frame in batch.frames]
+        """Lead-in frames are only remembered, and get no maps."""
+        format = batch.format
         if not self._model.lifts:
-            return [Analysis()] * len(frames)
+            return [Analysis()] * len(batch.frames)
         if self._size != (format.width, format.height):
-            self._size = format.width, format.height
-            self._sketches.clear()
-            self._opinions.clear()
+            self._forget((format.width, format.height))
         if self._model.thumbnail_size:
-            found = on_threads(lambda planes: self._thumbnail(planes, format), frames)
-            pairs = zip(found, tables, strict=True)
-            return [Analysis(thumbnails.smoothed_maps(self._remembered(a), b.grade.strength)) for a, b in pairs]
-        wanted = [
-            (baked.grade.finds_graphics or self._always_looks) and self._model.small_network is not None
-            for baked in tables
-        ]
-        sketches = list(
-            on_threads(make_sketch, frames, [format] * len(frames), [each.ceiling for each in tables], wanted)
-        )
-        pasts = self._pasts(sketches, find, on_threads)
-        pasts = [past if baked.grade.finds_graphics else [] for past, baked in zip(pasts, tables, strict=True)]
-        gradings = gradings or [Grading()] * len(frames)
-        return list(on_threads(_analysis, frames, [format] * len(frames), sketches, pasts, tables, gradings))
+            return self._from_thumbnails(batch, tables, on_threads)
 
-    def _pasts(self, sketches: list[Sketch], find: FindGraphics, on_threads: Mapper) -> list[list[Opinion]]:
-        """For each frame, its own opinion of the graphics, after those of the frames before it."""
-        earlier = []
-        for sketch in sketches:
-            earlier.append(self._sketches[0] if self._sketches else None)
-            if sketch.planes.size:
-                self._sketches.append(sketch)
-            else:
-                self._sketches.clear()
-        pasts = []
-        for opinion in on_threads(_opinion, sketches, earlier, [find] * len(sketches)):
-            if opinion is None:
-                self._opinions.clear()
-            pasts.append(self._remembered(opinion) if opinion else [])
-        return pasts
+        def sketched(index: int) -> _Work:
+            frame, baked = batch.frames[index], tables[index]
+            seeks = (baked.grade.finds_graphics or self._always_looks) and self._model.small_network is not None
+            sketch = Sketch(frame.planes, format, baked.ceiling)
+            grading = gradings[index] if gradings else Grading()
+            return _Work(frame.planes, frame.pts * batch.time_base, baked, grading, seeks, sketch, sketch.cells(seeks))
 
-    def _remembered(self, opinion: Any) -> list[Any]:
-        self._opinions.append(opinion)
-        return list(self._opinions)
+        frames = list(on_threads(sketched, range(len(batch.frames))))
+        self._find_regions(frames, find, on_threads)
+        measured = list(on_threads(_measured, frames))
+        lights = [self._remember_light(each.seconds, *own) for each, own in zip(frames, measured, strict=True)]
+        if batch.is_lead_in:
+            return [Analysis()] * len(frames)
+        return list(on_threads(_analysis, frames, lights, [format] * len(frames)))
 
-    def _thumbnail(self, planes: Planes, format: FrameFormat) -> tuple[np.ndarray, np.ndarray]:
-        assert self._model.small_network and self._model.thumbnail_size
-        rgb, weights = (
-            to_rgb(planes, format, thumbnails.thumbnail_rows(format)),
-            thumbnails.matrices(format, self._model.thumbnail_size),
-        )
-        thumbnail = thumbnails.thumbnail_of(rgb, rgb.max(0), weights, format.bits, np.stack)
-        return thumbnail, self._model.small_network(thumbnail[:6])
+    def _forget(self, size: tuple[int, int]) -> None:
+        self._size = size
+        self._thumbnails: list[tuple[np.ndarray, np.ndarray]] = []
+        self._key_frames: list[KeyFrame] = []
+        self._verdicts: list[np.ndarray] = []
+        self._regions: np.ndarray | None = None
+        self._light = budget.no_light()
+        self._seconds = Fraction(0)
+
+    def _find_regions(self, frames: list[_Work], find: FindGraphics, on_threads: Mapper) -> None:
+        """Choose the key frames, run the network on those at once, and give every frame its regions."""
+        last = self._key_frames[-1] if self._key_frames else None
+        chosen: list[tuple[KeyFrame | None, KeyFrame | None]] = []  # Each with the key frame before it.
+        for each in frames:
+            own = regions.key_frame(each.seconds, each.cells, last) if each.seeks_graphics else None
+            chosen.append((own, last))
+            last = (own or last) if each.seeks_graphics else None
+
+        def verdict_of(index: int) -> np.ndarray:
+            own, before = chosen[index]
+            assert own and self._model.small_network
+            if self._model.small_network.weights.has_region_network:
+                return regions.verdict_of(own, before, find)
+            return regions.stroke_verdict_of(own, frames[index].sketch, find)
+
+        verdicts = iter(on_threads(verdict_of, [index for index, (own, _) in enumerate(chosen) if own]))
+        for each, (own, _) in zip(frames, chosen, strict=True):
+            if not each.seeks_graphics:
+                self._key_frames, self._verdicts, self._regions = [], [], None
+            elif own:
+                self._key_frames = [*self._key_frames, own][-regions.KEY_FRAMES :]
+                self._verdicts = [*self._verdicts, next(verdicts)][-regions.KEY_FRAMES :]
+                self._regions = regions.steadied(self._key_frames, self._verdicts)
+            each.regions = self._regions
+
+    def _remember_light(self, seconds: Fraction, counts: np.ndarray, outline: np.ndarray) -> budget.Light[np.ndarray]:
+        elapsed = np.array(float(seconds - self._seconds), np.float32)
+        self._seconds = seconds
+        self._light = budget.remembered(self._light, elapsed, counts, outline, _GREYS, np.concatenate)
+        return self._light
+
+    def _from_thumbnails(self, batch: FrameBatch, tables: Sequence[Baked], on_threads: Mapper) -> list[Analysis]:
+        found = on_threads(lambda frame: thumbnails.read(self._model, frame.planes, batch.format), batch.frames)
+        analyses = []
+        for own, baked in zip(found, tables, strict=True):
+            self._thumbnails = [*self._thumbnails[-thumbnails.HISTORY_FRAMES :], own]
+            analyses.append(Analysis(thumbnails.smoothed_maps(self._thumbnails, baked.grade.strength)))
+        return analyses
 
 
-def _opinion(sketch: Sketch, earlier: Sketch | None, find: FindGraphics) -> Opinion | None:
-    if not sketch.planes.size:
-        return None
-    lit = sketch.cells[PEAK] > LIT
-    if not lit.any():
-        return opinion_of(sketch.cells, None)
-    add_change(sketch.planes, (earlier or sketch).planes)
-    return opinion_of(sketch.cells, find(sketch.planes, lit))
+def _measured(frame: _Work) -> tuple[np.ndarray, np.ndarray]:
+    """Give a frame its ceiling, and measure it for the light budget. Protected rectangles earn it no more light."""
+    if frame.regions is not None:
+        frame.ceiling = ceiling_of(frame.sketch, frame.cells, frame.regions) or _NO_CEILING
+    return budget.histograms(frame.cells[TOP], frame.ceiling.kept), budget.outline_of(frame.cells[TOP])
 
 
-def _analysis(
-    planes: Planes, format: FrameFormat, sketch: Sketch, past: list[Opinion], baked: Baked, grading: Grading
-) -> Analysis:
-    rgb = np.moveaxis(format.rgb_at(planes, *line_up.sample_points(format)), -1, 0)
-    top = np.maximum(np.maximum(rgb[0], rgb[1]), rgb[2])
-    has_magenta = (rgb[1] < 0.25 * np.minimum(rgb[0], rgb[2])).mean() > 0.01  # Nearly every frame is settled by this.
-    is_line_up = bool(has_magenta and line_up.is_line_up(rgb, top, np.arange(line_up.COLUMNS, dtype=float)))
-    mask = steadied(past) if past else np.zeros(sketch.cells.shape[1:], np.float32)
-    cell = CELL * sketch_size(format).factor
-    mask = grading.protected(mask, (format.height / cell, format.width / cell))
-    share, allowed = 1 - mask, 1.0
-    if baked.restrained and not is_line_up:
-        share *= np.float32(allowed := budget_share(sketch.cells[TOP], mask, baked))
-        block = band_block(cell, format.bits)
-        pull, target = guard_maps(sketch.cells, share, baked.grey_slopes, block)
-    else:
-        pull = target = np.zeros_like(share)
-    return Analysis(
-        Maps(_NONE, share, pull, target, _MOST), mask if past or grading.protect else None, is_line_up, 1 - allowed
-    )
+def _analysis(frame: _Work, light: budget.Light[np.ndarray], format: FrameFormat) -> Analysis:
+    baked, size = frame.baked, frame.sketch.size
+    found, ceiling = (frame.regions, frame.ceiling) if baked.grade.finds_graphics else (None, _NO_CEILING)
+    if frame.grading.protect:
+        side = REGION_CELL * size.factor
+        found = np.zeros(size.regions, np.float32) if found is None else found
+        found = frame.grading.protected(found, (format.height / side, format.width / side))
+        ceiling = ceiling_of(frame.sketch, frame.cells, found) or _NO_CEILING
+    is_line_up = line_up.shows_bars(frame.planes, format)
+    if is_line_up or not baked.restrained:
+        return Analysis(Maps(_ZERO, _ONE, _ZERO, _ZERO, _MOST, ceiling.lift), found, is_line_up)
+    lifted = light.lifted if baked.grade.finds_graphics else light.everything
+    share = np.float32(budget.budget_share(light, lifted, baked.grey_nits, _GREYS))
+    shares = np.broadcast_to(share * ceiling.kept, size.cells).copy()
+    pull, target = guard_maps(frame.cells, shares, baked.grey_slopes, band_block(CELL * size.factor, format.bits))
+    return Analysis(Maps(_ZERO, share * _ONE, pull, target, _MOST, ceiling.lift), found, False, 1 - float(share))

@@ -37,14 +37,14 @@ class Grading(NamedTuple):
             parts = sorted((each for each in parts if each[1]), key=lambda each: -each[1])[:_MOST_MIXED]
         return [(changes, share / sum(each for _, each in parts)) for changes, share in parts]
 
-    def protected(self, mask: np.ndarray, cells: tuple[float, float]) -> np.ndarray:
-        """A graphics mask with the rectangles added. `cells` is the picture's height and width, in the mask's cells."""
-        mask = mask.copy() if self.protect else mask
+    def protected(self, regions: np.ndarray, places: tuple[float, float]) -> np.ndarray:
+        """Regions with the rectangles added. `places` is the picture's height and width, in the regions' places."""
+        regions = regions.copy()
         for (left, top, width, height), weight in self.protect:
-            # Cells are interpolated, so it takes half a cell more to cover the rectangle's own edge.
+            # Regions are interpolated, so it takes half a place more to cover the rectangle's own edge.
             rows, columns = (
                 slice(max(0, math.floor(start * side - 0.5)), math.ceil((start + length) * side + 0.5))
-                for start, length, side in ((top, height, cells[0]), (left, width, cells[1]))
+                for start, length, side in ((top, height, places[0]), (left, width, places[1]))
             )
-            mask[rows, columns] += np.float32(weight) * (1 - mask[rows, columns])
-        return mask
+            regions[rows, columns] += np.float32(weight) * (1 - regions[rows, columns])
+        return regions

@@ -3,12 +3,15 @@
 EBU, SMPTE and ARIB bars all have a band of yellow, cyan, green, magenta, red and blue, of one width and one level.
 """
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdrtv.frames import FrameFormat
+from hdrtv.compiled.jit import kernel
+from hdrtv.compiled.rows import Picture, affine, matrix_rows, plane_row, to_read
+from hdrtv.frames import FrameFormat, Planes
 
 ROWS, COLUMNS = 12, 128  # Of the points that are looked at.
 LEAST_ROWS = 3  # An ident or a clock may cover the others.
@@ -16,11 +19,34 @@ LEAST_WIDTH = 0.07  # Of each bar. Those of 4:3 EBU bars in a 16:9 frame are 0.0
 BARS = ((1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1))
 
 
+@lru_cache(4)
 def sample_points(format: FrameFormat) -> tuple[np.ndarray, np.ndarray]:
     """The rows and the columns at which to sample a frame."""
     sides = ((ROWS, format.height), (COLUMNS, format.width))
     rows, columns = ((2 * np.arange(count) + 1) * side // (2 * count) for count, side in sides)
     return rows, columns
+
+
+def shows_bars(planes: Planes, format: FrameFormat) -> bool:
+    rows, columns = sample_points(format)
+    if _magenta_share(to_read(planes, format), rows, columns) < 0.01:  # Nearly every frame is settled by this.
+        return False
+    rgb = np.moveaxis(format.rgb_at(planes, rows, columns), -1, 0)
+    return bool(is_line_up(rgb, rgb.max(0), np.arange(COLUMNS, dtype=float)))
+
+
+@kernel
+def _magenta_share(source: Picture, rows: np.ndarray, columns: np.ndarray) -> float:
+    to_red, to_green, to_blue = matrix_rows(source.matrix)
+    (across, down), count = source.chroma_step, 0
+    for y in rows:
+        luma = plane_row(source.planes[0], y)
+        blue, red = plane_row(source.planes[1], y // down), plane_row(source.planes[2], y // down)
+        for x in columns:
+            codes = luma[x], blue[x // across], red[x // across]
+            least = min(affine(to_red, *codes), affine(to_blue, *codes))
+            count += least > 0.2 and affine(to_green, *codes) < 0.35 * least
+    return count / (len(rows) * len(columns))
 
 
 def is_line_up(channels: Any, top: Any, across: Any) -> Any:

@@ -1,11 +1,9 @@
-"""Reducing a frame to its sketch, which the graphics network reads, and to its cells, which all else reads."""
-
-from typing import NamedTuple
+"""Reducing a frame to its sketch, and to the cells that the rest of the analysis reads."""
 
 import numpy as np
 
 from hdrtv.analysis.maps import sketch_size
-from hdrtv.compiled.jit import kernel, lean_step
+from hdrtv.compiled.jit import kernel, lean_step, step
 from hdrtv.compiled.rows import (
     ONE,
     QUARTER,
@@ -14,43 +12,39 @@ from hdrtv.compiled.rows import (
     Plane,
     affine,
     f32,
+    height_at,
     highest_signal,
     matrix_rows,
     plane_row,
     read_row,
     to_read,
-    unit,
 )
 from hdrtv.frames import FrameFormat, Planes
-from hdrtv.models.highlights import CELL, CHANGE_SCALE, SKETCH_CHANNELS
 
-# The planes of `Sketch.cells`. TOP is max(R', G', B') and BOTTOM is the minimum, each as a mean over the cell.
-TOP, BOTTOM, TOP_SQUARED, PEAK = range(4)  # PEAK estimates the cell's highest pixel at full size.
-
-
-class Sketch(NamedTuple):
-    planes: np.ndarray  # (3, H, W), padded with black, and with the change unset. Empty if it was not wanted.
-    cells: np.ndarray  # (4, h, w)
+# The planes of a frame's cells. Of max(R', G', B') they hold the mean, the mean square, the highest and the lowest.
+# BOTTOM is the mean of min(R', G', B'), and PEAK estimates the cell's highest pixel at full size.
+TOP, TOP_SQUARED, HIGHEST, LOWEST, BOTTOM, PEAK = range(6)
 
 
-def make_sketch(planes: Planes, format: FrameFormat, ceiling: float, with_planes: bool) -> Sketch:
-    """`ceiling` is the highest signal that counts. The network's planes always stop at 1."""
-    size = sketch_size(format)
-    sketch = Sketch(
-        np.empty((SKETCH_CHANNELS, *(size.padded if with_planes else (0, 0))), f32), np.empty((4, *size.cells), f32)
-    )
-    rows, columns = (CELL * count for count in size.cells)
-    sketch.planes[:2, rows:] = sketch.planes[:2, :, columns:] = 0
-    _sketch(to_read(planes, format), size.factor, f32(ceiling), *sketch)
-    return sketch
+class Sketch:
+    """A frame at the size of its sketch. `highest` is the highest signal that counts."""
 
+    def __init__(self, planes: Planes, format: FrameFormat, highest: float) -> None:
+        self.size = sketch_size(format)
+        self._source = to_read(planes, format)
+        self._highest = f32(highest)
 
-@kernel
-def add_change(planes: np.ndarray, earlier: np.ndarray) -> None:
-    """Fill a sketch's last plane, given the planes of an earlier frame."""
-    now, before, change = planes[0].reshape(-1), earlier[0].reshape(-1), planes[2].reshape(-1)
-    for index in range(len(change)):
-        change[index] = min(max(f32(CHANGE_SCALE) * (now[index] - before[index]), -ONE), ONE)
+    def cells(self, for_graphics: bool) -> np.ndarray:
+        """Float32 (6, h, w), or only the first two planes if no graphics are looked for."""
+        cells = np.empty((PEAK + 1 if for_graphics else TOP_SQUARED + 1, *self.size.cells), f32)
+        _fill_cells(self._source, self.size.factor, self._highest, cells)
+        return cells
+
+    def rows(self, first: int, stop: int) -> np.ndarray:
+        """Float32 (stop - first, 4, W): each pixel's max(R', G', B'), its minimum, its peak, and its `height_of`."""
+        rows = np.empty((stop - first, 4, self.size.pixels[1]), f32)
+        _fill_rows(self._source, self.size.factor, self._highest, first, rows)
+        return rows
 
 
 @lean_step
@@ -93,7 +87,7 @@ def _reduce_row(plane: Plane, top: int, down: int, factor: int, across: int, wid
 def _sketch_row(
     source: Picture, y: int, factor: int, ceiling: float, wide: np.ndarray, codes: np.ndarray, out: np.ndarray
 ) -> None:
-    """Fill out (3, w) with the top, the bottom and the peak of one row of the sketch."""
+    """Fill out (3, w) with the top, the bottom and the peak of one row of the sketch, and any fourth with heights."""
     top, bottom, peak = out[0], out[1], out[2]
     if factor == 1:
         width = len(source.planes[0].first_row)
@@ -103,6 +97,8 @@ def _sketch_row(
         for x in range(len(top)):
             top[x] = peak[x] = max(red[x], green[x], blue[x])
             bottom[x] = min(red[x], green[x], blue[x])
+        for x in range(len(top) * (len(out) > 3)):
+            out[3, x] = height_at(red[x], green[x], blue[x])
         return
     for index in range(3):
         across, down = source.chroma_step if index else (1, 1)
@@ -116,31 +112,54 @@ def _sketch_row(
         top[x], bottom[x] = min(max(r, g, bl, ZERO), most), min(max(min(r, g, bl), ZERO), most)
     for x in range(len(top)):
         peak[x] = top[x] + to_red[0] * (highest[x] - first[x])
+    for x in range(len(top) * (len(out) > 3)):
+        a, b, c = first[x], second[x], third[x]
+        r, g, bl = affine(to_red, a, b, c), affine(to_green, a, b, c), affine(to_blue, a, b, c)
+        out[3, x] = height_at(min(max(r, ZERO), top[x]), min(max(g, ZERO), top[x]), min(max(bl, ZERO), top[x]))
+
+
+@step
+def _scratch(width: int, factor: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.empty((3, width * factor + 8), f32), np.empty((3, 2, width), f32)
 
 
 @kernel
-def _sketch(source: Picture, factor: int, ceiling: float, planes: np.ndarray, cells: np.ndarray) -> None:
+def _fill_rows(source: Picture, factor: int, ceiling: float, first: int, rows: np.ndarray) -> None:
+    wide, codes = _scratch(rows.shape[2], factor)
+    for y in range(len(rows)):
+        _sketch_row(source, first + y, factor, ceiling, wide, codes, rows[y])
+
+
+@kernel
+def _fill_cells(source: Picture, factor: int, ceiling: float, cells: np.ndarray) -> None:
     width = 2 * cells.shape[2]
-    wide, codes, rows = (
-        np.empty((3, width * factor + 8), f32),
-        np.empty((3, 2, width), f32),
-        np.empty((2, 3, width), f32),
-    )
+    wide, codes = _scratch(width, factor)
+    rows = np.empty((2, 3, width), f32)
     for i in range(cells.shape[1]):
         for half in range(2):
             _sketch_row(source, 2 * i + half, factor, ceiling, wide, codes, rows[half])
-            for channel in range(2 if planes.size else 0):
-                values, out = rows[half, channel], planes[channel, 2 * i + half]
-                for x in range(width):
-                    out[x] = unit(values[x])
-        for channel in range(2):
-            upper, lower, out = rows[0, channel], rows[1, channel], cells[channel, i]
-            for j in range(len(out)):
-                out[j] = QUARTER * (upper[2 * j] + upper[2 * j + 1] + lower[2 * j] + lower[2 * j + 1])
-        upper, lower, out = rows[0, 0], rows[1, 0], cells[TOP_SQUARED, i]
-        for j in range(len(out)):
-            a, b, c, d = upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]
-            out[j] = QUARTER * (a * a + b * b + c * c + d * d)
-        upper, lower, out = rows[0, 2], rows[1, 2], cells[PEAK, i]
-        for j in range(len(out)):
-            out[j] = max(upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1])
+        _cell_row(rows, cells, i)
+
+
+@lean_step
+def _cell_row(rows: np.ndarray, cells: np.ndarray, i: int) -> None:
+    """Fill row i of the cells from two rows of the sketch."""
+    upper, lower = rows[0, 0], rows[1, 0]
+    means, squares = cells[TOP, i], cells[TOP_SQUARED, i]
+    for j in range(len(means)):
+        a, b, c, d = upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]
+        means[j] = QUARTER * (a + b + c + d)
+        squares[j] = QUARTER * (a * a + b * b + c * c + d * d)
+    if len(cells) <= HIGHEST:
+        return
+    highest, lowest = cells[HIGHEST, i], cells[LOWEST, i]
+    for j in range(len(highest)):
+        a, b, c, d = upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]
+        highest[j] = min(max(a, b, c, d), ONE)
+        lowest[j] = min(a, b, c, d, ONE)
+    upper, lower, bottoms = rows[0, 1], rows[1, 1], cells[BOTTOM, i]
+    for j in range(len(bottoms)):
+        bottoms[j] = min(QUARTER * (upper[2 * j] + upper[2 * j + 1] + lower[2 * j] + lower[2 * j + 1]), ONE)
+    upper, lower, peaks = rows[0, 2], rows[1, 2], cells[PEAK, i]
+    for j in range(len(peaks)):
+        peaks[j] = min(max(upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]), ONE)

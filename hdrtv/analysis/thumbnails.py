@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from hdrtv.analysis.maps import HISTORY_FRAMES, Maps
-from hdrtv.frames import FrameFormat
+from hdrtv.analysis.maps import Maps
+from hdrtv.compiled.rgb import to_rgb
+from hdrtv.frames import FrameFormat, Planes
+from hdrtv.models.catalog import Model
 from hdrtv.models.highlights import HIGHLIGHT_START, level_of
 
+HISTORY_FRAMES = 9
 CLIPPED_START = 0.96
 BLUR_PIXELS = 24.0
 MAX_BAND_SHIFT, BANDED, ROUGH = 0.75 / 219, (0.4 / 219) ** 2, (0.7 / 219) ** 2
@@ -53,8 +56,16 @@ def thumbnail_of(channels: Any, top: Any, weights: Sequence[Any], bits: int, sta
     return stack([*means, smooth, most * ((straying - ROUGH) / (BANDED - ROUGH)).clip(0, 1)])
 
 
-def smoothed_maps(recent: Sequence[tuple[np.ndarray, np.ndarray]], strength: float) -> Maps:
-    """The maps of the last of some frames, each given as its `thumbnail_of` and the network's output for that."""
+def read(model: Model, planes: Planes, format: FrameFormat) -> tuple[np.ndarray, np.ndarray]:
+    """A frame's `thumbnail_of`, and the network's output for that."""
+    assert model.small_network and model.thumbnail_size
+    rgb = to_rgb(planes, format, thumbnail_rows(format))
+    thumbnail = thumbnail_of(rgb, rgb.max(0), matrices(format, model.thumbnail_size), format.bits, np.stack)
+    return thumbnail, model.small_network(thumbnail[:6])
+
+
+def smoothed_maps(recent: Sequence[tuple[np.ndarray, np.ndarray]], strength: float) -> Maps[np.ndarray]:
+    """The maps of the last of some frames, each as `read` gives it."""
     thumbnails, fields = (np.stack(each[::-1]) for each in zip(*recent, strict=True))
     change = np.abs(thumbnails[:, (1, 3)] - thumbnails[0, (1, 3), ...]).max(1)
     same_shot = (2 - 2 * change.mean((1, 2), keepdims=True) / CUT_AT).clip(0, 1)
@@ -63,4 +74,5 @@ def smoothed_maps(recent: Sequence[tuple[np.ndarray, np.ndarray]], strength: flo
     fading = 1 - np.arange(len(recent), dtype=np.float32)[:, None, None] / (2 * HISTORY_FRAMES)
     weights = fading * same_shot * (1 - nearby / FORGET_AT).clip(0, 1)
     gain, offset = np.einsum("nhw,nchw->chw", weights, fields, order="C") / weights.sum(0)
-    return Maps(gain, offset, np.ones((1, 1), np.float32), thumbnails[0, 6], strength * thumbnails[0, 7])
+    one = np.ones((1, 1), np.float32)
+    return Maps(gain, offset, one, thumbnails[0, 6], strength * thumbnails[0, 7], one)

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 from hdrtv.batch.items import Item, files_of
 from hdrtv.batch.receipts import Receipt, chosen, finished, finished_or_replaceable, identify
-from hdrtv.conversion.api import convert_file, result_of
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.chunks import origin
 from hdrtv.conversion.plan import Plan, make_plan, software
 from hdrtv.conversion.report import Measurements
+from hdrtv.conversion.routes import convert_file, result_of
 from hdrtv.converter import Converter
 from hdrtv.errors import EngineError, HdrtvError
 from hdrtv.files.staging import Name, check_destination, publish, work_folder, writing

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hdrtv.color.channels import bottom_of
 from hdrtv.color.spec import Primaries
 
 D65 = (0.3127, 0.3290)
@@ -39,5 +40,5 @@ def luminance(linear: np.ndarray, primaries: Primaries = Primaries.BT2020) -> np
 def desaturate_into_gamut(linear: np.ndarray, primaries: Primaries) -> np.ndarray:
     """Move each colour toward the grey of its own luminance, just far enough that no channel is negative."""
     grey = luminance(linear, primaries).clip(0, None)[..., None]
-    deficit = (-linear.min(-1, keepdims=True)).clip(0, None)
+    deficit = (-bottom_of(linear)[..., None]).clip(0, None)
     return linear + (grey - linear) * deficit / (grey + deficit + 1e-30)

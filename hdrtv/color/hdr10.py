@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import CHROMATICITIES, D65, convert_gamut, desaturate_into_gamut
 from hdrtv.color.spec import Primaries
 
@@ -17,12 +18,12 @@ class MasteringDisplay:
 
     def drive(self, nits_2020: np.ndarray) -> np.ndarray:
         """The level in nits of this display's most driven channel, for colours along the last axis."""
-        return convert_gamut(nits_2020, Primaries.BT2020, self.primaries).max(-1, keepdims=True)
+        return top_of(convert_gamut(nits_2020, Primaries.BT2020, self.primaries))[..., None]
 
     def limit(self, nits_2020: np.ndarray) -> np.ndarray:
         """Bring colours inside this display: desaturate into its gamut, then dim to its peak."""
         own = desaturate_into_gamut(convert_gamut(nits_2020, Primaries.BT2020, self.primaries), self.primaries)
-        own *= self.peak_nits / own.max(-1, keepdims=True).clip(self.peak_nits, None)
+        own *= self.peak_nits / top_of(own)[..., None].clip(self.peak_nits, None)
         # P3's red lies a hair outside BT.2020.
         return convert_gamut(own, self.primaries, Primaries.BT2020).clip(0, None)
 

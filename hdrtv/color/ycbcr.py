@@ -1,5 +1,7 @@
 """Integer codes to R'G'B' in 0..1 and back, as affine maps (ITU-T H.273, clause 8.3)."""
 
+from functools import cache
+
 import numpy as np
 
 from hdrtv.color.spec import ColorSpec, Matrix
@@ -34,6 +36,9 @@ def rgb_to_codes(color: ColorSpec, bits: int) -> np.ndarray:
     return np.column_stack([scaled, [black, 128 * step, 128 * step]])
 
 
+@cache
 def codes_to_rgb(color: ColorSpec, bits: int) -> np.ndarray:
     """The 3x4 matrix that takes three codes and a 1 to R'G'B'. Legal codes can still land outside 0..1."""
-    return np.linalg.inv(np.vstack([rgb_to_codes(color, bits), (0, 0, 0, 1)]))[:3]
+    matrix = np.linalg.inv(np.vstack([rgb_to_codes(color, bits), (0, 0, 0, 1)]))[:3]
+    matrix.flags.writeable = False
+    return matrix

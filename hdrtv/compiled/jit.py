@@ -1,27 +1,17 @@
-"""How the CPU kernels are compiled, and the two steps that Numba cannot express by itself.
+"""How the CPU kernels are compiled and kept, and the two steps that Numba cannot express by itself."""
 
-Numba's cache watches only the file that a kernel is in. After changing what a kernel imports, delete `__pycache__`.
-"""
-
-import sys
 from collections.abc import Callable
-from importlib import import_module
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
-
-# Before its first kernel, Numba would load all of SciPy's linear algebra just to see whether it is there. That takes
-# a fifth of a short job. Only compiled np.convolve and np.correlate use the answer, and they work without it.
-if (_BLAS := "scipy.linalg.cython_blas") not in sys.modules:
-    sys.modules[_BLAS] = None  # type: ignore[assignment]
-    try:
-        import_module("numba.np.arraymath")
-    except ImportError:  # Another version has it elsewhere.
-        pass
-    finally:
-        del sys.modules[_BLAS]
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 
@@ -30,33 +20,63 @@ step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _n
 lean_step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
+@cache
+def _source_stamp() -> tuple[float, ...]:
+    """It changes with any file that a kernel may take steps or constants from."""
+    root = Path(__file__).parent.parent
+    folders = ("analysis", "color", "compiled", "engines", "models")
+    return tuple(path.stat().st_mtime for folder in folders for path in sorted((root / folder).glob("*.py")))
+
+
+class _KernelCache(FunctionCache):
+    """Numba's own cache watches only a kernel's own file, and loads the whole compiler before it looks.
+
+    The first would run stale code after an update, and the second takes a fifth of a short job.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = (self._cache_file._source_stamp, _source_stamp())
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """An entry point from Python. It releases the GIL, and its machine code is kept on disk."""
-    try:
-        return numba.njit(**_OPTIONS, cache=True)(function)
-    except RuntimeError:  # Neither the installation nor the home folder can be written to.
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the installation nor the home folder can be written to.
+        compiled._cache = _KernelCache(function)
+    return compiled
 
 
 @intrinsic
-def pointer_to(typing_context: Any, address: Any, like: Any) -> Any:
-    """The integer `address` as a pointer to the element type of the array `like`."""
-    pointer = numba.types.CPointer(like.dtype)
+def plane_row(typing_context: Any, plane: Any, y: Any) -> Any:
+    """Row y of a `Plane`. It holds no reference, since counting those would take a good part of a kernel's time."""
+    row_type = plane[0]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+        row = context.make_array(row_type)(context, builder, builder.extract_value(arguments[0], 0))
+        offset = builder.mul(builder.extract_value(arguments[0], 1), arguments[1])
+        row.data = cgutils.pointer_add(builder, row.data, offset)
+        row.meminfo, row.parent = row.meminfo.type(None), row.parent.type(None)
+        return row._getvalue()
 
-    return pointer(address, like), generate
+    return row_type(plane, numba.intp), generate
 
 
 LANES = 16
 
 
 @intrinsic
-def blend_nodes(typing_context: Any, nodes: Any, corners: Any, weights: Any, stride: Any, at: Any, out: Any) -> Any:
+def blend_nodes(
+    typing_context: Any, nodes: Any, corners: Any, weights: Any, stride: Any, at: Any, out: Any, out_stride: Any
+) -> Any:
     """Blend four nodes of four floats for each of the LANES pixels from `at` on, into the three planes of `out`.
 
-    `corners` has each node's offset into `nodes`. It and `weights` hold four planes; all planes are `stride` apart.
+    `corners` has each node's offset into `nodes`. It and `weights` hold four planes, which are `stride` apart.
     Numba vectorises across loop iterations only. Here that would need gathers, which cost several times as much.
     """
     node_type, vector_type = ir.VectorType(ir.FloatType(), 4), ir.VectorType(ir.FloatType(), LANES)
@@ -66,8 +86,8 @@ def blend_nodes(typing_context: Any, nodes: Any, corners: Any, weights: Any, str
             data = context.make_array(signature.args[argument])(context, builder, arguments[argument]).data
             return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
-        def place(plane: int, pixel: int = 0) -> Any:
-            stride, at = arguments[3:5]
+        def place(plane: int, pixel: int = 0, stride: Any = arguments[3]) -> Any:
+            at = arguments[4]
             return builder.add(builder.add(at, builder.mul(stride, stride.type(plane))), at.type(pixel))
 
         def shuffled(first: Any, second: Any, lanes: Any) -> Any:
@@ -95,7 +115,7 @@ def blend_nodes(typing_context: Any, nodes: Any, corners: Any, weights: Any, str
         pixels = joined(quartets)
         for channel in range(3):
             plane = shuffled(pixels, pixels, range(channel, 4 * LANES, 4))
-            builder.store(plane, address(5, place(channel), vector_type), align=4)
+            builder.store(plane, address(5, place(channel, 0, arguments[6]), vector_type), align=4)
         return context.get_dummy_value()
 
-    return numba.types.none(nodes, corners, weights, numba.intp, numba.intp, out), generate
+    return numba.types.none(nodes, corners, weights, numba.intp, numba.intp, out, numba.intp), generate

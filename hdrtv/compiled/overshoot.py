@@ -9,6 +9,9 @@ from hdrtv.frames import FrameFormat, Planes
 
 _ALLOWED = 1.05  # Times the frame's true peak. Rounding stays under this, so flat areas are never touched.
 _SPARE_CODES = 18  # Coding rings at just these edges, so they get up to this much room.
+# Beside a strong colour, coding rings further. A row that has one is allowed only this, in PQ, over the frame's peak.
+_ALLOWED_BESIDE_COLOUR = 1.8 / 876
+_STRONG_COLOUR = 100 / 876  # How far such a colour's highest channel is above its luma.
 _BLACK, _P010_SHIFT = 64, 6
 
 
@@ -29,8 +32,16 @@ def _highest(values: np.ndarray, offset: np.float32, scale: np.float32) -> np.in
     return top
 
 
+@lean_step
+def _highest_code(codes: np.ndarray) -> np.uint16:
+    top = np.uint16(0)
+    for x in range(len(codes)):
+        top = max(top, codes[x])
+    return top
+
+
 @kernel
-def _limit(source: Picture, target: Picture, limit: float) -> None:
+def _limit(source: Picture, target: Picture, usual_limit: float, strict_limit: float) -> None:
     luma, blue, red = source.planes
     width, codes = len(luma.first_row), f32(1 / source.matrix[0, 0])
     spare, reaches = np.empty((4, width + 4), f32), np.empty(blue.rows, np.int32)
@@ -39,7 +50,9 @@ def _limit(source: Picture, target: Picture, limit: float) -> None:
         reaches[y] = _highest(spare[0, : len(blue.first_row)], f32(1), codes) + 2
     for y in range(luma.rows):
         above, below, _ = neighbours(y / source.chroma_step[1], blue.rows)
-        if _highest(plane_row(luma, y), f32(0), f32(1)) + max(reaches[above], reaches[below]) < (limit + 1) * codes:
+        furthest = max(reaches[above], reaches[below])
+        limit = strict_limit if furthest + _BLACK > (1 + _STRONG_COLOUR) * codes else usual_limit
+        if _highest_code(plane_row(luma, y)) + furthest < (limit + 1) * codes:
             continue
         upsample_chroma(source, blue, y, spare[0], spare[1])
         upsample_chroma(source, red, y, spare[0], spare[2])
@@ -60,6 +73,7 @@ def planar(planes: Planes, format: FrameFormat) -> Planes:
 def limit_luma(planes: Planes, format: FrameFormat, peak_nits: float) -> None:
     """Lower luma, in place, just where a decoder with bilinear chroma would pass the frame's own peak."""
     own = planar(planes, format)
-    _limit(to_read(own, format), to_write(own, format), float(nits_to_pq(np.array(_ALLOWED * peak_nits))))
+    peak, usual = nits_to_pq(np.array([peak_nits, _ALLOWED * peak_nits])).tolist()
+    _limit(to_read(own, format), to_write(own, format), usual, min(usual, peak + _ALLOWED_BESIDE_COLOUR))
     if format.p010:
         planes[0][:] = own[0] << _P010_SHIFT

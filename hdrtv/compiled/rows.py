@@ -8,12 +8,13 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray
 
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, codes_to_rgb, rgb_to_codes
-from hdrtv.compiled.jit import lean_step, pointer_to, step
+from hdrtv.compiled.jit import LANES, lean_step, step
+from hdrtv.compiled.jit import plane_row as plane_row
 from hdrtv.frames import FrameFormat, Planes
+from hdrtv.models.highlights import HIGHLIGHT_START, LEAST_HEIGHT, LUMA_WEIGHTS
 
 f32 = np.float32
 ZERO, QUARTER, HALF, ONE, TWO = (f32(value) for value in (0, 0.25, 0.5, 1, 2))
@@ -54,7 +55,9 @@ def _picture(planes: Planes, format: FrameFormat, matrix: np.ndarray) -> Picture
 
 def to_read(planes: Planes, format: FrameFormat) -> Picture:
     # Numba types read-only arrays apart. With every source read-only, one compiled kernel serves all.
-    views = tuple(np.lib.stride_tricks.as_strided(plane, writeable=False) for plane in planes)
+    views = tuple(plane.view() for plane in planes)
+    for view in views:
+        view.flags.writeable = False
     return _picture(views, format, _matrices(format)[0])
 
 
@@ -63,14 +66,37 @@ def to_write(planes: Planes, format: FrameFormat) -> Picture:
 
 
 @step
-def plane_row(plane: Plane, y: int) -> np.ndarray:
-    first = plane.first_row
-    return carray(pointer_to(np.intp(first.ctypes.data) + y * plane.row_bytes, first), first.shape)
+def aligned(count: int) -> np.ndarray:
+    """Zeros that start on a cache line. A vector that lies across two lines takes twice as long to store."""
+    spare = np.zeros(count + LANES, f32)
+    first = -np.intp(spare.ctypes.data) // 4 % LANES
+    return spare[first : first + count]
+
+
+@step
+def aligned_rows(count: int, width: int) -> np.ndarray:
+    """Rows of at least a width and four more, each of which is `aligned`."""
+    pitch = ((width + 3) // LANES + 1) * LANES
+    return aligned(count * pitch).reshape(count, pitch)
 
 
 @lean_step
 def unit(value: Any) -> Any:
     return min(max(value, ZERO), ONE)
+
+
+@lean_step
+def lift_of(top: Any) -> Any:
+    """`onset(level_of(top))`: the share of a full lift that max(R', G', B') asks for."""
+    level = unit((top - f32(HIGHLIGHT_START)) * f32(1 / (1 - HIGHLIGHT_START)))
+    return level * level * (TWO - level)
+
+
+@lean_step
+def height_at(red: f32, green: f32, blue: f32) -> f32:
+    """`height_of` a colour."""
+    luma = f32(LUMA_WEIGHTS[0]) * red + f32(LUMA_WEIGHTS[1]) * green + f32(LUMA_WEIGHTS[2]) * blue
+    return min(max(lift_of(luma) * luma * luma * luma, f32(LEAST_HEIGHT) * lift_of(max(red, green, blue))), ONE)
 
 
 @lean_step
@@ -94,9 +120,9 @@ def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, w
     if across == 2:
         back, ahead = f32(origin / 2), f32((1 - origin) / 2)
         for x in range(count):
-            here = narrow[x + 1]
-            wide[2 * x] = here + back * (narrow[x] - here)
-            wide[2 * x + 1] = here + ahead * (narrow[x + 2] - here)
+            before, here, after = narrow[x], narrow[x + 1], narrow[x + 2]
+            wide[2 * x] = here + back * (before - here)
+            wide[2 * x + 1] = here + ahead * (after - here)
     elif across > 2:
         for x in range(count * across):
             left, right, weight = neighbours((x - origin) / across, count)

@@ -1,41 +1,22 @@
-"""`hdrtv.convert`: convert a file, in the way that its kind and the output's extension call for."""
+"""`hdrtv.convert`. This module loads quickly, so that the source is probed while the rest loads."""
 
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import replace
-from os import fspath
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hdrtv.conversion.chunked import ChunkedVideo
-from hdrtv.conversion.numbered import convert_to_numbered, is_numbered
-from hdrtv.conversion.plan import make_plan, presentation, source_files
-from hdrtv.conversion.result import Converted, ConvertResult, metadata_of
-from hdrtv.conversion.stills import convert_pictures, pair_names
-from hdrtv.conversion.stream import stream_y4m
-from hdrtv.converter import Converter
-from hdrtv.errors import OutputError, SettingError
-from hdrtv.files.inputs import spare_inputs
-from hdrtv.files.staging import Name, WorkFolder, as_text, check_destination, staged_file, writing
-from hdrtv.media.container import is_picture, is_still
-from hdrtv.media.pictures import PICTURE_FORMATS
-from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.read.pipe import Pipe
-from hdrtv.media.read.sequence import is_pattern
-from hdrtv.media.read.source import probe, probe_source, with_excerpt
-from hdrtv.media.write.containers import CONTAINERS
-from hdrtv.notices import Notices, OnProgress, ignore, log
-from hdrtv.options import ConverterOptions, ConvertOptions, Options, Reading
-from hdrtv.threads import in_background, in_thread
-from hdrtv.trims.timeline import looks_in
+from hdrtv.files.staging import Name, as_text
+from hdrtv.media.container import is_video
+from hdrtv.media.read.source import probe_source
+from hdrtv.notices import OnProgress, ignore
+from hdrtv.options import ConvertOptions
 
-STANDARD_STREAM = "-"
-VIDEO_SUFFIXES = (*CONTAINERS, ".y4m")
+if TYPE_CHECKING:
+    from hdrtv.conversion.result import ConvertResult
 
 
-def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **options: Any) -> ConvertResult:
+def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **options: Any) -> "ConvertResult":
     """Convert an SDR video, picture or folder of pictures to HDR10.
 
     `output` is an .mkv, .mp4, .mov, .mxf, .ts or .y4m file; a .png, .tif or .exr for a picture, or a pattern of them
@@ -46,114 +27,12 @@ def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **o
     >>> convert("samples/room_sdr.mp4", "room.mkv", crf=16, duration=0.2).frames
     5
     """
-    started, chosen = time.perf_counter(), ConvertOptions.checked(options)
+    started = time.perf_counter()
+    chosen = ConvertOptions.checked(options)
     source, output = as_text(source), as_text(output)
-    with Converter(**chosen.part(ConverterOptions)) as converter, writing(output):
-        notices, reporter = Notices(converter.notices), None
-        if chosen.report or chosen.reference:
-            from hdrtv.conversion.report import Reporter  # It compiles kernels that a plain conversion does not need.
+    with ThreadPoolExecutor(1, "hdrtv-probe") as pool:
+        probing = pool.submit(probe_source, Path(source), chosen.reading) if is_video(Path(source)) else None
+        import_module("numba")  # From deep in a chain of imports, Python 3.11 takes twice as long over it.
+        from hdrtv.conversion.routes import convert_and_report
 
-            reporter = Reporter(chosen, Path(source), output)
-        expect = reporter.expect if reporter else ignore
-        parts = convert_file(converter, chosen, source, output, notices, on_progress, expect)
-        result = result_of(converter, source, output, parts, notices, started)
-        return replace(result, report=reporter.finish(converter, result, parts, on_progress)) if reporter else result
-
-
-def result_of(
-    converter: Converter, source: Name, output: Name, parts: list[Converted], notices: Notices, started: float
-) -> ConvertResult:
-    metadata, is_pq = metadata_of(parts), converter.options.transfer == "pq"
-    return ConvertResult(
-        source=fspath(source),
-        output=fspath(output),
-        model=converter.model.name,
-        engine=parts[-1].engine,
-        frames=sum(len(part.tally.times) for part in parts),
-        seconds=round(time.perf_counter() - started, 3),
-        transfer=converter.options.transfer,
-        max_cll=metadata.max_cll if is_pq else None,
-        max_fall=metadata.max_fall if is_pq else None,
-        mastering_primaries=str(metadata.display.primaries),
-        mastering_peak=metadata.display.peak_nits,
-        notices=tuple(notices),
-    )
-
-
-def convert_file(
-    converter: Converter,
-    options: Options,
-    source: str,
-    output: str,
-    notices: Notices,
-    on_progress: OnProgress,
-    expect: Callable[[Any], None] = ignore,
-) -> list[Converted]:
-    """Give what was measured of the video, or of each picture. `expect` is told a file's output format beforehand."""
-    piped, path, destination = source == STANDARD_STREAM, Path(source), Path(output)
-    suffix = destination.suffix.lower()
-    looks = looks_in(Path(options.trims)) if options.trims else []
-    spare_inputs([destination], ["/dev/stdin" if piped else path, *options.files, *looks])
-    to_video = output == STANDARD_STREAM or suffix in VIDEO_SUFFIXES
-    if not (piped or to_video or is_numbered(destination)) and path.is_dir():
-        sources = pair_names(path, destination, options.picture_format or "png", notices.add)
-        if suffix in PICTURE_FORMATS or destination.is_file():
-            raise SettingError(f"{path} is a folder, so the output must be a folder or a video, not {output}")
-        return convert_pictures(converter, options, sources, notices, on_progress)
-    still = is_still(path) and not path.is_dir() and not is_pattern(path)
-    with _probed(source, options.reading) as info:
-        if still and suffix in PICTURE_FORMATS:
-            if not destination.parent.is_dir():
-                raise OutputError(f"cannot write {destination}: there is no folder {destination.parent}")
-            expect(info.format)
-            return convert_pictures(converter, options, {destination: path}, notices, on_progress)
-        if is_numbered(destination):
-            notices.add(*info.notices)
-            inputs = [*source_files(info), *map(Path, looks)]
-            return [convert_to_numbered(converter, options, info, destination, inputs, notices.add, on_progress)]
-        if not to_video:
-            suffixes = ", ".join((*PICTURE_FORMATS, *VIDEO_SUFFIXES) if still else VIDEO_SUFFIXES)
-            numbered = ", or be numbered like shot.%06d.exr" * (not still)
-            why = "it is animated, so " * (is_picture(path) and path.is_file() and not still)
-            raise SettingError(
-                f"cannot convert {info.path} to {output}: {why}the output must end in one of {suffixes}{numbered}"
-            )
-        spare_inputs([destination], source_files(info))
-        notices.add(*info.notices)
-        expect(presentation(options, info, notices.add).format)
-        return [_convert_video(converter, options, info, output, notices, on_progress)]
-
-
-@contextmanager
-def _probed(source: str, reading: Reading) -> Iterator[VideoInfo]:
-    if source != STANDARD_STREAM:
-        yield probe_source(Path(source), reading)
-        return
-    # Ctrl-C is raised in the main thread, and PyAV would swallow it there if that thread were waiting for the pipe.
-    with closing(Pipe()) as pipe:
-        with in_thread((probe(each.name, reading, each) for each in [pipe]), "probe", on_error=pipe.close) as results:
-            info = next(results)
-        yield with_excerpt(info)
-
-
-def _convert_video(
-    converter: Converter, options: Options, info: VideoInfo, output: str, notices: Notices, on_progress: OnProgress
-) -> Converted:
-    destination = Path(output)
-    if output == STANDARD_STREAM:
-        with writing("standard output"):
-            return stream_y4m(converter, options, info, sys.stdout.buffer, notices.add, on_progress)
-    if destination.suffix.lower() == ".y4m":
-        with staged_file(destination, options.overwrite) as staged, staged.open("wb") as file:
-            return stream_y4m(converter, options, info, file, notices.add, on_progress)
-    check_destination(destination, options.overwrite)
-    with WorkFolder(destination).held(not info.pipe, options.keep_chunks), writing(destination):
-        plan = make_plan(converter, options, info, destination, notices.add)
-        video = ChunkedVideo(converter, plan, notices, on_progress)
-        video.store.create(notices.add)
-        if found := len(video.store.indices()):
-            log.warning(f"going on from the {found} chunk{'s' * (found > 1)} in {video.store.path.parent}")
-        with in_background(video.store.remembering_source(), "digest"):
-            chunks = video.complete()
-        with staged_file(destination, options.overwrite, video.store.path) as staged:
-            return video.join(chunks, staged)
+        return convert_and_report(chosen, source, output, on_progress, probing, started)

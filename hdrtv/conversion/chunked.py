@@ -1,5 +1,7 @@
 """Making an encoded video: convert the chunks that its work folder lacks, then join them all into the finished file."""
 
+import math
+from array import array
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -24,6 +26,7 @@ from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress
+from hdrtv.quality.flashing import FLASH_COLUMNS
 from hdrtv.threads import in_background
 
 SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.
@@ -61,6 +64,8 @@ class ChunkedVideo:
         """Mux the chunks and the source's other tracks into `staged`, and check the result."""
         plan, tally = self._plan, Tally()
         for each in chunks:
+            for name in FLASH_COLUMNS:  # The run that made a chunk may have had no report to measure them for.
+                each.chunk.tally.columns.setdefault(name, array("d", [math.nan]) * len(each.chunk.tally.times))
             tally.extend(each.chunk.tally)
             self._notices.add(*each.notices)
         display = self._converter.display_for(self._info.format.color, plan.timeline.gradings)
@@ -135,6 +140,7 @@ class ChunkedVideo:
                 read_seconds,
                 at_cuts=not plan.options.keyframe_seconds,
                 with_spread=plan.options.hdr10plus,
+                with_flashes=plan.options.may_be_reported,
             ) as results,
         ):
             try:

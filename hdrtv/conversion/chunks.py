@@ -15,12 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis.maps import HISTORY_FRAMES
 from hdrtv.conversion.result import Tally
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.quality.cuts import Changes, CutGuesser, outline
+
+SEAM_FRAMES = 9  # A seam covers so many frames before a chunk, which is also enough for the finding of cuts.
 
 
 @dataclass(eq=False)
@@ -59,7 +60,7 @@ class _Placer:
         self._spare = None if at_cuts else round(TOLERANCE / info.time_base)
         self._origin, self._period = round(origin(info) / info.time_base), round(period / info.time_base)
         self._cuts, self._changes, self._latest = CutGuesser(), Changes(), 0
-        self._recent: deque[bytes] = deque(maxlen=HISTORY_FRAMES + 1)
+        self._recent: deque[bytes] = deque(maxlen=SEAM_FRAMES + 1)
 
     def place(self, frame: Frame, batch: FrameBatch) -> tuple[int, tuple[float, ...], str]:
         """Give the frame's chunk number, its changes, and its seam if it is the first of its chunk."""
@@ -82,6 +83,17 @@ class _Placer:
         for plane in frame.planes:
             checksum = zlib.crc32(np.ascontiguousarray(plane), checksum)  # type: ignore[arg-type]
         return self._latest, changes, f"{frame.pts}:{checksum:08x}"
+
+
+def unbroken(batches: Iterable[FrameBatch]) -> Generator[Piece, None, None]:
+    """All the batches as one chunk, for a job that needs neither its seams nor its cuts."""
+    chunk = None
+    for batch in batches:
+        if not (chunk or batch.is_lead_in):
+            yield Piece(chunk := Chunk(0))
+        yield Piece(chunk, batch)
+    if chunk is None:
+        yield Piece(Chunk(0))
 
 
 def pieces(

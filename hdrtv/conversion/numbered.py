@@ -50,9 +50,10 @@ def convert_to_numbered(
 
     format, names = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer)), [name_of(1)]
     engine = converter.open(info.format, format, notify, frames_expected=info.frames_expected)
+    reported = options.may_be_reported
     with (
         staged_files(folder, names, options.overwrite) as work,
-        converted(converter, engine, info, timeline, notify) as results,
+        converted(converter, engine, info, timeline, notify, with_flashes=reported, with_cuts=reported) as results,
     ):
         chunk = next(results).chunk
         assert chunk

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from hdrtv.analysis.maps import HISTORY_FRAMES
+from hdrtv.analysis.analyser import lead_in_of
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.conversion.plan import source_files
 from hdrtv.conversion.result import metadata_of
@@ -136,7 +136,7 @@ def compare(
 ) -> Comparison:
     """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
     excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
-    with closing(decode(excerpt, 1, notify, HISTORY_FRAMES * converter.model.lifts)) as batches:
+    with closing(decode(excerpt, 1, notify, lead_in_of(converter.model))) as batches:
         source, converted, part, found = convert_still(converter, info, timeline, batches, ignore, kind=kind)
     [frame], (before, after) = (
         source.frames,

@@ -36,7 +36,7 @@ MAX_SHOTS_WITH_A_LOOK, MAX_PICTURES_WITH_A_LOOK = 12, 200
 _CONVENTIONS = {
     "max_cll": ("MaxCLL", "The highest max(R, G, B) of any pixel, in nits, before subsampling and encoding."),
     "max_fall": ("MaxFALL", "Its highest frame average, inside any black bars that all frames have."),
-    "graphics_share": ("Graphics", "The share of the picture that was taken for graphics, and so held at white."),
+    "graphics_share": ("Graphics", "The share of the picture that is in regions of graphics, with their margins."),
     "deviation": ("The look's uncertainty", "The ΔE ITP that the look expects of itself, over pixels and frames."),
     "guessed_share": ("Guessed", f"The share of pixels for which it expects more than {GUESS_DELTA_E:g}."),
 }
@@ -179,13 +179,17 @@ class Measurements:
         """Expansion can take a flicker that was harmless in SDR over the limit."""
         before, after = (np.asarray(self._tally.columns.get(name, ())) for name in FLASH_COLUMNS)
         labels, second = self._series.labels, round(self._sources[0][1].frame_rate)
-        return [
+        findings = [
             Finding(
                 "Flashing", "warn", f"until {labels[last]} the HDR has {RULE}, and the source has not", labels[first]
             )
-            for first, last in stretches(after, second)
-            if not before[max(0, first - second) : last + second].any()
+            for first, last in stretches(after == 1, second)
+            if not (before[max(0, first - second) : last + second] == 1).any()
         ]
+        if unmeasured := np.isnan(after).sum():
+            text = f"not measured in {unmeasured} frames that an earlier run converted with no report; run hdrtv check"
+            findings.append(Finding("Flashing", "warn", text))
+        return findings
 
     def _guesses(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
         """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""

@@ -29,11 +29,8 @@ class Engine(Protocol):
     batch_size: int  # How many frames it prefers at a time. It takes any number.
     interrupted: bool  # If so, it must be opened anew.
 
-    def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
-        """Run the graphics network on a sketch (3, H, W). Threads may call this at once, and beside `apply`.
-
-        It gives logits (H / 2, W / 2), which need only be right at and beside the cells that are `lit`.
-        """
+    def find_graphics(self, planes: np.ndarray) -> np.ndarray:
+        """Run the small network, from (C, H, W) to logits (H / 2, W / 2). Threads may call this at once."""
 
     def apply(
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]

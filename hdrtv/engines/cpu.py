@@ -10,17 +10,18 @@ from hdrtv.analysis.maps import Maps, layout_of
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.rows import to_read, to_write
 from hdrtv.engines.base import Engine, Task
-from hdrtv.engines.kernels import NO_LIFT, NO_REPAIR, Lift, Repair, convert_rows
+from hdrtv.engines.chroma import lean_map
+from hdrtv.engines.kernels import NO_REPAIR, Repair, convert_rows
+from hdrtv.engines.lifting import NO_LIFT, Lift
 from hdrtv.engines.restoring import Restoring
 from hdrtv.frames import FrameBatch, FrameLight
-from hdrtv.models.highlights import CELL, SKETCH_STEP
 from hdrtv.models.table import Baked
 from hdrtv.threads import usable_cores
 
 MIN_STRIPE_ROWS = 64
 MAX_BATCH_FRAMES = 16
 PIXELS_PER_THREAD = 1920 * 1088
-REACH = 128  # The graphics network sees less than this many pixels of a sketch each way.
+_NO_LEAN = np.zeros((1, 1), np.float32)
 
 
 class CpuEngine(Engine):
@@ -36,15 +37,9 @@ class CpuEngine(Engine):
         pixels, most = min(self._threads, 8) * PIXELS_PER_THREAD, 1 if self._restoring else MAX_BATCH_FRAMES
         self.batch_size = max(1, min(most, pixels // (output.width * output.height)))
 
-    def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
-        """The network runs only over the highlights, and as far around them as it sees."""
-        network = self.task.model.small_network
-        assert network
-        rows, columns = (_around(np.flatnonzero(lit.any(axis))) for axis in (1, 0))
-        logits = np.zeros((sketch.shape[1] // CELL, sketch.shape[2] // CELL), np.float32)
-        [found] = network(np.ascontiguousarray(sketch[:, rows, columns]))
-        logits[rows.start // CELL : rows.stop // CELL, columns.start // CELL : columns.stop // CELL] = found
-        return logits
+    def find_graphics(self, planes: np.ndarray) -> np.ndarray:
+        assert self.task.model.small_network
+        return self.task.model.small_network(planes)[0]
 
     def apply(
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
@@ -55,7 +50,7 @@ class CpuEngine(Engine):
         converted = tuple(replace(frame, planes=output.empty_planes()) for frame in batch.frames)
         light = np.empty((len(converted), 2, height), np.float32)
         lifts = [
-            Lift(tuple(each), self._layout.cell, np.float32(baked.lacks_onset)) if each and self._layout else NO_LIFT
+            Lift(each[:-1], each.ceiling, self._layout.cell, baked.lacks_onset) if each and self._layout else NO_LIFT
             for each, baked in zip(maps, tables, strict=True)
         ]
         repairs = [
@@ -66,20 +61,23 @@ class CpuEngine(Engine):
         ]
         stripes = -(-self._threads // len(converted))
         rows = max(MIN_STRIPE_ROWS, 2 * -(-height // (2 * stripes)))
+        sources = [to_read(frame.planes, batch.format) for frame in batch.frames]
+        leans = list(self._pool.map(lean_map, sources)) if output.chroma_step[0] > 1 else [_NO_LEAN] * len(sources)
         jobs = [
             self._pool.submit(
                 convert_rows,
-                to_read(frame.planes, batch.format),
+                source,
                 tables[index].table,
                 np.float32(tables[index].ceiling),
                 repairs[index],
                 lifts[index],
+                leans[index],
                 to_write(converted[index].planes, output),
                 start,
                 min(start + rows, height),
                 light[index],
             )
-            for index, frame in enumerate(batch.frames)
+            for index, source in enumerate(sources)
             for start in range(0, height, rows)
         ]
         for job in jobs:
@@ -97,9 +95,3 @@ class CpuEngine(Engine):
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
-
-
-def _around(cells: np.ndarray) -> slice:
-    """Along one side of a sketch, the pixels that some cells depend on, in whole steps."""
-    first, last = (CELL * int(cell) // SKETCH_STEP * SKETCH_STEP for cell in (cells[0], cells[-1]))
-    return slice(max(0, first - REACH), last + SKETCH_STEP + REACH)

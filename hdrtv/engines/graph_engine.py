@@ -83,10 +83,10 @@ class GraphEngine:
         # A power of two, so that small changes in free memory do not change the tiles and force a new build.
         return min(limit, 1 << (max(1, spare_bytes // per_pixel).bit_length() - 1))
 
-    def find_graphics(self, sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
+    def find_graphics(self, planes: np.ndarray) -> np.ndarray:
         """Always in FP32, since a cell near the border between two answers could otherwise change with the engine."""
         with self._one_graph_at_a_time, as_engine_errors(self.label), self._transfers.computing():
-            logits = self._run("graphics", sketch=self._tensor(sketch[None]))[0][0, 0].cpu().numpy()
+            logits = self._run("graphics", planes=self._tensor(planes[None]))[0][0, 0].cpu().numpy()
         self._check_finite(logits)
         return logits
 
@@ -97,9 +97,7 @@ class GraphEngine:
             self._load_for(batch.format)
             # These copies make the host wait for the device, so they all come before any frame's work is queued.
             constants = [self._constant_inputs(batch.format, baked) for baked in tables]
-            own_maps = [
-                {name: self._tensor(plane) for name, plane in each._asdict().items()} if each else {} for each in maps
-            ]
+            own_maps = [self._map_inputs(each) if each else {} for each in maps]
             downloads = []
             for upload, inputs, own in zip(self._upload(batch), constants, own_maps, strict=True):
                 inputs, checksums = inputs | own | {"frame": upload.wait()}, list[Tensor]()
@@ -165,6 +163,11 @@ class GraphEngine:
     def _tensor(self, array: np.ndarray) -> Tensor:
         """Compiled graphs take only the plain, row-major strides that they were compiled for."""
         return torch.tensor(np.array(array, np.float32, order="C"), device=self._runtime.device)
+
+    def _map_inputs(self, maps: Maps[np.ndarray]) -> dict[str, Tensor]:
+        """A map that is a constant in this frame is widened on the device."""
+        shapes = self._graphs["apply"].inputs
+        return {name: self._tensor(plane).expand(shapes[name]).contiguous() for name, plane in maps._asdict().items()}
 
     def _constant_inputs(self, format: FrameFormat, baked: Baked) -> dict[str, Tensor]:
         if self._constants is None or self._constants[0] is not baked or self._constants[1] != format:

@@ -21,7 +21,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdrtv.analysis.maps import Layout, Maps, layout_of, sketch_size
+from hdrtv.analysis.maps import Layout, Maps, layout_of, network_shape, sketch_size
 from hdrtv.color.gamut import gamut_matrix, rgb_to_xyz
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 from hdrtv.color.transfer import (
@@ -39,19 +39,20 @@ from hdrtv.engines.base import Task
 from hdrtv.engines.planes import (
     Channels,
     ReadPlanes,
-    Resample,
     WritePlanes,
     brightest,
     dimmest,
     frame_bytes,
+    heights,
     limited,
     mix,
 )
 from hdrtv.engines.stored_graph import StoredGraph
 from hdrtv.engines.tiling import sight_of
+from hdrtv.engines.windows import enlarging
 from hdrtv.frames import FrameFormat
 from hdrtv.models.catalog import StoredRestorer
-from hdrtv.models.highlights import HIGHLIGHT_START, SKETCH_CHANNELS, level_of, onset
+from hdrtv.models.highlights import CELL, HIGHLIGHT_START, level_of, onset
 from hdrtv.models.table import TABLE_SIDE, WHITE_NODE, Baked
 
 
@@ -98,9 +99,10 @@ def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...]) -> dict[str
     picture, layout = sight_of(model).padded(source.height, source.width), layout_of(model, source)
     graphs: list[tuple[str, nn.Module, dict[str, Any], tuple[str, ...]]] = []
     if model.small_network and not model.thumbnail_size:
-        finder = StoredGraph(model.small_network.weights.network_onnx)
-        graphs.append(("graphics", finder, {"sketch": (1, SKETCH_CHANNELS, *sketch_size(source).padded)}, ("logits",)))
-    mapped |= layout.shapes._asdict() if layout else {}
+        weights = model.small_network.weights
+        planes = {"planes": (1, *network_shape(sketch_size(source), weights.has_region_network))}
+        graphs.append(("graphics", StoredGraph(weights.network_onnx), planes, ("logits",)))
+    mapped |= layout.shapes if layout else {}
     stored = isinstance(model.network, StoredRestorer)
     relights = model.network is not None and model.lifts and not stored  # As the `kunet` of format 2 does.
     if model.network is not None:
@@ -206,18 +208,20 @@ class _Apply(nn.Module):
         super().__init__()
         self.height, self.width, self.relights = source.height, source.width, relights
         self.read, self.write = ReadPlanes(source), WritePlanes(output)
-        if layout:
-            self.enlarge = enlarging(layout.shapes.offset, layout.cell, (source.height, source.width))
-            self.constant = [shape == (1, 1) for shape in layout.shapes]
+        self.enlarge = nn.ModuleList()
+        for name, shape in layout.shapes.items() if layout else ():
+            assert layout
+            cell = (layout.cell[0] / CELL, layout.cell[1] / CELL) if name == "ceiling" else layout.cell
+            self.enlarge.append(nn.Identity() if shape == (1, 1) else enlarging(shape, cell, source.plane_shapes[0]))
 
     def forward(
         self, frame: Tensor, to_rgb: Tensor, table: Tensor, levels: Tensor, *more: Tensor
     ) -> tuple[Tensor, ...]:
         strength, ceiling = levels[1], levels[3]
-        rgb = self.read(frame, to_rgb, ceiling)
+        rgb = sdr = self.read(frame, to_rgb, ceiling)
         if not more:
-            return self.write(list(_look_up(table, rgb).unbind(-1)[:3]))
-        maps = Maps(*(each if same else self.enlarge(each) for each, same in zip(more, self.constant, strict=False)))
+            return self.write(list(_look_up(table, rgb).unbind(-1)[:3]), sdr)
+        maps = Maps(*(enlarge(each) for enlarge, each in zip(self.enlarge, more, strict=False)))
         offset = maps.offset
         for made in more[len(maps) :]:
             kept = made[0, :, : self.height, : self.width]
@@ -230,14 +234,8 @@ class _Apply(nn.Module):
         rgb = [limited(channel + shift * (1 - HIGHLIGHT_START), ceiling) for channel in rgb]
         found, level = _look_up(table, rgb), level_of(brightest(rgb)).clamp(0, 1)
         lift = (1 + levels[4] * (onset(level) - 1)) * (maps.gain * level + offset).clamp(0, 1)
-        return self.write([found[..., channel] + lift * found[..., 3 + channel] for channel in range(3)])
-
-
-def enlarging(cells: tuple[int, int], cell: tuple[float, float], size: tuple[int, int]) -> nn.Module:
-    """Bilinear interpolation from so many cells, each of a height and a width, to a plane of a size."""
-    return nn.Sequential(
-        *(Resample(axis, cells[axis], (np.arange(size[axis]) + 0.5) / cell[axis] - 0.5) for axis in (1, 0))
-    )
+        lift = lift * (maps.ceiling / heights(rgb).clamp(min=1e-6)).clamp(max=1)
+        return self.write([found[..., channel] + lift * found[..., 3 + channel] for channel in range(3)], sdr)
 
 
 class _Read(nn.Module):
@@ -274,7 +272,8 @@ class _Finish(nn.Module):
         from_display: Tensor,
         hdr: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        plain, peak, strength = _look_up(table, self.read(frame, to_rgb)), levels[0], levels[1]
+        sdr = self.read(frame, to_rgb)
+        plain, peak, strength = _look_up(table, sdr), levels[0], levels[1]
         hdr = hdr[0, :, : self.height, : self.width]
         nits = [pq_to_nits(plain[..., i] + strength * (hdr[i].clamp(0, 1) - plain[..., i])) for i in range(3)]
         grey = self.luminance[0] * nits[0] + self.luminance[1] * nits[1] + self.luminance[2] * nits[2]
@@ -284,8 +283,8 @@ class _Finish(nn.Module):
         dimming = peak / torch.maximum(brightest(own), peak)
         nits = [(channel * dimming).clamp(min=0) for channel in mix(from_display, own)]
         if self.write.format.color.transfer is Transfer.HLG:
-            return self.write(_hlg([channel / peak for channel in nits], grey * dimming / peak, levels[2]))
-        return self.write([nits_to_pq(channel) for channel in nits])
+            return self.write(_hlg([channel / peak for channel in nits], grey * dimming / peak, levels[2]), sdr)
+        return self.write([nits_to_pq(channel) for channel in nits], sdr)
 
 
 def _hlg(relative: Channels, grey: Tensor, exponent: Tensor) -> Channels:

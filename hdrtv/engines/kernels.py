@@ -8,29 +8,32 @@ from hdrtv.compiled.jit import LANES, blend_nodes, kernel, lean_step
 from hdrtv.compiled.rows import (
     HALF,
     ONE,
-    QUARTER,
-    TWO,
     ZERO,
     Picture,
     affine,
+    aligned,
+    aligned_rows,
     f32,
     matrix_rows,
     measure_row,
     neighbours,
     plane_row,
     read_row,
-    unit,
 )
-from hdrtv.models.highlights import HIGHLIGHT_START
+from hdrtv.engines.chroma import chroma_scratch, write_halved_chroma
+from hdrtv.engines.lifting import (
+    BLOCK,
+    Lift,
+    ceiling_row,
+    cut_lift,
+    gained_lift,
+    guard_block,
+    has_highlights,
+    is_lowered,
+    widen,
+)
+from hdrtv.models.highlights import CELL
 from hdrtv.models.table import TABLE_SIDE, WHITE_NODE
-
-
-class Lift(NamedTuple):
-    """A frame's `Maps`, in their order, and the height and width of their cells. A height of 0 means no maps."""
-
-    maps: tuple[np.ndarray, ...]
-    cell: tuple[float, float]
-    onset_share: np.float32  # 1 if the table lacks the onset, and otherwise 0.
 
 
 class Repair(NamedTuple):
@@ -41,11 +44,6 @@ class Repair(NamedTuple):
 
 
 NO_REPAIR = Repair(np.zeros((3, 1, 1), f32), ZERO)
-NO_LIFT = Lift((np.zeros((1, 1), f32),) * 5, (0.0, 0.0), ZERO)
-
-# Pixels go through the table in blocks that fit the first-level cache. The size is a constant so that the compiler
-# can see that the parts of one scratch array do not overlap.
-BLOCK = 256
 
 
 @lean_step
@@ -77,90 +75,17 @@ def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.nd
 
 
 @lean_step
-def _level(red: Any, green: Any, blue: Any) -> Any:
-    return max((max(red, green, blue) - f32(HIGHLIGHT_START)) * f32(1 / (1 - HIGHLIGHT_START)), ZERO)
+def _look_up(nodes: np.ndarray, corners: Any, weights: Any, count: int, out: np.ndarray, stride: int) -> None:
+    """The last lanes of a short block blend whatever corners an earlier block left, and nothing reads their results."""
+    for x in range(0, count, LANES):
+        blend_nodes(nodes, corners, weights, BLOCK, x, out, stride)
 
 
 @lean_step
-def _has_highlights(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> Any:
-    count = np.int32(0)
-    for x in range(len(red)):
-        count += np.int32(max(red[x], green[x], blue[x]) > f32(HIGHLIGHT_START))
-    return count > 0
-
-
-@lean_step
-def _widen(lifting: Lift, row: int, first: int, lefts: Any, along: Any, near: np.ndarray, wide: np.ndarray) -> None:
-    """One row of each map, bilinearly at the pixels of the block from column `first`, into wide (5 * BLOCK)."""
-    for index in range(len(lifting.maps)):
-        plane, out = lifting.maps[index], wide[index * BLOCK : (index + 1) * BLOCK]
-        cells, last = plane[min(row, len(plane) - 1)], plane.shape[1] - 1
-        if plane.size == 1:
-            for x in range(BLOCK):
-                out[x] = cells[0]
-        elif lifting.cell[1] == 4:  # That of full HD. With fixed weights it needs no gathers, and vectorises.
-            for j in range(BLOCK // 4 + 2):
-                near[j] = cells[np.uintp(min(max(first // 4 - 1 + j, 0), last))]
-            for j in range(BLOCK // 4):
-                back, here, ahead = near[j] - near[j + 1], near[j + 1], near[j + 2] - near[j + 1]
-                out[4 * j], out[4 * j + 1] = here + f32(3 / 8) * back, here + f32(1 / 8) * back
-                out[4 * j + 2], out[4 * j + 3] = here + f32(1 / 8) * ahead, here + f32(3 / 8) * ahead
-        else:
-            for x in range(len(lefts)):
-                left = cells[lefts[x]]
-                out[x] = left + along[x] * (cells[min(np.uint32(lefts[x] + np.uint32(1)), np.uint32(last))] - left)
-
-
-@lean_step
-def _lift_block(
-    red: Any, green: Any, blue: Any, upper: Any, lower: Any, down: Any, ceiling: Any, onset_share: Any, lift: Any
-) -> None:
-    """Move a block's pixels and find their lift, as `Maps` says, between two widened rows."""
-    for x in range(len(red)):
-        pull = upper[x + 2 * BLOCK] + down * (lower[x + 2 * BLOCK] - upper[x + 2 * BLOCK])
-        target = upper[x + 3 * BLOCK] + down * (lower[x + 3 * BLOCK] - upper[x + 3 * BLOCK])
-        level = _level(red[x], green[x], blue[x])
-        allowed = min(level, upper[x + 4 * BLOCK] + down * (lower[x + 4 * BLOCK] - upper[x + 4 * BLOCK]))
-        lift[x] = min(max(target - pull * level, -allowed), allowed) * f32(1 - HIGHLIGHT_START)
-    for channel in (red, green, blue):
-        for x in range(len(channel)):
-            channel[x] = min(max(channel[x] + lift[x], ZERO), ceiling)
-    for x in range(len(red)):
-        level = min(_level(red[x], green[x], blue[x]), ONE)
-        gain = upper[x] + down * (lower[x] - upper[x])
-        offset = upper[x + BLOCK] + down * (lower[x + BLOCK] - upper[x + BLOCK])
-        onset = ONE + onset_share * (level * level * (TWO - level) - ONE)
-        lift[x] = onset * unit(gain * level + offset) if level > 0 else ZERO
-
-
-@lean_step
-def _map_block(
-    red: Any, green: Any, blue: Any, lift: Any, table: np.ndarray, corners: Any, weights: Any, found: Any
-) -> None:
-    """Replace a block of SDR R'G'B' by its PQ R'G'B'. `lift` is empty if the block has no highlights.
-
-    The last lanes of a short block blend whatever corners an earlier block left, and nothing reads their results.
-    """
-    _locate(red, green, blue, corners, weights)
-    for x in range(0, len(red), LANES):
-        blend_nodes(table[0], corners, weights, BLOCK, x, found)
+def _add_headroom(red: Any, green: Any, blue: Any, lift: np.ndarray, headroom: np.ndarray) -> None:
     for index, channel in enumerate((red, green, blue)):
         for x in range(len(channel)):
-            channel[x] = found[x + index * BLOCK]
-    for x in range(0, len(lift), LANES):
-        if _any(lift, x):
-            blend_nodes(table[1], corners, weights, BLOCK, x, found)
-    for index, channel in enumerate((red, green, blue)):
-        for x in range(len(lift)):
-            channel[x] += lift[x] * found[x + index * BLOCK]
-
-
-@lean_step
-def _any(lift: np.ndarray, first: int) -> Any:
-    total = ZERO
-    for x in range(LANES):
-        total += lift[np.uintp(first + x)]
-    return total > 0
+            channel[x] += lift[x] * headroom[x + index * BLOCK]
 
 
 @lean_step
@@ -169,31 +94,23 @@ def _write_row(pq: np.ndarray, to_code: Any, codes: np.ndarray) -> None:
         codes[x] = np.int32(affine(to_code, pq[0, x], pq[1, x], pq[2, x]) + HALF)
 
 
-@lean_step
-def _write_halved_row(above: Any, middle: Any, below: Any, to_code: Any, wide: np.ndarray, codes: np.ndarray) -> None:
-    """A 1-2-1 filter each way, centred on even samples of the middle row: chroma siting type 2."""
-    for x in range(2 * len(codes)):
-        red = QUARTER * (above[0, x] + below[0, x]) + HALF * middle[0, x]
-        green = QUARTER * (above[1, x] + below[1, x]) + HALF * middle[1, x]
-        blue = QUARTER * (above[2, x] + below[2, x]) + HALF * middle[2, x]
-        wide[x + 1] = affine(to_code, red, green, blue)
-    wide[0] = wide[1]
-    for x in range(len(codes)):
-        codes[x] = np.int32(QUARTER * (wide[2 * x] + wide[2 * x + 2]) + HALF * wide[2 * x + 1] + HALF)
+class _Tables(NamedTuple):
+    nodes: np.ndarray  # With `share` of the headroom added.
+    headroom: np.ndarray
+    share: np.float32
+    highest: np.float32
 
 
 class _Scratch(NamedTuple):
     recent: np.ndarray  # The last three rows.
-    spare: np.ndarray
+    chroma: np.ndarray
     corners: np.ndarray
     weights: np.ndarray
-    found: np.ndarray
+    headroom: np.ndarray
     lift: np.ndarray
-    lefts: np.ndarray  # For each column: the cell of the maps to its left, and how far along from that it is.
-    along: np.ndarray
-    wide: (
-        np.ndarray
-    )  # For each block, an even and an odd row of the maps. They are widened once a highlight needs them.
+    lefts: np.ndarray  # For each column: the sample of the maps to its left, and then that of the ceiling.
+    along: np.ndarray  # How far along from those it is.
+    wide: np.ndarray  # For each block, an even and an odd row of the maps, widened once a highlight needs them.
     held: np.ndarray  # Which rows those are.
 
 
@@ -201,9 +118,10 @@ class _Scratch(NamedTuple):
 def convert_rows(
     source: Picture,
     table: np.ndarray,
-    ceiling: float,
+    highest: float,
     repair: Repair,
     lifting: Lift,
+    leans: np.ndarray,
     output: Picture,
     start: int,
     stop: int,
@@ -211,81 +129,109 @@ def convert_rows(
 ) -> None:
     """Convert rows [start, stop), and put each one's peak in PQ and its sum in nits into light (2, height).
 
-    The output is 4:4:4, 4:2:2 or 4:2:0, and for the last, start and stop are even. Any split gives the same result.
+    `highest` is the highest signal that counts, and `leans` the `lean_map`. The output is 4:4:4, 4:2:2 or 4:2:0, and
+    for the last, start and stop are even. Any split gives the same result.
     """
     width = len(source.planes[0].first_row)
-    blocks, lefts, along = -(-width // BLOCK), np.empty(width, np.uint32), np.empty(width, f32)
-    for x in range(width if lifting.cell[0] else 0):
-        lefts[x], _, along[x] = neighbours((x + 0.5) / lifting.cell[1] - 0.5, lifting.maps[1].shape[1])
+    blocks = -(-width // BLOCK)
     scratch = _Scratch(
-        recent=np.empty((3, 3, width + 4), f32),
-        spare=np.empty(width + 1, f32),
-        corners=np.zeros(4 * BLOCK, np.uint32),
-        weights=np.zeros(4 * BLOCK, f32),
-        found=np.zeros(3 * BLOCK, f32),
-        lift=np.zeros(BLOCK, f32),
-        lefts=lefts,
-        along=along,
-        wide=np.empty((blocks, 2, 5 * BLOCK), f32),
+        recent=aligned_rows(9, width).reshape(3, 3, -1),
+        chroma=chroma_scratch(width),
+        corners=aligned(4 * BLOCK).view(np.uint32),
+        weights=aligned(4 * BLOCK),
+        headroom=aligned(3 * BLOCK),
+        lift=aligned(BLOCK),
+        lefts=np.empty((2, width), np.uint32),
+        along=np.empty((2, width), f32),
+        wide=aligned(blocks * 2 * 5 * BLOCK).reshape(blocks, 2, -1),
         held=np.full((blocks, 2), -1),
     )
-    _convert_rows(source, table.reshape(2, -1), ceiling, repair, lifting, output, start, stop, light, scratch)
+    for x in range(width if lifting.cell[0] else 0):
+        place = (x + 0.5) / lifting.cell[1]
+        scratch.lefts[0, x], _, scratch.along[0, x] = neighbours(place - 0.5, lifting.maps[3].shape[1])
+        scratch.lefts[1, x], _, scratch.along[1, x] = neighbours(CELL * place - 0.5, lifting.ceiling.shape[1])
+    # Nearly all pixels get one share of their headroom. With that in the table, they are looked up only once.
+    share = ZERO if lifting.lacks_onset else lifting.maps[1][0, 0]
+    base, headroom = table[0].reshape(-1), table[1].reshape(-1)
+    nodes = base + share * headroom if share else base
+    tables = _Tables(nodes, headroom, share, f32(highest))
+    _convert_rows(source, tables, repair, lifting, leans, output, start, stop, light, scratch)
 
 
 @lean_step
 def _convert_rows(
     source: Picture,
-    table: np.ndarray,
-    ceiling: float,
+    tables: _Tables,
     repair: Repair,
     lifting: Lift,
+    leans: np.ndarray,
     output: Picture,
     start: int,
     stop: int,
     light: np.ndarray,
     scratch: _Scratch,
 ) -> None:
-    recent, spare, corners, weights, found, lift, lefts, along, wide, held = scratch
-    width, halved, lifts, map_rows = len(lefts), output.chroma_step[1] == 2, lifting.cell[0] > 0, len(lifting.maps[1])
-    lead_in = max(start - 1, 0) if halved else start  # The chroma filter reads one row back.
-    to_codes = matrix_rows(output.matrix)
-    for y in range(lead_in, stop):
-        row = recent[y % 3]
-        read_row(source, y, row, ceiling)
+    width = len(source.planes[0].first_row)
+    first = max(start - 1, 0) if output.chroma_step[1] == 2 else start  # The chroma filter reads one row back.
+    for y in range(first, stop):
+        row = scratch.recent[y % 3]
+        read_row(source, y, row, tables.highest)
         for channel in range(3 if repair.strength else 0):
-            _correct(row[channel, :width], repair.corrections[channel, y], repair.strength, ceiling)
-        upper, lower, down = neighbours((y + 0.5) / max(lifting.cell[0], 1e-3) - 0.5, map_rows)
-        for block in range(len(held)):
-            first, end = block * BLOCK, min((block + 1) * BLOCK, width)
-            red, green, blue = row[0, first:end], row[1, first:end], row[2, first:end]
-            if not (lifts and _has_highlights(red, green, blue)):
-                _map_block(red, green, blue, lift[:0], table, corners, weights, found)
-                continue
-            for wanted in (upper, lower):
+            _correct(row[channel, :width], repair.corrections[channel, y], repair.strength, tables.highest)
+        _convert_row(row, y, tables, lifting, scratch)
+        if y >= start:
+            light[0, y], light[1, y] = measure_row(row, width)
+            _write_planes(y, leans, output, scratch)
+
+
+@lean_step
+def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratch: _Scratch) -> None:
+    """Replace a row of SDR R'G'B' by its PQ R'G'B'."""
+    nodes, headroom, share, highest = tables
+    _, _, corners, weights, found, lift, lefts, along, wide, held = scratch
+    width = lefts.shape[1]
+    place = (y + 0.5) / max(lifting.cell[0], 1e-3)
+    above, below, between = neighbours(CELL * place - 0.5, len(lifting.ceiling))
+    ceilings = lifting.ceiling[above], lifting.ceiling[below]
+    is_capped = is_lowered(*ceilings)
+    above, below, down = neighbours(place - 0.5, len(lifting.maps[3]))
+    for block in range(len(held)):
+        first, end = block * BLOCK, min((block + 1) * BLOCK, width)
+        red, green, blue = row[0, first:end], row[1, first:end], row[2, first:end]
+        has_own_lift = False
+        if lifting.cell[0] > 0 and has_highlights(red, green, blue):
+            for wanted in (above, below):
                 if held[block, wanted % 2] != wanted:
                     held[block, wanted % 2] = wanted
-                    _widen(lifting, wanted, first, lefts[first:end], along[first:end], lift, wide[block, wanted % 2])
-            _lift_block(
-                red,
-                green,
-                blue,
-                wide[block, upper % 2],
-                wide[block, lower % 2],
-                down,
-                ceiling,
-                lifting.onset_share,
-                lift,
-            )
-            _map_block(red, green, blue, lift[: end - first], table, corners, weights, found)
-        if y < start:
-            continue
-        light[0, y], light[1, y] = measure_row(row, width)
-        for index in range(3):
-            plane = output.planes[index]
-            if index == 0 or output.chroma_step[0] == 1:
-                _write_row(row, to_codes[index], plane_row(plane, y))
-            elif not halved:
-                _write_halved_row(row, row, row, to_codes[index], spare, plane_row(plane, y))
-            elif y % 2:
-                above, middle = recent[max(y - 2, 0) % 3], recent[(y - 1) % 3]
-                _write_halved_row(above, middle, row, to_codes[index], spare, plane_row(plane, y // 2))
+                    out = wide[block, wanted % 2]
+                    widen(lifting, wanted, first, lefts[0, first:end], along[0, first:end], found, out)
+            upper, lower = wide[block, above % 2], wide[block, below % 2]
+            guard_block(red, green, blue, upper, lower, down, highest, lift)
+            if lifting.lacks_onset:
+                gained_lift(red, green, blue, upper, lower, down, lift)
+                has_own_lift = True
+            elif is_capped and ceiling_row(
+                ceilings[0], ceilings[1], between, lefts[1, first:end], along[1, first:end], lift
+            ):
+                cut_lift(red, green, blue, share, lift)
+                has_own_lift = True
+        _locate(red, green, blue, corners, weights)
+        _look_up(nodes, corners, weights, end - first, row[0, first:], row.shape[1])
+        if has_own_lift:
+            _look_up(headroom, corners, weights, end - first, found, BLOCK)
+            _add_headroom(red, green, blue, lift, found)
+
+
+@lean_step
+def _write_planes(y: int, leans: np.ndarray, output: Picture, scratch: _Scratch) -> None:
+    """Write row y, and any chroma that it completes."""
+    row, to_codes = scratch.recent[y % 3], matrix_rows(output.matrix)
+    across, down = output.chroma_step
+    for index in range(3 if across == 1 else 1):
+        _write_row(row, to_codes[index], plane_row(output.planes[index], y))
+    if across == 1 or y % down != down - 1:
+        return
+    centre = y - (down - 1)
+    rows = scratch.recent[max(centre - (down - 1), 0) % 3], scratch.recent[centre % 3], row
+    blue, red = plane_row(output.planes[1], y // down), plane_row(output.planes[2], y // down)
+    write_halved_chroma(rows, centre, leans, to_codes, scratch.chroma, blue, red)

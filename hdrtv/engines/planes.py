@@ -13,7 +13,10 @@ from torch import Tensor, nn
 
 from hdrtv.color.transfer import pq_to_nits
 from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, rgb_to_codes
+from hdrtv.engines import chroma
+from hdrtv.engines.windows import Resample, highest_nearby, maxima, mean_nearby, means, sampling
 from hdrtv.frames import FrameFormat, Planes
+from hdrtv.models.highlights import LUMA_WEIGHTS, height_of
 
 Channels = list[Tensor]
 
@@ -41,32 +44,34 @@ def dimmest(channels: Sequence[Tensor]) -> Tensor:
     return torch.minimum(torch.minimum(channels[0], channels[1]), channels[2])
 
 
+def heights(rgb: Sequence[Tensor]) -> Tensor:
+    red, green, blue = (weight * channel for weight, channel in zip(LUMA_WEIGHTS, rgb, strict=True))
+    return height_of(brightest(rgb), red + green + blue)
+
+
 def limited(channel: Tensor, ceiling: Tensor) -> Tensor:
     return torch.minimum(channel.clamp(min=0), ceiling)
 
 
-class Resample(nn.Module):
-    """Linear interpolation of a plane along one axis, at fixed positions. Edges repeat."""
+def code_planes(frame: Tensor, format: FrameFormat) -> Channels:
+    codes = frame.float()
+    if format.bits > 8:
+        pairs = codes.reshape(-1, 2)
+        codes = pairs[:, 0] + 256 * pairs[:, 1]
+    planes, start = [], 0
+    for height, width in format.plane_shapes:
+        planes.append(codes[start : start + height * width].reshape(height, width))
+        start += height * width
+    return planes
 
-    before: Tensor
-    after: Tensor
-    weight: Tensor
 
-    def __init__(self, axis: int, count: int, positions: np.ndarray) -> None:
-        super().__init__()
-        positions = positions.clip(0, count - 1)
-        before = positions.astype(np.int32)
-        self.axis, self.exact = axis, bool((before == positions).all())
-        self.identity = self.exact and np.array_equal(before, np.arange(count))
-        self.register_buffer("before", torch.tensor(before))
-        self.register_buffer("after", torch.tensor(np.minimum(before + 1, count - 1)))
-        self.register_buffer("weight", torch.tensor(np.expand_dims(positions - before, 1 - axis), dtype=torch.float32))
-
-    def forward(self, plane: Tensor) -> Tensor:
-        if self.identity:
-            return plane
-        first = plane.index_select(self.axis, self.before)
-        return first if self.exact else first + self.weight * (plane.index_select(self.axis, self.after) - first)
+def rgb_of(codes: Sequence[Tensor], to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
+    """Three planes of one shape, and their 3x4 matrix, to R'G'B' from 0 to a ceiling. That is 1 by default."""
+    rgb = [channel + to_rgb[index, 3] for index, channel in enumerate(mix(to_rgb, codes))]
+    if ceiling is None:
+        return [channel.clamp(0, 1) for channel in rgb]
+    top = torch.minimum((1 + SUPER_WHITE_SLOPE * (codes[0] * to_rgb[0, 0] - LIMITED_WHITE)).clamp(min=1), ceiling)
+    return [limited(channel, top) for channel in rgb]
 
 
 class ReadPlanes(nn.Module):
@@ -78,31 +83,19 @@ class ReadPlanes(nn.Module):
         rows = np.arange(format.height) if rows is None else rows
         columns = np.arange(format.width) if columns is None else columns
         (across, down), (left, top) = format.chroma_step, format.chroma_origin
-        chroma_height, chroma_width = format.plane_shapes[1]
-        self.luma = nn.Sequential(Resample(0, format.height, rows), Resample(1, format.width, columns))
-        self.chroma = nn.Sequential(
-            Resample(0, chroma_height, (rows - top) / down), Resample(1, chroma_width, (columns - left) / across)
-        )
-        self.shapes = format.plane_shapes
+        self.luma = sampling(format.plane_shapes[0], rows, columns)
+        self.chroma = sampling(format.plane_shapes[1], (rows - top) / down, (columns - left) / across)
 
     def forward(self, frame: Tensor, to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
-        codes = frame.float()
-        if self.format.bits > 8:
-            pairs = codes.reshape(-1, 2)
-            codes = pairs[:, 0] + 256 * pairs[:, 1]
-        planes, start = [], 0
-        for resample, (height, width) in zip((self.luma, self.chroma, self.chroma), self.shapes, strict=True):
-            planes.append(resample(codes[start : start + height * width].reshape(height, width)))
-            start += height * width
-        rgb = [channel + to_rgb[index, 3] for index, channel in enumerate(mix(to_rgb, planes))]
-        if ceiling is None:
-            return [channel.clamp(0, 1) for channel in rgb]
-        top = torch.minimum((1 + SUPER_WHITE_SLOPE * (planes[0] * to_rgb[0, 0] - LIMITED_WHITE)).clamp(min=1), ceiling)
-        return [limited(channel, top) for channel in rgb]
+        luma, blue, red = code_planes(frame, self.format)
+        return rgb_of([self.luma(luma), self.chroma(blue), self.chroma(red)], to_rgb, ceiling)
 
 
 class WritePlanes(nn.Module):
-    """PQ R'G'B' to a frame, and to its light (2, H): each row's peak and sum of max(R, G, B), in nits."""
+    """PQ R'G'B' to a frame, and to its light (2, H): each row's peak and sum of max(R, G, B), in nits.
+
+    The SDR picture says where subsampled chroma leans toward the brighter pixels, as `hdrtv.engines.chroma` explains.
+    """
 
     to_codes: Tensor
 
@@ -110,15 +103,23 @@ class WritePlanes(nn.Module):
         super().__init__()
         self.format = format
         self.register_buffer("to_codes", torch.tensor(rgb_to_codes(format.color, format.bits), dtype=torch.float32))
+        size, (across, down) = format.plane_shapes[0], format.chroma_step
+        patches = -(-size[0] // chroma.PATCH), -(-size[1] // chroma.PATCH)
+        rows = np.arange(chroma.PATCH_ROW_STEP // 2, patches[0] * chroma.PATCH, chroma.PATCH_ROW_STEP)
+        self.some_rows = Resample(0, size[0], rows)
+        centres = (np.arange(0, size[0], down) + 0.5, np.arange(0, size[1], across) + 0.5)
+        self.from_patches = sampling(patches, *(each / chroma.PATCH - 0.5 for each in centres))
 
-    def forward(self, pq: Channels) -> tuple[Tensor, Tensor]:
+    def forward(self, pq: Channels, sdr: Channels) -> tuple[Tensor, Tensor]:
         nits = pq_to_nits(brightest(pq))
         planes = mix(self.to_codes, pq)
-        for index in (1, 2):
-            if self.format.chroma_step[1] == 2:
-                planes[index] = _halve_rows(planes[index])
-            if self.format.chroma_step[0] == 2:
-                planes[index] = _halve_rows(planes[index].t()).t()
+        if self.format.chroma_step != (1, 1):
+            lean = self._lean(sdr)
+            weight = (planes[0] / self.to_codes[0, :3].sum()) ** 8 + chroma.LEAST_WEIGHT
+            mass = self._subsampled(weight)
+            for index in (1, 2):
+                plain = self._subsampled(planes[index])
+                planes[index] = plain + lean * (self._subsampled(weight * planes[index]) / mass - plain)
         planes = [(plane + self.to_codes[index, 3] + 0.5).floor().reshape(-1) for index, plane in enumerate(planes)]
         if self.format.p010:
             planes = [64 * planes[0], 64 * torch.stack(planes[1:], 1).reshape(-1)]
@@ -126,6 +127,16 @@ class WritePlanes(nn.Module):
         high = (codes / 256).floor()
         frame = torch.stack([codes - 256 * high, high], 1).reshape(-1).to(torch.uint8)
         return frame, torch.stack([nits.amax(1), nits.sum(1)])
+
+    def _lean(self, sdr: Channels) -> Tensor:
+        rgb = [self.some_rows(channel).clamp(max=1) for channel in sdr]
+        bottom = dimmest(rgb)
+        patch = chroma.PATCH // chroma.PATCH_ROW_STEP, chroma.PATCH
+        paleness, saturation = (mean_nearby(means(each, *patch)) for each in (bottom, brightest(rgb) - bottom))
+        return self.from_patches(chroma.lean_of(highest_nearby(maxima(bottom, *patch)), paleness, saturation))
+
+    def _subsampled(self, plane: Tensor) -> Tensor:
+        return _halve_rows((_halve_rows(plane) if self.format.chroma_step[1] == 2 else plane).t()).t()
 
 
 def _halve_rows(plane: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ from contextlib import closing
 import numpy as np
 import torch
 
-from hdrtv.analysis.analyser import Analyser, FindGraphics
+from hdrtv.analysis.analyser import Analyser
+from hdrtv.analysis.regions import FindGraphics
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.color.ycbcr import rgb_to_codes
@@ -63,8 +64,8 @@ def verify(engine: Engine, device: torch.device) -> None:
         return by.apply(probe, [each.maps for each in Analyser(model)(probe, tables, recording(by))], tables)
 
     def recording(by: Engine) -> FindGraphics:
-        def find(sketch: np.ndarray, lit: np.ndarray) -> np.ndarray:
-            logits.append(by.find_graphics(sketch, lit))
+        def find(planes: np.ndarray) -> np.ndarray:
+            logits.append(by.find_graphics(planes))
             return logits[-1]
 
         return find

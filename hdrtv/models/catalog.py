@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import Checkpoint, FastWeights, NetworkWeights, read_checkpoint
-from hdrtv.models.highlights import NOMINAL_PEAK_NITS, SKETCH_CHANNELS, SKETCH_STEP
+from hdrtv.models.highlights import NETWORK_PLANES, NETWORK_STEP, NOMINAL_PEAK_NITS, STROKE_PLANES, STROKE_STEP
 from hdrtv.models.look import Look, read_look
 from hdrtv.models.look_names import BUNDLED_LOOKS, look_path
 from hdrtv.models.luts import LutCoding
@@ -198,7 +199,8 @@ def _fast_model(name: str, weights: FastWeights) -> Model:
     from hdrtv.models.runtime import cpu_session
 
     size = weights.thumbnail_size
-    given, made = ((6, *size), (2, *size)) if size else ((SKETCH_CHANNELS, SKETCH_STEP, SKETCH_STEP), (1, 8, 8))
+    planes, side = (NETWORK_PLANES, NETWORK_STEP) if weights.has_region_network else (STROKE_PLANES, STROKE_STEP)
+    given, made = ((6, *size), (2, *size)) if size else ((planes, side, side), (1, side // 2, side // 2))
     try:
         session = cpu_session(weights.color_map_onnx)
         network = SmallNetwork(weights, cpu_session(weights.network_onnx)) if weights.kunet_width else None
@@ -214,7 +216,7 @@ def _fast_model(name: str, weights: FastWeights) -> Model:
         gains, reach = session.run(["gains", "reach"], {"rgb": rgb.astype(np.float32)})
         nits = gains * itu.direct(rgb, source)
         base = nits_to_pq(nits)
-        headroom = reach * (nits_to_pq(np.array(NOMINAL_PEAK_NITS)) - base.max(-1, keepdims=True)).clip(0, None)
+        headroom = reach * (nits_to_pq(np.array(NOMINAL_PEAK_NITS)) - top_of(base)[..., None]).clip(0, None)
         return nits, pq_to_nits(base + headroom) if lifts else nits
 
     return Model(name, color_map, lifts, not size, network)

@@ -9,7 +9,7 @@ import numpy as np
 from hdrtv.files.archive import reading_archive, to_member, write_archive
 
 FORMAT = "hdrtv-weights"
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_THUMBNAIL_SIDE = 512
 MAX_WIDTH = 256
@@ -32,6 +32,7 @@ class FastWeights:
     """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no network.
 
     In format 2 the network read a thumbnail of `thumbnail_size`, as height and width, and gave gain maps.
+    In formats 3 and 4 it marked the strokes of graphics.
     """
 
     map_width: int
@@ -40,6 +41,14 @@ class FastWeights:
     color_map_onnx: bytes
     network_onnx: bytes
     thumbnail_size: tuple[int, int] | None = None
+
+    @property
+    def has_region_network(self) -> bool:
+        return "regions.last.weight" in self.tensors
+
+    def without_network(self) -> "FastWeights":
+        curves = {name: tensor for name, tensor in self.tensors.items() if name.startswith("color_map.")}
+        return FastWeights(self.map_width, 0, curves, self.color_map_onnx, b"")
 
 
 @dataclass(frozen=True)

@@ -10,22 +10,23 @@ import torch
 from torch import Tensor, nn
 
 from hdrtv.models.checkpoint import FastWeights
-from hdrtv.models.highlights import SKETCH_CHANNELS, SKETCH_STEP
+from hdrtv.models.highlights import NETWORK_PLANES, NETWORK_STEP
 from hdrtv.models.kunet_fast import FastParts
 
 ONNX_OPSET = 17
 _ANY_COUNT = {name: {0: "count"} for name in ("rgb", "gains", "reach")}
-_ANY_SIZE = {"sketch": {2: "height", 3: "width"}, "logits": {2: "rows", 3: "columns"}}
+_ANY_SIZE = {"planes": {2: "height", 3: "width"}, "logits": {2: "rows", 3: "columns"}}
 
 
 def freeze(parts: FastParts) -> FastWeights:
-    parts, sketch = copy.deepcopy(parts).cpu().eval(), torch.zeros(1, SKETCH_CHANNELS, SKETCH_STEP, SKETCH_STEP)
+    parts = copy.deepcopy(parts).cpu().eval()
+    planes = torch.zeros(1, NETWORK_PLANES, NETWORK_STEP, NETWORK_STEP)
     return FastWeights(
         map_width=parts.color_map.width,
-        kunet_width=parts.graphics.width if parts.graphics else 0,
+        kunet_width=parts.regions.width if parts.regions else 0,
         tensors={name: value.contiguous().numpy() for name, value in parts.state_dict().items()},
         color_map_onnx=to_onnx(parts.color_map, {"rgb": torch.zeros(2, 3)}, ["gains", "reach"], _ANY_COUNT),
-        network_onnx=to_onnx(parts.graphics, {"sketch": sketch}, ["logits"], _ANY_SIZE) if parts.graphics else b"",
+        network_onnx=to_onnx(parts.regions, {"planes": planes}, ["logits"], _ANY_SIZE) if parts.regions else b"",
     )
 
 
@@ -35,8 +36,8 @@ def restorer_graph(restorer: nn.Module) -> bytes:
 
 
 def thaw(weights: FastWeights) -> FastParts:
-    """The parts in PyTorch. Of weights with a thumbnail network, there is only the colour map."""
-    parts = FastParts(weights.map_width, 0 if weights.thumbnail_size else weights.kunet_width)
+    """The parts in PyTorch. Of weights with an earlier kind of network, there is only the colour map."""
+    parts = FastParts(weights.map_width, weights.kunet_width if weights.has_region_network else 0)
     load_into(parts, {name: torch.from_numpy(weights.tensors[name]) for name in parts.state_dict()})
     return parts.eval()
 
@@ -62,6 +63,7 @@ def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[st
         # The tracing exporter is deprecated, but its successor writes the exporting machine's paths into the graph.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Constant folding")
+        warnings.filterwarnings("ignore", "Converting a tensor to a Python integer|Using len")  # Of fixed shapes.
         torch.onnx.export(
             module,
             tuple(examples.values()),

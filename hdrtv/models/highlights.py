@@ -6,16 +6,23 @@ from hdrtv.color.transfer import Array
 # Up to it the maps have no effect, so the pixel cannot flicker.
 HIGHLIGHT_START = 0.75
 
+LUMA_WEIGHTS = (0.2126, 0.7152, 0.0722)
+LEAST_HEIGHT = 0.05  # That of the strongest colours, so that the ceiling can hold them too.
+
 # The peak that models are trained for, with white at 203 nits. Other displays are reached when the table is baked.
 NOMINAL_PEAK_NITS = 1000.0
 
-# A sketch is a frame at about 540 rows: max(R', G', B'), min(R', G', B'), and the change of the first.
+# A sketch is a frame's max(R', G', B') at about 540 rows.
 SKETCH_PIXELS = 960 * 540
-SKETCH_CHANNELS = 3
-SKETCH_STEP = 16  # The graphics network halves a sketch four times, so its sides are padded to multiples of this.
-CHANGE_FRAMES = 2  # The change is over this many frames, so that a repeated frame still shows it.
-CHANGE_SCALE = 4.0
-CELL = 2  # The graphics mask, and every map, has one value for each square of this many pixels of the sketch.
+CELL = 2  # The region network, the grain guard and the light budget read squares of this many pixels of the sketch.
+REGION_CELL = 4  # Regions have one value for each square of this many.
+NETWORK_PLANES = 7
+CHANGE_SCALE = 4.0  # The region network is shown the change since an earlier frame, times this.
+NETWORK_STEP = 32  # The region network halves the cells five times, so their sides are padded to multiples of this.
+
+# The network in weights of formats 3 and 4 reads three planes of the sketch itself, and answers for each cell.
+STROKE_PLANES = 3
+STROKE_STEP = 16
 
 
 def onset(level: Array) -> Array:
@@ -27,3 +34,11 @@ def onset(level: Array) -> Array:
 def level_of(top: Array) -> Array:
     """The highlight level of max(R', G', B'). It is negative below highlights, and above 1 for super-whites."""
     return (top - HIGHLIGHT_START) / (1 - HIGHLIGHT_START)
+
+
+def height_of(top: Array, luma: Array) -> Array:
+    """About the share of its lift at which white is as bright as a colour with all of its own. The ceiling limits this.
+
+    A coloured highlight is far dimmer than a white one, so a white title on a blue sky may rise only a little.
+    """
+    return (onset(level_of(luma)) * luma * luma * luma).clip(LEAST_HEIGHT * onset(level_of(top)), None).clip(None, 1)

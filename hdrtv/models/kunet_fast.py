@@ -1,14 +1,13 @@
-"""The two learned parts of `kunet-fast`, in PyTorch: the curves, and the network that finds graphics."""
+"""The curves of `kunet-fast` in PyTorch, and the whole of its learned parts."""
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate
 
 from hdrtv.color.gamut import gamut_matrix
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, bt1886_to_linear, nits_to_pq
-from hdrtv.models.highlights import NOMINAL_PEAK_NITS, SKETCH_CHANNELS, level_of, onset
-from hdrtv.models.kunet import Trunk
+from hdrtv.models.highlights import NOMINAL_PEAK_NITS, level_of, onset
+from hdrtv.models.regions import RegionNetwork
 
 _BT709_TO_BT2020 = torch.from_numpy(gamut_matrix(Primaries.BT709, Primaries.BT2020)).float()
 
@@ -50,49 +49,10 @@ class ColorMap(nn.Module):
         return base + share * onset(level_of(rgb.amax(-1, keepdim=True))) * headroom
 
 
-def _layer(channels_in: int, channels_out: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    """The normalisation only speeds training up. Exporting folds it into the convolution."""
-    convolution = nn.Conv2d(channels_in, channels_out, size, stride, (size - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(channels_out), nn.ReLU(inplace=True))
-
-
-class GraphicsNetwork(nn.Module):
-    """Sketches (N, 3, H, W) to the logits (N, 1, H / 2, W / 2) that a cell's highlights are graphics.
-
-    It is a narrow KUNet, with the paper's block X * R + Y at the bottom of the U. The paper's learned skips would cost
-    more than all the rest, so its skips are plain. H and W must be multiples of 16.
-    """
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.width, wide, widest = width, 2 * width, 3 * width
-        self.downs = nn.ModuleList(
-            [
-                _layer(SKETCH_CHANNELS, width, 2, size=4),
-                nn.Sequential(_layer(width, width, 2), _layer(width, width)),
-                nn.Sequential(_layer(width, wide, 2), _layer(wide, wide)),
-                _layer(wide, widest, 2),
-            ]
-        )
-        self.trunk = Trunk(widest, repeats=2)
-        self.gain, self.offset = nn.Conv2d(widest, widest, 1), nn.Conv2d(widest, widest, 1)
-        self.ups = nn.ModuleList([_layer(widest, wide), _layer(wide, width), _layer(width, width)[:-1]])
-        self.last = nn.Conv2d(width, 1, 1)
-
-    def forward(self, sketches: Tensor) -> Tensor:
-        features, skips = sketches, []
-        for down in self.downs:
-            skips.append(features := down(features))
-        features = self.trunk(skips.pop()) * (1 + self.gain(features).tanh()) + self.offset(features)
-        for up in self.ups:
-            features = interpolate(up(features), scale_factor=2.0).add_(skips.pop()).relu_()
-        return self.last(features)
-
-
 class FastParts(nn.Module):
     """All that the task `kunet-fast` trains. With a `kunet_width` of 0 there is no network."""
 
     def __init__(self, map_width: int, kunet_width: int) -> None:
         super().__init__()
         self.color_map = ColorMap(map_width)
-        self.graphics = GraphicsNetwork(kunet_width) if kunet_width else None
+        self.regions = RegionNetwork(kunet_width) if kunet_width else None

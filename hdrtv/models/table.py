@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import luminance
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.lut import grid, tetrahedral
@@ -169,7 +170,7 @@ def _with_graphics_curve(
     rgb: np.ndarray, base: np.ndarray, headroom: np.ndarray, plain: np.ndarray, display: MasteringDisplay
 ) -> tuple[np.ndarray, np.ndarray]:
     """A look has one curve. Give it a second, which leaves it where highlights start and meets `plain` at white."""
-    top = rgb.max(-1, keepdims=True)
+    top = top_of(rgb)[..., None]
     gap = (base - plain).reshape(*[WHITE_NODE + 1] * 3, 3)
     gap_at_start = tetrahedral(gap, np.sqrt(rgb * HIGHLIGHT_START / top.clip(HIGHLIGHT_START, None)))
     wanted = nits_to_pq(display.limit(pq_to_nits(plain + (1 - level_of(top)) * gap_at_start)))
@@ -179,7 +180,7 @@ def _with_graphics_curve(
 
 def _onset_at(rgb: np.ndarray) -> np.ndarray:
     """At nodes. It is 0 at the first among the highlights too, or interpolation would lift colours below them."""
-    top = rgb.max(-1, keepdims=True)
+    top = top_of(rgb)[..., None]
     return onset(level_of(top)) * (np.sqrt(top) - 1 / WHITE_NODE > HIGHLIGHT_START**0.5)
 
 
@@ -198,7 +199,7 @@ def _dimmed_to_rise(pq: np.ndarray) -> np.ndarray:
 
 
 def _top_difference(lifted: np.ndarray, base: np.ndarray) -> np.ndarray:
-    return lifted.max(-1, keepdims=True) - base.max(-1, keepdims=True)
+    return top_of(lifted)[..., None] - top_of(base)[..., None]
 
 
 def _even_headroom(rgb: np.ndarray, base: np.ndarray, lifted: np.ndarray, display: MasteringDisplay) -> np.ndarray:
@@ -207,7 +208,7 @@ def _even_headroom(rgb: np.ndarray, base: np.ndarray, lifted: np.ndarray, displa
     headroom -= (nits_to_pq(display.drive(pq_to_nits(base + headroom))) - nits_to_pq(np.array(display.peak_nits))).clip(
         0, None
     )
-    share = level_of(rgb.max(-1, keepdims=True)).clip(0, 1) ** 0.8
+    share = level_of(top_of(rgb)[..., None]).clip(0, 1) ** 0.8
     return (headroom - _falling(base + share * headroom) / share.clip(0.05, None)).clip(0, None)
 
 

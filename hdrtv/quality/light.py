@@ -40,12 +40,13 @@ class LightMeter:
         if not self.frames:
             self.shape = (format.height, format.width)
             self.bars = [[side, side] for side in self.shape]
-        black = rgb_to_codes(format.color, format.bits)[0] @ (*[BLACK_TOLERANCE] * 3, 1)
+        has_bars = any(map(any, self.bars))
+        black = rgb_to_codes(format.color, format.bits)[0] @ (*[BLACK_TOLERANCE] * 3, 1) if has_bars else 0
         for frame, light in zip(source.frames, lights, strict=True):
             self.frames += 1
             self.peak_nits = max(self.peak_nits, light.peak_nits)
             self.sum_nits = max(self.sum_nits, light.sum_nits)
-            for plane in frame.planes if format.color.matrix is Matrix.RGB else frame.planes[:1]:
+            for plane in frame.planes[: (3 if format.color.matrix is Matrix.RGB else 1) * has_bars]:
                 for bars, lines in zip(self.bars, (plane, plane.T), strict=True):
                     bars[:] = _dark_lines(lines, bars[0], black), _dark_lines(lines[::-1], bars[1], black)
 

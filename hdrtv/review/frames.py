@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis.analyser import Analyser
-from hdrtv.analysis.maps import HISTORY_FRAMES
+from hdrtv.analysis.analyser import Analyser, lead_in_of
 from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import as_bt709
 from hdrtv.compiled.rgb import to_rgb
@@ -62,14 +61,14 @@ class FrameViewer:
             start = max(Fraction(0), seconds - 2 / self.info.frame_rate)
             excerpt = replace(self.info, reading=replace(self.info.reading, start=start, duration=None))
             self._batches, self._before = (
-                decode(excerpt, 1, ignore, HISTORY_FRAMES),
+                decode(excerpt, 1, ignore, lead_in_of(self.converter.model)),
                 Analyser(self.converter.model, True),
             )
         for batch in self._batches or ():
             if self._batch:
-                self.converter.analyse(self._engine, self._batch, self._before)
+                self.converter.analyse(self._engine, replace(self._batch, is_lead_in=True), self._before)
                 self.previous_seconds = self.seconds
-            self._batch = batch
+            self._batch = replace(batch, is_lead_in=False)
             if self.seconds >= seconds - TOLERANCE:
                 return
 

@@ -117,8 +117,8 @@ def _listed(names: Names) -> list[Name]:
 
 
 def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | None]:
-    """The weights to go on from, and the recipe with their sizes. `kunet` always needs a kunet-fast to stand on."""
-    listed = _listed(names) or ["kunet-fast"] * (recipe.task == "kunet")
+    """The weights to go on from, and the recipe with their sizes. `kunet` and `regions` stand on a kunet-fast."""
+    listed = _listed(names) or ["kunet-fast"] * (recipe.task in ("kunet", "regions"))
     start = None
     for name in listed:  # A later one replaces the parts that it has, as when kunet moves to another kunet-fast.
         later = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))
@@ -128,9 +128,12 @@ def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | 
     if start is None:
         return recipe, None
     fast, network = start.fast, start.network
-    if recipe.task == "kunet-fast" and fast:
-        own_width = 0 if fast.thumbnail_size else fast.kunet_width  # A thumbnail network cannot be trained further.
-        width = recipe.kunet_width and (own_width or recipe.kunet_width)
+    if recipe.task == "regions" and fast and not _listed(names):
+        return recipe, _curves_alone(start)
+    if recipe.task in ("kunet-fast", "regions") and fast:
+        if recipe.kunet_width and fast.kunet_width and not fast.has_region_network:
+            return _with_bundled_network(recipe, start)
+        width = recipe.kunet_width and (fast.kunet_width or recipe.kunet_width)
         return replace(recipe, map_width=fast.map_width, kunet_width=width), start
     if network and network.task == recipe.task:
         return replace(recipe, kunet_width=network.width), start
@@ -139,13 +142,18 @@ def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | 
     raise SettingError(f"--start-from {fspath(name)} holds no weights that the task {recipe.task} can go on from")
 
 
+def _curves_alone(bundled: Checkpoint) -> Checkpoint:
+    """The bundled curves, with the record of the run that trained them."""
+    assert bundled.fast
+    return Checkpoint(bundled.fast.without_network(), None, bundled.training.get("started_from", bundled.training))
+
+
 def _with_bundled_network(recipe: Recipe, start: Checkpoint | None) -> tuple[Recipe, Checkpoint]:
-    """For a pack that was made for a thumbnail network. The curves go on from `start`, if there is one."""
+    """In place of an earlier kind of network, which cannot be trained further. The curves of `start` go on."""
     bundled = read_checkpoint(BUNDLED["kunet-fast"])
     assert bundled.fast
-    own = start.fast if start and start.fast else bundled.fast
-    curves = {name: tensor for name, tensor in own.tensors.items() if name.startswith("color_map.")}
-    fast = replace(bundled.fast, map_width=own.map_width, tensors=bundled.fast.tensors | curves)
+    curves = (start.fast if start and start.fast else bundled.fast).without_network()
+    fast = replace(bundled.fast, map_width=curves.map_width, tensors=bundled.fast.tensors | curves.tensors)
     return replace(recipe, map_width=fast.map_width, kunet_width=fast.kunet_width), replace(start or bundled, fast=fast)
 
 
@@ -162,7 +170,7 @@ def _from_pictures(
     from hdrtv.training.examples import can_supply, make_examples
     from hdrtv.training.loop import Lessons
     from hdrtv.training.objective import Examples
-    from hdrtv.training.props import find_props
+    from hdrtv.training.props import Props, find_props
     from hdrtv.training.sources import Source, find_sources, split
 
     sources = find_sources(Path(data), Path(sdr) if sdr else None)
@@ -171,24 +179,26 @@ def _from_pictures(
     recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
     props = find_props(Path(data), recipe)
+    props, held_out_props = props.split() if held_out else (props, props)
     if not can_supply(trained_on, recipe, props):
         raise InputError(
             f"{fspath(data)} has nothing that this recipe can train on; see its task ({recipe.task}), held_out and mix"
         )
 
-    def made(stage: str, chosen: list[Source], count: int, *seed: int) -> Examples:
+    def made(stage: str, chosen: list[Source], own_props: Props, count: int, *seed: int) -> Examples:
         def on_each(done: int) -> None:
             on_progress(TrainingProgress(stage, done, count))
 
-        return make_examples(chosen, recipe, props, count, (recipe.seed, *seed), on_each)
+        return make_examples(chosen, recipe, own_props, count, (recipe.seed, *seed), on_each)
 
     crops = min(recipe.crops, recipe.steps * recipe.batch_size)  # A short run would not see them all.
     scored = min(recipe.held_out_crops, 1 + crops // 2)
+    can_score = can_supply(held_out, recipe, props)
     return Lessons(
         recipe,
         start,
-        lambda number: made("Making crops", trained_on, crops, 1 + number, rank),
-        lambda: made("Making held-out crops", held_out, scored) if can_supply(held_out, recipe, props) else None,
+        lambda number: made("Making crops", trained_on, props, crops, 1 + number, rank),
+        lambda: made("Making held-out crops", held_out, held_out_props, scored) if can_score else None,
         repr([each.shot.name for each in sources]),
     )
 
@@ -200,9 +210,9 @@ def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size
     recipe, start, examples, held_out = read_pack(path)
     if start_from:
         recipe, start = _starting_point(recipe, start_from)
-    if recipe.task == "kunet-fast" and recipe.kunet_width and "sketch" not in examples:
+    if recipe.trains_regions and "cells" not in examples:
         log.warning(
-            f"{path} has no examples of graphics, so it trains the curves, and the network stays the bundled one"
+            f"{path} has no examples of regions, so it trains the curves, and the network stays the bundled one"
         )
         recipe, start = _with_bundled_network(recipe, start)
     own = {name: tensor[rank % len(tensor) :: size] for name, tensor in examples.items()}

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.errors import InputError
 from hdrtv.training.clips import CROPS_PER_CLIP, clip_crops
@@ -17,13 +18,17 @@ from hdrtv.training.kunet_fast import PIXELS_ANYWHERE, PIXELS_IN_HIGHLIGHTS
 from hdrtv.training.objective import STEPS, Examples
 from hdrtv.training.props import Props
 from hdrtv.training.recipe import Recipe
-from hdrtv.training.sketches import sketch_example
+from hdrtv.training.region_crops import region_example
 from hdrtv.training.sources import Source
 
 HIGHLIGHT_THRESHOLD = 0.9
 CROPS_PER_GRADING = 4  # A graded picture is much larger than a crop, and takes much longer to make.
 CLIPS_PER_GRADING = 2
-_CROPS_PER_PICTURE = {"kunet-fast": CROPS_PER_GRADING, "kunet": CLIPS_PER_GRADING * CROPS_PER_CLIP}
+_CROPS_PER_PICTURE = {
+    "kunet-fast": CROPS_PER_GRADING,
+    "regions": 3 * CROPS_PER_GRADING,  # Most of its grounds are not the graded picture.
+    "kunet": CLIPS_PER_GRADING * CROPS_PER_CLIP,
+}
 _PAPER_KINDS = {"hdrtv1k": "pairs", "ntire": "ntire"}
 
 Order = tuple[str, np.random.Generator]  # A grader's name, and the random numbers of one picture.
@@ -109,12 +114,12 @@ def _examples(
         return
     picture = graded(grader, loaded, recipe, props, rng)
     [drawing] = rng.spawn(1)  # Apart, so that the curves learn the same with a network as without one.
-    for _ in range(CROPS_PER_GRADING):
-        if recipe.kunet_width:
-            drawn = sketch_example(picture.clean if loaded else None, recipe.crop_size, props, drawing)
-            yield _pixels(picture, rng) | {name: torch.from_numpy(part) for name, part in drawn.items()}
-        else:
-            yield _pixels(picture, rng)
+    for _ in range(_CROPS_PER_PICTURE[recipe.task]):
+        example = _pixels(picture, rng) if recipe.task == "kunet-fast" else {}
+        if recipe.trains_regions:
+            drawn = region_example(picture.clean if loaded else None, recipe.crop_size, props, drawing)
+            example |= {name: torch.from_numpy(part) for name, part in drawn.items()}
+        yield example
 
 
 def _tensor(array: Any) -> Tensor:
@@ -138,7 +143,7 @@ def _paper_crop(loaded: Loaded, recipe: Recipe, rng: np.random.Generator) -> Exa
 
 def _pixels(picture: Graded, rng: np.random.Generator) -> Examples:
     sdr, nits = picture.sdr.reshape(-1, 3), picture.nits.reshape(-1, 3)
-    bright = np.flatnonzero(np.maximum.reduce(list(sdr.T)) > HIGHLIGHT_THRESHOLD)
+    bright = np.flatnonzero(top_of(sdr) > HIGHLIGHT_THRESHOLD)
     has_highlights = bright.size >= 30
     anywhere = rng.integers(len(sdr), size=PIXELS_ANYWHERE)
     chosen = np.concatenate([anywhere, rng.choice(bright if has_highlights else anywhere, PIXELS_IN_HIGHLIGHTS)])

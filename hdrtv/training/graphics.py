@@ -1,12 +1,13 @@
 """Drawn subtitles, credits, logos, straps and scoreboards. They are bright without being lights.
 
-Sizes are in the pixels of a sketch, which has about 540 rows, and a layer is a window on such a frame.
+Sizes are in the pixels of a sketch, which has 480 to 720 rows, and a layer is a window on such a frame.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
+from scipy import ndimage
 
 from hdrtv.training.fonts import Fonts
 
@@ -27,51 +28,36 @@ class Layer(NamedTuple):
 
 
 def layer(height: int, width: int, fonts: Fonts, rng: np.random.Generator) -> Layer:
-    """One or two graphics. Half are drawn at twice the size, as a frame of 1080 rows has them."""
+    """Up to three graphics. Half are drawn at twice the size, as a frame of 1080 rows has them."""
     canvas = _Canvas(height, width, int(rng.integers(1, 3)), fonts, rng)
-    kinds = (canvas.subtitle, canvas.credits, canvas.title, canvas.logo, canvas.strap, canvas.scoreboard)
-    chosen = rng.choice(len(kinds), 1 + (rng.random() < 0.25), p=(0.15, 0.22, 0.08, 0.25, 0.21, 0.09))
+    kinds = (canvas.subtitle, canvas.credits, canvas.title, canvas.logo, canvas.strap, canvas.scoreboard, canvas.boxes)
+    chosen = rng.choice(len(kinds), rng.choice([1, 1, 2, 2, 3]), p=(0.12, 0.17, 0.17, 0.21, 0.22, 0.06, 0.05))
     for index in chosen:
         kinds[index]()
+    is_title = kinds[chosen[0]] == canvas.title
     image = canvas.image.convert("RGBa").reduce(canvas.scale)
-    if rng.random() < 0.15:  # Scaled up from a smaller master.
-        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.75)))
+    if is_title and rng.random() < 0.5:
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.5, 1.6)))
+    elif rng.random() < 0.15:  # Scaled up from a smaller master.
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 0.9)))
     drawn = np.asarray(image, np.float32) / 255
-    alpha = drawn[..., 3:] * np.float32(rng.uniform(0.65, 1) if rng.random() < 0.12 else 1)
-    scrolls = rng.random() < (0.75 if kinds[chosen[0]] == canvas.credits else 0.08)
-    return Layer((drawn[..., :3] / drawn[..., 3:].clip(1e-3, None)).clip(0, 1), alpha, scrolls)
+    rgb = (drawn[..., :3] / drawn[..., 3:].clip(1e-3, None)).clip(0, 1)
+    if rng.random() < (0.5 if is_title else 0.1):
+        rgb *= _shading(height, width, rng.uniform(6, 60) if is_title else 300, rng)
+    alpha = drawn[..., 3:] * np.float32(rng.uniform(0.55, 1) if rng.random() < 0.12 else 1)
+    alpha *= np.float32(rng.uniform(0.85, 1) if is_title and rng.random() < 0.3 else 1)
+    return Layer(rgb, alpha, rng.random() < (0.75 if kinds[chosen[0]] == canvas.credits else 0.08))
+
+
+def _shading(height: int, width: int, grain: float, rng: np.random.Generator) -> np.ndarray:
+    """A factor (H, W, 1) that mottles ink, or with a coarse `grain` gives it a gradient."""
+    noise = rng.normal(1, rng.uniform(0.02, 0.15), (2 + int(height / grain), 2 + int(width / grain)))
+    image = Image.fromarray(noise.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC)
+    return np.asarray(image).clip(0.6, 1)[..., None]
 
 
 def drawn_on(picture: np.ndarray, fonts: Fonts, rng: np.random.Generator) -> np.ndarray:
     return layer(len(picture), picture.shape[1], fonts, rng).over(picture)
-
-
-def with_sign(picture: np.ndarray, fonts: Fonts, rng: np.random.Generator) -> np.ndarray:
-    """The picture with lettering or a chart that a camera saw: askew or soft, unevenly lit, and at times glowing.
-
-    Signs and neon are picture. Without them the network would take all bright lettering for graphics.
-    """
-    height, width = picture.shape[:2]
-    canvas, askew = _Canvas(height, width, 1, fonts, rng, vivid=0.45), rng.random() < 0.6
-    kinds = (canvas.credits, canvas.title, canvas.logo, canvas.strap, canvas.scoreboard, canvas.chart)
-    for index in rng.integers(len(kinds), size=rng.integers(1, 4)):
-        kinds[index]()
-    image = canvas.image.convert("RGBa")
-    corners = np.array([(0, 0), (0, height), (width, height), (width, 0)]) + rng.normal(
-        0, height * (0.08 if askew else 0.008), (4, 2)
-    )
-    image = image.transform(image.size, Image.Transform.QUAD, corners.ravel().tolist(), Image.Resampling.BILINEAR)
-    image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.4 if askew else 0.9, 1.9)))
-    lighting = Image.fromarray(rng.normal(rng.uniform(0.9, 1.35), 0.07, (4, 4)).astype(np.float32))
-    light = np.asarray(lighting.resize(image.size, Image.Resampling.BILINEAR))[..., None] / 255
-    seen = np.asarray(image, np.float32)
-    picture = picture * (1 - seen[..., 3:] / 255) + seen[..., :3] * light
-    if rng.random() < 0.45:
-        glow = np.asarray(image.filter(ImageFilter.BoxBlur(rng.uniform(2, 9))), np.float32)[..., :3]
-        picture = picture * rng.uniform(0.6, 1) + glow * light * (
-            rng.uniform(0.2, 0.9) * rng.random(3, np.float32) ** 0.7
-        )
-    return picture.clip(0, 1)
 
 
 def backdrop(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -82,47 +68,76 @@ def backdrop(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class _Canvas:
-    def __init__(
-        self, height: int, width: int, scale: int, fonts: Fonts, rng: np.random.Generator, vivid: float = 0.1
-    ) -> None:
-        self.scale, self._fonts, self._rng, self._vivid = scale, fonts, rng, vivid
+    def __init__(self, height: int, width: int, scale: int, fonts: Fonts, rng: np.random.Generator) -> None:
+        self.scale = scale
+        self._fonts = fonts
+        self._rng = rng
         self._size = np.array([width, height]) * scale
         self.image = Image.new("RGBA", (width * scale, height * scale))
         self._draw = ImageDraw.Draw(self.image)
 
     def subtitle(self) -> None:
-        rng, size = self._rng, self._length(16, 48)
+        rng, size = self._rng, self._length(15, 52)
         self._lines(self._place(), size, int(rng.integers(1, 3)), rng.uniform(1.15, 1.4), self._ink(), edged=0.7)
 
     def credits(self) -> None:
-        rng, size = self._rng, self._length(9, 40)
+        rng, size = self._rng, self._length(10, 46)
         self._lines(self._place(), size, int(rng.integers(2, 9)), rng.uniform(1.1, 2.4), self._ink(), edged=0.15)
 
     def title(self) -> None:
-        self._lines(self._place(), self._length(40, 160), 1, 1, self._ink(), edged=0.25)
+        """Large lettering. Half of it is as heavy as a display face, with letters that touch."""
+        rng, size, centre, ink = self._rng, self._length(44, 200), self._place(), self._ink()
+        count, pitch = int(rng.integers(1, 3)), rng.uniform(0.8, 1.3)
+        if rng.random() < 0.5:
+            self._lines(centre, size, count, pitch, ink, edged=0.3)
+            return
+        pen = self._fonts.pen(rng, "latin" if rng.random() < 0.7 else None)
+        spread = size * rng.uniform(0.02, 0.065) * np.array([1, rng.uniform(0.6, 1)])
+        letters = Image.new("L", self.image.size)
+        for line in range(count):
+            at = centre + np.array([0, (line - (count - 1) / 2) * pitch * size])
+            ImageDraw.Draw(letters).text(tuple(at), pen.words(int(rng.integers(1, 4))), 255, pen.font(size), "mm")
+        heavy = ndimage.maximum_filter(np.asarray(letters), (1 + 2 * spread[::-1]).round().astype(int))
+        if rng.random() < 0.4:  # With round corners and dots.
+            blurred = Image.fromarray(heavy).filter(ImageFilter.GaussianBlur(float(spread[0])))
+            heavy = ((np.asarray(blurred, np.float32) - 128) * spread[0] + 128).clip(0, 255).astype(np.uint8)
+        self.image.paste(ink, mask=Image.fromarray(heavy))
 
     def logo(self) -> None:
         """A few letters or an icon: on their own, in a ring, or cut out of a shape."""
-        rng, size, centre, ink = self._rng, self._length(18, 80), self._place(), self._ink()
+        rng, size, centre, ink = self._rng, self._length(20, 90), self._place(), self._ink()
         pen = self._fonts.pen(rng, "icons" if rng.random() < 0.15 else None)
         letters, font, style = pen.letters(int(rng.integers(1, 5))).upper(), pen.font(size), rng.integers(6)
         if style < 2:
             reach = np.array([font.getlength(letters) / 2, 0]) + size * rng.uniform((0.15, 0.55), (0.6, 0.9))
-            box, radius = (*(centre - reach), *(centre + reach)), reach.min() * rng.random()
+            box = (*(centre - reach), *(centre + reach))
+            radius = min(reach.min() * rng.random(), reach.min() - 2)  # Pillow fails if the corners all but meet.
             self._draw.rounded_rectangle(box, radius, ink if style else None, ink, max(1, round(size / 9)))
         colour = (_CLEAR if rng.random() < 0.5 else self._dark()) if style == 1 else ink
         self._draw.text(tuple(centre), letters, colour, font, "mm", stroke_width=self._bolder(size))
 
     def strap(self) -> None:
-        """A bright bar or panel, mostly with dark text on it. A large one is a slide."""
-        rng, large = self._rng, self._rng.random() < 0.15
-        reach = np.array([self._length(60, 500), self._length(70, 250) if large else self._length(10, 50)])
-        centre = self._place() + reach * rng.uniform(-1, 1, 2) * (1, large)
-        self._panel(centre, reach, self._ink())
-        if large or rng.random() < 0.75:
-            size = self._length(14, 40) if large else reach[1] * rng.uniform(0.7, 1.4)
-            at = centre + reach * rng.uniform(-0.7, 0.7, 2) * (1, large)
-            self._lines(at, size, 6 if large else 1, rng.uniform(1.3, 2.2), self._dark(), edged=0)
+        """A bright bar with a line or two of text on it, and blank ends. A tall one is a panel that text fills."""
+        rng, pen, at = self._rng, self._fonts.pen(self._rng), self._place()
+        count = int(rng.choice([1, 2, 5], p=(0.76, 0.21, 0.03)))
+        size = self._length(15, 48) if count == 1 else self._length(14, 36)
+        font = pen.font(size)
+        lines = [pen.words(int(rng.integers(2 if count > 2 else 1, 6))) for _ in range(count)]
+        text_reach = np.array([max(map(font.getlength, lines)), count * size * 1.25]) / 2
+        ends = size / 2 + self.scale * rng.uniform(0, 60 if count > 2 else 460, 2) * (rng.random(2) < 0.75)
+        reach = text_reach + np.array([ends.mean(), size * rng.uniform(0, 0.55)])
+        centre = at + np.array([(ends[1] - ends[0]) / 2, 0])
+        if rng.random() < 0.15:  # A second tier.
+            tier = reach * (rng.uniform(0.4, 1), rng.uniform(0.3, 0.6))
+            self._panel(
+                centre + (tier - reach) * (1, 0) + (tier + reach) * (0, rng.choice([-1, 1])), tier, self._dark()
+            )
+        paper = self._ink(vivid=0.12)
+        self._panel(centre, reach, paper)
+        ink = self._ink() if min(paper[:3]) < 120 and rng.random() < 0.5 else self._dark()
+        for number, line in enumerate(lines):
+            start = at - text_reach + (0, (number + 0.5) * size * 1.25)
+            self._draw.text(tuple(start), line, ink, font, "lm", stroke_width=self._bolder(size) * (count == 1))
 
     def scoreboard(self) -> None:
         """A row of boxes, bright on dark or dark on bright."""
@@ -136,20 +151,13 @@ class _Canvas:
             self._draw.text(tuple(at + reach * (1, 0)), text, ink, font, "mm")
             at = at + reach * (2, 0)
 
-    def chart(self) -> None:
-        """A grid of patches, like a test chart or a wall of windows."""
-        rng, reach, centre = self._rng, np.array([self._length(4, 24), self._length(4, 24)]), self._place()
-        wall, pitch, alike = (
-            self._dark() if rng.random() < 0.6 else self._ink(),
-            2 * reach * rng.uniform(1, 1.8),
-            rng.random() < 0.5,
-        )
-        self._panel(centre, 3.5 * pitch, wall)
-        usual = self._ink() if max(wall[:3]) < 200 else self._dark()
-        for place in np.ndindex(6, 6):
-            colour = usual if alike else (self._ink, self._dark)[rng.integers(2)]()
-            at = centre + pitch * (np.array(place) - 2.5)
-            self._draw.rectangle((*(at - reach), *(at + reach)), colour)
+    def boxes(self) -> None:
+        """Plain boxes of flat colours, side by side or apart, as in a chart's key or behind a caption."""
+        rng, size, corner = self._rng, np.array([self._length(16, 100), self._length(16, 100)]), self._place()
+        pitch = size * (1 if rng.random() < 0.6 else rng.uniform(1.1, 2))
+        for place in np.ndindex(*rng.integers(1, (6, 3))):
+            colour = self._ink() if rng.random() < 0.4 or not any(place) else self._dark()
+            self._draw.rectangle((*(corner + pitch * place), *(corner + pitch * place + size - 1)), colour)
 
     def _score(self) -> tuple[Any, ...]:
         return self._rng.integers(100), self._rng.choice([":", " - "]), self._rng.integers(60)
@@ -170,7 +178,7 @@ class _Canvas:
         for line in range(count):
             at, text = (
                 centre + np.array([0, (line - (count - 1) / 2) * pitch * size]),
-                pen.words(int(rng.integers(1, 5))),
+                pen.words(int(rng.integers(1, 7))),
             )
             if not -size < at[1] < self._size[1] + size:
                 continue
@@ -189,13 +197,13 @@ class _Canvas:
         return self.scale * least * (most / least) ** self._rng.random()
 
     def _bolder(self, size: float) -> int:
-        return round(size * self._rng.uniform(0.01, 0.045)) * (self._rng.random() < 0.35)
+        return round(size * self._rng.uniform(0.01, 0.06)) * (self._rng.random() < 0.4)
 
-    def _ink(self) -> Colour:
+    def _ink(self, vivid: float = 0.05) -> Colour:
         """Mostly white, and at times a bright colour."""
         rng = self._rng
         tint = (np.ones(3), rng.uniform(0.85, 1, 3), np.array([1, 1, 0]), rng.random(3))
-        chosen = tint[3 if rng.random() < self._vivid else rng.choice(3, p=(0.8, 0.11, 0.09))]
+        chosen = tint[3 if rng.random() < vivid else rng.choice(3, p=(0.8, 0.11, 0.09))]
         level = 1 if rng.random() < 0.6 else rng.uniform(0.84, 1)
         return (*(round(255 * level * channel / chosen.max()) for channel in chosen), 255)
 

@@ -2,24 +2,23 @@
 
 sdr, hdr          (P, 3)          BT.709 R'G'B' and PQ BT.2020. PIXELS_ANYWHERE come first, and then highlights.
 has_highlights    ()
-sketch            (3, S, S)       As `sketches` makes them: the highest channel, the lowest, and the highest before.
-drawn, stake      (S / 2, S / 2)  1 in cells of graphics, and how much a mistake in each cell would show.
+
+With a network, examples also hold what `hdrtv.training.regions` describes.
 """
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.models.checkpoint import Checkpoint
 from hdrtv.models.freeze import freeze, thaw
-from hdrtv.models.highlights import CHANGE_SCALE
 from hdrtv.models.kunet_fast import FastParts, direct_nits
 from hdrtv.training.losses import contract_loss, delta_e_itp, log_luminance, within_p3
-from hdrtv.training.objective import Examples, Objective, has_bfloat16
+from hdrtv.training.objective import Examples, Objective
 from hdrtv.training.recipe import Recipe
+from hdrtv.training.regions import region_loss, region_mistakes
 
 PIXELS_ANYWHERE = 768
 PIXELS_IN_HIGHLIGHTS = 512  # Sampled apart, since they are few and matter most.
@@ -28,8 +27,7 @@ ERROR_POWER = 2
 
 # Weights of the losses, beside a Delta E ITP of weight 1.
 CONTRACT_WEIGHT = 30.0
-MASK_WEIGHT = 30.0
-LEAST_STAKE = 40.0  # A crop with a few highlights counts nearly as much as one with many, down to about this stake.
+REGION_WEIGHT = 30.0
 
 
 class FastObjective(Objective):
@@ -50,11 +48,9 @@ class FastObjective(Objective):
         )
         highlights = self.recipe.highlight_weight * _graded_up(highlights, 35.0) * batch["has_highlights"]
         loss = (_graded_up(everywhere, 10.0) + highlights).mean() + CONTRACT_WEIGHT * contract_loss(curves)
-        if "sketch" not in batch or self.model.graphics is None:
+        if "cells" not in batch or self.model.regions is None:
             return loss
-        stake = batch["stake"]
-        errors = binary_cross_entropy_with_logits(self._logits(batch), batch["drawn"], stake, reduction="none")
-        return loss + MASK_WEIGHT * (errors.sum((1, 2)) / (stake.sum((1, 2)) + LEAST_STAKE)).mean()
+        return loss + REGION_WEIGHT * region_loss(self.model.regions, batch)
 
     def clipped_apart(self) -> list[list[nn.Parameter]]:
         return [list(part.parameters()) for part in self.model.children()]
@@ -65,21 +61,12 @@ class FastObjective(Objective):
         for prefix, pq in (("", self.model.color_map.mapped(sdr)), ("direct_", nits_to_pq(direct_nits(sdr)))):
             scores[f"{prefix}delta_e_itp"], highlights = _errors(pq, sdr, batch["hdr"])
             scores[f"{prefix}highlights"] = highlights.where(batch["has_highlights"].bool(), torch.nan)
-        if "sketch" in batch and self.model.graphics:
-            wrong = (self._logits(batch) > 0) != batch["drawn"].bool()
-            for name, kind in (("graphics_missed", batch["drawn"]), ("lights_taken", 1 - batch["drawn"])):
-                scores[name] = (wrong * kind * batch["stake"]).sum((1, 2)) / (kind * batch["stake"]).sum((1, 2))
+        if "cells" in batch and self.model.regions:
+            scores |= region_mistakes(self.model.regions, batch)
         return scores
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         return Checkpoint(freeze(self.model), None, training)
-
-    def _logits(self, batch: Examples) -> Tensor:
-        assert self.model.graphics
-        top, bottom, earlier = batch["sketch"].unbind(1)
-        sketches = torch.stack([top, bottom, (CHANGE_SCALE * (top - earlier)).clamp(-1, 1)], -1).permute(0, 3, 1, 2)
-        with torch.autocast(top.device.type, torch.bfloat16, enabled=has_bfloat16(top)):
-            return self.model.graphics(sketches)[:, 0].float()
 
 
 def _graded_up(errors: Tensor, usual: float) -> Tensor:

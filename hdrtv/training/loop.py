@@ -14,14 +14,21 @@ from hdrtv.models.checkpoint import Checkpoint
 from hdrtv.notices import TrainingProgress
 from hdrtv.training.kunet import KunetObjective
 from hdrtv.training.kunet_fast import FastObjective
-from hdrtv.training.objective import Examples, Objective, take
+from hdrtv.training.objective import Examples, Objective, count_of, take
 from hdrtv.training.paper import PaperObjective
 from hdrtv.training.recipe import Recipe
+from hdrtv.training.regions import RegionObjective
 from hdrtv.training.state import RunFiles
 from hdrtv.training.team import Team
 
 STEPS_PER_CHECKPOINT = 500
-_OBJECTIVES = {"kunet-fast": FastObjective, "kunet": KunetObjective, "hdrtv1k": PaperObjective, "ntire": PaperObjective}
+_OBJECTIVES = {
+    "kunet-fast": FastObjective,
+    "regions": RegionObjective,
+    "kunet": KunetObjective,
+    "hdrtv1k": PaperObjective,
+    "ntire": PaperObjective,
+}
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ def fit(
         if not (place and examples):
             examples = {}  # Frees the last round's memory first.
             examples = lessons.examples(round_number)
-        count = len(examples["sdr"])
+        count = count_of(examples)
         # Seeded by the step, so that a resumed run repeats an unbroken one.
         torch.manual_seed(hash((recipe.seed, round_number, place * recipe.batch_size // count)))
         order = torch.randperm(count).repeat(2 + recipe.batch_size // count)
@@ -91,7 +98,7 @@ def learning_rate(recipe: Recipe, step: int) -> float:
 def score(objective: Objective, examples: Examples, batch_size: int, device: torch.device) -> dict[str, float]:
     """The means of the task's measures, and of the whole loss, by which checkpoints are chosen."""
     torch.manual_seed(0)
-    batches = (take(examples, indices, device) for indices in torch.arange(len(examples["sdr"])).split(batch_size))
+    batches = (take(examples, indices, device) for indices in torch.arange(count_of(examples)).split(batch_size))
     objective.eval()
     rows = [objective.measures(batch) | {"loss": objective(batch)[None]} for batch in batches]
     objective.train()

@@ -11,6 +11,10 @@ Examples = dict[str, Tensor]  # Each has one entry for each example along its fi
 STEPS = 4 * 255  # Pictures that are stored as int16 count in these, from 0 to 1.
 
 
+def count_of(examples: Examples) -> int:
+    return min(map(len, examples.values()), default=0)
+
+
 def take(examples: Examples, indices: Tensor, device: torch.device) -> Examples:
     batch = {name: tensor[indices].to(device) for name, tensor in examples.items()}
     scales = {torch.int16: STEPS, torch.uint8: 255}

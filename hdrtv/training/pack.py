@@ -12,7 +12,7 @@ import torch
 from hdrtv.errors import SettingError
 from hdrtv.files.archive import reading_archive, to_member, write_archive
 from hdrtv.models.checkpoint import Checkpoint, from_archive
-from hdrtv.training.objective import Examples
+from hdrtv.training.objective import Examples, count_of
 from hdrtv.training.recipe import Recipe, recipe_from
 
 FORMAT = "hdrtv-training-pack"
@@ -30,7 +30,7 @@ def packed(recipe: Recipe, start: Checkpoint | None, examples: Examples, held_ou
         fixed["start"] = to_member(weights.getvalue())
     sets = {"examples": examples, "held_out": held_out or {}}
     share = min(1.0, 0.97 * MAX_BYTES / sum(map(_estimated_bytes, sets.values())))
-    while share * len(examples["sdr"]) >= 1:
+    while share * count_of(examples) >= 1:
         arrays = {
             f"{kind}/{name}": _differences(tensor[: max(1, int(share * len(tensor)))].numpy())
             for kind, each in sets.items()
@@ -53,7 +53,7 @@ def read_pack(path: Path) -> tuple[Recipe, Checkpoint | None, Examples, Examples
         if "start" in archive:
             weights = np.load(io.BytesIO(archive["start"].tobytes()))
             start = from_archive(json.loads(weights["description"].tobytes()), weights)
-        if not len(examples["sdr"]):
+        if not count_of(examples):
             raise ValueError(description)
         return recipe_from(description["recipe"], path), start, examples, held_out or None
 

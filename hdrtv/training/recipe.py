@@ -43,7 +43,7 @@ class Recipe:
     """A plain dataclass, so that a pack can train where pydantic is not installed. The metadata is for `schema.key`."""
 
     version: int = _within(1, RECIPE_VERSION)
-    task: Literal["kunet-fast", "kunet", "hdrtv1k", "ntire"]
+    task: Literal["kunet-fast", "regions", "kunet", "hdrtv1k", "ntire"]
     seed: int = _within(0, 2**32 - 1)
     map_width: int = _within(1, 256)
     kunet_width: int = _within(0, 64)
@@ -76,6 +76,10 @@ class Recipe:
         return Parts(**{part.name: getattr(self, part.name) for part in fields(Parts)})
 
     @property
+    def trains_regions(self) -> bool:
+        return self.task in ("kunet-fast", "regions") and self.kunet_width > 0
+
+    @property
     def steps_per_round(self) -> int:
         """How long one set of crops is trained on, before fresh ones are made."""
         return max(1, self.crops * self.reuse // self.batch_size)
@@ -98,7 +102,7 @@ def read_recipe(name: str, only_pairs: bool = False) -> Recipe:
 def recipe_from(values: dict[str, Any], path: Path) -> Recipe:
     lists: dict[str, Any] = {key: tuple(values.get(key, ())) for key in ("fonts", "held_out")}
     recipe = Recipe(**_without_retired_keys(values) | lists)
-    if recipe.task == "kunet-fast" and recipe.parts != Parts():
+    if recipe.task not in NETWORK_TASKS and recipe.parts != Parts():
         raise InputError(f"{path}: x, y, plain_skip, kic_dm and kic_f are for the tasks {', '.join(NETWORK_TASKS)}")
     if recipe.task != "kunet-fast" and not recipe.kunet_width:
         raise InputError(f"{path}: kunet_width must be at least 1 for the task {recipe.task}")

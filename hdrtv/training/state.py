@@ -10,12 +10,13 @@ import torch
 
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import check_destination, staged_file
+from hdrtv.models.catalog import BUNDLED
 from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
 from hdrtv.models.freeze import load_into
 from hdrtv.training.recipe import Recipe, recipe_from
 
-STATE_VERSION = 3
-_UNCHANGED_SINCE = {"kunet-fast": 2, "kunet": 3}  # Before these versions, a task had another loss and optimiser state.
+STATE_VERSION = 4
+_UNCHANGED_SINCE = {"kunet-fast": 4, "kunet": 3}  # Before these versions, a task had another loss and optimiser state.
 
 
 @dataclass
@@ -39,6 +40,8 @@ class RunFiles:
     def resume(self, model: torch.nn.Module, optimiser: torch.optim.Optimizer) -> State:
         if self._stored is None:
             return State()
+        if self._recipe.trains_regions and self._stored["version"] < _UNCHANGED_SINCE["kunet-fast"]:
+            self._load_bundled_network(model)
         load_into(model, self._stored["model"])
         state = State(**self._stored["state"])
         if self._stored["version"] < _UNCHANGED_SINCE.get(self._recipe.task, 1):
@@ -60,6 +63,13 @@ class RunFiles:
             self._state.unlink(missing_ok=True)
         return read_checkpoint(self._weights)
 
+    def _load_bundled_network(self, model: torch.nn.Module) -> None:
+        """A run that had an earlier kind of network may have too few steps left to train a new one from nothing."""
+        bundled = read_checkpoint(BUNDLED["kunet-fast"]).fast
+        if bundled and bundled.kunet_width == self._recipe.kunet_width:
+            own = {name: tensor for name, tensor in bundled.tensors.items() if name.startswith("regions.")}
+            load_into(model, {f"model.{name}": torch.from_numpy(tensor) for name, tensor in own.items()})
+
     def _read_state(self) -> dict:
         try:
             stored = torch.load(self._state, map_location="cpu", weights_only=True)
@@ -68,19 +78,21 @@ class RunFiles:
             raise InputError(f"{self._state} is damaged; pass --overwrite to start again") from error
         if version > STATE_VERSION:
             raise InputError(f"{self._state} has format version {version}; upgrade hdrtv to go on from it")
-        if not (identity == self._identity if version > 1 else self._has_the_same_recipe()):
+        if not (identity == self._identity if version == STATE_VERSION else self._has_the_same_recipe(version)):
             raise OutputError(
                 f"{self._state} is from a run with another recipe, other data or other starting weights; "
                 "repeat that command to finish it, or pass --overwrite to start again"
             )
         return stored
 
-    def _has_the_same_recipe(self) -> bool:
-        """Version 1's identity hashed keys and bundled weights that have changed, but its weights hold the recipe."""
+    def _has_the_same_recipe(self, version: int) -> bool:
+        """Earlier identities hashed defaults and bundled weights that have changed. The weights hold the recipe."""
         stored = read_checkpoint(self._weights).training["recipe"] if self._weights.is_file() else {}
-        keys = ["task", "seed"] + ["kunet_width", "steps", "batch_size", "learning_rate"] * (
-            self._recipe.task != "kunet-fast"
-        )
+        keys = ["task", "seed"]
+        if version > 1 or self._recipe.task != "kunet-fast":
+            keys += ["kunet_width", "steps", "batch_size", "learning_rate"]
+        if version > 1:
+            keys += ["map_width"]
         return all(stored.get(key) == getattr(self._recipe, key) for key in keys)
 
 

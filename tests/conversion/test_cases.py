@@ -190,7 +190,10 @@ def test_a_caption_does_not_move_the_rest_of_the_picture(cases, convert, model):
     )
     movement = np.ptp(codes, axis=0).max(-1)
     assert movement[0] > 400
-    assert movement[[1, 2, 5, 6]].max() <= 1 and movement[BRIGHT_PATCHES].max() <= 3
+    assert movement[[1, 2, 5, 6]].max() <= 1
+    # With no letters on it, the box is a highlight to the default model. It covers an eighth of the frame, so it takes
+    # from the light budget of the other highlights. The gauntlet's `neighbours` holds those still under real captions.
+    assert model != "direct" or movement[BRIGHT_PATCHES].max() <= 1
 
 
 def test_five_minutes_keep_their_length(cases, convert):

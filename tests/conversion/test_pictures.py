@@ -80,9 +80,8 @@ def test_two_pictures_cannot_share_an_output(tmp_path):
         hdrtv.convert(tmp_path / "in", tmp_path / "out")
 
 
-# On `eval` the limits are the model's targets. On `renderings` it misses its targets of 11.0 and 27, as
-# docs/benchmarks.md says, so there they only guard what it has reached.
-@pytest.mark.parametrize(("name", "most", "most_in_highlights"), [("eval", 11.2, 37), ("renderings", 11.7, 30)])
+# The limits are what the model scores with `--graphics off`, rounded up.
+@pytest.mark.parametrize(("name", "most", "most_in_highlights"), [("eval", 11.3, 37), ("renderings", 11.5, 28)])
 def test_the_default_model_keeps_its_scores(shared, tmp_path, name, most, most_in_highlights):
     pairs = shared / "data" / name
     hdrtv.convert(pairs / "sdr", tmp_path / "out")

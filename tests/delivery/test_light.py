@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import hdrtv
-from harness.decoded import decoded_peak_nits
+from harness.decoded import decoded_peak_nits, stroke_errors
 from hdrtv.media.syntax import hdr10plus
-from tests.clips import CUT_EVERY, make_clip
+from hdrtv.quality.flashing import FlashFinder
+from tests.clips import CUT_EVERY, QUICK, chunks_in, make_clip
 from tests.tools import ffmpeg, ffprobe, grey_frame, mediainfo, write_clip
 
 
@@ -78,6 +79,22 @@ def test_titles_decode_near_maxcll(tmp_path, convert, options, ink, paper):
     assert decoded_peak_nits(output) <= (1.25 if options else 1.08) * result.max_cll
 
 
+@pytest.mark.parametrize(
+    ("ink", "paper", "most"),
+    # With plain chroma the white strokes are off by 105 and 87, and the red ones by 72.
+    [("white", "blue", 45), ("white", "red", 38), ("red", "white", 73)],
+)
+@pytest.mark.parametrize("engine", [{}, {"engine": "torch", "device": "cpu"}], ids=["cpu", "torch"])
+def test_thin_strokes_decode_near_the_full_chroma_picture(tmp_path, convert, engine, ink, paper, most):
+    words = f"drawtext=text=Breaking News 42:fontcolor={ink}:fontsize=18:x=9:y=21"
+    title = f"color={paper}:s=320x64:d=0.04,format=yuv444p,{words},scale=out_color_matrix=bt709"
+    ffmpeg(
+        "-f", "lavfi", "-i", title, "-pix_fmt", "yuv420p", "-colorspace", "bt709", "-c:v", "ffv1", tmp_path / "in.mkv"
+    )
+    output, _ = convert(tmp_path / "in.mkv", **engine)
+    assert stroke_errors(tmp_path / "in.mkv", output, model="direct")[0] < most
+
+
 def strobe(path, hertz, dark, bright, share=1):
     lumas = np.full((50, 32, 64), dark)
     lumas[np.arange(50) * hertz / 25 % 1 < 0.5, :, : round(64 * share)] = bright
@@ -111,3 +128,18 @@ def test_check_fails_sound_that_stops_early(tmp_path):
     ffmpeg("-f", "lavfi", "-i", "color=s=32x32:d=2", "-f", "lavfi", "-i", "sine=d=1", tmp_path / "in.mov")
     found = finding(tmp_path / "in.mov", "Sound and picture lengths")
     assert found.status == "fail" and "1.00 s before" in found.detail
+
+
+def test_flashing_is_measured_only_for_a_report_which_says_what_an_earlier_run_left_out(tmp_path, monkeypatch):
+    source, options = strobe(tmp_path / "in.mkv", 6, 16, 90), {"chunk_seconds": 0.4, "model": "direct", **QUICK}
+
+    def stop(progress):
+        if chunks_in(tmp_path):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(FlashFinder, "is_flashing", None)
+        hdrtv.convert(source, tmp_path / "out.mkv", on_progress=stop, **options)
+    report = hdrtv.convert(source, tmp_path / "out.mkv", report=tmp_path / "report.json", **options).report
+    [finding] = (each for each in report.findings if each.name == "Flashing")
+    assert finding.status == "warn" and "not measured in" in finding.detail

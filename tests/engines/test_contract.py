@@ -10,7 +10,7 @@ import torch
 
 from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run, titled_frames
 from hdrtv.analysis.analyser import Analyser
-from hdrtv.analysis.maps import sketch_size
+from hdrtv.analysis.maps import network_shape, sketch_size
 from hdrtv.color.spec import ColorSpec, Matrix
 from hdrtv.engines.availability import tensorrt_module
 from hdrtv.engines.graph_engine import GraphEngine
@@ -197,10 +197,10 @@ def test_an_overflow_of_the_restorer_is_an_error(make_engine):
 
 def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
-    sketch = np.random.default_rng(0).random((3, *sketch_size(task.source).padded), np.float32)
-    monkeypatch.setattr("hdrtv.models.kunet_fast.GraphicsNetwork.forward", None)  # The source drifts from the weights.
+    sketch = np.random.default_rng(0).random(network_shape(sketch_size(task.source), True), np.float32)
+    monkeypatch.setattr("hdrtv.models.regions.RegionNetwork.forward", None)  # The source drifts from the weights.
     with make_engine(task) as engine:
-        found = engine.find_graphics(sketch, np.ones(sketch_size(task.source).cells, bool))
+        found = engine.find_graphics(sketch)
     np.testing.assert_allclose(found, task.model.small_network(sketch)[0], atol=0.01)
 
 

@@ -34,18 +34,6 @@ def test_the_table_matches_the_pytorch_definition(share):
     assert error.mean() < 0.4
 
 
-@pytest.mark.parametrize("place", [(0, 0), (250, 470), (263, 481), (530, 950)])
-def test_running_the_network_only_around_highlights_changes_nothing(place):
-    sketch, lit = np.random.default_rng(0).random((3, 544, 960), np.float32), np.zeros((272, 480), bool)
-    y, x = (each // 2 for each in place)
-    lit[y : y + 5, x : x + 3] = True
-    near, model = np.s_[max(0, y - 1) : y + 6, max(0, x - 1) : x + 4], model_named("kunet-fast")
-    with closing(CpuEngine(Task(model, *[hdr_picture_format(960, 540)] * 2))) as engine:
-        found = engine.find_graphics(sketch, lit)
-    assert (found == 0).mean() > 0.7
-    np.testing.assert_allclose(found[near], model.small_network(sketch)[0][near], atol=1e-4)
-
-
 def test_the_picture_does_not_depend_on_batches_or_threads():
     captioned = contract.subtitled(real_picture(), outlined=True)[0]
     singles = [rgb_batch(picture) for picture in (lamp_picture(), captioned, captioned[::-1])]

@@ -1,11 +1,11 @@
-"""A quick form of the gauntlet, on the project's own samples. `python -m benchmarks.gauntlet` runs the whole."""
+"""A quick form of the gauntlet, mostly on the project's own samples. `benchmarks.gauntlet` runs the whole."""
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from harness.gauntlet import SCENES, Bench
+from harness.gauntlet import NAMED_CLIP_SCENES, SCENES, Bench
 from tests.conftest import ROOM_SDR, SAMPLE
 
 
@@ -22,7 +22,19 @@ def pictures(tmp_path_factory):
     return sorted(folder.iterdir())
 
 
-@pytest.mark.parametrize("scene", SCENES)
-def test_the_default_picture_passes(scene, pictures, tmp_path):
-    found = list(SCENES[scene](Bench(tmp_path, pictures, [SAMPLE, ROOM_SDR], quick=True)))
+def assert_passes(scene, bench):
+    found = list(SCENES[scene](bench))
     assert found and [(what, value) for what, value, low, high in found if not low <= value <= high] == []
+
+
+@pytest.mark.parametrize("scene", [name for name in SCENES if name not in NAMED_CLIP_SCENES])
+def test_the_default_picture_passes(scene, pictures, tmp_path):
+    clips = [SAMPLE, ROOM_SDR]
+    assert_passes(scene, Bench(tmp_path, pictures, clips, plain=clips, photos=pictures, quick=True))
+
+
+@pytest.mark.parametrize("scene", ["harm", *NAMED_CLIP_SCENES])
+def test_it_passes_on_other_peoples_footage(scene, pictures, tmp_path, shared):
+    clips, photos = shared / "data" / "clips", sorted((shared / "data" / "photos").glob("*.jpg"))
+    plain = [clips / "cups.mp4", clips / "ceiling.mp4"]
+    assert_passes(scene, Bench(tmp_path, pictures, [], plain, photos[::2], named_clips=clips, quick=True))

@@ -18,7 +18,7 @@ from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
 from hdrtv.training.losses import delta_e_itp, mask_loss
 from hdrtv.training.props import find_props
 from hdrtv.training.recipe import read_recipe
-from hdrtv.training.sketches import sketch_example
+from hdrtv.training.region_crops import region_example
 from hdrtv.training.sources import find_sources, split
 from tests.conftest import unavailable
 from tests.training.data import exr_folders, pair
@@ -88,12 +88,12 @@ def test_text_is_drawn_only_in_the_scripts_that_a_font_has(props):
     assert {"LATIN", "CYRILLIC", "GREEK"} <= scripts and not {"CJK", "HANGUL", "DEVANAGARI"} & scripts
 
 
-def test_the_cells_that_are_marked_as_graphics_are_those_that_were_drawn_on(props):
-    found = [sketch_example(None, 96, props, RNG(seed)) for seed in range(40)]  # Cards have no other highlights.
-    tops, drawn = (np.array([each[name] for each in found]) for name in ("sketch", "drawn"))
-    bright = tops[:, 0].reshape(40, 48, 2, 48, 2).max((2, 4)) > 0.85 * 255
-    assert bright.mean() > 0.03 and (drawn[bright] > 0).mean() > 0.99
-    assert (drawn > 0).mean() < 3 * bright.mean()
+def test_the_regions_are_around_what_was_drawn(props):
+    found = [region_example(None, 128, props, RNG(seed)) for seed in range(30)]  # Cards have no other highlights.
+    cells, regions = (np.array([each[name] for each in found]) for name in ("cells", "region"))
+    bright = cells[:, 0].reshape(30, 32, 2, 80, 2).max((2, 4)) > 0.85 * 255
+    assert bright.mean() > 0.03 and (regions[bright] > 0).mean() > 0.99
+    assert (regions > 0).mean() < 3 * bright.mean()
 
 
 def test_coding_does_more_damage_than_subsampling_and_neither_shifts_colours():

@@ -21,7 +21,7 @@ from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import run_hdrtv
-from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders, pair
+from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders, pair, write
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\ncrop_size = 32\n"
 TINY_NETWORK = (
@@ -74,7 +74,7 @@ def test_a_stopped_run_goes_on_to_the_weights_of_an_unbroken_one(data, recipe, t
 @pytest.mark.parametrize(
     ("path", "name"),
     [
-        (BUNDLED["kunet-fast"], "kunet-fast"),
+        (BUNDLED["kunet-fast"], "regions"),
         (BUNDLED["kunet"], "kunet"),
     ],
 )
@@ -84,10 +84,10 @@ def test_committed_tensors_fit_their_recipe_and_the_stored_graphs_compute_what_t
     fast = read_recipe("kunet-fast") if recipe.task == "kunet" else recipe
     model = FastParts(fast.map_width, fast.kunet_width).eval()
     model.load_state_dict({key: torch.tensor(value) for key, value in weights.fast.tensors.items()})
-    rgb, sketch = torch.rand(500, 3), torch.rand(1, 3, 64, 96)
+    rgb, planes = torch.rand(500, 3), torch.rand(1, 7, 64, 96)
     pairs = [
         (cpu_session(weights.fast.color_map_onnx).run(None, {"rgb": rgb.numpy()}), torch.stack(model.color_map(rgb))),
-        (cpu_session(weights.fast.network_onnx).run(None, {"sketch": sketch.numpy()})[0], model.graphics(sketch)),
+        (cpu_session(weights.fast.network_onnx).run(None, {"planes": planes.numpy()})[0], model.regions(planes)),
     ]
     if weights.network:
         coded = torch.tensor(real_picture()[:96, :128], dtype=torch.float32).permute(2, 0, 1)[None].contiguous()
@@ -95,10 +95,28 @@ def test_committed_tensors_fit_their_recipe_and_the_stored_graphs_compute_what_t
         pairs.append((255 * stored, 255 * thaw_network(weights.network)(coded)))
     for stored, defined in pairs:
         np.testing.assert_allclose(stored, defined, atol=1e-3)
-    # From scratch, by the whole of its recipe. `kunet` starts from a kunet-fast, which has no restorer.
+    # Each network is trained from scratch, by the whole of its recipe, on top of the same curves.
     assert weights.training["recipe"] == json.loads(json.dumps(asdict(recipe)))
     assert weights.training["steps"] == recipe.steps
-    assert weights.training.get("started_from") == (weights.network and read_checkpoint(BUNDLED["kunet-fast"]).training)
+    curves = weights.training["started_from"]
+    assert "started_from" not in curves and curves["steps"] == read_recipe("kunet-fast").steps
+
+
+def test_the_regions_task_learns_from_photographs_and_keeps_the_curves(data, recipe, tmp_path):
+    for number in range(12):
+        write(data / "Photos" / f"{number}.jpg", np.roll(pair()[0], 9 * number, 1))
+    small = recipe(
+        'task = "regions"\nkunet_width = 4\ncrop_size = 48\ncrops = 48\nlearning_rate = 0.05\nheld_out = ["b"]'
+    )
+    first, later = (hdrtv.train(data, tmp_path / f"{steps}.npz", recipe=small, steps=steps) for steps in (4, 150))
+    assert later.training["held_out_scores"]["loss"] < 0.8 * first.training["held_out_scores"]["loss"]
+    assert later.fast.color_map_onnx == first.fast.color_map_onnx
+    bundled = read_checkpoint(BUNDLED["kunet-fast"]).fast
+    np.testing.assert_equal(later.fast.without_network().tensors, bundled.without_network().tensors)
+    assert hdrtv.Converter(model=tmp_path / "150.npz").convert(pair()[0]).max() > 0.6
+    (data / "Photos" / "3.jpg").write_text("no picture")
+    with pytest.raises(hdrtv.InputError, match=r"3\.jpg"):
+        hdrtv.train(data, tmp_path / "w.npz", recipe=small, steps=60)
 
 
 def test_kunet_stands_on_the_bundled_fast_model():

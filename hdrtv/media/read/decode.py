@@ -2,10 +2,12 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
 from itertools import groupby, islice
 
 from hdrtv.errors import InputError, SettingError
-from hdrtv.frames import Frame, FrameBatch, FrameFormat
+from hdrtv.frames import NO_LEAD_IN, Frame, FrameBatch, FrameFormat, LeadIn
 from hdrtv.media.pixels import planes_of
 from hdrtv.media.read.alpha import split_alpha
 from hdrtv.media.read.combing import seen_order
@@ -27,16 +29,19 @@ _SCAN_NOTICES = {
 }
 
 
-def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -> Generator[FrameBatch, None, None]:
+def decode(
+    info: VideoInfo, batch_size: int, notify: Notify, lead_in: LeadIn = NO_LEAD_IN, has_one_core: bool = False
+) -> Generator[FrameBatch, None, None]:
     """Yield all the frames, or raise InputError at the first sign that some are missing or damaged.
 
-    Each batch has its own depth, chroma format and colour. An excerpt starts with up to `lead_in` earlier frames, in
-    batches that say so.
+    Each batch has its own depth, chroma format and colour. An excerpt starts with its lead-in, in batches that
+    say so. `has_one_core` is as for `Reader`.
     """
+    info = replace(info, remembered_seconds=Fraction(lead_in.seconds).limit_denominator(1000))
     if info.scan in _SCAN_NOTICES:
         notify(Notice(NoticeKind.CHANGED, _SCAN_NOTICES[info.scan]))
     empty, interlacing = True, info.interlacing
-    with closing(Reader(info, notify).frames()) as source:
+    with closing(Reader(info, notify, has_one_core).frames()) as source:
         frames = timed(source, info)
         if interlacing.top_field_leads is not None:
             frames = woven(frames, interlacing.top_field_leads)
@@ -50,7 +55,7 @@ def decode(info: VideoInfo, batch_size: int, notify: Notify, lead_in: int = 0) -
         shown = (_as_shown(frame, info, notify) for frame in within_excerpt(frames, info, lead_in))
         for (format, early), run in groupby(shown, lambda each: each[:2]):
             while batch := tuple(frame for _, _, frame in islice(run, batch_size)):
-                empty = False
+                empty = empty and early
                 yield FrameBatch(format, batch, info.time_base, early)
     if empty:
         raise InputError(f"{info.path} has no frames in the part that --start and --duration select")

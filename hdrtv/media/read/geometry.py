@@ -75,7 +75,7 @@ class Shape(NamedTuple):
         return self.pixel_aspect * self.width / self.height
 
     def matches(self, other: "Shape") -> bool:
-        return self[:2] == other[:2] and abs(self.ratio / other.ratio - 1) < _SAME_SHAPE
+        return self == other or (self[:2] == other[:2] and abs(self.ratio / other.ratio - 1) < _SAME_SHAPE)
 
     def __str__(self) -> str:
         return f"{self.width}x{self.height}" + f" at {float(self.ratio):.2f}:1" * (self.pixel_aspect != 1)

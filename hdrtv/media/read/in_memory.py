@@ -1,5 +1,7 @@
 """Turning a caller's own arrays and PyAV frames into planes, for `Converter`."""
 
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,8 @@ import numpy as np
 
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import SettingError
-from hdrtv.frames import Frame, FrameBatch, FrameFormat
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, Planes
+from hdrtv.media.container import fraction
 from hdrtv.media.pixels import planar, planes_of
 from hdrtv.media.read.alpha import split_alpha
 from hdrtv.media.read.describe import check_picture_size, describe_frame
@@ -18,6 +21,24 @@ from hdrtv.options import Reading
 
 _NAME = Path("the frame")  # What error messages call it.
 _MAX_FLOAT = 1.5  # Filters overshoot 1 a little. Anything higher is on another scale, and would come out all white.
+_USUAL_PERIOD = Fraction(1, 25)
+
+
+def with_times(frames: Iterable[Any]) -> Iterator[tuple[Any, Fraction]]:
+    """Each frame with its time in seconds. One that has no later time of its own follows the last at 25 fps."""
+    last: Fraction | None = None
+    for frame in frames:
+        own = _seconds_of(frame)
+        if last is not None and (own is None or own <= last):
+            own = last + _USUAL_PERIOD
+        last = own or Fraction(0)
+        yield frame, last
+
+
+def _seconds_of(frame: object) -> Fraction | None:
+    if isinstance(frame, av.VideoFrame) and frame.pts is not None and frame.time_base:
+        return frame.pts * fraction(frame.time_base)
+    return None
 
 
 class FrameUnpacker:
@@ -25,10 +46,11 @@ class FrameUnpacker:
         self._reading, self._notify = reading, notify
         self._last: tuple[object, FrameFormat] | None = None
 
-    def unpack(self, frame: Any) -> FrameBatch:
-        return self._from_pyav(frame) if isinstance(frame, av.VideoFrame) else self._from_array(frame)
+    def unpack(self, frame: Any, seconds: Fraction) -> FrameBatch:
+        format, planes = self._from_pyav(frame) if isinstance(frame, av.VideoFrame) else self._from_array(frame)
+        return FrameBatch(format, (Frame(planes, seconds.numerator),), Fraction(1, seconds.denominator))
 
-    def _from_pyav(self, frame: av.VideoFrame) -> FrameBatch:
+    def _from_pyav(self, frame: av.VideoFrame) -> tuple[FrameFormat, Planes]:
         layout = frame.width, frame.height, frame.format.name, ColorTags.of(frame)
         if self._last is None or self._last[0] != layout:
             format, notices = describe_frame(_NAME, frame, ColorTags(), self._reading)
@@ -38,9 +60,9 @@ class FrameUnpacker:
         if frame.interlaced_frame:
             self._notify(Notice(NoticeKind.INFO, "some frames are flagged as interlaced, and were left so"))
         planes, _ = split_alpha(planes_of(planar(frame), with_alpha=True), self._last[1], False, self._notify)
-        return FrameBatch(self._last[1], (Frame(planes),))
+        return self._last[1], planes
 
-    def _from_array(self, rgb: Any) -> FrameBatch:
+    def _from_array(self, rgb: Any) -> tuple[FrameFormat, Planes]:
         """An array is full-range BT.709 R'G'B' for a BT.1886 display, unless the options say otherwise."""
         if not isinstance(rgb, np.ndarray) or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             found = f"one of shape {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
@@ -60,4 +82,4 @@ class FrameUnpacker:
             told.full_range is not False,
         )
         format = FrameFormat(rgb.shape[1], rgb.shape[0], 8 * rgb.itemsize, color)
-        return FrameBatch(format, (Frame(tuple(np.moveaxis(rgb, -1, 0).astype(format.dtype, order="C"))),))
+        return format, tuple(np.moveaxis(rgb, -1, 0).astype(format.dtype, order="C"))

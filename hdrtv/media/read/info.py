@@ -17,7 +17,7 @@ from hdrtv.media.tags import ColorTags
 from hdrtv.notices import Notice
 from hdrtv.options import Reading
 
-LEAD_IN_FRAMES = 14  # Enough for the model's history, the finding of cuts and the deinterlacer.
+LEAD_IN_FRAMES = 14  # Enough for any `LeadIn.frames`, and for the deinterlacer before them.
 _FILM_RATE = Fraction(24000, 1001)
 _MAX_TICKS_A_SECOND = 2_000_000
 
@@ -58,6 +58,7 @@ class VideoInfo:
     stream_count: int = 1  # Of those that show in its first seconds.
     sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
     survey: Survey | None = None
+    remembered_seconds: Fraction = Fraction(0)  # All the frames of so long before an excerpt are wanted too.
     pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
 
     @property
@@ -102,7 +103,7 @@ class VideoInfo:
     def lead_in_seconds(self) -> Fraction:
         """How long before an excerpt decoding must start. A second covers an open group of pictures."""
         usual = max(Fraction(1), LEAD_IN_FRAMES / self.stored_rate)
-        return max(usual, self.survey.lead_in_seconds) if self.survey else usual
+        return self.remembered_seconds + (max(usual, self.survey.lead_in_seconds) if self.survey else usual)
 
     @property
     def frame_rate(self) -> Fraction:

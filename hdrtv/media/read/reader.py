@@ -27,6 +27,7 @@ from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _MAX_LISTED = 100
 _MAX_HELD_PACKETS = 3000
+_LIGHT_CODECS, _LIGHT_BITS_A_PIXEL = ("h264", "mpeg2video"), 0.25  # Such video decodes faster than it converts.
 
 
 class Decoded(NamedTuple):
@@ -39,10 +40,14 @@ class Decoded(NamedTuple):
 
 
 class Reader:
-    """Decodes frames. Damage is an error, or under --salvage a notice."""
+    """Decodes frames. Damage is an error, or under --salvage a notice.
 
-    def __init__(self, info: VideoInfo, notify: Notify) -> None:
+    `has_one_core` says that other work keeps all other cores busy, so long as decoding is light.
+    """
+
+    def __init__(self, info: VideoInfo, notify: Notify, has_one_core: bool = False) -> None:
         self._info, self._notify = info, notify
+        self._has_one_core = has_one_core
         self._count, self._listed, self._starts_clean = 0, 0, True
         self.joins: list[Fraction] = []
         self._formats: dict[object, FrameFormat] = {}
@@ -134,6 +139,10 @@ class Reader:
         aspect = info.stored_aspect if is_steady else info.aspect_of(frame_facts(frame).pixel_aspect)
         return Decoded(frame, self._formats[kind], aspect, info.orientation)
 
+    def _is_light(self, codec: str, bits_a_second: int) -> bool:
+        pixels_a_second = self._info.stored.width * self._info.stored.height * self._info.stored_rate
+        return codec in _LIGHT_CODECS and 0 < bits_a_second < _LIGHT_BITS_A_PIXEL * pixels_a_second
+
     def _stream(self) -> Iterator[Decoded]:
         pipe = self._info.pipe
         with pipe.open(last_time=True) if pipe else open_input(self._info.path) as container:
@@ -145,6 +154,8 @@ class Reader:
             decoder = decoder_of(stream)
             # With frame threads, an error arrives late and can take good frames with it.
             decoder.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
+            if self._has_one_core and self._is_light(decoder.name, container.bit_rate):
+                decoder.thread_count = 1  # Threads would only add a fifth to the work.
             decoder.options = dict(DECODER_OPTIONS)
             for packet in self._from_start(self.video_packets(container)):
                 try:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import av
 
-from hdrtv.frames import FrameFormat
+from hdrtv.frames import NO_LEAD_IN, FrameFormat, LeadIn
 from hdrtv.media.pixels import planar, side_data
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
@@ -64,16 +64,18 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
         yield Timed(planar(frame), format, aspect, orientation, pts, ticks, captions)
 
 
-def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: int = 0) -> Iterator[Timed]:
-    """Yield the excerpt's frames, after up to `lead_in` frames from just before it."""
+def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: LeadIn = NO_LEAD_IN) -> Iterator[Timed]:
+    """Yield the excerpt's frames, after those of its lead-in."""
     start, stop = (None if edge is None else (edge - TOLERANCE) / info.time_base for edge in info.window)
-    before: deque[Timed] = deque(maxlen=lead_in)
+    before: deque[Timed] = deque(maxlen=lead_in.frames)
     for frame in frames:
         if stop is not None and frame.pts >= stop:
             return
         if start is not None and frame.pts < start:
-            before.append(frame._replace(is_lead_in=True))
-            continue
+            frame = frame._replace(is_lead_in=True)
+            if (start - frame.pts) * info.time_base > lead_in.seconds:
+                before.append(frame)
+                continue
         while before:
             yield before.popleft()
         yield frame

@@ -1,168 +1,9 @@
-"""The picture faults that a mastering house rejects, measured from outside. The tests and a benchmark both run it.
+"""The scenes that draw on any pictures and clips: white grounds, graphics, fades, bars, grain, pans and lamps."""
 
-Each scene is made from real footage, coded as 720p H.264, converted to Y4M, and measured in nits. It yields what it
-measured, the value, and the lowest and the highest that are acceptable. `direct` meets all but those of `lamps`.
-"""
-
-from dataclasses import dataclass, field
-from functools import cache
-from pathlib import Path
-
-import av
 import cv2
 import numpy as np
-from colour.models import eotf_inverse_ST2084, eotf_ST2084
-from PIL import Image, ImageDraw, ImageFont
 
-import hdrtv
-
-LUMA = np.array([0.2627, 0.6780, 0.0593])
-W, H = 1280, 720
-TO_2020 = np.float32([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
-NITS = eotf_ST2084(np.arange(4096) / 4095).astype(np.float32)
-WORDS = [
-    "we",
-    "should",
-    "have",
-    "left",
-    "earlier",
-    "but",
-    "nobody",
-    "ever",
-    "listens",
-    "Editor",
-    "Sound",
-    "Music",
-    "Camera",
-    "Producer",
-    "Goal",
-    "Weather",
-    "Live",
-]
-
-
-def to_yuv(rgb):
-    y = rgb @ np.float32([0.2126, 0.7152, 0.0722])
-
-    def half(plane):
-        return cv2.resize(plane, (W // 2, H // 2), interpolation=cv2.INTER_AREA) * 224 + 128
-
-    planes = y * 219 + 16, half((rgb[..., 2] - y) / 1.8556), half((rgb[..., 0] - y) / 1.5748)
-    return av.VideoFrame.from_ndarray(
-        np.concatenate([p.round().astype(np.uint8).ravel() for p in planes]).reshape(-1, W), "yuv420p"
-    )
-
-
-def to_rgb(frame, kr=0.2126, kb=0.0722):
-    kind, scale = (np.uint8, 1) if frame.format.components[0].bits == 8 else (np.uint16, 4)
-    y, u, v = (
-        cv2.resize(np.frombuffer(p, kind).reshape(p.height, -1)[:, : p.width].astype(np.float32), (W, H)) / scale
-        for p in frame.planes
-    )
-    y = (y - 16) / 219
-    r, b = y + 2 * (1 - kr) * (v - 128) / 224, y + 2 * (1 - kb) * (u - 128) / 224
-    return cv2.merge([r, (y - kr * r - kb * b) / (1 - kr - kb), b]).clip(0, 1)
-
-
-def direct(sdr):
-    return 203 * cv2.transform(cv2.pow(sdr, 2.4), TO_2020)
-
-
-def luminance(nits):
-    return nits @ LUMA.astype(np.float32)
-
-
-def codes(nits):
-    return eotf_inverse_ST2084(nits) * 876
-
-
-def box(x, y, w, h):
-    mask = np.zeros((H, W), np.float32)
-    mask[y : y + h, x : x + w] = 1
-    return mask
-
-
-def over(picture, alpha, colour=1.0):
-    return picture + alpha[..., None] * (np.float32(colour) - picture)
-
-
-def grown(mask, pixels):
-    return cv2.dilate(mask.astype(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)) > 0
-
-
-def step(values):
-    """The largest change from one frame to the next, as a percentage."""
-    return 100 * abs(np.diff(np.log(values))).max()
-
-
-@dataclass
-class Bench:
-    """`options` are those of the conversion. `quick` takes one picture where the whole gauntlet takes several."""
-
-    folder: Path
-    pictures: list
-    clips: list
-    options: dict = field(default_factory=dict)
-    seed: int = 0
-    font: str | None = None  # Pillow's own by default, which training never uses where it has others.
-    quick: bool = False
-
-    def __post_init__(self):
-        self.rng = np.random.default_rng(self.seed)
-
-    def convert(self, pictures, crf=16):
-        """Yields each frame as it was decoded (R'G'B') and as it was converted (linear BT.2020 nits)."""
-        source, result = self.folder / "in.mp4", self.folder / "out.y4m"
-        with av.open(source, "w") as container:
-            stream = container.add_stream(
-                "libx264", 25, width=W, height=H, pix_fmt="yuv420p", options={"crf": str(crf), "preset": "veryfast"}
-            )
-            context = stream.codec_context
-            context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
-            for picture in pictures:
-                container.mux(stream.encode(to_yuv(picture.clip(0, 1).astype(np.float32))))
-            container.mux(stream.encode())
-        hdrtv.convert(source, result, overwrite=True, **self.options)
-        with av.open(source) as before, av.open(result) as after:
-            for sdr, hdr in zip(before.decode(video=0), after.decode(video=0), strict=True):
-                yield to_rgb(sdr), NITS[(to_rgb(hdr, 0.2627, 0.0593) * 4095 + 0.5).astype(np.int16)]
-
-    @staticmethod
-    @cache
-    def footage(path):
-        with av.open(path) as container:
-            return [frame for frame, _ in zip(container.decode(video=0), range(30), strict=False)]
-
-    def shot(self, path, count, start=0):
-        frames = self.footage(path)[start : start + count]
-        return [
-            cv2.resize(f.to_ndarray(format="rgb24"), (W, H), interpolation=cv2.INTER_CUBIC).astype(np.float32) / 255
-            for f in frames
-        ]
-
-    def stills(self, count, least_highlights=0.01, all_needed=False):
-        """Pictures that have highlights, but not mostly."""
-        found, count = [], 1 if self.quick and not all_needed else count
-        for path in self.rng.permutation(self.pictures):
-            picture = (
-                cv2.resize(cv2.imread(str(path))[..., ::-1], (W, H), interpolation=cv2.INTER_CUBIC).astype(np.float32)
-                / 255
-            )
-            if least_highlights < (picture.max(-1) > 0.9).mean() < 0.15:
-                found.append(picture)
-            if len(found) == count:
-                return found
-        raise ValueError("too few of the pictures have highlights")
-
-    def words(self, count):
-        return " ".join(self.rng.choice(WORDS, count))
-
-    def text(self, lines, size, outline=0, height=H):
-        image = Image.new("L", (W, height))
-        font = ImageFont.truetype(self.font, size) if self.font else ImageFont.load_default(size)
-        for words, x, y in lines:
-            ImageDraw.Draw(image).text((x, y), words, 255, font, "mm", stroke_width=outline + (not self.font))
-        return np.float32(image) / 255
+from harness.gauntlet.bench import H, W, box, codes, direct, grown, luminance, over, step
 
 
 def blotches(sdr, nits):
@@ -232,17 +73,21 @@ def graphics(bench):
     def rolled(k):
         return roll[3 * k : 3 * k + H]
 
-    medians, tops = {}, []
+    medians, excess = {}, []
     for pictures, masks in (
         (map(dress, frames), lambda k: kept),
         ((over(f, rolled(k)) for k, f in enumerate(frames)), lambda k: {"credits": rolled(k)}),
     ):
         for k, ((_, nits), ground) in enumerate(zip(bench.convert(pictures), frames, strict=True)):
-            light, legible = luminance(nits), ~grown(ground.min(-1) > 0.8, 6)  # Plain white on white is no graphic.
+            light, clear = luminance(nits), ~grown(ground.max(-1) > 0.78, 40)
+            outside = ~grown(sum(masks(k).values()) > 0, 4)
+            around = np.maximum(cv2.dilate(np.float32(light * outside), np.ones((161, 161), np.uint8)), 203)
             for kind, mask in masks(k).items():
-                if (solid := (mask > 0.99) & (legible | (kind not in ("logo", "credits", "strap")))).sum() > 300:
+                # An outline or a panel shuts the picture out. A bare graphic may rise with a highlight that it lies on.
+                is_bare, inked = kind not in ("scoreboard", "subtitle"), mask > 0.99
+                if (solid := inked & clear if is_bare else inked).sum() > 300:
                     medians.setdefault(kind, []).append(np.median(light[solid]))
-                    tops.append(np.percentile(light[solid], 90))
+                excess.append(np.percentile(light[inked] / (around[inked] if is_bare else 203), (50, 90)))
     for kind, values in medians.items():
         yield f"{kind}: the brightest frame's median, nits", max(values), 170, 260
     yield (
@@ -251,7 +96,9 @@ def graphics(bench):
         0,
         25,
     )
-    yield "a graphic's 90th percentile, in 19 of 20 cases, nits", np.percentile(tops, 95), 170, 300
+    middle, high = 100 * (np.array(excess).T - 1)
+    yield "median over white or its ground, in the worst case, %", middle.max(), -20, 25
+    yield "the same for the 90th percentile, in 19 of 20 cases, %", np.percentile(high, 95), -20, 50
 
 
 def neighbours(bench):
@@ -387,6 +234,3 @@ def lamps(bench):
         300,
         1010,
     )
-
-
-SCENES = {scene.__name__: scene for scene in (whites, graphics, neighbours, fades, bars, grain, pans, lamps)}

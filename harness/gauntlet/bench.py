@@ -1,0 +1,148 @@
+"""What every scene of the gauntlet is made, converted and measured with."""
+
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from colour.models import eotf_inverse_ST2084, eotf_ST2084
+from PIL import Image, ImageDraw, ImageFont
+
+import hdrtv
+
+LUMA = np.array([0.2627, 0.6780, 0.0593])
+W, H = 1280, 720
+TO_2020 = np.float32([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+NITS = eotf_ST2084(np.arange(4096) / 4095).astype(np.float32)
+_WORDS = "we should have left earlier but nobody ever listens Editor Sound Music Camera Producer Goal Weather Live"
+WORDS = _WORDS.split()
+
+
+def to_yuv(rgb):
+    y = rgb @ np.float32([0.2126, 0.7152, 0.0722])
+
+    def half(plane):
+        return cv2.resize(plane, (W // 2, H // 2), interpolation=cv2.INTER_AREA) * 224 + 128
+
+    planes = y * 219 + 16, half((rgb[..., 2] - y) / 1.8556), half((rgb[..., 0] - y) / 1.5748)
+    return av.VideoFrame.from_ndarray(
+        np.concatenate([p.round().astype(np.uint8).ravel() for p in planes]).reshape(-1, W), "yuv420p"
+    )
+
+
+def to_rgb(frame, kr=0.2126, kb=0.0722):
+    kind, scale = (np.uint8, 1) if frame.format.components[0].bits == 8 else (np.uint16, 4)
+    y, u, v = (
+        cv2.resize(np.frombuffer(p, kind).reshape(p.height, -1)[:, : p.width].astype(np.float32), (W, H)) / scale
+        for p in frame.planes
+    )
+    y = (y - 16) / 219
+    r, b = y + 2 * (1 - kr) * (v - 128) / 224, y + 2 * (1 - kb) * (u - 128) / 224
+    return cv2.merge([r, (y - kr * r - kb * b) / (1 - kr - kb), b]).clip(0, 1)
+
+
+def direct(sdr):
+    return 203 * cv2.transform(cv2.pow(sdr, 2.4), TO_2020)
+
+
+def luminance(nits):
+    return nits @ LUMA.astype(np.float32)
+
+
+def codes(nits):
+    return eotf_inverse_ST2084(nits) * 876
+
+
+def box(x, y, w, h):
+    mask = np.zeros((H, W), np.float32)
+    mask[y : y + h, x : x + w] = 1
+    return mask
+
+
+def over(picture, alpha, colour=1.0):
+    return picture + alpha[..., None] * (np.float32(colour) - picture)
+
+
+def grown(mask, pixels):
+    return cv2.dilate(mask.astype(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)) > 0
+
+
+def step(values):
+    """The largest change from one frame to the next, as a percentage."""
+    return 100 * abs(np.diff(np.log(values))).max()
+
+
+@dataclass
+class Bench:
+    """`options` are those of the conversion. `quick` takes one picture where the whole gauntlet takes several."""
+
+    folder: Path
+    pictures: list
+    clips: list
+    plain: list = field(default_factory=list)  # Clips with no graphics in them.
+    photos: list = field(default_factory=list)  # Photographs with none.
+    named_clips: Path | None = None  # A folder with title.mp4, tilt.mp4, coffee.mp4 and cups.mp4.
+    options: dict = field(default_factory=dict)
+    seed: int = 0
+    font: str | None = None  # Pillow's own by default, which training never uses where it has others.
+    quick: bool = False
+
+    def __post_init__(self):
+        self.rng = np.random.default_rng(self.seed)
+
+    def convert(self, pictures, crf=16, **options):
+        """Yields each frame as it was decoded (R'G'B') and as it was converted (linear BT.2020 nits)."""
+        source, result = self.folder / "in.mp4", self.folder / "out.y4m"
+        with av.open(source, "w") as container:
+            stream = container.add_stream(
+                "libx264", 25, width=W, height=H, pix_fmt="yuv420p", options={"crf": str(crf), "preset": "veryfast"}
+            )
+            context = stream.codec_context
+            context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
+            for picture in pictures:
+                container.mux(stream.encode(to_yuv(picture.clip(0, 1).astype(np.float32))))
+            container.mux(stream.encode())
+        hdrtv.convert(source, result, overwrite=True, **self.options | options)
+        with av.open(source) as before, av.open(result) as after:
+            for sdr, hdr in zip(before.decode(video=0), after.decode(video=0), strict=True):
+                yield to_rgb(sdr), NITS[(to_rgb(hdr, 0.2627, 0.0593) * 4095 + 0.5).astype(np.int16)]
+
+    @staticmethod
+    @cache
+    def footage(path, count):
+        with av.open(path) as container:
+            return list(islice(container.decode(video=0), count))
+
+    def shot(self, path, count, start=0):
+        frames = self.footage(path, max(30, start + count))[start : start + count]
+        return [
+            cv2.resize(f.to_ndarray(format="rgb24"), (W, H), interpolation=cv2.INTER_CUBIC).astype(np.float32) / 255
+            for f in frames
+        ]
+
+    def stills(self, count, least_highlights=0.01, all_needed=False):
+        """Pictures that have highlights, but not mostly."""
+        found, count = [], 1 if self.quick and not all_needed else count
+        for path in self.rng.permutation(self.pictures):
+            picture = (
+                cv2.resize(cv2.imread(str(path))[..., ::-1], (W, H), interpolation=cv2.INTER_CUBIC).astype(np.float32)
+                / 255
+            )
+            if least_highlights < (picture.max(-1) > 0.9).mean() < 0.15:
+                found.append(picture)
+            if len(found) == count:
+                return found
+        raise ValueError("too few of the pictures have highlights")
+
+    def words(self, count):
+        return " ".join(self.rng.choice(WORDS, count))
+
+    def text(self, lines, size, outline=0, height=H):
+        image = Image.new("L", (W, height))
+        font = ImageFont.truetype(self.font, size) if self.font else ImageFont.load_default(size)
+        for words, x, y in lines:
+            ImageDraw.Draw(image).text((x, y), words, 255, font, "mm", stroke_width=outline + (not self.font))
+        return np.float32(image) / 255

@@ -1,0 +1,162 @@
+"""The ceiling on the lift inside regions of graphics: what the picture around a region floods and fills into it.
+
+The flood carries the lift outside into a region through bright pixels, and never rises on its way. So an outline or a
+panel stops it. The fill is the lift outside, interpolated across the region, and says how far the flood may reach.
+Both equal the lift outside at a region's border, so a wrong region on a smooth surface draws no edge.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hdrtv.analysis.sketch import TOP, Sketch
+from hdrtv.analysis.windows import highest_nearby
+from hdrtv.compiled.jit import kernel, lean_step, step
+from hdrtv.compiled.rows import ONE, QUARTER, ZERO, f32, lift_of, neighbours
+from hdrtv.models.highlights import CELL, REGION_CELL
+
+FLOOD_ROUNDS = 3  # Each sweeps down and up, and then right and left.
+FILL_GAIN = 5.0  # With much less, a surface is dark wherever a wrong region covers its corner.
+FILL_LEVELS = 7
+FILL_FALLOFF = 1 / 8  # Each level of the fill's pyramid counts this much beside the next finer one.
+# The fill is also made with no levels finer than this one, and the higher counts. Otherwise a region that runs along a
+# surface's edge would be filled there from the dark side alone.
+BROAD_LEVEL = 4
+LEAST_WEIGHT = 1e-10  # Where all is region, this makes the fill 0.
+LEAST_LIFT = 1e-4
+
+
+class Ceiling(NamedTuple):
+    lift: np.ndarray  # For each pixel of the sketch, the most that its `height_of` may be.
+    kept: np.ndarray  # For each cell, the share of its lift that this leaves it.
+
+
+def ceiling_of(sketch: Sketch, cells: np.ndarray, regions: np.ndarray) -> Ceiling | None:
+    """None if there are no regions. Outside them the flood is the picture's own lift, so only they are swept."""
+    rows = _grown(regions.max(1) > 0)
+    if not rows.any():
+        return None
+    ceiling = Ceiling(np.ones(sketch.size.pixels, f32), np.ones(sketch.size.cells, f32))
+    fill = FILL_GAIN * _fill(cells[TOP], regions)
+    height, width = sketch.size.pixels
+    for first, stop in np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2).tolist():
+        columns = np.flatnonzero(_grown(regions[first:stop].max(0) > 0)).tolist()
+        top, bottom = REGION_CELL * first, min(REGION_CELL * stop, height)
+        left, right = REGION_CELL * columns[0], min(REGION_CELL * (columns[-1] + 1), width)
+        _lower(sketch.rows(top, bottom), top, left, right, regions, fill, *ceiling)
+    return ceiling
+
+
+def _grown(marked: np.ndarray) -> np.ndarray:
+    wide = np.pad(marked, 1)
+    return wide[:-2] | marked | wide[2:]
+
+
+@step
+def _enlarged(plane: np.ndarray, factor: int, top: int, left: int, height: int, width: int) -> np.ndarray:
+    """A window on a plane that is enlarged bilinearly by a factor."""
+    first, _, _ = neighbours((top + 0.5) / factor - 0.5, len(plane))
+    _, last, _ = neighbours((top + height - 0.5) / factor - 0.5, len(plane))
+    wide = np.empty((last + 1 - first, width), f32)
+    for x in range(width):
+        before, after, along = neighbours((left + x + 0.5) / factor - 0.5, plane.shape[1])
+        for y in range(first, last + 1):
+            wide[y - first, x] = plane[y, before] + along * (plane[y, after] - plane[y, before])
+    result = np.empty((height, width), f32)
+    for y in range(height):
+        before, after, down = neighbours((top + y + 0.5) / factor - 0.5, len(plane))
+        upper, lower, out = wide[before - first], wide[after - first], result[y]
+        for x in range(width):
+            out[x] = upper[x] + down * (lower[x] - upper[x])
+    return result
+
+
+@step
+def _halved(plane: np.ndarray) -> np.ndarray:
+    """The mean of each 2x2. An odd edge repeats."""
+    height, width = plane.shape
+    result = np.empty((-(-height // 2), -(-width // 2)), f32)
+    for y in range(len(result)):
+        upper, lower, out = plane[2 * y], plane[min(2 * y + 1, height - 1)], result[y]
+        out[-1] = f32(0.5) * (upper[-1] + lower[-1])
+        for x in range(width // 2):
+            out[x] = QUARTER * (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1])
+    return result
+
+
+@kernel
+def _pyramid(plane: np.ndarray, broad_level: int) -> tuple[np.ndarray, np.ndarray]:
+    """A plane summed with ever fainter and wider blurs of itself, and the same sum from a coarser level on."""
+    levels = [plane]
+    for _ in range(FILL_LEVELS):
+        levels.append(_halved(levels[-1]))
+    for index in range(FILL_LEVELS - 1, -1, -1):
+        height, width = levels[index].shape
+        levels[index] = levels[index] + f32(FILL_FALLOFF) * _enlarged(levels[index + 1], 2, 0, 0, height, width)
+    return levels[0], _enlarged(levels[broad_level], 2**broad_level, 0, 0, len(plane), plane.shape[1])
+
+
+@kernel
+def _mean_lift(top: np.ndarray) -> np.ndarray:
+    lift = np.empty_like(top)
+    for y in range(len(top)):
+        for x in range(top.shape[1]):
+            lift[y, x] = lift_of(top[y, x])
+    return _halved(lift)
+
+
+def _fill(top: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    outside = 1 - regions
+    sums, weights = _pyramid(outside * _mean_lift(top), BROAD_LEVEL), _pyramid(outside, BROAD_LEVEL)
+    return np.maximum(*(each / (weight + LEAST_WEIGHT) for each, weight in zip(sums, weights, strict=True)))
+
+
+@lean_step
+def _flow(source: np.ndarray, own: np.ndarray, flood: np.ndarray) -> None:
+    for x in range(len(flood)):
+        flood[x] = max(flood[x], min(source[x], own[x]))
+
+
+@lean_step
+def _sweep(own: np.ndarray, flood: np.ndarray) -> None:
+    """Down and then up."""
+    for y in range(1, len(own)):
+        _flow(flood[y - 1], own[y], flood[y])
+    for y in range(len(own) - 2, -1, -1):
+        _flow(flood[y + 1], own[y], flood[y])
+
+
+@kernel
+def _lower(
+    rows: np.ndarray,
+    top: int,
+    left: int,
+    right: int,
+    regions: np.ndarray,
+    fill: np.ndarray,
+    ceiling: np.ndarray,
+    kept: np.ndarray,
+) -> None:
+    """Lower the ceiling in a window of the sketch, whose edges are outside every region. `rows` are the window's."""
+    height, width = len(rows), right - left
+    outside = ONE - _enlarged(regions, REGION_CELL, top, left, height, width)
+    reach = _enlarged(fill, REGION_CELL, top, left, height, width)
+    own = np.ascontiguousarray(rows[:, 3, left:right])
+    flood = np.minimum(own, outside)
+    turned = np.ascontiguousarray(own.T)  # Sweeps vectorise only down the columns.
+    for _ in range(FLOOD_ROUNDS):
+        _sweep(own, flood)
+        flood = np.ascontiguousarray(flood.T)
+        _sweep(turned, flood)
+        flood = np.ascontiguousarray(flood.T)
+    flood = highest_nearby(flood)  # The ceiling is interpolated, so it must also be high just past a surface's edge.
+    for y in range(height):
+        out = ceiling[top + y, left:right]
+        for x in range(width):
+            out[x] = max(outside[y, x], min(flood[y, x], reach[y, x], ONE))
+            flood[y, x] = min(own[y, x], out[x])
+    allowed, wanted = _halved(flood), _halved(own)
+    for y in range(len(allowed)):
+        out = kept[top // CELL + y, left // CELL : right // CELL]
+        for x in range(len(out)):
+            out[x] = (max(allowed[y, x], ZERO) + f32(LEAST_LIFT)) / (wanted[y, x] + f32(LEAST_LIFT))

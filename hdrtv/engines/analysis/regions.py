@@ -1,0 +1,99 @@
+"""The regions of graphics. `hdrtv.analysis.regions` says which frames are key frames, and why."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from hdrtv.analysis import regions
+from hdrtv.analysis.maps import SketchSize, padded, rise
+from hdrtv.engines.analysis.sketch import Cells, Sketch
+from hdrtv.engines.windows import highest_nearby, lowest_nearby, maxima, mean_nearby, minima
+from hdrtv.models.highlights import CELL, HIGHLIGHT_START, NETWORK_STEP, REGION_CELL, STROKE_STEP, level_of, onset
+from hdrtv.models.regions import network_planes
+
+_LONG_AGO = 1e3  # Seconds.
+
+
+class KeyFrames(NamedTuple):
+    """The memory of the last K key frames, with the newest first."""
+
+    age: Tensor  # (K,) in seconds.
+    high: Tensor  # (K, h, w) the highest pixel of each place.
+    low: Tensor
+    verdicts: Tensor
+    extremes: Tensor  # (2, H, W) the highest and lowest planes of the newest one's cells.
+    regions: Tensor  # (h, w) those of the newest.
+
+
+def no_key_frames(size: SketchSize) -> KeyFrames:
+    count = regions.KEY_FRAMES - 1
+    high, low, verdicts = (torch.zeros(count, *size.regions) for _ in range(3))
+    return KeyFrames(
+        torch.full((count,), _LONG_AGO), high, low, verdicts, torch.zeros(2, *size.cells), torch.zeros(size.regions)
+    )
+
+
+class FindRegions(nn.Module):
+    """A graph cannot skip work, so the network sees every frame, and its verdict is kept only for key frames."""
+
+    def __init__(self, network: nn.Module, marks_strokes: bool) -> None:
+        super().__init__()
+        self.network, self.marks_strokes = network, marks_strokes
+
+    def forward(self, sketch: Sketch, cells: Cells, past: KeyFrames, elapsed: Tensor, new_beat: Tensor) -> KeyFrames:
+        past = past._replace(age=past.age + elapsed)
+        high, low = maxima(cells.peak, REGION_CELL // CELL), minima(cells.lowest, REGION_CELL // CELL)
+        extremes = torch.stack([cells.highest, cells.lowest])
+        if self.marks_strokes:
+            verdict = self._stroke_verdict(sketch, cells)
+        else:
+            earlier = torch.where(past.age[0] < regions.MAX_GAP_SECONDS, past.extremes, extremes)
+            planes = _padded(torch.cat([extremes, cells.bottom[None], earlier]), NETWORK_STEP, "replicate")
+            logits = self.network(network_planes(planes))[0, 0]
+            verdict = logits[: len(high), : high.shape[1]].sigmoid() * (high.amax() > HIGHLIGHT_START)
+        own = (0 * past.age[0], high, low, verdict)
+        stacks = [torch.cat([newest[None], older[:-1]]) for newest, older in zip(own, past[:4], strict=True)]
+        with_this = (*stacks, extremes, _steadied(high, low, verdict, past))
+        changed = _is_new(high, low, past.high[0], past.low[0]) | _is_new(past.high[0], past.low[0], high, low)
+        is_key = (new_beat > 0) | (mean_nearby(mean_nearby(changed.float())).amax() > regions.NEW_DENSITY)
+        return KeyFrames(*(torch.where(is_key, new, old) for new, old in zip(with_this, past, strict=True)))
+
+    def _stroke_verdict(self, sketch: Sketch, cells: Cells) -> Tensor:
+        planes = torch.stack([sketch.top, sketch.bottom, 0 * sketch.top]).clamp(0, 1)
+        logits = self.network(_padded(planes, STROKE_STEP, "constant"))[0, 0]
+        strokes = logits[: len(cells.peak), : cells.peak.shape[1]].sigmoid() * (cells.peak > HIGHLIGHT_START)
+        return highest_nearby(maxima(strokes, REGION_CELL // CELL))
+
+
+def _padded(planes: Tensor, step: int, mode: str) -> Tensor:
+    """To multiples of a step, as a batch of one. Columns are added by `mode`, and rows are black."""
+    height, width = map(int, planes.shape[1:])
+    rows, columns = padded((height, width), step)
+    wide = pad(planes[None], (0, columns - width, 0, 0), mode)
+    return pad(wide, (0, 0, 0, rows - height))
+
+
+def _is_new(high: Tensor, low: Tensor, other_high: Tensor, other_low: Tensor) -> Tensor:
+    """The places of one frame that are new beside their 3x3 places in another."""
+    high_nearby, low_nearby = highest_nearby(other_high), lowest_nearby(other_low)
+    gain = onset(level_of(high)) - onset(level_of(high_nearby))
+    brighter = (high - high_nearby > regions.NEW_LEVEL) | (gain > regions.NEW_LIFT)
+    brighter = brighter & (high - low > regions.HARD_EDGE * (high - high_nearby))
+    darker = (low_nearby - low > regions.NEW_SHADOW) & (high - low > regions.HARD_EDGE * (low_nearby - low))
+    return (high > regions.NEW_FROM) & (brighter | darker)
+
+
+def _steadied(high: Tensor, low: Tensor, verdict: Tensor, past: KeyFrames) -> Tensor:
+    total, mass = verdict, torch.ones_like(verdict)
+    for index in range(regions.KEY_FRAMES - 1):
+        change = (high - past.high[index]).abs()
+        around = highest_nearby(torch.maximum(change, (low - past.low[index]).abs()), 2)
+        weight = regions.vote_weight(past.age[index], change, around, past.verdicts[index])
+        total = total + weight * past.verdicts[index]
+        mass = mass + weight
+    found = rise(total / mass, regions.VERDICT_RANGE)
+    closed = lowest_nearby(highest_nearby(found, regions.CLOSING_STEPS), regions.CLOSING_STEPS)
+    thick = lowest_nearby(closed, regions.THICK_STEPS)
+    return torch.maximum(closed, highest_nearby(thick, regions.THICK_STEPS + regions.MARGIN_STEPS))
