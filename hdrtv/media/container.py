@@ -46,7 +46,18 @@ def captured_log() -> Iterator[list[tuple[int, str, str]]]:
         try:
             yield log
         finally:
-            av.logging.set_level(level)
+            _restore_log(level)
+
+
+def _restore_log(level: int | None) -> None:
+    """Silence FFmpeg again, unless the program had asked for its log.
+
+    With a level of None, PyAV prints a traceback for each message that another thread has under way.
+    """
+    av.logging.set_level(level or av.logging.PANIC)
+    if not level:
+        av.logging.set_libav_level(av.logging.PANIC)
+        av.logging.restore_default_callback()
 
 
 def fraction(rational: Any) -> Fraction:
