@@ -15,19 +15,55 @@ from torch.nn.functional import avg_pool2d, conv2d, interpolate, pixel_shuffle
 
 from hdrtv.errors import EngineError
 
+Attributes = dict[str, Any]
 
-def _conv(given: Tensor, weight: Tensor, bias: Tensor | None = None, *, strides: Any, pads: Any, **_: Any) -> Tensor:
+# What ONNX takes an attribute to be if a node leaves it out.
+_WINDOW = {"strides": [1, 1], "pads": [0, 0, 0, 0], "dilations": [1, 1], "auto_pad": b"NOTSET"}
+_DEFAULTS: dict[str, Attributes] = {
+    "AveragePool": _WINDOW | {"ceil_mode": 0, "count_include_pad": 0},
+    "Conv": _WINDOW | {"group": 1},
+    "DepthToSpace": {"mode": b"DCR"},
+    "ReduceSum": {"keepdims": 1},
+    "Resize": {
+        "mode": b"nearest",
+        "coordinate_transformation_mode": b"half_pixel",
+        "nearest_mode": b"round_prefer_floor",
+    },
+    "Split": {"axis": 0},
+}
+# The forms of each operator that `_OPERATORS` computes, where it does not compute all.
+_FORMS: dict[str, list[Attributes]] = {
+    "AveragePool": [{"auto_pad": b"NOTSET", "ceil_mode": 0, "dilations": [1, 1]}],
+    "Cast": [{"to": onnx.TensorProto.FLOAT}],
+    "Conv": [{"auto_pad": b"NOTSET"}],
+    "DepthToSpace": [{"mode": b"CRD"}],
+    "Resize": [
+        {"mode": b"linear", "coordinate_transformation_mode": b"half_pixel"},
+        {"mode": b"nearest", "coordinate_transformation_mode": b"asymmetric", "nearest_mode": b"floor"},
+    ],
+}
+
+
+def _conv(given: Tensor, weight: Tensor, bias: Tensor | None = None, **node: Any) -> Tensor:
     if given.dtype != weight.dtype:  # Where FP16 begins. Tensor cores want the channels last.
         given = given.to(weight.dtype, memory_format=torch.channels_last)
-    return conv2d(given, weight, bias, strides, pads[:2])
+    return conv2d(given, weight, bias, node["strides"], node["pads"][:2], node["dilations"], node["group"])
 
 
-def _average(given: Tensor, *, kernel_shape: Any, strides: Any, pads: Any, **_: Any) -> Tensor:
-    return avg_pool2d(given, kernel_shape, strides, pads[:2], count_include_pad=False)
+def _average(given: Tensor, **node: Any) -> Tensor:
+    counts_padding = bool(node["count_include_pad"])
+    return avg_pool2d(given, node["kernel_shape"], node["strides"], node["pads"][:2], count_include_pad=counts_padding)
+
+
+def _slice(given: Tensor, starts: list[int], ends: list[int], axes: list[int], steps: list[int]) -> Tensor:
+    parts = [slice(None)] * given.ndim
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        parts[axis] = slice(start, end, step)
+    return given[tuple(parts)]
 
 
 def _resize(given: Tensor, _: None, scales: list[float], *, mode: bytes, **__: Any) -> Tensor:
-    return interpolate(given, scale_factor=scales[-1], mode="bilinear" if mode == b"linear" else "nearest")
+    return interpolate(given, scale_factor=scales[-2:], mode="bilinear" if mode == b"linear" else "nearest")
 
 
 # Each takes a node's inputs, and its attributes as keywords.
@@ -43,11 +79,11 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Div": operator.truediv,
     "Log": torch.log,
     "Mul": operator.mul,
-    "ReduceSum": lambda given, axes, *, keepdims: given.sum(axes, keepdim=True),
+    "ReduceSum": lambda given, axes, *, keepdims: given.sum(axes, keepdim=bool(keepdims)),
     "Relu": torch.relu,
     "Resize": _resize,
     "Sigmoid": torch.sigmoid,
-    "Slice": lambda given, starts, ends, axes, steps: given[(slice(None),) * axes[0] + (slice(starts[0], ends[0]),)],
+    "Slice": _slice,
     "Split": lambda given, sizes, *, axis: given.split(sizes, axis),
     "Sqrt": torch.sqrt,
     "Sub": operator.sub,
@@ -55,6 +91,18 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 }
 # Residual sums carry an overflow of any convolution to one of these, and after them it could be hidden.
 _WATCHED = ("Cast", "Tanh")
+
+
+def _checked(kind: str, attributes: Attributes) -> Attributes:
+    """A node's attributes with their defaults. A node that would give another picture than on a CPU is refused."""
+    attributes = _DEFAULTS.get(kind, {}) | attributes
+    pads = attributes.get("pads", [])
+    is_known_form = any(form.items() <= attributes.items() for form in _FORMS.get(kind, [{}]))
+    if kind not in _OPERATORS:
+        raise EngineError(f"the weights' graph uses {kind}, which only --engine cpu can run")
+    if not is_known_form or pads[:2] != pads[2:]:
+        raise EngineError(f"the weights' graph uses a form of {kind} that only --engine cpu can run")
+    return attributes
 
 
 class StoredGraph(nn.Module):
@@ -68,17 +116,16 @@ class StoredGraph(nn.Module):
         graph = onnx.load_from_string(serialised).graph
         constants = {tensor.name: tensor for tensor in graph.initializer}
         self._input, self._output = graph.input[0].name, graph.output[0].name
-        self._steps: list[tuple[str, list[str], list[str], dict[str, Any]]] = []
+        self._steps: list[tuple[str, list[str], list[str], Attributes]] = []
         for node in graph.node:
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
             if node.op_type in ("Constant", "Identity") and (
                 value := attributes.get("value") or constants.get(node.input[0])
             ):
                 constants[node.output[0]] = value
-            elif node.op_type in _OPERATORS:
-                self._steps.append((node.op_type, list(node.input), list(node.output), attributes))
             else:
-                raise EngineError(f"the weights' graph uses {node.op_type}, which only --engine cpu can run")
+                attributes = _checked(node.op_type, attributes)
+                self._steps.append((node.op_type, list(node.input), list(node.output), attributes))
         learned = {name for kind, inputs, *_ in self._steps if kind == "Conv" for name in inputs[1:]}
         arrays = {name: numpy_helper.to_array(each) for name, each in constants.items()}
         self._tensors = [name for name, array in arrays.items() if array.ndim > 1 or name in learned]
