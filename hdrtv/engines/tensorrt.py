@@ -10,7 +10,7 @@ import platform
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 import torch
@@ -24,6 +24,7 @@ from hdrtv.files.locks import take_lock
 from hdrtv.files.staging import publish, work_folder, writing
 from hdrtv.notices import log
 
+Started = TypeVar("Started")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -95,13 +96,17 @@ class Library:
         self._errors.clear()
         return EngineError(f"{self.title} could not {action}: {reason}")
 
+    def start(self, kind: Callable[[Any], Started]) -> Started:
+        """A builder or a runtime. The bindings raise TypeError for either when CUDA cannot start."""
+        try:
+            return kind(self.logger)
+        except TypeError as error:
+            raise self.failure("start") from error
+
     def build(self, onnx: bytes, shapes: Mapping[str, tuple[int, ...]]) -> bytes:
         """A serialised engine. `shapes` fixes the inputs that the graph leaves open."""
         trt = self.trt
-        try:
-            builder = trt.Builder(self.logger)
-        except TypeError as error:  # What the bindings raise when there is no usable GPU.
-            raise self.failure("start") from error
+        builder = self.start(trt.Builder)
         # Strong typing takes each layer's precision from the graph: FP16 convolutions, FP32 colour.
         network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
         parser = trt.OnnxParser(network, self.logger)
@@ -156,7 +161,7 @@ class TensorRtRuntime(Runtime):
 class _Execution:
     def __init__(self, library: Library, serialised: bytes, graph: Graph, device: torch.device) -> None:
         self._library, self._graph, self._device = library, graph, device
-        self._runtime = library.trt.Runtime(library.logger)
+        self._runtime = library.start(library.trt.Runtime)
         self._engine = self._runtime.deserialize_cuda_engine(serialised)
         self._context = None if self._engine is None else self._engine.create_execution_context()
         if self._context is None:

@@ -92,6 +92,12 @@ def test_another_gpu_size_or_version_gets_its_own_engine(double, monkeypatch):
     assert double.builds == 4
 
 
+def test_a_runtime_that_cannot_start_cuda_is_an_engine_error(double):
+    double.Runtime = Mock(side_effect=TypeError("pybind11::init(): factory function returned nullptr"))
+    with pytest.raises(EngineError, match="could not start"):
+        open_tensorrt(make_task("direct", LAYOUTS["8-bit 4:2:0"]))
+
+
 def test_all_that_shapes_a_graph_is_in_its_cache_key():
     task, cache = make_task("narrow", LAYOUTS["8-bit 4:2:0"]), EngineCache()
     retrained, ablated = (model_named.__wrapped__("narrow") for _ in range(2))
