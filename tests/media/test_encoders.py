@@ -19,13 +19,13 @@ def nvenc(**options):
     return Encoding(Options.checked({"encoder": "nvenc"} | options))
 
 
-@pytest.mark.parametrize("lossless", [False, True])
+@pytest.mark.parametrize("rate", [{}, {"lossless": True}, {"max_bitrate": "25M"}, {"bitrate": "9M"}], ids=str)
 @pytest.mark.parametrize("size", [(720, 576), (3840, 2160), (7680, 4320)])
-def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(lossless, size):
+def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(rate, size):
     context = av.CodecContext.create("hevc_nvenc", "w")
     known = {option.name: option for option in (*context.supported_options.generic, *context.supported_options.private)}
     for preset in get_args(Preset):
-        encoding = nvenc(preset=preset, lossless=lossless)
+        encoding = nvenc(preset=preset, **rate)
         for name, value in encoding.options(hdr_video_format(*size), Fraction(60)).items():
             names = [choice.name for choice in known[name].choices]
             assert value in names or (name != "level" and known[name].min <= float(value) <= known[name].max)
@@ -49,6 +49,13 @@ def test_nvenc_gets_a_level_that_holds_the_video_and_that_levels_whole_bit_rate(
         pytest.approx(megabits * 10**6, rel=0.01),
     )
     assert "maxrate" not in nvenc(encoder_params="level=4").options(hdr_video_format(*size), Fraction(rate))
+
+
+@pytest.mark.parametrize("rate", [{"crf": 20}, {"bitrate": "25M"}], ids=str)
+def test_under_a_cap_nvenc_is_in_a_mode_that_keeps_its_buffer(rate):
+    options = nvenc(max_bitrate="25M", **rate).options(hdr_video_format(1920, 1080), Fraction(25))
+    assert "cq" not in options and options.get("qmin") == ("20" if "crf" in rate else None)
+    assert 24e6 < int(options["b"]) <= int(options["maxrate"]) == int(options["bufsize"]) <= 25e6
 
 
 @pytest.mark.skipif(not has_nvenc(), reason="needs a GPU with NVENC")

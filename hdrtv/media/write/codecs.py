@@ -74,6 +74,16 @@ def encoder_versions() -> dict[str, str]:
     return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
 
 
+def _nvenc_rate(options: Options, cap: Cap | None) -> dict[str, str]:
+    """With `cq`, FFmpeg drops the buffer's size. So under the user's cap, the quality is a least quantiser."""
+    mode, quality = {"tune": "hq", "rc": "vbr"}, max(1, options.crf)
+    if average := parse_bitrate(options.bitrate or 0):
+        return mode | {"b": str(min(average, cap.bits_a_second) if cap else average)}
+    if options.max_bitrate and cap:
+        return mode | {"b": str(cap.bits_a_second), "qmin": str(round(quality))}
+    return mode | {"b": "0", "cq": str(quality)}
+
+
 def _nvenc_limits(cap: Cap, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
     """Left to itself, the driver picks a main-tier level, and caps the quality at that level's low bit rate."""
     levels = levels_for(format.width, format.height, frame_rate)
@@ -132,9 +142,7 @@ class Encoding:
                 rate = {"b": str(average)} if average else {}
                 return {"preset": str(svt_preset), "svtav1-params": _listed(listed | own)} | rate
             case "hevc_nvenc":
-                rate = {"tune": "hq", "rc": "vbr"} | ({"b": str(average)} if average else {"b": "0"})
-                rate |= {} if average else {"cq": str(max(1, chosen.crf))}
-                rate |= _nvenc_limits(cap, format, frame_rate) if cap else {}
+                rate = _nvenc_rate(chosen, cap) | (_nvenc_limits(cap, format, frame_rate) if cap else {})
                 gpu = "any" if chosen.gpu is None else str(chosen.gpu)
                 fixed = {
                     "preset": nvenc_preset,
