@@ -106,14 +106,14 @@ def test_the_regions_task_learns_from_photographs_and_keeps_the_curves(data, rec
     for number in range(12):
         write(data / "Photos" / f"{number}.jpg", np.roll(pair()[0], 9 * number, 1))
     small = recipe(
-        'task = "regions"\nkunet_width = 4\ncrop_size = 48\ncrops = 48\nlearning_rate = 0.05\nheld_out = ["b"]'
+        'task = "regions"\nkunet_width = 4\ncrop_size = 48\ncrops = 96\nlearning_rate = 0.02\nheld_out = ["b"]'
     )
-    first, later = (hdrtv.train(data, tmp_path / f"{steps}.npz", recipe=small, steps=steps) for steps in (4, 150))
+    first, later = (hdrtv.train(data, tmp_path / f"{steps}.npz", recipe=small, steps=steps) for steps in (4, 300))
     assert later.training["held_out_scores"]["loss"] < 0.8 * first.training["held_out_scores"]["loss"]
     assert later.fast.color_map_onnx == first.fast.color_map_onnx
     bundled = read_checkpoint(BUNDLED["kunet-fast"]).fast
     np.testing.assert_equal(later.fast.without_network().tensors, bundled.without_network().tensors)
-    assert hdrtv.Converter(model=tmp_path / "150.npz").convert(pair()[0]).max() > 0.6
+    assert hdrtv.Converter(model=tmp_path / "300.npz").convert(pair()[0]).max() > 0.6
     (data / "Photos" / "3.jpg").write_text("no picture")
     with pytest.raises(hdrtv.InputError, match=r"3\.jpg"):
         hdrtv.train(data, tmp_path / "w.npz", recipe=small, steps=60)
