@@ -1,5 +1,7 @@
 """How the CPU kernels are compiled and kept, and the two steps that Numba cannot express by itself."""
 
+import itertools
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -9,9 +11,14 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core.bytecode import FunctionIdentity
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
+
+# Numba tells closures of one name apart by this counter, which starts at 1 in every process. Kernels that different
+# processes had stored would then share symbols, and call each other's steps.
+FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 
@@ -28,6 +35,17 @@ def _source_stamp() -> tuple[float, ...]:
     return tuple(path.stat().st_mtime for folder in folders for path in sorted((root / folder).glob("*.py")))
 
 
+class _LabelledFiles(IndexDataCacheFile):
+    """Processes that compile at once can give one file to two signatures, so each file says what it holds."""
+
+    def save(self, key: object, data: object) -> None:
+        super().save(key, (self._source_stamp, key, data))
+
+    def load(self, key: object) -> object:
+        stored = super().load(key)
+        return stored[2] if stored and stored[:2] == (self._source_stamp, key) else None
+
+
 class _KernelCache(FunctionCache):
     """Numba's own cache watches only a kernel's own file, and loads the whole compiler before it looks.
 
@@ -36,7 +54,8 @@ class _KernelCache(FunctionCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = (self._cache_file._source_stamp, _source_stamp())
+        stamp = self._impl.locator.get_source_stamp(), _source_stamp()
+        self._cache_file = _LabelledFiles(self._cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
