@@ -17,7 +17,7 @@ import psutil
 import hdrtv
 from benchmarks.speed import BT709, FFMPEG, HDRTV, describe_machine, run
 from hdrtv.batch.local import LocalPool
-from hdrtv.models import catalog
+from hdrtv.kinds import catalog
 
 SECONDS, FILES = 100, 1000
 

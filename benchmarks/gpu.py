@@ -9,8 +9,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,17 +19,17 @@ import numpy as np
 import torch
 
 import hdrtv
-from harness.engine_tasks import frames, make_task, run
+from harness.engine_tasks import frames, graded_for, make_task
 from hdrtv.color.spec import ColorSpec
+from hdrtv.engines.base import Memory
 from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.pytorch import TorchRuntime
 from hdrtv.engines.select import open_engine
-from hdrtv.frames import FrameBatch, FrameFormat
-from hdrtv.media.pixels import to_av_frame
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, Surface
 
 # The model, its label, the size, and the frames a second to reach on an H100.
 CASES = [
-    ("kunet-fast", "kunet-fast", (3840, 2160), 240),
+    ("kunet-fast", "kunet-fast", (3840, 2160), 1000),
     ("kunet", "kunet", (1920, 1080), 60),
     ("video", "paper-size KUNet, seeded weights", (1920, 1080), 60),
 ]
@@ -37,18 +37,28 @@ SECONDS = 3
 
 
 def frames_a_second(engine, task) -> float:
-    with closing(engine), ThreadPoolExecutor() as pool:
+    """Frames come from the host and go back to it, unless the task's output stays on the GPU, as NVDEC's then do."""
+    with closing(engine):
         distinct = frames(task.source, 2).frames
+        if task.output.p010:
+            distinct = tuple(on_gpu(frame, engine.gpu) for frame in distinct)
+        batch = FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size])
+        grades, memory = [graded_for(task.model, task.source.color)] * engine.batch_size, Memory()
         for warm_up in (True, False):
             done, started = 0, time.perf_counter()
+            finish = engine.begin(batch, grades, memory)
             while time.perf_counter() - started < SECONDS / (1 + 2 * warm_up):
-                # A new batch each time, so that it is uploaded anew.
-                batch = FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size])
-                converted, _ = run(engine, batch, on_threads=pool.map)
-                for frame in converted.frames:
-                    to_av_frame(frame.planes, converted.format)
-                done += engine.batch_size
+                following = engine.begin(batch, grades, memory)
+                done += len(finish().converted.frames)
+                finish = following
+            done += len(finish().converted.frames)
         return done / (time.perf_counter() - started)
+
+
+def on_gpu(frame: Frame, gpu) -> Frame:
+    gpu.make_current()
+    luma, *chroma = (torch.from_numpy(plane).cuda() for plane in frame.planes)
+    return Frame((), surface=Surface(luma, torch.stack(chroma, -1), gpu))
 
 
 def whole_conversions(model: str, task, engine: str, device: str, count: int) -> None:
@@ -67,16 +77,15 @@ def whole_conversions(model: str, task, engine: str, device: str, count: int) ->
             options = {"model": model, "engine": engine, "device": device, "encoder": encoder, "preset": preset}
             try:
                 output = Path(folder) / f"{encoder}.mkv"
-                hdrtv.convert(
+                result = hdrtv.convert(
                     source, output, on_progress=lambda _, times=times: times.append(time.perf_counter()), **options
                 )
             except hdrtv.EngineError as error:
                 print(f"    whole, {encoder}: {error}")
                 continue
             rate = count / (time.perf_counter() - times[0])
-            print(
-                f"    whole, {encoder} {preset}: {rate:.2f} fps, after {times[0] - started:.1f} s to start", flush=True
-            )
+            path = f"{result.decoder} to {encoder} {preset}"
+            print(f"    whole, {path}: {rate:.2f} fps, after {times[0] - started:.1f} s to start", flush=True)
 
 
 def benchmark(device: str, shrink: int) -> None:
@@ -91,6 +100,10 @@ def benchmark(device: str, shrink: int) -> None:
         for name in engines:
             speed = frames_a_second(open_engine(name, device, True, task, print), task)
             print(f"  {name} {speed:.2f} fps, {speed / eager:.1f} times eager FP32", flush=True)
+            if model == "kunet-fast" and device != "cpu":
+                staying = task._replace(output=replace(task.output, p010=True))
+                speed = frames_a_second(open_engine(name, device, True, staying, print), staying)
+                print(f"  {name} {speed:.2f} fps with frames that stay on the GPU", flush=True)
             if model == "kunet-fast":
                 whole_conversions(model, task, name, device, 240 // shrink**2)
 

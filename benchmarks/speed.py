@@ -37,8 +37,8 @@ with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as output:
     output.mux(stream.encode(None))
 """
 WITH_NO_ADJUSTMENT = """
-import hdrtv.cli.main, hdrtv.conversion.stream
-hdrtv.conversion.stream.limit_luma = lambda *arguments: None
+import hdrtv.cli.main, hdrtv.engines.cpu
+hdrtv.engines.cpu.limit_luma = lambda *arguments: None
 hdrtv.cli.main.main()
 """
 PYAV_X265_BANNER = """

@@ -4,8 +4,8 @@ import colour
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from harness.pictures import CODE, direct_pq, in_codes, model_named, nits, real_picture, to_pq
-from hdrtv.analysis.analyser import Analyser
+from harness.pictures import CODE, direct_pq, in_codes, nits, real_picture, to_pq
+from hdrtv.engines.base import Memory
 
 
 def subtitled(picture, outlined):
@@ -37,8 +37,8 @@ def banding(model, first_code, width=1920):
 
 def pumping(picture, model):
     """The most that any pixel rises from one step of a fade to black to the next."""
-    analyser = Analyser(model_named(model))
-    steps = np.stack([in_codes(to_pq(picture * level, model, analyser=analyser)) for level in np.linspace(1, 0.7, 16)])
+    memory = Memory()
+    steps = np.stack([in_codes(to_pq(picture * level, model, memory=memory)) for level in np.linspace(1, 0.7, 16)])
     return np.diff(steps, axis=0).max()
 
 

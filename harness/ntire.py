@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hdrtv.models.catalog import load_model
+from hdrtv.kinds.catalog import load_model
 from hdrtv.training.paper import ntire_scores
 from hdrtv.training.sources import find_sources
 
@@ -13,7 +13,7 @@ from hdrtv.training.sources import find_sources
 @torch.no_grad()
 def scores(data: Path, weights: str) -> dict[str, float]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network, rows = load_model(weights).network.kunet.to(device), []
+    network, rows = load_model(weights).network.network.kunet.to(device), []
     for source in (each for each in find_sources(data) if each.for_testing):
         sdr, hdr = (torch.tensor(np.moveaxis(each, -1, 0)[None]).float().to(device) for each in source.shot.read())
         height, width = sdr.shape[2:]

@@ -8,14 +8,15 @@ import av
 import colour
 import numpy as np
 
-from hdrtv.analysis.analyser import Analyser
+from hdrtv.analysis.grading import Graded
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries
-from hdrtv.engines.base import Task
+from hdrtv.engines.baking import bake
+from hdrtv.engines.base import Memory, Task
 from hdrtv.engines.select import open_engine
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format
-from hdrtv.models.catalog import load_model
-from hdrtv.models.table import Grade, bake
+from hdrtv.kinds.catalog import load_model
+from hdrtv.models.table import Grade
 
 SAMPLE = Path(__file__).parent.parent / "samples" / "bunny.mp4"
 CODE = 1 / 876  # One ten-bit limited-range code, in PQ.
@@ -35,18 +36,21 @@ def rgb_batch(rgb, primaries=Primaries.BT709, bits=16):
     return FrameBatch(format, (Frame(planes),))
 
 
-def to_pq(rgb, model="kunet-fast", share=None, primaries=Primaries.BT709, bits=16, analyser=None, **levels):
+def to_pq(rgb, model="kunet-fast", share=None, primaries=Primaries.BT709, bits=16, memory=None, **levels):
     """R'G'B' (H, W, 3) through the CPU engine. `share`, of the lift, stands in for any surroundings."""
     batch = rgb_batch(rgb, primaries, bits)
     baked = baked_for(model, batch.format.color, **levels)
     task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]))
     with closing(open_engine("cpu", "cpu", False, task, print)) as engine:
-        [(maps, *_)] = (analyser or Analyser(task.model))(batch, [baked], engine.find_graphics)
-        if maps and share is not None:
+        grades = [Graded(baked, lambda: baked)]
+        if share is None or not task.model.lift:
+            converted = engine.begin(batch, grades, memory or Memory())().converted
+        else:
+            [(maps, *_)] = task.model.lift.analyser(task.needs)(batch, grades, map)
             maps = maps._replace(
                 offset=np.full_like(maps.offset, share), allowed=0 * maps.allowed, ceiling=1 + 0 * maps.ceiling
             )
-        converted, _ = engine.apply(batch, [maps], [baked])
+            converted, _ = engine.apply(batch, [maps], [baked])
     return np.stack(converted.frames[0].planes, -1) / 65535
 
 

@@ -1,30 +1,31 @@
 """`hdrtv.Converter`: SDR frames in, HDR frames and their light levels out. Every command converts through it."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from fractions import Fraction
+from functools import cache, partial
 from typing import Any, Concatenate, ParamSpec, Self
 
 import numpy as np
 
-from hdrtv.analysis.analyser import Analyser, Analysis
-from hdrtv.analysis.grading import Changes, Grading
+from hdrtv.analysis.grading import Changes, Graded, Grading
+from hdrtv.analysis.measures import Needs
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS
-from hdrtv.engines.base import Engine, Task
+from hdrtv.engines.baking import bake
+from hdrtv.engines.base import Engine, Memory, Pending, Task
+from hdrtv.engines.model import Model
 from hdrtv.engines.select import open_engine
 from hdrtv.errors import SettingError
-from hdrtv.frames import FrameBatch, FrameFormat, FrameLight, hdr_picture_format
+from hdrtv.frames import FrameBatch, FrameFormat, hdr_picture_format
+from hdrtv.kinds.catalog import check_controls, load_model
 from hdrtv.media.read.in_memory import FrameUnpacker, with_times
-from hdrtv.models.catalog import Model, check_controls, load_model
 from hdrtv.models.controls import Controls
-from hdrtv.models.table import Baked, Grade, bake, mixed
+from hdrtv.models.table import Baked, Grade, mixed
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, log
 from hdrtv.options import ConverterOptions, PictureOptions
-from hdrtv.threads import usable_cores
 
 AS_DIRECT = {"strength": 0.0, "midtones": 0.0, "highlights": 0.0, "saturation": 1.0}
 _FIXED = {"model", "transfer"}
@@ -67,7 +68,7 @@ class Converter:
         check_controls(self.model, self._picture.has_controls)
         self._unpacker = FrameUnpacker(self.options.reading, self.notices.add)
         self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
-        self._pool = self._new_pool()
+        self._last_graded: tuple[object, Graded] | None = None
 
     def convert(self, rgb: Any, **changes: Any) -> np.ndarray:
         """Convert one picture (H, W, 3) of uint8, uint16, or floats in 0..1, to float32 PQ BT.2020 R'G'B'.
@@ -90,9 +91,9 @@ class Converter:
         """
         if not (isinstance(frames, Iterable) and (grade is None or callable(grade))):
             raise SettingError("stream takes an iterable of frames, and as grade a function of the frame's number")
-        analyser = Analyser(self.model)
+        memory = Memory()
         return (
-            self._convert_frame(frame, grade(number) if grade else None, analyser, seconds)
+            self._convert_frame(frame, grade(number) if grade else None, memory, seconds)
             for number, (frame, seconds) in enumerate(with_times(frames))
         )
 
@@ -100,8 +101,6 @@ class Converter:
         """Free the engines. They are opened again if the converter is used afterwards."""
         while self._engines:
             self._engines.popitem()[1].close()
-        self._pool.shutdown()
-        self._pool = self._new_pool()
 
     def __enter__(self) -> Self:
         return self
@@ -117,6 +116,7 @@ class Converter:
         output: FrameFormat,
         notify: Notify,
         *,
+        needs: Needs = Needs(),  # noqa: B008
         stills: bool = False,
         kind: str | None = None,
         frames_expected: int | None = None,
@@ -125,7 +125,8 @@ class Converter:
         options, kind = self.options, kind or self.options.engine
         if kind == "auto" and options.device is None and stills and self.model.is_all_stored:
             kind = "cpu"  # It finishes a picture long before a GPU engine could be built for its size.
-        task = Task(self.model, replace(source, width=output.width, height=output.height), output, options.threads)
+        padded = replace(source, width=output.width, height=output.height)
+        task = Task(self.model, padded, output, options.threads, needs)
         last = self._engines.get(stills)
         if last and last.task == task and kind in ("auto", last.kind) and not last.interrupted:
             return last
@@ -139,34 +140,28 @@ class Converter:
             log.warning(f"{self.model.name} takes about {seconds:.1f} s a frame on this CPU{in_all}")
         return engine
 
-    def analyse(
-        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, gradings: Sequence[Grading] = ()
-    ) -> tuple[list[Analysis], list[Baked]]:
-        """Find the frames' maps and tables. Frames from just before an excerpt come here alone, to be remembered."""
+    def begin(self, engine: Engine, batch: FrameBatch, memory: Memory, gradings: Sequence[Grading] = ()) -> Pending:
+        """Start on consecutive frames, each with its own grading if there are any. Calling the result finishes them."""
         # The display follows the colour that the engine was opened for, so it stays the same if the tags change later.
         color, primaries = batch.format.color, engine.task.source.color.primaries
-        gradings = gradings or [Grading()] * len(batch.frames)
+        grades = [self.graded(each, color, primaries) for each in gradings or [Grading()] * len(batch.frames)]
+        return engine.begin(batch, grades, memory)
 
-        def table(grading: Grading, overruling: Changes) -> Baked:
-            pictures = (
-                (self._changed({**changes, **overruling} or None), share) for changes, share in grading.mixture()
-            )
-            return mixed(
-                [(self._bake(each, color, primaries, bool(grading.protect)), share) for each, share in pictures]
-            )
+    def graded(self, grading: Grading, color: ColorSpec, first_primaries: Primaries) -> Graded:
+        """Frames that are graded alike get the same object, so that an engine uploads its tables once."""
 
-        tables = [table(each, {}) for each in gradings]
-        analyses = (analyser or Analyser(self.model))(batch, tables, engine.find_graphics, self._pool.map, gradings)
-        for index in (index for index, each in enumerate(analyses) if each.is_line_up):
-            tables[index] = table(gradings[index], AS_DIRECT)
-        return analyses, tables
+        def table(overruling: Changes) -> Baked:
+            parts = []
+            for changes, share in grading.mixture():
+                picture = self._changed({**changes, **overruling} or None)
+                parts.append((self._bake(picture, color, first_primaries, bool(grading.protect)), share))
+            return mixed(parts)
 
-    def convert_batch(
-        self, engine: Engine, batch: FrameBatch, analyser: Analyser | None, gradings: Sequence[Grading] = ()
-    ) -> tuple[FrameBatch, list[FrameLight], list[Analysis]]:
-        """Convert consecutive frames, each with its own grading, if there are any."""
-        analyses, tables = self.analyse(engine, batch, analyser, gradings)
-        return *engine.apply(batch, [each.maps for each in analyses], tables), analyses
+        # A grade function may give the same dict again with other values, so the key holds copies.
+        key = [(dict(changes), weight) for changes, weight in grading.layers], grading.protect, color, first_primaries
+        if self._last_graded is None or self._last_graded[0] != key:
+            self._last_graded = key, Graded(table({}), cache(partial(table, AS_DIRECT)), grading.protect)
+        return self._last_graded[1]
 
     def table_for(self, source: ColorSpec, **changes: Any) -> Baked:
         return self._bake(self._changed(changes or None), source, source.primaries)
@@ -179,9 +174,11 @@ class Converter:
         )
         return MasteringDisplay(primaries, max(each.peak_nits for each in displays))
 
-    def analyser_for(self, gradings: Iterable[Grading]) -> Analyser:
-        """One for a programme that has these gradings beside its own."""
-        return Analyser(self.model, any(grade.finds_graphics for grade in self._grades(ColorSpec(), gradings)))
+    def needs_for(self, gradings: Sequence[Grading]) -> Needs:
+        """What a programme that has these gradings beside its own asks of an engine."""
+        finds_graphics = any(grade.finds_graphics for grade in self._grades(ColorSpec(), gradings))
+        protects = any(each.protect for each in gradings)
+        return Needs("always" if finds_graphics else "never", protects, source_grid=self.model.look is not None)
 
     def _grades(self, source: ColorSpec, gradings: Iterable[Grading]) -> Iterator[Grade]:
         for picture in {self._picture, *(self._changed(each.mixture()[0][0]) for each in gradings)}:
@@ -192,19 +189,16 @@ class Converter:
         for engine in list(self._engines.values()):
             engine.interrupt()
 
-    def _new_pool(self) -> ThreadPoolExecutor:
-        """Its threads start only when they are needed."""
-        return ThreadPoolExecutor(self.options.threads or usable_cores(), "hdrtv-analyse")
-
     def _convert_frame(
-        self, frame: Any, changes: Changes | None, analyser: Analyser | None, seconds: Fraction = Fraction(0)
+        self, frame: Any, changes: Changes | None, memory: Memory | None, seconds: Fraction = Fraction(0)
     ) -> ConvertedFrame:
         batch = self._unpacker.unpack(frame, seconds)
         width, height, transfer = batch.format.width, batch.format.height, Transfer(self.options.transfer)
         output = hdr_picture_format(width, height, transfer)
-        engine = self.open(batch.format, output, self.notices.add, stills=analyser is None)
+        engine = self.open(batch.format, output, self.notices.add, stills=memory is None)
         self._changed(changes)
-        converted, [light], _ = self.convert_batch(engine, batch, analyser, [Grading(((changes or {}, 1.0),))])
+        _, converted, [measures] = self.begin(engine, batch, memory or Memory(), [Grading(((changes or {}, 1.0),))])()
+        light = measures.light
         rgb = np.stack(converted.frames[0].planes, -1) / np.float32(65535)
         levels = (light.peak_nits, light.sum_nits / (width * height)) if transfer is Transfer.PQ else (None, None)
         return ConvertedFrame(rgb, levels[0], levels[1], getattr(frame, "pts", None))

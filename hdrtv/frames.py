@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class FrameFormat:
     color: ColorSpec
     chroma_step: tuple[int, int] = (1, 1)  # Luma samples from one chroma sample to the next, across and down.
     chroma_origin: tuple[float, float] = (0.0, 0.0)  # Where the first chroma sample sits, in luma samples.
-    p010: bool = False  # As NVENC takes 4:2:0: Cb and Cr alternate in a second plane, and codes fill the high bits.
+    p010: bool = False  # Whether frames are wanted as a `Surface`, for NVENC.
 
     @property
     def dtype(self) -> type[np.unsignedinteger]:
@@ -34,7 +34,7 @@ class FrameFormat:
     @property
     def plane_shapes(self) -> tuple[tuple[int, int], ...]:
         chroma = (-(-self.height // self.chroma_step[1]), -(-self.width // self.chroma_step[0]))
-        return (self.height, self.width), *([(chroma[0], 2 * chroma[1])] if self.p010 else [chroma, chroma])
+        return (self.height, self.width), chroma, chroma
 
     def sampled_rgb(self, planes: Planes, count: int) -> np.ndarray:
         """R'G'B' (h, w, 3) in 0..1, at up to `count` evenly spread pixels along the longer side."""
@@ -48,8 +48,12 @@ class FrameFormat:
             planes[0][rows].take(columns, 1),
             *(plane[rows // down].take(columns // across, 1) for plane in planes[1:]),
         ]
+        return self.rgb_of(np.stack(codes, -1))
+
+    def rgb_of(self, codes: np.ndarray) -> np.ndarray:
+        """Codes (..., 3) as R'G'B' in 0..1."""
         matrix = codes_to_rgb(self.color, self.bits)
-        return (np.stack(codes, -1) @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)
+        return (codes @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)
 
     def empty_planes(self) -> Planes:
         return tuple(np.empty(shape, self.dtype) for shape in self.plane_shapes)
@@ -66,13 +70,36 @@ def hdr_picture_format(width: int, height: int, transfer: Transfer = Transfer.PQ
     return FrameFormat(width, height, 16, ColorSpec(Primaries.BT2020, transfer, Matrix.RGB, full_range=True))
 
 
+class Gpu(Protocol):
+    """The device that an engine runs on, as a decoder and an encoder need to know it."""
+
+    @property
+    def index(self) -> int: ...
+
+    def make_current(self) -> None:
+        """Give the calling thread the engine's CUDA context, for FFmpeg to adopt."""
+
+
+class DevicePlane(Protocol):
+    def __dlpack__(self) -> object: ...
+
+
+class Surface(NamedTuple):
+    """A 4:2:0 frame that stays on a GPU, as NV12 or P010. Cb and Cr alternate, and wide codes fill the high bits."""
+
+    luma: DevicePlane
+    chroma: DevicePlane
+    gpu: Gpu
+
+
 @dataclass(frozen=True)
 class Frame:
-    planes: Planes
+    planes: Planes  # Empty if the frame has a surface.
     pts: int = 0
     duration: int = 1
     captions: bytes = b""  # CEA-608 and 708 triplets, as ATSC A/53 carries them.
     alpha: np.ndarray | None = None  # uint16 at full size, and not premultiplied. None is opaque.
+    surface: Surface | None = None
 
 
 class LeadIn(NamedTuple):
@@ -106,7 +133,7 @@ class FrameBatch:
         wanted = [(shape, np.dtype(self.format.dtype), True) for shape in self.format.plane_shapes]
         for frame in self.frames:
             found = [(plane.shape, plane.dtype, plane[0].flags.c_contiguous) for plane in frame.planes]
-            if found != wanted:
+            if found != wanted and not frame.surface:
                 raise ValueError(f"planes {found} do not fit {self.format}")
 
     def padded(self, width: int, height: int) -> "FrameBatch":

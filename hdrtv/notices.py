@@ -17,7 +17,7 @@ class NoticeKind(StrEnum):
     MID_GOP = "mid_gop"  # The source starts with frames that cannot be decoded.
     DAMAGE = "damage"  # Part of the source is missing or corrupt.
     LEFT_OUT = "left_out"  # A track, a channel or a file did not reach the output.
-    ENGINE = "engine"  # A faster engine could not be used.
+    ENGINE = "engine"  # A faster engine or decoder could not be used.
     INFO = "info"
 
 

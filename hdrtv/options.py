@@ -190,6 +190,8 @@ class Reading:
     timecodes: tuple[str | None, str | None] = (None, None)  # A start and a duration that only the source can explain.
     fps: Fraction | None = None
     salvage: bool = False
+    decoder: Literal["auto", "cpu", "nvdec"] = "auto"
+    trusts_source: bool = False
     keeps_alpha: bool = False  # Otherwise a picture with transparency is laid over black.
     keeps_fields: bool = False  # Otherwise frames that are only flagged as interlaced can pass for progressive.
     for_measuring: bool = False  # Accept HDR, and take untagged pictures of more than 8 bits as PQ BT.2020.
@@ -257,6 +259,8 @@ class SourceOptions(ColorOptions):
         wanted="a rate from 0.01 to 1000, such as 25, 23.976 or 30000/1001",
     )
     salvage: bool = key(False, "Convert what is left of a damaged source, and list the damage.")
+    decoder: Literal["auto", "cpu", "nvdec"] = key("auto", "What decodes the source. nvdec keeps frames on the GPU.")
+    trust_source: bool = key(False, "With NVDEC, skip the software decode that looks for damage inside frames.")
 
     @property
     def reading(self) -> Reading:
@@ -267,7 +271,8 @@ class SourceOptions(ColorOptions):
         )
         order = None if self.field_order == "auto" else self.field_order
         fields = replace(timing, deinterlace=self.deinterlace, field_order=order, size=parse_size(self.size or ""))
-        return replace(fields, programme=self.programme, salvage=self.salvage)
+        decoding = replace(fields, decoder=self.decoder, trusts_source=self.trust_source)
+        return replace(decoding, programme=self.programme, salvage=self.salvage)
 
 
 class EngineOptions(Table):
@@ -314,6 +319,8 @@ class FileOptions(TrimsOption, EngineOptions, SourceOptions, OutputOptions, Pict
         yield from super().conflicts(spell)
         if self.hdr10plus and self.transfer != "pq":
             yield f"{spell('hdr10plus')} is for PQ, not {spell('transfer')} {self.transfer}"
+        if self.decoder == "nvdec" and "cpu" in (self.engine, self.device):
+            yield f"{spell('decoder')} nvdec needs an engine on a GPU"
 
     @property
     def files(self) -> list[Name]:

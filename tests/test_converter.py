@@ -11,7 +11,7 @@ import pytest
 import hdrtv
 from harness.contract import subtitled
 from harness.pictures import CODE, direct_pq, lamp_picture, nits
-from hdrtv.engines.cpu import CpuEngine
+from hdrtv.models.runtime import SmallNetwork
 from tests.conftest import RELEASED, ROOM_HDR, ROOM_SDR
 from tests.tools import read_frames
 
@@ -62,7 +62,7 @@ def test_a_stream_remembers_the_frames_before(converter, monkeypatch):
     picture, letters = subtitled(lamp_picture(), outlined=True)
     frames = converter.stream([picture] * 16)
     assert all(nits(next(frames).rgb)[letters].max() < 300 for _ in range(15))
-    monkeypatch.setattr(CpuEngine, "find_graphics", lambda self, planes: np.full_like(planes[0, ::2, ::2], -9))
+    monkeypatch.setattr(SmallNetwork, "__call__", lambda self, planes: np.full_like(planes[:1, ::2, ::2], -9))
     assert nits(next(frames).rgb)[letters].max() < 300 < 600 < nits(converter.convert(picture))[letters].max()
 
 

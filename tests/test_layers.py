@@ -11,6 +11,7 @@ LEVELS = [
     ["compiled"],
     ["analysis"],
     ["engines", "media", "quality"],
+    ["kinds"],
     ["converter", "measure", "trims"],
     ["conversion", "derender", "training"],
     ["batch", "looks", "shots"],

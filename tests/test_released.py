@@ -14,9 +14,9 @@ from harness.pictures import lamp_picture, nits
 from hdrtv.color.spec import ColorSpec
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.plan import make_plan
+from hdrtv.kinds.catalog import load_model
 from hdrtv.media.read.source import probe
-from hdrtv.models.catalog import BUNDLED, load_model
-from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.runtime import cpu_session
 from hdrtv.notices import ignore
 from hdrtv.options import Options, Reading

@@ -3,44 +3,27 @@
 This is the tuned copy for CPUs. `hdrtv.engines.analysis` defines the same in PyTorch.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis import budget, line_up, regions, thumbnails
+from hdrtv.analysis import budget, line_up, regions
 from hdrtv.analysis.ceiling import Ceiling, ceiling_of
-from hdrtv.analysis.grading import Grading
+from hdrtv.analysis.grading import Graded, with_rectangles
 from hdrtv.analysis.grain import MAX_SHIFT, band_block, guard_maps
-from hdrtv.analysis.maps import Maps
-from hdrtv.analysis.regions import FindGraphics, KeyFrame
+from hdrtv.analysis.maps import Analysis, Mapper, Maps
+from hdrtv.analysis.measures import Needs
+from hdrtv.analysis.regions import KeyFrame, Verdict
 from hdrtv.analysis.sketch import TOP, Sketch
-from hdrtv.frames import FrameBatch, FrameFormat, LeadIn, Planes
-from hdrtv.models.catalog import Model
-from hdrtv.models.highlights import CELL, REGION_CELL
-from hdrtv.models.table import GREYS, Baked
-
-Mapper = Callable[..., Iterable[Any]]  # Like `map`, on some threads.
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, Planes
+from hdrtv.models.highlights import CELL
+from hdrtv.models.table import GREYS
 
 _ZERO, _ONE, _MOST = (np.full((1, 1), value, np.float32) for value in (0, 1, MAX_SHIFT))
 _NO_CEILING = Ceiling(_ONE, _ONE)
 _GREYS = GREYS.astype(np.float32)
-
-
-class Analysis(NamedTuple):
-    maps: Maps[np.ndarray] | None = None
-    graphics: np.ndarray | None = None  # The regions, if graphics were looked for.
-    is_line_up: bool = False
-    held_back: float = 0.0  # The share of the lift that the light budget took away.
-
-
-def lead_in_of(model: Model) -> LeadIn:
-    """All that a frame's maps depend on. A job that starts this much earlier matches a whole one."""
-    if model.thumbnail_size:
-        return LeadIn(frames=thumbnails.HISTORY_FRAMES)
-    return LeadIn(seconds=(budget.FORGETTING_SECONDS[0] + regions.REACH_SECONDS) * model.lifts)
 
 
 @dataclass
@@ -49,8 +32,7 @@ class _Work:
 
     planes: Planes
     seconds: Fraction
-    baked: Baked
-    grading: Grading
+    grade: Graded
     seeks_graphics: bool
     sketch: Sketch
     cells: np.ndarray
@@ -58,60 +40,38 @@ class _Work:
     ceiling: Ceiling = _NO_CEILING
 
 
-class Analyser:
-    """It remembers earlier frames, so give it one video's frames in order, and a picture a new one.
+class RegionAnalyser:
+    """An `Analyser` of regions, the ceiling, the light budget and the grain guard.
 
-    With `always_looks`, it also watches for graphics in frames that ignore them, for the sake of later frames.
-    Its memory is never changed in place, so a shallow copy goes on from the same frames by itself.
+    With no `verdict` it finds no graphics.
     """
 
-    def __init__(self, model: Model, always_looks: bool = False) -> None:
-        self._model = model
-        self._always_looks = always_looks
-        self._forget((0, 0))
-
-    def __call__(
-        self,
-        batch: FrameBatch,
-        tables: Sequence[Baked],
-        find: FindGraphics,
-        on_threads: Mapper = map,
-        gradings: Sequence[Grading] = (),
-    ) -> list[Analysis]:
-        """Lead-in frames are only remembered, and get no maps."""
-        format = batch.format
-        if not self._model.lifts:
-            return [Analysis()] * len(batch.frames)
-        if self._size != (format.width, format.height):
-            self._forget((format.width, format.height))
-        if self._model.thumbnail_size:
-            return self._from_thumbnails(batch, tables, on_threads)
-
-        def sketched(index: int) -> _Work:
-            frame, baked = batch.frames[index], tables[index]
-            seeks = (baked.grade.finds_graphics or self._always_looks) and self._model.small_network is not None
-            sketch = Sketch(frame.planes, format, baked.ceiling)
-            grading = gradings[index] if gradings else Grading()
-            return _Work(frame.planes, frame.pts * batch.time_base, baked, grading, seeks, sketch, sketch.cells(seeks))
-
-        frames = list(on_threads(sketched, range(len(batch.frames))))
-        self._find_regions(frames, find, on_threads)
-        measured = list(on_threads(_measured, frames))
-        lights = [self._remember_light(each.seconds, *own) for each, own in zip(frames, measured, strict=True)]
-        if batch.is_lead_in:
-            return [Analysis()] * len(frames)
-        return list(on_threads(_analysis, frames, lights, [format] * len(frames)))
-
-    def _forget(self, size: tuple[int, int]) -> None:
-        self._size = size
-        self._thumbnails: list[tuple[np.ndarray, np.ndarray]] = []
+    def __init__(self, verdict: Verdict | None, needs: Needs) -> None:
+        self._verdict = verdict
+        self._needs = needs
         self._key_frames: list[KeyFrame] = []
         self._verdicts: list[np.ndarray] = []
         self._regions: np.ndarray | None = None
         self._light = budget.no_light()
         self._seconds = Fraction(0)
 
-    def _find_regions(self, frames: list[_Work], find: FindGraphics, on_threads: Mapper) -> None:
+    def __call__(self, batch: FrameBatch, grades: Sequence[Graded], on_threads: Mapper) -> list[Analysis]:
+        format = batch.format
+
+        def sketched(frame: Frame, grade: Graded) -> _Work:
+            seeks = self._verdict is not None and self._needs.seeks_graphics(grade.baked.grade.finds_graphics)
+            sketch = Sketch(frame.planes, format, grade.baked.ceiling)
+            return _Work(frame.planes, frame.pts * batch.time_base, grade, seeks, sketch, sketch.cells(seeks))
+
+        frames = list(on_threads(sketched, batch.frames, grades))
+        self._find_regions(frames, on_threads)
+        measured = list(on_threads(_measured, frames))
+        lights = [self._remember_light(each.seconds, *own) for each, own in zip(frames, measured, strict=True)]
+        if batch.is_lead_in:
+            return [Analysis()] * len(frames)
+        return list(on_threads(_analysis, frames, lights, [format] * len(frames)))
+
+    def _find_regions(self, frames: list[_Work], on_threads: Mapper) -> None:
         """Choose the key frames, run the network on those at once, and give every frame its regions."""
         last = self._key_frames[-1] if self._key_frames else None
         chosen: list[tuple[KeyFrame | None, KeyFrame | None]] = []  # Each with the key frame before it.
@@ -122,10 +82,8 @@ class Analyser:
 
         def verdict_of(index: int) -> np.ndarray:
             own, before = chosen[index]
-            assert own and self._model.small_network
-            if self._model.small_network.weights.has_region_network:
-                return regions.verdict_of(own, before, find)
-            return regions.stroke_verdict_of(own, frames[index].sketch, find)
+            assert own and self._verdict
+            return self._verdict(own, before, frames[index].sketch)
 
         verdicts = iter(on_threads(verdict_of, [index for index, (own, _) in enumerate(chosen) if own]))
         for each, (own, _) in zip(frames, chosen, strict=True):
@@ -143,14 +101,6 @@ class Analyser:
         self._light = budget.remembered(self._light, elapsed, counts, outline, _GREYS, np.concatenate)
         return self._light
 
-    def _from_thumbnails(self, batch: FrameBatch, tables: Sequence[Baked], on_threads: Mapper) -> list[Analysis]:
-        found = on_threads(lambda frame: thumbnails.read(self._model, frame.planes, batch.format), batch.frames)
-        analyses = []
-        for own, baked in zip(found, tables, strict=True):
-            self._thumbnails = [*self._thumbnails[-thumbnails.HISTORY_FRAMES :], own]
-            analyses.append(Analysis(thumbnails.smoothed_maps(self._thumbnails, baked.grade.strength)))
-        return analyses
-
 
 def _measured(frame: _Work) -> tuple[np.ndarray, np.ndarray]:
     """Give a frame its ceiling, and measure it for the light budget. Protected rectangles earn it no more light."""
@@ -160,12 +110,11 @@ def _measured(frame: _Work) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _analysis(frame: _Work, light: budget.Light[np.ndarray], format: FrameFormat) -> Analysis:
-    baked, size = frame.baked, frame.sketch.size
+    baked, size = frame.grade.baked, frame.sketch.size
     found, ceiling = (frame.regions, frame.ceiling) if baked.grade.finds_graphics else (None, _NO_CEILING)
-    if frame.grading.protect:
-        side = REGION_CELL * size.factor
+    if frame.grade.protect:
         found = np.zeros(size.regions, np.float32) if found is None else found
-        found = frame.grading.protected(found, (format.height / side, format.width / side))
+        found = with_rectangles(found, frame.grade.protect, format)
         ceiling = ceiling_of(frame.sketch, frame.cells, found) or _NO_CEILING
     is_line_up = line_up.shows_bars(frame.planes, format)
     if is_line_up or not baked.restrained:

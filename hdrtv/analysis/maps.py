@@ -1,22 +1,16 @@
-"""The maps of one frame: all that an engine is told beside the colour table."""
+"""The maps that say how far to lift each highlight of a frame, and the interface of what finds them on a CPU."""
 
-import math
-from typing import Generic, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Generic, NamedTuple, Protocol
 
+import numpy as np
+
+from hdrtv.analysis.grading import Graded
+from hdrtv.analysis.sizes import Shape
 from hdrtv.color.transfer import Array
-from hdrtv.frames import FrameFormat
-from hdrtv.models.catalog import Model
-from hdrtv.models.highlights import (
-    CELL,
-    NETWORK_PLANES,
-    NETWORK_STEP,
-    REGION_CELL,
-    SKETCH_PIXELS,
-    STROKE_PLANES,
-    STROKE_STEP,
-)
+from hdrtv.frames import FrameBatch
 
-Shape = tuple[int, int]
+Mapper = Callable[..., Iterable[Any]]  # Like `map`, on some threads.
 
 
 class Maps(NamedTuple, Generic[Array]):
@@ -44,49 +38,18 @@ class Layout(NamedTuple):
     shapes: dict[str, Shape]  # Of each map.
 
 
-class SketchSize(NamedTuple):
-    factor: int  # A pixel of the sketch is the mean of a square of the frame with this side.
-    cells: Shape
-
-    @property
-    def pixels(self) -> Shape:
-        return CELL * self.cells[0], CELL * self.cells[1]
-
-    @property
-    def regions(self) -> Shape:
-        rows, columns = (-(-side // REGION_CELL) for side in self.pixels)
-        return rows, columns
+class Analysis(NamedTuple):
+    maps: Maps[np.ndarray] | None = None
+    graphics: np.ndarray | None = None  # The regions, if graphics were looked for or rectangles protected.
+    is_line_up: bool = False
+    held_back: float = 0.0  # The share of the lift that the light budget took away.
 
 
-def sketch_size(format: FrameFormat) -> SketchSize:
-    factor = max(1, round(math.sqrt(format.width * format.height / SKETCH_PIXELS)))
-    rows, columns = (-(-side // (CELL * factor)) for side in (format.height, format.width))
-    return SketchSize(factor, (rows, columns))
+class Analyser(Protocol):
+    """Finds the maps of a video's frames, in order. It never changes its memory in place, so it can be copied."""
 
-
-def padded(shape: Shape, step: int) -> Shape:
-    rows, columns = (-(-side // step) * step for side in shape)
-    return rows, columns
-
-
-def network_shape(size: SketchSize, is_region_network: bool) -> tuple[int, int, int]:
-    """Of the planes that the region network is given, or that a network of format 3 or 4 is."""
-    if is_region_network:
-        return NETWORK_PLANES, *padded(size.cells, NETWORK_STEP)
-    return STROKE_PLANES, *padded(size.pixels, STROKE_STEP)
-
-
-def layout_of(model: Model, format: FrameFormat) -> Layout | None:
-    """None if the model is a table alone."""
-    if not model.lifts:
-        return None
-    constant = dict.fromkeys(Maps._fields, (1, 1))
-    if shape := model.thumbnail_size:
-        varying = dict.fromkeys(("gain", "offset", "target", "allowed"), shape)
-        return Layout((format.height / shape[0], format.width / shape[1]), constant | varying)
-    size = sketch_size(format)
-    varying = {"pull": size.cells, "target": size.cells, "ceiling": size.pixels}
-    return Layout((float(CELL * size.factor),) * 2, constant | varying)
+    def __call__(self, batch: FrameBatch, grades: Sequence[Graded], on_threads: Mapper) -> list[Analysis]:
+        """Lead-in frames are only remembered, and need get no maps."""
 
 
 def rise(values: Array, ends: tuple[float, float]) -> Array:

@@ -12,20 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis.maps import padded, rise
+from hdrtv.analysis.maps import rise
+from hdrtv.analysis.sizes import padded
 from hdrtv.analysis.sketch import BOTTOM, HIGHEST, LOWEST, PEAK, Sketch
 from hdrtv.analysis.windows import highest_nearby, lowest_nearby, mean_nearby
 from hdrtv.color.transfer import Array
 from hdrtv.compiled.jit import kernel, lean_step, step
 from hdrtv.compiled.rows import ONE, ZERO, f32, lift_of
-from hdrtv.models.highlights import (
-    CHANGE_SCALE,
-    HIGHLIGHT_START,
-    NETWORK_PLANES,
-    NETWORK_STEP,
-    STROKE_PLANES,
-    STROKE_STEP,
-)
+from hdrtv.models.highlights import CHANGE_SCALE, HIGHLIGHT_START, NETWORK_PLANES, NETWORK_STEP
 
 BEATS_A_SECOND = 5
 MAX_GAP_SECONDS = 0.33  # The network compares a key frame with the one before, unless that is older than this.
@@ -48,7 +42,7 @@ CLOSING_STEPS = 3  # Gaps of up to twice so many places are closed, since a grap
 # places gets a margin of the second.
 THICK_STEPS, MARGIN_STEPS = 7, 4
 
-FindGraphics = Callable[[np.ndarray], np.ndarray]  # From a network's planes to its logits. Threads call it at once.
+RunNetwork = Callable[[np.ndarray], np.ndarray]  # From planes (C, H, W) to a result. Threads call it at once.
 
 
 class Extremes(NamedTuple):
@@ -65,40 +59,38 @@ class KeyFrame(NamedTuple):
     nearby: Extremes  # Over 3x3 places.
 
 
+# From a key frame, the one before it and its sketch, to the chance that each place is in a region.
+Verdict = Callable[[KeyFrame, KeyFrame | None, Sketch], np.ndarray]
+
+
 def beat_of(seconds: Fraction) -> int:
     return math.floor(seconds * BEATS_A_SECOND)
 
 
+def extremes_of(cells: np.ndarray) -> tuple[Extremes, Extremes]:
+    """The extremes of each place, and those of the 3x3 places around it."""
+    own = Extremes(*_extremes(cells))
+    return own, Extremes(*_nearby(*own))
+
+
 def key_frame(seconds: Fraction, cells: np.ndarray, last: KeyFrame | None) -> KeyFrame | None:
     """The frame as a key frame, or None if the last one still describes it."""
-    extremes = Extremes(*_extremes(cells))
-    nearby = Extremes(*_nearby(*extremes))
+    extremes, nearby = extremes_of(cells)
     is_due = last is None or beat_of(seconds) != beat_of(last.seconds)
     if last and not is_due and _change_density(extremes, nearby, last.extremes, last.nearby).max() <= NEW_DENSITY:
         return None
     return KeyFrame(seconds, cells, extremes, nearby)
 
 
-def verdict_of(now: KeyFrame, before: KeyFrame | None, find: FindGraphics) -> np.ndarray:
-    """The chance that each place is in a region, by the region network."""
+def verdict_of(network: RunNetwork, now: KeyFrame, before: KeyFrame | None, sketch: Sketch) -> np.ndarray:
+    """The `Verdict` of the region network."""
     if now.extremes.high.max() <= HIGHLIGHT_START:
         return np.zeros_like(now.extremes.high)
     earlier = before if before and now.seconds - before.seconds < MAX_GAP_SECONDS else now
     planes = np.empty((NETWORK_PLANES, *padded(now.cells.shape[1:], NETWORK_STEP)), f32)
     _fill_planes(now.cells, earlier.cells, planes)
     rows, columns = now.extremes.high.shape
-    return _chances(find(planes)[:rows, :columns])
-
-
-def stroke_verdict_of(now: KeyFrame, sketch: Sketch, find: FindGraphics) -> np.ndarray:
-    """The same by a network of format 3 or 4. It sees each frame as a still, and its strokes are grown to regions."""
-    rows, columns = sketch.size.pixels
-    planes = np.zeros((STROKE_PLANES, *padded((rows, columns), STROKE_STEP)), f32)
-    planes[:2, :rows, :columns] = sketch.rows(0, rows)[:, :2].transpose(1, 0, 2).clip(0, 1)
-    rows, columns = sketch.size.cells
-    strokes = np.zeros_like(now.cells)
-    strokes[PEAK] = _chances(find(planes)[:rows, :columns]) * (now.cells[PEAK] > HIGHLIGHT_START)
-    return _nearby(*_extremes(strokes))[0]
+    return chances(network(planes)[0, :rows, :columns])
 
 
 def steadied(frames: Sequence[KeyFrame], verdicts: Sequence[np.ndarray]) -> np.ndarray:
@@ -127,7 +119,7 @@ def vote_weight(age: Array, change: Array, change_around: Array, verdict: Array)
     return rise(age, FORGETTING_SECONDS) * rise(change, SAME_PEAK) * trust
 
 
-def _chances(logits: np.ndarray) -> np.ndarray:
+def chances(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hdrtv.analysis.maps import sketch_size
+from hdrtv.analysis.sizes import sketch_size
 from hdrtv.compiled.jit import kernel, lean_step, step
 from hdrtv.compiled.rows import (
     ONE,

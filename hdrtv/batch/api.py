@@ -17,7 +17,7 @@ from hdrtv.batch.summary import write_summary
 from hdrtv.batch.watch import Watcher
 from hdrtv.errors import HdrtvError, InputError, SettingError
 from hdrtv.files.staging import Name, as_text, work_folder, writing
-from hdrtv.models.catalog import load_model
+from hdrtv.kinds.catalog import load_model
 from hdrtv.notices import ignore
 from hdrtv.options import Options, RunOptions
 from hdrtv.threads import usable_cores

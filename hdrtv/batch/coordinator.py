@@ -17,7 +17,7 @@ from hdrtv.batch.receipts import Receipt
 from hdrtv.batch.results import BatchProgress, FileProgress, FileResult
 from hdrtv.errors import HdrtvError, InputError, SettingError
 from hdrtv.files.staging import WorkFolder, writing
-from hdrtv.models.catalog import model_digest
+from hdrtv.kinds.catalog import model_digest
 from hdrtv.notices import notices_from_json
 
 MAX_TRIES = 3

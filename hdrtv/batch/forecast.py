@@ -10,9 +10,9 @@ from hdrtv.batch.receipts import finished_or_replaceable
 from hdrtv.batch.results import BatchResult, FileResult
 from hdrtv.conversion.plan import chunk_period
 from hdrtv.errors import HdrtvError
+from hdrtv.kinds.catalog import model_digest
 from hdrtv.media.read.source import probe_source
 from hdrtv.media.write.tracks import plan_tracks
-from hdrtv.models.catalog import model_digest
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.trims.timeline import load_timeline
 

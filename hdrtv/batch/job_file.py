@@ -8,8 +8,9 @@ from typing import Any
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.files.typed_paths import find, locate, slashed
+from hdrtv.kinds.catalog import ITU_MAPPINGS, model_digest
 from hdrtv.media.read.sequence import is_pattern
-from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, model_digest
+from hdrtv.models.checkpoint import BUNDLED
 from hdrtv.models.look_names import is_look_name
 from hdrtv.options import FileOptions, Options, RunOptions, ScoringOptions
 from hdrtv.schema import Table, key

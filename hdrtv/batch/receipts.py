@@ -20,7 +20,10 @@ from hdrtv.trims.timeline import trims_digest
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1
 # These change how a file is made, but not what it is. The model and the look count by their content.
-_INCIDENTAL = ("engine", "device", "precision", "overwrite", "chunk_seconds", "model", "look", "title", "keep_chunks")
+_INCIDENTAL = (
+    "engine", "device", "precision", "decoder", "trust_source", "overwrite", "chunk_seconds", "model", "look", "title",
+    "keep_chunks",
+)  # fmt: skip
 
 
 class _Stored(BaseModel, strict=True, defer_build=True):

@@ -22,12 +22,12 @@ from hdrtv.converter import Converter
 from hdrtv.errors import EngineError, HdrtvError
 from hdrtv.files.staging import Name, check_destination, publish, work_folder, writing
 from hdrtv.files.stamps import stamp
+from hdrtv.kinds.catalog import model_digest
 from hdrtv.measure.audit import audit
 from hdrtv.measure.check import check
 from hdrtv.measure.report_files import write_report
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
-from hdrtv.models.catalog import model_digest
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress
 from hdrtv.options import ConverterOptions
 from hdrtv.quality.report import Finding, QualityReport

@@ -42,7 +42,8 @@ def _summary(result: "hdrtv.ConvertResult") -> str:
     light = "HLG" if result.max_cll is None else f"MaxCLL {result.max_cll}, MaxFALL {result.max_fall} nits"
     return (
         f"{printable(result.output)}: {result.frames} frame{'s' * (result.frames != 1)} in {result.seconds:.1f} s "
-        f"({result.frames / result.seconds:.1f} fps), {printable(result.model)} on {result.engine}, {light}"
+        f"({result.frames / result.seconds:.1f} fps), {printable(result.model)} on {result.engine}, "
+        f"decoded by {result.decoder}, {light}"
     ) + (f"\n\n{table(result.report)}" if result.report else "")
 
 

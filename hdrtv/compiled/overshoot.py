@@ -1,18 +1,22 @@
-"""Luma adjustment: at a coloured edge, subsampled PQ chroma can decode far brighter than the picture ever was."""
+"""Luma adjustment: at a coloured edge, subsampled PQ chroma can decode far brighter than the picture ever was.
+
+`hdrtv.engines.planes.LimitLuma` is the definition.
+"""
 
 import numpy as np
 
+from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.compiled.jit import kernel, lean_step
 from hdrtv.compiled.rows import Picture, f32, matrix_rows, neighbours, plane_row, to_read, to_write, upsample_chroma
 from hdrtv.frames import FrameFormat, Planes
 
-_ALLOWED = 1.05  # Times the frame's true peak. Rounding stays under this, so flat areas are never touched.
-_SPARE_CODES = 18  # Coding rings at just these edges, so they get up to this much room.
+ALLOWED = 1.05  # Times the frame's true peak. Rounding stays under this, so flat areas are never touched.
+SPARE_CODES = 18  # Coding rings at just these edges, so they get up to this much room.
 # Beside a strong colour, coding rings further. A row that has one is allowed only this, in PQ, over the frame's peak.
-_ALLOWED_BESIDE_COLOUR = 1.8 / 876
-_STRONG_COLOUR = 100 / 876  # How far such a colour's highest channel is above its luma.
-_BLACK, _P010_SHIFT = 64, 6
+ALLOWED_BESIDE_COLOUR = 1.8 / 876
+STRONG_COLOUR = 100 / 876  # How far such a colour's highest channel is above its luma.
+BLACK = 64
 
 
 @lean_step
@@ -25,10 +29,10 @@ def _reach(matrix: np.ndarray, blue: np.ndarray, red: np.ndarray, out: np.ndarra
 
 
 @lean_step
-def _highest(values: np.ndarray, offset: np.float32, scale: np.float32) -> np.int32:
+def _highest(values: np.ndarray, scale: np.float32) -> np.int32:
     top = np.int32(0)
     for x in range(len(values)):
-        top = max(top, np.int32((f32(values[x]) + offset) * scale))  # Integers vectorise.
+        top = max(top, np.int32((values[x] + f32(1)) * scale))  # Integers vectorise.
     return top
 
 
@@ -47,11 +51,11 @@ def _limit(source: Picture, target: Picture, usual_limit: float, strict_limit: f
     spare, reaches = np.empty((4, width + 4), f32), np.empty(blue.rows, np.int32)
     for y in range(blue.rows):
         _reach(source.matrix, plane_row(blue, y), plane_row(red, y), spare[0, : len(blue.first_row)])
-        reaches[y] = _highest(spare[0, : len(blue.first_row)], f32(1), codes) + 2
+        reaches[y] = _highest(spare[0, : len(blue.first_row)], codes) + 2
     for y in range(luma.rows):
         above, below, _ = neighbours(y / source.chroma_step[1], blue.rows)
         furthest = max(reaches[above], reaches[below])
-        limit = strict_limit if furthest + _BLACK > (1 + _STRONG_COLOUR) * codes else usual_limit
+        limit = strict_limit if furthest + BLACK > (1 + STRONG_COLOUR) * codes else usual_limit
         if _highest_code(plane_row(luma, y)) + furthest < (limit + 1) * codes:
             continue
         upsample_chroma(source, blue, y, spare[0], spare[1])
@@ -61,19 +65,14 @@ def _limit(source: Picture, target: Picture, usual_limit: float, strict_limit: f
         for x in range(width):
             code = np.int32(row[x])
             over = max(code - np.int32((f32(limit) - reach[x]) * codes + f32(1)), np.int32(0))
-            row[x] = max(code - over - min(over, np.int32(_SPARE_CODES)), min(code, np.int32(_BLACK)))
+            row[x] = max(code - over - min(over, np.int32(SPARE_CODES)), min(code, np.int32(BLACK)))
 
 
-def planar(planes: Planes, format: FrameFormat) -> Planes:
-    """Three planes of plain codes, from any output format."""
-    parts = (planes[0], planes[1][:, ::2], planes[1][:, 1::2]) if format.p010 else ()
-    return tuple(part >> _P010_SHIFT for part in parts) or planes
+def needs_limit(format: FrameFormat) -> bool:
+    return format.color.transfer is Transfer.PQ and format.chroma_step != (1, 1)
 
 
 def limit_luma(planes: Planes, format: FrameFormat, peak_nits: float) -> None:
     """Lower luma, in place, just where a decoder with bilinear chroma would pass the frame's own peak."""
-    own = planar(planes, format)
-    peak, usual = nits_to_pq(np.array([peak_nits, _ALLOWED * peak_nits])).tolist()
-    _limit(to_read(own, format), to_write(own, format), usual, min(usual, peak + _ALLOWED_BESIDE_COLOUR))
-    if format.p010:
-        planes[0][:] = own[0] << _P010_SHIFT
+    peak, usual = nits_to_pq(np.array([peak_nits, ALLOWED * peak_nits])).tolist()
+    _limit(to_read(planes, format), to_write(planes, format), usual, min(usual, peak + ALLOWED_BESIDE_COLOUR))

@@ -9,11 +9,11 @@ from itertools import chain, groupby
 from pathlib import Path
 
 from hdrtv.conversion.chunk_store import ChunkStore, Stored
-from hdrtv.conversion.chunks import Piece
+from hdrtv.conversion.chunks import Piece, Span
 from hdrtv.conversion.plan import Plan, source_files
 from hdrtv.conversion.result import Converted, Tally, metadata_of
 from hdrtv.conversion.shot_list import scenes_of
-from hdrtv.conversion.stream import converted, counted
+from hdrtv.conversion.stream import converted, counted, frames_of
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import work_folder
@@ -123,25 +123,13 @@ class ChunkedVideo:
 
     def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
         converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
-        engine = converter.open(info.format, plan.presentation.format, notify, kind=plan.engine_kind)
+        engine = converter.open(info.format, plan.presentation.format, notify, needs=plan.needs, kind=plan.engine_kind)
+        span = Span(plan.period, not plan.options.keyframe_seconds, first, stop)
         encoder = Encoding(plan.options, converter.options.threads, plan.shortest_chunk, plan.presentation.fields)
         with (
             self._source_unchanged(),
             in_background(self._scouting(wanted=stop is None), "scout") as check,
-            converted(
-                converter,
-                engine,
-                info,
-                plan.timeline,
-                notify,
-                plan.period,
-                first,
-                stop,
-                read_seconds,
-                at_cuts=not plan.options.keyframe_seconds,
-                with_spread=plan.options.hdr10plus,
-                with_flashes=plan.options.may_be_reported,
-            ) as results,
+            converted(converter, engine, info, plan.timeline, notify, span, read_seconds) as results,
         ):
             try:
                 opening = next(results)
@@ -149,10 +137,9 @@ class ChunkedVideo:
                 if read_seconds > 0:
                     raise _MissedSeam from error
                 raise
-            if seam and opening.chunk and opening.chunk.first_seam != seam:
+            if seam and opening.chunk.first_seam != seam:
                 raise _MissedSeam
             for chunk, own in groupby(chain([opening], results), lambda piece: piece.chunk):
-                assert chunk
                 batches = counted(self._checked(own, check), done, info, self._on_progress)
                 with work_folder(self.store.path) as work:
                     segment = encode(batches, work / "video", plan.presentation, encoder)
@@ -167,8 +154,8 @@ class ChunkedVideo:
         long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
         worth_it = self._converter.model.network is not None or (slow and long)
         if wanted and worth_it and not (options.salvage or info.pipe):
-            for captions in scout(info):
-                self._check_captions(captions)
+            for frame in scout(info):
+                self._check_captions(frame.captions)
                 yield
 
     def _check_captions(self, captions: bytes) -> None:
@@ -176,7 +163,7 @@ class ChunkedVideo:
             raise OutputError(self._plan.tracks.caption_refusal)
 
     def _checked(self, results: Iterable[Piece], check: Callable[[], None]) -> Iterator[FrameBatch]:
-        for batch in filter(None, (piece.batch for piece in results)):
+        for batch in frames_of(results):
             check()
             self._check_captions(b"".join(frame.captions for frame in batch.frames))
             yield batch

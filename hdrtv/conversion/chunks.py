@@ -7,19 +7,19 @@ Where keyframes must come evenly, chunks start at whole periods instead.
 
 import zlib
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-
+from hdrtv.analysis.measures import Measures
 from hdrtv.conversion.result import Tally
+from hdrtv.engines.base import Outcome
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE
-from hdrtv.quality.cuts import Changes, CutGuesser, outline
+from hdrtv.quality.cuts import Changes, CutGuesser, comparable
 
 SEAM_FRAMES = 9  # A seam covers so many frames before a chunk, which is also enough for the finding of cuts.
 
@@ -35,11 +35,20 @@ class Chunk:
 
 
 class Piece(NamedTuple):
-    """Some of a chunk's frames, with their `Changes`. Lead-in frames have no chunk, and an empty chunk no batch."""
+    """Some of a chunk's frames, with their `Changes`. A chunk opens with a piece that has none."""
 
-    chunk: Chunk | None
-    batch: FrameBatch | None = None
+    chunk: Chunk
+    outcome: Outcome | None = None
     changes: tuple[tuple[float, ...], ...] = ()
+
+
+class Span(NamedTuple):
+    """The chunks [first, stop) of a source. A period of 0 makes one chunk of it all."""
+
+    period: Fraction = Fraction(0)
+    at_cuts: bool = True
+    first: int = 0
+    stop: int | None = None
 
 
 def origin(info: VideoInfo) -> Fraction:
@@ -55,62 +64,65 @@ def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
     return replace(info, reading=replace(info.reading, start=start - info.start_seconds, duration=duration))
 
 
-class _Placer:
-    def __init__(self, info: VideoInfo, period: Fraction, at_cuts: bool) -> None:
-        self._spare = None if at_cuts else round(TOLERANCE / info.time_base)
-        self._origin, self._period = round(origin(info) / info.time_base), round(period / info.time_base)
-        self._cuts, self._changes, self._latest = CutGuesser(), Changes(), 0
+class Placed(NamedTuple):
+    chunk: int  # -1 for lead-in.
+    changes: tuple[float, ...] = ()
+    seam: str = ""  # Only the first frame of a chunk has one.
+
+
+class Placer:
+    """Takes a source's frames in order, and says which chunk each is in. With no outlines, there is only one."""
+
+    def __init__(self, info: VideoInfo, span: Span) -> None:
+        self._spare = None if span.at_cuts else round(TOLERANCE / info.time_base)
+        self._origin = round(origin(info) / info.time_base)
+        self._period = round(span.period / info.time_base)
+        self._cuts = CutGuesser()
+        self._changes = Changes()
+        self._latest = -1
         self._recent: deque[bytes] = deque(maxlen=SEAM_FRAMES + 1)
 
-    def place(self, frame: Frame, batch: FrameBatch) -> tuple[int, tuple[float, ...], str]:
-        """Give the frame's chunk number, its changes, and its seam if it is the first of its chunk."""
-        grid = outline(frame.planes, batch.format)
+    def place(self, batch: FrameBatch, measures: Iterable[Measures]) -> list[Placed]:
+        return [self._place(frame, batch, own) for frame, own in zip(batch.frames, measures, strict=True)]
+
+    def _place(self, frame: Frame, batch: FrameBatch, measures: Measures) -> Placed:
+        if measures.outline is None or measures.checksum is None:
+            return Placed(-1 if batch.is_lead_in else 0)
+        grid = comparable(measures.outline, batch.format)
         changes = self._changes.of(grid)
-        is_cut, before = self._cuts.starts_a_shot(grid), self._latest if self._recent else -1
+        is_cut = self._cuts.starts_a_shot(grid)
         self._recent.append(b"%d" % frame.pts + grid.tobytes())
-        if batch.is_lead_in:
-            self._latest = -1
-        elif self._period and self._spare is not None:
-            self._latest = max(0, self._latest, (frame.pts - self._origin + self._spare) // self._period)
-        elif self._period:
-            index, into = divmod(frame.pts - self._origin, self._period)
-            self._latest = max(0, self._latest, index if is_cut or 4 * into >= self._period else index - 1)
-        else:
-            self._latest = 0
+        before = self._latest
+        self._latest = -1 if batch.is_lead_in else max(0, before, self._chunk_at(frame.pts, is_cut))
         if self._latest == before:
-            return self._latest, changes, ""
-        checksum = zlib.crc32(b"".join(self._recent))
-        for plane in frame.planes:
-            checksum = zlib.crc32(np.ascontiguousarray(plane), checksum)  # type: ignore[arg-type]
-        return self._latest, changes, f"{frame.pts}:{checksum:08x}"
+            return Placed(self._latest, changes)
+        checksum = zlib.crc32(b"".join(self._recent), measures.checksum())
+        return Placed(self._latest, changes, f"{frame.pts}:{checksum:08x}")
+
+    def _chunk_at(self, pts: int, is_cut: bool) -> int:
+        if not self._period:
+            return 0
+        if self._spare is not None:
+            return (pts - self._origin + self._spare) // self._period
+        index, into = divmod(pts - self._origin, self._period)
+        return index if is_cut or 4 * into >= self._period else index - 1
 
 
-def unbroken(batches: Iterable[FrameBatch]) -> Generator[Piece, None, None]:
-    """All the batches as one chunk, for a job that needs neither its seams nor its cuts."""
-    chunk = None
-    for batch in batches:
-        if not (chunk or batch.is_lead_in):
-            yield Piece(chunk := Chunk(0))
-        yield Piece(chunk, batch)
-    if chunk is None:
-        yield Piece(Chunk(0))
-
-
-def pieces(
-    batches: Iterable[FrameBatch], info: VideoInfo, period: Fraction, first: int, stop: int | None, at_cuts: bool
-) -> Generator[Piece, None, None]:
-    """Divide batches among chunks [first, stop). A chunk's `next_seam` is set before any later piece is yielded."""
-    placer, chunk = _Placer(info, period, at_cuts), None
-    for batch in batches:
-        placed = [(*placer.place(frame, batch), frame) for frame in batch.frames]
-        for index, group in groupby(placed, lambda each: each[0]):
-            _, changes, seams, frames = zip(*group, strict=True)
-            while index >= (following := chunk.index + 1 if chunk else first):
+def pieces(outcomes: Iterable[Outcome], info: VideoInfo, span: Span) -> Iterator[Piece]:
+    """Divide batches among the span's chunks. A chunk's `next_seam` is set before any later piece is yielded."""
+    placer, chunk = Placer(info, span), None
+    for outcome in outcomes:
+        done = 0
+        for index, group in groupby(placer.place(outcome.source, outcome.measures), lambda placed: placed.chunk):
+            _, changes, seams = zip(*group, strict=True)
+            while index >= (following := chunk.index + 1 if chunk else span.first):
                 if chunk:
                     chunk.next_seam = seams[0]
-                if following == stop:
+                if following == span.stop:
                     return
                 yield Piece(chunk := Chunk(following, seams[0]))
-            yield Piece(chunk, replace(batch, frames=frames), changes)
+            if chunk:
+                yield Piece(chunk, outcome.part(slice(done, done + len(changes))), changes)
+            done += len(changes)
     if chunk is None:
-        yield Piece(Chunk(first))
+        yield Piece(Chunk(span.first))

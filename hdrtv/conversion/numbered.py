@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from hdrtv.color.spec import Transfer
+from hdrtv.conversion.plan import needs_of
 from hdrtv.conversion.result import Converted
 from hdrtv.conversion.stills import picture_kind
-from hdrtv.conversion.stream import converted, counted
+from hdrtv.conversion.stream import converted, counted, frames_of
 from hdrtv.converter import Converter
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import check_destination, staged_files, writing
@@ -49,16 +50,15 @@ def convert_to_numbered(
         return f"{head}{number:0{digits or 1}}{tail}"
 
     format, names = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer)), [name_of(1)]
-    engine = converter.open(info.format, format, notify, frames_expected=info.frames_expected)
-    reported = options.may_be_reported
+    needs = needs_of(converter, options, timeline)
+    engine = converter.open(info.format, format, notify, needs=needs, frames_expected=info.frames_expected)
     with (
         staged_files(folder, names, options.overwrite) as work,
-        converted(converter, engine, info, timeline, notify, with_flashes=reported, with_cuts=reported) as results,
+        converted(converter, engine, info, timeline, notify) as results,
     ):
         chunk = next(results).chunk
-        assert chunk
         names.clear()
-        for batch in counted((each.batch for each in results if each.batch), 0, info, on_progress):
+        for batch in counted(frames_of(results), 0, info, on_progress):
             for frame in batch.frames:
                 names.append(name := name_of(len(names) + 1))
                 with writing(folder / name):

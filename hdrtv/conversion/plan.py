@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import hdrtv
+from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import Transfer
 from hdrtv.converter import Converter
 from hdrtv.errors import SettingError
@@ -27,7 +28,7 @@ from hdrtv.options import DEFAULT_CHUNK_SECONDS, FIELD_CODECS, FileOptions, Opti
 from hdrtv.trims.timeline import Timeline, load_timeline
 
 # The model and the look count by their content, and each chunk has a digest of its own trims.
-_INCIDENTAL = ("device", "model", "look", "trims", "title", "keep_chunks")
+_INCIDENTAL = ("device", "model", "look", "trims", "title", "keep_chunks", "decoder", "trust_source")
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
 _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|bufsize|tbr|mbr|pass|zones|qpfile)\b")
 
@@ -40,6 +41,7 @@ class Plan:
     presentation: Presentation
     engine_kind: str  # Never "auto": every chunk must come from the same kind of engine.
     engine_label: str
+    needs: Needs
     tracks: TrackPlan
     timeline: Timeline
     period: Fraction  # Seconds from one chunk to the next, or 0 for a single chunk.
@@ -74,7 +76,7 @@ class Plan:
 def make_plan(converter: Converter, options: Options, info: VideoInfo, destination: Path, notify: Notify) -> Plan:
     """Refuse whatever cannot be done, before any work, and open the engine."""
     shown = presentation(options, info, notify)
-    shown = replace(shown, format=replace(shown.format, p010=options.encoder == "nvenc"))
+    shown = replace(shown, format=replace(shown.format, p010=options.encoder == "nvenc" and options.decoder != "cpu"))
     container, suffix = container_of(destination), destination.suffix.lower()
     if options.codec not in container.codecs:
         raise SettingError(
@@ -97,7 +99,8 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     if not period and options.chunk_seconds is None and (info.seconds_in_header or 0) > DEFAULT_CHUNK_SECONDS:
         text = "encoded as one chunk, which cannot resume, to keep the keyframes or rate of --encoder-params"
         notify(Notice(NoticeKind.INFO, text))
-    engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)
+    needs = needs_of(converter, options, timeline)._replace(outline=True, spread=options.hdr10plus)
+    engine = converter.open(info.format, shown.format, notify, needs=needs, frames_expected=info.frames_expected)
     # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
     dated = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)
     digest = converter.model.digest
@@ -108,6 +111,7 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
         shown,
         engine.kind,
         engine.label,
+        needs,
         tracks,
         timeline,
         period,
@@ -115,6 +119,12 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
         digest,
         software(),
     )
+
+
+def needs_of(converter: Converter, options: Options, timeline: Timeline) -> Needs:
+    """What the conversion of a video asks of its engine. A report adds cuts and flashing."""
+    needs = converter.needs_for(timeline.gradings)
+    return needs._replace(outline=True, source_grid=True, output_grid=True) if options.may_be_reported else needs
 
 
 def chunk_period(options: Options, info: VideoInfo) -> Fraction:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from hdrtv.analysis.analyser import lead_in_of
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.conversion.plan import source_files
 from hdrtv.conversion.result import metadata_of
@@ -136,8 +135,8 @@ def compare(
 ) -> Comparison:
     """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
     excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
-    with closing(decode(excerpt, 1, notify, lead_in_of(converter.model))) as batches:
-        source, converted, part, found = convert_still(converter, info, timeline, batches, ignore, kind=kind)
+    with closing(decode(excerpt, 1, notify, converter.model.lead_in)) as batches:
+        (source, converted, [found]), part = convert_still(converter, info, timeline, batches, ignore, kind=kind)
     [frame], (before, after) = (
         source.frames,
         (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted)),
@@ -147,8 +146,8 @@ def compare(
         "Conversion": views.tone_mapped(after),
         "Conversion, in nits": views.false_colour(after),
     }
-    if found.graphics is not None:
-        taken = views.resized(found.graphics, after.shape[:0:-1])
+    if found.regions is not None:
+        taken = views.resized(found.regions, after.shape[:0:-1])
         panels["Taken for graphics"] = views.marked(panels["Source"], taken)
     if look := converter.model.look:
         rgb = source.format.sampled_rgb(frame.planes, 2 * views.VIEW_SIDE)

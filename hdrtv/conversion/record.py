@@ -4,14 +4,14 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+from hdrtv.engines.model import Model
 from hdrtv.media.container import is_picture, open_input
 from hdrtv.media.read.contents import read_contents
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.write.containers import CONTAINERS
-from hdrtv.models.catalog import Model
 from hdrtv.options import FileOptions, Options, PictureOptions
 
-_TOLD_ELSEWHERE = ("model", "engine", "device", "chunk_seconds", "title", "keep_chunks")
+_TOLD_ELSEWHERE = ("model", "engine", "device", "decoder", "chunk_seconds", "title", "keep_chunks")
 _ONLY_IF_CHANGED = (
     "deinterlace",
     "field_order",
@@ -20,6 +20,7 @@ _ONLY_IF_CHANGED = (
     "saturation",
     "lossless",
     "salvage",
+    "trust_source",
     "hdr10plus",
 )
 

@@ -11,7 +11,7 @@ import numpy as np
 import hdrtv
 from hdrtv.conversion.preview import compare, label
 from hdrtv.conversion.record import checksum_of, settings_that_applied, title_of, tracks_of
-from hdrtv.conversion.result import Converted, ConvertResult, Tally
+from hdrtv.conversion.result import NVDEC_COLUMN, Converted, ConvertResult, Tally
 from hdrtv.conversion.shot_list import list_shots
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
@@ -93,6 +93,7 @@ class Measurements:
         self._timeline, self._is_pq = parts[0].timeline, converter.options.transfer == "pq"
         left_out = {
             "held_back",
+            NVDEC_COLUMN,
             *CHANGE_COLUMNS,
             *FLASH_COLUMNS,
             *SPREAD_COLUMNS,
@@ -137,6 +138,7 @@ class Measurements:
             "seconds": result.seconds,
             "model": result.model,
             "engine": result.engine,
+            "decoder": result.decoder,
             "mastering_display": {"primaries": result.mastering_primaries, "peak": result.mastering_peak},
             "settings": settings_that_applied(options, self._converter.model, written, result.engine),
             "hdrtv": hdrtv.__version__,

@@ -2,25 +2,24 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from hdrtv.analysis.analyser import Analysis
 from hdrtv.color.hdr10 import Hdr10Metadata, MasteringDisplay
 from hdrtv.color.spec import Primaries
-from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.engines.base import Outcome
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E, Look
 from hdrtv.notices import Notice, notices_to_json
 from hdrtv.quality.cuts import CHANGE_COLUMNS
 from hdrtv.quality.light import LightMeter
 from hdrtv.quality.report import QualityReport
+from hdrtv.quality.scenes import SPREAD_COLUMNS
 from hdrtv.trims.timeline import Timeline
 
-_LOOK_SAMPLES = 64  # Along a frame's longer side.
-
 RESULT_VERSION = 1
+NVDEC_COLUMN = "by_nvdec"  # 1 for a frame that came from NVDEC and stayed on the GPU.
 
 
 class Tally:
@@ -31,34 +30,25 @@ class Tally:
         self.times = array("q")
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-    def add(
-        self,
-        batch: FrameBatch,
-        lights: list[FrameLight],
-        analyses: list[Analysis],
-        look: Look | None,
-        changes: Sequence[Sequence[float]] = (),
-    ) -> None:
-        format, columns = batch.format, self.columns
-        self.meter.add(batch, lights)
+    def add(self, outcome: Outcome, look: Look | None, changes: Sequence[Sequence[float]] = ()) -> None:
+        format, columns = outcome.source.format, self.columns
         for name, column in zip(CHANGE_COLUMNS, zip(*changes, strict=True), strict=False):
             columns[name].extend(column)
-        for frame, light, found in zip(batch.frames, lights, analyses, strict=True):
-            columns["peak_nits"].append(light.peak_nits)
-            columns["average_nits"].append(light.sum_nits / (format.width * format.height))
-            columns["graphics_share"].append(0 if found.graphics is None else float(found.graphics.mean()))
-            columns["held_back"].append(found.held_back)
-            if look:
-                deviation = look.deviation_at(format.sampled_rgb(frame.planes, _LOOK_SAMPLES), format.color)
+        for frame, measures in zip(outcome.source.frames, outcome.measures, strict=True):
+            self.meter.add(format, measures.light, measures.bars)
+            columns["peak_nits"].append(measures.light.peak_nits)
+            columns["average_nits"].append(measures.light.sum_nits / (format.width * format.height))
+            columns["graphics_share"].append(measures.graphics_share)
+            columns["held_back"].append(measures.held_back)
+            columns[NVDEC_COLUMN].append(frame.surface is not None)
+            if measures.spread is not None:
+                for name, value in zip(SPREAD_COLUMNS, measures.spread.tolist(), strict=True):
+                    columns[name].append(value)
+            if look and measures.source_grid is not None:
+                deviation = look.deviation_at(format.rgb_of(measures.source_grid.T), format.color)
                 columns["deviation"].append(deviation.mean())
                 columns["guessed_share"].append((deviation > GUESS_DELTA_E).mean())
             self.times.append(frame.pts)  # Last, so that another thread finds every column as long as this.
-
-    def add_measures(self, frames: Iterable[Mapping[str, float]]) -> None:
-        """More columns, for the frames that `add` is given next."""
-        for values in frames:
-            for name, value in values.items():
-                self.columns[name].append(value)
 
     def extend(self, later: "Tally") -> None:
         self.meter.merge(later.meter)
@@ -75,6 +65,11 @@ class Converted(NamedTuple):
     display: MasteringDisplay
     engine: str
     timeline: Timeline
+
+
+def decoder_of(parts: Sequence[Converted]) -> str:
+    used = {flag for part in parts for flag in part.tally.columns[NVDEC_COLUMN]}
+    return " and ".join(name for flag, name in ((1, "nvdec"), (0, "cpu")) if flag in used)
 
 
 def metadata_of(parts: Sequence[Converted]) -> Hdr10Metadata:
@@ -102,6 +97,7 @@ class ConvertResult:
     notices: tuple[Notice, ...]
     report: QualityReport | None = None  # If a report or a reference was given.
     version: int = RESULT_VERSION
+    decoder: str = "cpu"  # Or "nvdec", or "nvdec and cpu" if some frames needed the host.
 
     def to_dict(self) -> dict[str, Any]:
         """The values that --json prints and that a receipt stores. Of a report, they hold only the summary."""

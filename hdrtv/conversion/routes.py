@@ -13,7 +13,7 @@ from typing import Any
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.numbered import convert_to_numbered, is_numbered
 from hdrtv.conversion.plan import make_plan, presentation, source_files
-from hdrtv.conversion.result import Converted, ConvertResult, metadata_of
+from hdrtv.conversion.result import Converted, ConvertResult, decoder_of, metadata_of
 from hdrtv.conversion.stills import convert_pictures, pair_names
 from hdrtv.conversion.stream import stream_y4m
 from hdrtv.converter import Converter
@@ -70,6 +70,7 @@ def result_of(
         mastering_primaries=str(metadata.display.primaries),
         mastering_peak=metadata.display.peak_nits,
         notices=tuple(notices),
+        decoder=decoder_of(parts),
     )
 
 

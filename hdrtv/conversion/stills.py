@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hdrtv.analysis.analyser import Analysis
 from hdrtv.color.spec import Transfer
 from hdrtv.conversion.result import Converted, Tally
 from hdrtv.converter import Converter
+from hdrtv.engines.base import Memory, Outcome
 from hdrtv.errors import InputError, OutputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import staged_files, writing
@@ -59,9 +59,9 @@ def convert_pictures(
             raise InputError(f"{source} is animated; convert it by itself, to a video")
         info = probe(source, replace(options.reading, keeps_alpha=True))
         notices.add(*info.notices)
-        return convert_still(
-            converter, info, load_timeline(options, info), list(decode(info, 1, notices.add)), notices.add, len(sources)
-        )[1:3]
+        timeline, batches = load_timeline(options, info), list(decode(info, 1, notices.add))
+        outcome, part = convert_still(converter, info, timeline, batches, notices.add, len(sources))
+        return outcome.converted, part
 
     parts, converting = [], (convert_one(source) for source in sources.values())
     with (
@@ -86,17 +86,17 @@ def convert_still(
     notify: Notify,
     count: int = 1,
     kind: str | None = None,
-) -> tuple[FrameBatch, FrameBatch, Converted, Analysis]:
-    """Convert the first single frame that is not lead-in to 16-bit R'G'B', and give it before and after.
+) -> tuple[Outcome, Converted]:
+    """Convert the first single frame that is not lead-in to 16-bit R'G'B'.
 
     `count` is how many pictures the job has, and `kind` replaces --engine.
     """
     output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
-    engine, tally = converter.open(info.format, output, notify, stills=True, kind=kind, frames_expected=count), Tally()
-    analyser, remaining = converter.analyser_for(timeline.gradings), iter(batches)
-    while (batch := next(remaining)).is_lead_in:
-        converter.analyse(engine, batch, analyser, [timeline.at(batch.frames[0].pts)])
-    converted, lights, analyses = converter.convert_batch(engine, batch, analyser, [timeline.at(batch.frames[0].pts)])
-    tally.add(batch, lights, analyses, converter.model.look)
+    needs = converter.needs_for(timeline.gradings)._replace(regions=True)
+    engine = converter.open(info.format, output, notify, needs=needs, stills=True, kind=kind, frames_expected=count)
+    memory, tally = Memory(), Tally()
+    outcomes = (converter.begin(engine, batch, memory, [timeline.at(batch.frames[0].pts)])() for batch in batches)
+    outcome = next(each for each in outcomes if not each.source.is_lead_in)
+    tally.add(outcome, converter.model.look)
     part = Converted(info, tally, converter.display_for(info.format.color, timeline.gradings), engine.label, timeline)
-    return batch, converted, part, analyses[0]
+    return outcome, part

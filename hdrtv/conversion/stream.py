@@ -1,36 +1,31 @@
 """Decoding and converting a video as a stream of frames, for an encoder or for Y4M."""
 
-from collections.abc import Generator, Iterable, Iterator
+import copy
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from fractions import Fraction
 from typing import BinaryIO
 
-from hdrtv.analysis.analyser import Analysis, lead_in_of
-from hdrtv.color.spec import Transfer
-from hdrtv.compiled.overshoot import limit_luma, planar
-from hdrtv.conversion.chunks import SEAM_FRAMES, Piece, origin, pieces, read_from, unbroken
-from hdrtv.conversion.plan import check_fields, presentation
-from hdrtv.conversion.result import Converted
+from hdrtv.conversion.chunks import SEAM_FRAMES, Piece, Placer, Span, origin, pieces, read_from
+from hdrtv.conversion.plan import check_fields, needs_of, presentation
+from hdrtv.conversion.result import Converted, Tally
 from hdrtv.converter import Converter
-from hdrtv.engines.base import Engine
+from hdrtv.engines.base import Engine, Memory, Outcome, Pending
 from hdrtv.errors import SettingError
-from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.nvdec import choose_nvdec
 from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.media.write.encode import write_y4m
-from hdrtv.models.table import Baked
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
 from hdrtv.quality.flashing import FLASH_COLUMNS, FlashFinder
-from hdrtv.quality.scenes import SPREAD_COLUMNS, measure_spread
 from hdrtv.threads import in_thread, usable_cores
 from hdrtv.trims.timeline import Timeline, load_timeline
 
 DECODED_AHEAD_PIXELS = 16 * 1920 * 1080  # Frames take uneven times to decode, and the cores must not wait for one.
-
-_Analysed = tuple[Piece, list[Analysis], list[Baked]]
 
 
 @contextmanager
@@ -40,51 +35,41 @@ def converted(
     info: VideoInfo,
     timeline: Timeline,
     notify: Notify,
-    period: Fraction = Fraction(0),
-    first: int = 0,
-    stop: int | None = None,
+    span: Span = Span(),  # noqa: B008
     read_seconds: Fraction = Fraction(0),
-    at_cuts: bool = True,
-    with_spread: bool = False,
-    with_flashes: bool = False,
-    with_cuts: bool = True,
 ) -> Iterator[Iterator[Piece]]:
-    """Convert chunks [first, stop), decoding from `read_seconds` on. Each stage has a thread.
+    """Convert a span of chunks, decoding from `read_seconds` on. Each stage has a thread.
 
-    Without `with_cuts`, the changes that show cuts are not measured, and there is only one chunk.
+    Each chunk's tally gets whatever the engine was opened to measure.
     """
-    lead_in = lead_in_of(converter.model)
-    lead_in = lead_in._replace(frames=max(lead_in.frames, SEAM_FRAMES))
+    output = engine.task.output
+    lead_in = converter.model.lead_in._replace(frames=max(converter.model.lead_in.frames, SEAM_FRAMES))
 
-    def decoding() -> Generator[Piece, None, None]:
-        needed_from = (origin(info) + first * period - Fraction(lead_in.seconds) - TOLERANCE) / info.time_base
+    def decoding() -> Generator[FrameBatch, None, None]:
         has_one_core = engine.kind == "cpu" and usable_cores() <= 2
+        nvdec = choose_nvdec(info, engine.gpu, output, notify)
         part = read_from(info, read_seconds)
-        with closing(decode(part, engine.batch_size, notify, lead_in, has_one_core)) as batches:
-            if with_cuts:
-                placed = pieces(batches, info, period, first, stop, at_cuts)
-                yield from _with_short_lead_in(placed, needed_from, lead_in.frames)
-            else:
-                yield from unbroken(batches)
+        with closing(decode(part, engine.batch_size, notify, lead_in, has_one_core, nvdec)) as batches:
+            needed_from = origin(info) + span.first * span.period - Fraction(lead_in.seconds) - TOLERANCE
+            needed = _from_about(batches, needed_from / info.time_base, lead_in.frames) if span.first else batches
+            yield from (batch.padded(output.width, output.height) for batch in needed)
 
-    def analysing(decoded: Iterable[Piece]) -> Generator[_Analysed, None, None]:
-        analyser, output = converter.analyser_for(timeline.gradings), engine.task.output
-        for chunk, batch, changes in decoded:
-            batch = batch and batch.padded(output.width, output.height)
-            gradings = [timeline.at(frame.pts) for frame in batch.frames] if batch else []
-            analyses, tables = converter.analyse(engine, batch, analyser, gradings) if batch else ([], [])
-            if chunk:
-                yield Piece(chunk, batch, changes), analyses, tables
+    def begin(batch: FrameBatch, memory: Memory) -> Pending:
+        return converter.begin(engine, batch, memory, [timeline.at(frame.pts) for frame in batch.frames])
 
-    def applying(analysed: Iterable[_Analysed]) -> Generator[Piece, None, None]:
-        flashes = (FlashFinder(), FlashFinder()) if with_flashes else ()
-        for (chunk, batch, changes), analyses, tables in analysed:
-            result = None
-            if chunk and batch:
-                result, lights = engine.apply(batch, [each.maps for each in analyses], tables)
-                chunk.tally.add_measures(_finished(batch, result, lights, flashes, with_spread))
-                chunk.tally.add(batch, lights, analyses, converter.model.look, changes)
-            yield Piece(chunk, result)
+    def beginning(batches: Iterator[FrameBatch]) -> Generator[Pending, None, None]:
+        memory = Memory()
+        if span.first:
+            yield from _up_to_chunk(span.first, batches, Placer(info, span), begin, memory)
+        yield from (begin(batch, memory) for batch in batches)
+
+    def finishing(begun: Iterable[Pending]) -> Generator[Piece, None, None]:
+        flashes = FlashFinder(), FlashFinder()
+        for piece in pieces((finish() for finish in begun), info, span):
+            if piece.outcome:
+                _add_flashing(piece.chunk.tally, piece.outcome, flashes)
+                piece.chunk.tally.add(piece.outcome, converter.model.look, piece.changes)
+            yield piece
 
     def give_up() -> None:
         converter.interrupt()
@@ -94,48 +79,62 @@ def converted(
     ahead = min(8, max(1, DECODED_AHEAD_PIXELS // (engine.batch_size * info.format.width * info.format.height)))
     with (
         in_thread(decoding(), "decode", ahead) as decoded,
-        in_thread(analysing(decoded), "analyse") as analysed,
-        in_thread(applying(analysed), "convert", 1, give_up) as results,
+        in_thread(beginning(decoded), "analyse") as begun,
+        in_thread(finishing(begun), "convert", 1, give_up) as results,
     ):
         yield results
 
 
-def _finished(
-    source: FrameBatch,
-    result: FrameBatch,
-    lights: list[FrameLight],
-    flashes: tuple[FlashFinder, ...],
-    with_spread: bool,
-) -> Iterator[dict[str, float]]:
-    """Adjust the luma of converted frames, and give what is measured of each as it will be written."""
-    format = result.format
-    is_pq, plain = format.color.transfer is Transfer.PQ, replace(format, p010=False)
-    for before, after, light in zip(source.frames, result.frames, lights, strict=True):
-        if is_pq and format.chroma_step != (1, 1):
-            limit_luma(after.planes, format, light.peak_nits)
-        values: dict[str, float] = {}
-        planes = planar(after.planes, format) if flashes or with_spread else after.planes
-        if flashes:
-            seconds = float(after.pts * result.time_base)
-            values[FLASH_COLUMNS[0]] = flashes[0].is_flashing(before.planes, source.format, seconds)
-            values[FLASH_COLUMNS[1]] = flashes[1].is_flashing(planes, plain, seconds)
-        if with_spread and is_pq:
-            values |= zip(SPREAD_COLUMNS, measure_spread(planes, plain), strict=True)
-        yield values
-
-
-def _with_short_lead_in(source: Iterable[Piece], needed_from: Fraction, frames: int) -> Iterator[Piece]:
-    """Mark the frames before the first chunk as lead-in. Of those before a time, keep only the last few."""
-    held: list[Piece] = []
-    for piece in source:
-        if piece.batch and not piece.chunk:
-            piece = piece._replace(batch=replace(piece.batch, is_lead_in=True))
-        held.append(piece)
-        if piece.chunk or (piece.batch and piece.batch.frames[-1].pts >= needed_from):
-            yield from held
-            held.clear()
-        while sum(len(each.changes) for each in held[1:]) >= frames:
+def _from_about(batches: Iterator[FrameBatch], pts: Fraction, frames: int) -> Iterator[FrameBatch]:
+    """The batches from a time on, and enough of those before it to hold so many frames."""
+    held: list[FrameBatch] = []
+    for batch in batches:
+        if batch.frames[-1].pts >= pts:
+            yield from (*held, batch)
+            break
+        held.append(batch)
+        while sum(len(each.frames) for each in held[1:]) >= frames:
             del held[0]
+    held.clear()
+    yield from batches
+
+
+def _up_to_chunk(
+    index: int,
+    batches: Iterator[FrameBatch],
+    placer: Placer,
+    begin: Callable[[FrameBatch, Memory], Pending],
+    memory: Memory,
+) -> Iterator[Pending]:
+    """Begin batches as lead-in, up to and with the one in which a chunk starts.
+
+    Only the engine's outlines tell where that is. So that batch is begun a second time, in two parts.
+    """
+    for batch in batches:
+        before = copy.copy(memory)
+        outcome = begin(replace(batch, is_lead_in=True), memory)()
+        early = sum(placed.chunk < index for placed in placer.place(batch, outcome.measures))
+        if early == len(batch.frames):
+            yield lambda outcome=outcome: outcome  # type: ignore[misc]
+            continue
+        memory.state = before.state
+        if early:
+            yield begin(replace(batch, frames=batch.frames[:early], is_lead_in=True), memory)
+        yield begin(replace(batch, frames=batch.frames[early:]), memory)
+        return
+
+
+def _add_flashing(tally: Tally, outcome: Outcome, finders: tuple[FlashFinder, FlashFinder]) -> None:
+    source, result = outcome.source, outcome.converted
+    for frame, measures in zip(source.frames, outcome.measures, strict=True):
+        if measures.source_grid is not None and measures.output_grid is not None:
+            seconds = float(frame.pts * source.time_base)
+            tally.columns[FLASH_COLUMNS[0]].append(finders[0].is_flashing(measures.source_grid, source.format, seconds))
+            tally.columns[FLASH_COLUMNS[1]].append(finders[1].is_flashing(measures.output_grid, result.format, seconds))
+
+
+def frames_of(results: Iterable[Piece]) -> Iterator[FrameBatch]:
+    return (piece.outcome.converted for piece in results if piece.outcome)
 
 
 def counted(batches: Iterable[FrameBatch], done: int, info: VideoInfo, tell: OnProgress) -> Iterator[FrameBatch]:
@@ -158,12 +157,11 @@ def stream_y4m(
     if info.has_more_than_picture:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
     shown, timeline = presentation(options, info, notify), load_timeline(options, info)
-    engine = converter.open(info.format, shown.format, notify, frames_expected=info.frames_expected)
-    reported = options.may_be_reported
-    with converted(converter, engine, info, timeline, notify, with_flashes=reported, with_cuts=reported) as results:
+    needs = needs_of(converter, options, timeline)
+    engine = converter.open(info.format, shown.format, notify, needs=needs, frames_expected=info.frames_expected)
+    with converted(converter, engine, info, timeline, notify) as results:
         chunk = next(results).chunk
-        assert chunk
-        write_y4m(counted((each.batch for each in results if each.batch), 0, info, on_progress), file, shown, notify)
+        write_y4m(counted(frames_of(results), 0, info, on_progress), file, shown, notify)
     return Converted(
         info, chunk.tally, converter.display_for(info.format.color, timeline.gradings), engine.label, timeline
     )

@@ -10,6 +10,7 @@ import numpy as np
 from hdrtv.color.spec import ColorSpec
 from hdrtv.converter import Converter
 from hdrtv.engines.availability import ENGINES
+from hdrtv.engines.base import Memory
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_video_format
 from hdrtv.media.write.codecs import CODECS, Encoding
@@ -46,7 +47,7 @@ def _try_engine(kind: Any, device: str | None) -> str:
     grey = FrameBatch(source, (Frame(tuple(np.full(shape, 128, np.uint8) for shape in source.plane_shapes)),))
     with Converter(engine=kind, device=None if kind == "cpu" else device) as converter:
         engine = converter.open(source, hdr_video_format(source.width, source.height), converter.notices.add)
-        converter.convert_batch(engine, grey, None)
+        converter.begin(engine, grey, Memory())()
     return "; ".join([f"converted a frame on {engine.label}", *converter.notices])
 
 

@@ -5,8 +5,9 @@ from os import fspath
 from pathlib import Path
 from typing import Any, Literal
 
+from hdrtv.analysis.grading import Grading
 from hdrtv.color.spec import ColorSpec
-from hdrtv.converter import AS_DIRECT, Converter
+from hdrtv.converter import Converter
 from hdrtv.engines.availability import has_nvidia_driver, require, tensorrt_module, torch_device
 from hdrtv.engines.base import Task
 from hdrtv.errors import InputError, SettingError
@@ -14,9 +15,9 @@ from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.frames import FrameFormat, hdr_video_format
+from hdrtv.kinds.catalog import ITU_MAPPINGS, PYTORCH_SUFFIXES
 from hdrtv.looks.cube import write_cube
-from hdrtv.models.catalog import BUNDLED, ITU_MAPPINGS, PYTORCH_SUFFIXES
-from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.look import read_look
 from hdrtv.models.look_names import is_look_name, look_path
 from hdrtv.options import EngineOptions, PictureOptions
@@ -36,6 +37,7 @@ class ExportRecipe(PictureOptions):
     height: int = key(1080, **_SIDE)
     bits: int = key(8, within=(8, 16))
     chroma: Literal["4:2:0", "4:2:2", "4:4:4"] = "4:2:0"
+    memory: bool = False
 
 
 def export(
@@ -60,12 +62,15 @@ def export(
         require("hdrtv export", "torch", "torch", "onnx")
     module = tensorrt_module() if suffix == ".engine" else None
     with staged_file(destination, overwrite) as staged, Converter(**wanted.part(PictureOptions)) as converter:
-        baked = converter.table_for(source.color)
         if suffix != ".cube":
-            from hdrtv.deploy.onnx_file import whole_graph
+            from hdrtv.deploy.onnx_file import MemoryTensors, whole_graph
 
-            task = Task(converter.model, source, hdr_video_format(source.width, source.height))
-            graph = whole_graph(task, baked, converter.table_for(source.color, **AS_DIRECT), wanted.precision == "fp16")
+            output_format = hdr_video_format(source.width, source.height)
+            task = Task(converter.model, source, output_format, needs=converter.needs_for([]))
+            graded = converter.graded(Grading(), source.color, source.color.primaries)
+            # TensorRT has no optional tensors, and a program must bind every one that an engine has.
+            memory: MemoryTensors = "required" if wanted.memory else "none" if module else "optional"
+            graph = whole_graph(task, graded, wanted.precision == "fp16", memory)
             staged.write_bytes(_build(module, graph, device) if module else graph)
         elif converter.model.sets_own_levels:
             raise SettingError(f"{converter.model.name} has no colour map to write as a .cube")

@@ -1,67 +1,45 @@
 """A whole conversion as one ONNX graph, for use outside hdrtv. It is joined from the graphs that the engines run."""
 
+from typing import Literal
+
+import numpy as np
 import onnx
-import torch
 from onnx import helper, numpy_helper
-from torch import Tensor, nn
 
-from hdrtv.analysis.maps import Maps
-from hdrtv.deploy.thumbnail_graph import Fields, Thumbnail
-from hdrtv.engines.analysis.frame import FrameAnalysis, GradeFacts, Moment
+from hdrtv.analysis.grading import Graded
 from hdrtv.engines.base import Task
-from hdrtv.engines.graphs import build_graphs, constant_inputs
+from hdrtv.engines.graphs import build_graphs
+from hdrtv.engines.inputs import grade_inputs
 from hdrtv.engines.onnx import export_graph
-from hdrtv.engines.tiling import sight_of
-from hdrtv.models.freeze import to_onnx
-from hdrtv.models.table import Baked
+
+MemoryTensors = Literal["required", "optional", "none"]
+_REMEMBERING = ("memory", "moment")  # With zeros in these, a frame is converted as a still.
 
 
-class _LoneFrame(nn.Module):
-    """A frame with none before it, to its maps and its table: that of `baked`, or that of `plain` for colour bars."""
-
-    def __init__(self, task: Task, baked: Baked, plain: Baked) -> None:
-        super().__init__()
-        self.analysis = FrameAnalysis(task.model, task.source, baked.grade.finds_graphics)
-        self.known = GradeFacts.of(baked), Moment(torch.tensor(0.0), torch.tensor(1.0)), self.analysis.no_memory()
-        self.table, self.plain_table = torch.tensor(baked.flat), torch.tensor(plain.flat)
-
-    def forward(self, frame: Tensor, to_rgb: Tensor) -> tuple[Tensor, ...]:
-        found = self.analysis(frame, to_rgb, *self.known)
-        return *found.maps, torch.where(found.is_line_up, self.plain_table, self.table)
-
-
-def whole_graph(task: Task, baked: Baked, plain: Baked, half: bool) -> bytes:
-    """Join the graphs into one, from `frame` to `converted` and `light`. A full-size network runs without tiles.
-
-    `plain` is the table for colour bars.
-    """
-    model, source = task.model, task.source
-    graphs = build_graphs(task, half, sight_of(model).padded(source.height, source.width))
-    graphs.pop("graphics", None)  # The analysis holds it.
-    exported = {}
-    frame = dict(zip(("frame", "to_rgb"), graphs["apply"].example(), strict=False))
-    if model.small_network and (size := model.thumbnail_size):
-        exported["thumbnail"] = to_onnx(Thumbnail(source, size, baked), frame, Thumbnail.outputs, {})
-        exported["small"] = model.small_network.weights.network_onnx
-        exported["maps"] = to_onnx(Fields(), {"fields": torch.zeros(1, 2, *size)}, Fields.outputs, {})
-    elif model.lifts:
-        exported["maps"] = to_onnx(_LoneFrame(task, baked, plain).eval(), frame, (*Maps._fields, "table"), {})
-    exported |= {name: export_graph(graph) for name, graph in graphs.items()}
+def whole_graph(task: Task, graded: Graded, half: bool, memory: MemoryTensors) -> bytes:
+    """Join the graphs into one, from `frame` to `converted` and `light`. A full-size network runs without tiles."""
+    graphs = build_graphs(task, half)
     # Inputs and outputs keep their names, which is what connects the parts.
     parts = [
-        onnx.compose.add_prefix(onnx.load_from_string(part), f"{name}/", rename_inputs=False, rename_outputs=False)
-        for name, part in exported.items()
+        onnx.compose.add_prefix(
+            onnx.load_from_string(export_graph(graph)), f"{name}/", rename_inputs=False, rename_outputs=False
+        )
+        for name, graph in graphs.items()
     ]
-    wanted = {name for graph in graphs.values() for name in graph.inputs}
-    wanted -= {output.name for part in parts for output in part.graph.output}
-    constants = constant_inputs(source.color, source.bits, baked)
+    ports = {port.name: port for part in parts for port in (*part.graph.input, *part.graph.output)}
+    shapes = {name: shape for graph in graphs.values() for name, shape in graph.inputs.items()}
+    constants = grade_inputs(set(shapes), task.source, graded, task.needs)
+    if memory != "required":
+        constants |= {name: np.zeros(shapes[name], np.float32) for name in _REMEMBERING if name in shapes}
+    inputs = ("frame",) if memory == "none" else ("frame", *_REMEMBERING)
+    outputs = ("converted", "light") if memory == "none" else ("converted", "light", "next_memory")
     joined = helper.make_graph(
         [node for part in parts for node in part.graph.node],
         "hdrtv",
-        [parts[0].graph.input[0]],
-        parts[-1].graph.output,
+        [ports[name] for name in inputs if name in ports],
+        [ports[name] for name in outputs if name in ports],
         [tensor for part in parts for tensor in part.graph.initializer]
-        + [numpy_helper.from_array(value, name) for name, value in constants.items() if name in wanted],
+        + [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
     whole = helper.make_model(
         joined, producer_name="hdrtv", opset_imports=parts[0].opset_import, ir_version=parts[0].ir_version

@@ -1,14 +1,13 @@
-"""The interface that every engine has."""
+"""The interface that every engine has: frames and their tables go in, and frames and their statistics come out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from hdrtv.analysis.maps import Maps
-from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
-from hdrtv.models.catalog import Model
-from hdrtv.models.table import Baked
+from hdrtv.analysis.grading import Graded
+from hdrtv.analysis.measures import Measures, Needs
+from hdrtv.engines.model import Model
+from hdrtv.frames import FrameBatch, FrameFormat, Gpu
 
 
 class Task(NamedTuple):
@@ -18,24 +17,49 @@ class Task(NamedTuple):
     source: FrameFormat
     output: FrameFormat
     threads: int | None = None
+    needs: Needs = Needs()
+
+
+class Outcome(NamedTuple):
+    """What became of a batch. Lead-in is only remembered, so it has no converted frames."""
+
+    source: FrameBatch
+    converted: FrameBatch
+    measures: list[Measures]
+
+    def part(self, frames: slice) -> "Outcome":
+        source, converted = (replace(batch, frames=batch.frames[frames]) for batch in (self.source, self.converted))
+        return Outcome(source, converted, self.measures[frames])
+
+
+Pending = Callable[[], Outcome]
+
+
+@dataclass
+class Memory:
+    """What an engine knows of one video's earlier frames. A picture gets a new one.
+
+    Engines replace the state and never change it, so a shallow copy goes on from the same frames by itself.
+    """
+
+    state: object = None
 
 
 class Engine(Protocol):
-    """The heavy work of a conversion, for one model and one frame size. No result depends on earlier frames."""
+    """All the work on pixels, for one model and one frame size."""
 
     task: Task
     kind: str  # The value of --engine that opens it.
     label: str  # For people: the kind, with its device and library.
     batch_size: int  # How many frames it prefers at a time. It takes any number.
     interrupted: bool  # If so, it must be opened anew.
+    gpu: Gpu | None = None  # Where it takes frames that are not on the host, and leaves P010 ones.
 
-    def find_graphics(self, planes: np.ndarray) -> np.ndarray:
-        """Run the small network, from (C, H, W) to logits (H / 2, W / 2). Threads may call this at once."""
+    def begin(self, batch: FrameBatch, grades: Sequence[Graded], memory: Memory) -> Pending:
+        """Start on a video's next frames, each with its own grade, and add them to the memory.
 
-    def apply(
-        self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
-    ) -> tuple[FrameBatch, list[FrameLight]]:
-        """Convert each frame with its own maps and colour table, and measure its light."""
+        Calling the result finishes them. Another thread may do that, in order, while later batches are begun.
+        """
 
     def slow_frame_seconds(self) -> float | None:
         """Estimate the time for a frame, if the engine is so slow that users should hear of it before it starts."""

@@ -1,20 +1,26 @@
 """The CPU engine: ONNX Runtime runs the stored networks, and compiled kernels do all the rest."""
 
+import copy
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis.maps import Maps, layout_of
+from hdrtv.analysis.grading import Graded
+from hdrtv.analysis.maps import Analyser, Analysis, Maps
+from hdrtv.analysis.measures import Bars, Measures, bars_of, checksum_of, grid_of, outline_of, spread_of
 from hdrtv.color.transfer import pq_to_nits
+from hdrtv.compiled.overshoot import limit_luma, needs_limit
 from hdrtv.compiled.rows import to_read, to_write
-from hdrtv.engines.base import Engine, Task
+from hdrtv.engines.base import Engine, Memory, Outcome, Pending, Task
 from hdrtv.engines.chroma import lean_map
 from hdrtv.engines.kernels import NO_REPAIR, Repair, convert_rows
 from hdrtv.engines.lifting import NO_LIFT, Lift
 from hdrtv.engines.restoring import Restoring
-from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
 from hdrtv.models.table import Baked
 from hdrtv.threads import usable_cores
 
@@ -24,29 +30,87 @@ PIXELS_PER_THREAD = 1920 * 1088
 _NO_LEAN = np.zeros((1, 1), np.float32)
 
 
+class _State(NamedTuple):
+    size: tuple[int, int]
+    analyser: Analyser | None
+    bars: Bars = ()
+
+
 class CpuEngine(Engine):
+    """It analyses a batch as that is begun, and converts it as it is finished, so that the two overlap."""
+
     kind, label, interrupted = "cpu", "cpu", False
 
     def __init__(self, task: Task) -> None:
-        output = replace(task.output, p010=False)  # The kernels write three planes, which PyAV repacks for NVENC.
-        self.task, self._output, self._layout = task, output, layout_of(task.model, task.source)
-        self._threads = task.threads or usable_cores()
-        self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
         model = task.model
+        self.task = task
+        self._output = output = replace(task.output, p010=False)  # PyAV repacks the three planes for NVENC.
+        self._layout = model.lift.layout(task.source) if model.lift else None
+        self._threads = task.threads or usable_cores()
+        self._analysis_pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-analyse")
+        self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
         self._restoring = Restoring(model.name, model.network, output, self._threads) if model.network else None
         pixels, most = min(self._threads, 8) * PIXELS_PER_THREAD, 1 if self._restoring else MAX_BATCH_FRAMES
         self.batch_size = max(1, min(most, pixels // (output.width * output.height)))
 
-    def find_graphics(self, planes: np.ndarray) -> np.ndarray:
-        assert self.task.model.small_network
-        return self.task.model.small_network(planes)[0]
+    def begin(self, batch: FrameBatch, grades: Sequence[Graded], memory: Memory) -> Pending:
+        size, lift = (batch.format.width, batch.format.height), self.task.model.lift
+        if size != (self._output.width, self._output.height):
+            raise ValueError(f"an engine for {self._output} was given {batch.format}")
+        state = memory.state
+        if not (isinstance(state, _State) and state.size == size):
+            state = _State(size, lift.analyser(self.task.needs) if lift else None)
+        analyser, bars = copy.copy(state.analyser), state.bars
+        analyses = analyser(batch, grades, self._analysis_pool.map) if analyser else [Analysis()] * len(grades)
+        measures = [self._source_measures(frame, batch.format) for frame in batch.frames]
+        for frame, own in zip(() if batch.is_lead_in else batch.frames, measures, strict=False):
+            own.bars = bars = bars_of(frame.planes, batch.format, bars)
+        memory.state = _State(size, analyser, bars)
+        if batch.is_lead_in:
+            return lambda: Outcome(batch, FrameBatch(self._output, ()), measures)
+        return partial(self._finish, batch, grades, analyses, measures)
+
+    def _source_measures(self, frame: Frame, format: FrameFormat) -> Measures:
+        measures, needs = Measures(), self.task.needs
+        if needs.outline:
+            measures.outline = outline_of(frame.planes)
+            measures.checksum = partial(checksum_of, frame.planes)
+        if needs.source_grid:
+            measures.source_grid = grid_of(frame.planes, format)
+        return measures
+
+    def _finish(
+        self, batch: FrameBatch, grades: Sequence[Graded], analyses: list[Analysis], measures: list[Measures]
+    ) -> Outcome:
+        tables = [
+            grade.for_line_up() if analysis.is_line_up else grade.baked
+            for grade, analysis in zip(grades, analyses, strict=True)
+        ]
+        converted, lights = self.apply(batch, [each.maps for each in analyses], tables)
+        on_threads = self._pool.map if self.task.needs.spread else map  # The rest is over before a thread could start.
+        list(on_threads(self._limit_and_measure, converted.frames, lights, analyses, measures))
+        return Outcome(batch, converted, measures)
+
+    def _limit_and_measure(self, frame: Frame, light: FrameLight, analysis: Analysis, measures: Measures) -> None:
+        """Adjust a converted frame's luma, and measure it as it will be written."""
+        needs, output = self.task.needs, self._output
+        if needs_limit(output):
+            limit_luma(frame.planes, output, light.peak_nits)
+        measures.light = light
+        measures.held_back = analysis.held_back
+        if analysis.graphics is not None:
+            measures.graphics_share = float(analysis.graphics.mean())
+            measures.regions = analysis.graphics if needs.regions else None
+        if needs.output_grid:
+            measures.output_grid = grid_of(frame.planes, output)
+        if needs.spread:
+            measures.spread = spread_of(frame.planes, output)
 
     def apply(
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
+        """The colour pass: convert each frame with its own maps and table, and measure its light."""
         output, height = self._output, self._output.height
-        if (batch.format.width, batch.format.height) != (output.width, height):
-            raise ValueError(f"an engine for {output} was given {batch.format}")
         converted = tuple(replace(frame, planes=output.empty_planes()) for frame in batch.frames)
         light = np.empty((len(converted), 2, height), np.float32)
         lifts = [
@@ -94,4 +158,5 @@ class CpuEngine(Engine):
             self._restoring.interrupt()
 
     def close(self) -> None:
+        self._analysis_pool.shutdown(cancel_futures=True)
         self._pool.shutdown(cancel_futures=True)

@@ -1,30 +1,30 @@
 """The engine for PyTorch, ONNX Runtime and TensorRT. It runs `graphs` on whichever runtime it is given."""
 
-import threading
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol
+from fractions import Fraction
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hdrtv.analysis.maps import Maps
-from hdrtv.engines.base import Task
-from hdrtv.engines.graphs import Graph, build_graphs, constant_inputs
+from hdrtv.analysis.grading import Graded
+from hdrtv.analysis.measures import Measures
+from hdrtv.engines.base import Memory, Outcome, Pending, Task
+from hdrtv.engines.graphs import Graph, build_graphs
+from hdrtv.engines.inputs import Tensors, grade_inputs, moment_of
 from hdrtv.engines.planes import frame_bytes, planes_in
-from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, plan_tiles, sight_of
-from hdrtv.engines.transfers import Transfers, Upload, as_engine_errors
+from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, TilePlan, plan_tiles
+from hdrtv.engines.transfers import Transfers, as_engine_errors
 from hdrtv.errors import EngineError
-from hdrtv.frames import FrameBatch, FrameFormat, FrameLight
-from hdrtv.models.catalog import StoredRestorer
-from hdrtv.models.table import Baked
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
 
 MAX_BATCH_FRAMES = 8
 HOST_BYTES_PER_BATCH = 320 << 20
 MAX_TILE_PIXELS = 3840 * 2160  # 128 channels of this stay under TensorRT's limit of 2^31 elements.
-NETWORK_TENSORS = 10  # At its fullest, KUNet holds less than this many tensors of its width at full size.
-FILTER_BYTES_PER_PIXEL = 320  # What the guided filters of `kunet` need when nothing is fused.
 COLOR_BYTES_PER_PIXEL = 160  # What the colour stages need when nothing is fused.
 
 Runner = Callable[..., Sequence[Tensor]]
@@ -48,134 +48,177 @@ class Runtime(Protocol):
         return None
 
 
+class _State(NamedTuple):
+    size: tuple[int, int]
+    memory: Tensor | None  # On the device.
+    seconds: Fraction  # When the last frame was shown.
+
+
+class _Queued(NamedTuple):
+    """One frame's results. The arrays are filled in by the time that its batch has arrived."""
+
+    frame: Frame | None  # None for lead-in.
+    statistics: dict[str, np.ndarray]
+    numbers: list[np.ndarray]  # All that must be finite.
+
+
 class GraphEngine:
-    """An engine for one task. `max_tile_pixels` replaces the tile size that the free memory would allow."""
+    """An engine for one task. `max_tile_pixels` replaces the tile size that the free memory would allow.
+
+    Beginning a batch queues all of its work on the device, and finishing it waits for the device, once.
+    """
 
     def __init__(self, task: Task, runtime: Runtime, max_tile_pixels: int | None = None) -> None:
-        model, source, output, _ = self.task = task
-        self.kind, self.label, self.interrupted = runtime.kind, runtime.label, False
-        self._model, self._runtime, self._source, self._output = model, runtime, source, output
-        self._constants: tuple[Baked, FrameFormat, dict[str, Tensor]] | None = None
-        self._others: dict[FrameFormat, tuple[dict[str, Graph], dict[str, Runner]]] = {}
-        self._one_graph_at_a_time = threading.Lock()
+        source, network = task.source, task.model.network
+        self.task = task
+        self.kind = runtime.kind
+        self.label = runtime.label
+        self.interrupted = False
+        self.tiles: TilePlan | None = None
+        self._runtime = runtime
+        self._grade: tuple[Graded, FrameFormat, Tensors] | None = None
+        self._loaded: dict[FrameFormat, dict[str, tuple[Graph, Runner]]] = {}  # By the source's format, less its tags.
         with as_engine_errors(self.label):
             self._transfers = Transfers(runtime.device)
+            self.gpu = self._transfers.gpu
+            self._output = replace(task.output, p010=task.output.p010 and self.gpu is not None)
             spare = self._transfers.free_bytes() // 2 - COLOR_BYTES_PER_PIXEL * source.width * source.height
-            per_frame = frame_bytes(source) + frame_bytes(output)
+            per_frame = frame_bytes(source) + frame_bytes(task.output)
             self.batch_size = max(1, min(MAX_BATCH_FRAMES, min(spare // 4, HOST_BYTES_PER_BATCH) // per_frame))
-            if model.network is not None:
+            if network:
                 self.batch_size = min(self.batch_size, 1 if runtime.device.type == "cpu" else 4)
-            self.tiles = plan_tiles(
-                source.height, source.width, max_tile_pixels or self._tile_budget(spare), sight_of(model)
-            )
-            self._graphs = build_graphs(task, runtime.half, self.tiles.tile_size)
-            self._runners = {name: runtime.load(graph) for name, graph in self._graphs.items()}
+                most = max_tile_pixels or self._tile_budget(spare // network.bytes_per_pixel(runtime.half))
+                self.tiles = plan_tiles(source.height, source.width, most, network.sight)
+            self._graphs = self._graphs_for(source)
 
-    def _tile_budget(self, spare_bytes: int) -> int:
-        if self._model.network is None:
-            return self._source.width * self._source.height * 4
-        network = self._model.network
-        if isinstance(network, StoredRestorer):  # Its features have a quarter of the pixels.
-            per_pixel = FILTER_BYTES_PER_PIXEL + NETWORK_TENSORS * network.width
-        else:
-            per_pixel = NETWORK_TENSORS * network.kunet.width * (2 if self._runtime.half else 4)
+    def _tile_budget(self, pixels_that_fit: int) -> int:
         limit = MAX_CPU_TILE_PIXELS if self._runtime.device.type == "cpu" else MAX_TILE_PIXELS
         # A power of two, so that small changes in free memory do not change the tiles and force a new build.
-        return min(limit, 1 << (max(1, spare_bytes // per_pixel).bit_length() - 1))
+        return min(limit, 1 << (max(1, pixels_that_fit).bit_length() - 1))
 
-    def find_graphics(self, planes: np.ndarray) -> np.ndarray:
-        """Always in FP32, since a cell near the border between two answers could otherwise change with the engine."""
-        with self._one_graph_at_a_time, as_engine_errors(self.label), self._transfers.computing():
-            logits = self._run("graphics", planes=self._tensor(planes[None]))[0][0, 0].cpu().numpy()
-        self._check_finite(logits)
-        return logits
-
-    def apply(
-        self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
-    ) -> tuple[FrameBatch, list[FrameLight]]:
-        with self._one_graph_at_a_time, as_engine_errors(self.label), self._transfers.computing():
-            self._load_for(batch.format)
-            # These copies make the host wait for the device, so they all come before any frame's work is queued.
-            constants = [self._constant_inputs(batch.format, baked) for baked in tables]
-            own_maps = [self._map_inputs(each) if each else {} for each in maps]
-            downloads = []
-            for upload, inputs, own in zip(self._upload(batch), constants, own_maps, strict=True):
-                inputs, checksums = inputs | own | {"frame": upload.wait()}, list[Tensor]()
-                if self._model.network is not None:
-                    inputs["made"], *checksums = self._tiled(self._run("read", **inputs)[0])
-                downloads.append(self._transfers.download([*self._run("apply", **inputs), *checksums]))
-            self._transfers.finish_downloads()
-        frames, lights = [], []
-        for frame, (converted, light, *sums) in zip(batch.frames, downloads, strict=True):
-            for numbers in (light, *sums):
-                self._check_finite(numbers)
-            frames.append(replace(frame, planes=planes_in(converted, self._output)))
-            lights.append(FrameLight(float(light[0].max()), float(light[1].sum(dtype=float))))
-        return FrameBatch(self._output, tuple(frames), batch.time_base), lights
+    def begin(self, batch: FrameBatch, grades: Sequence[Graded], memory: Memory) -> Pending:
+        with as_engine_errors(self.label), self._transfers.computing():
+            self._graphs = self._graphs_for(batch.format)
+            state = self._state_in(memory)
+            times = [state.seconds, *(frame.pts * batch.time_base for frame in batch.frames)]
+            moments = self._transfers.send_rows(list(map(moment_of, times[1:], times)))
+            frames = self._transfers.frames_on_device(batch)
+            remembered, queued = state.memory, []
+            for frame, flat, graded, moment in zip(batch.frames, frames, grades, moments, strict=True):
+                tensors = {**self._inputs_for(batch.format, graded), "frame": flat, "moment": moment}
+                tensors |= {} if remembered is None else {"memory": remembered}
+                queued.append(self._queue(None if batch.is_lead_in else frame, tensors))
+                remembered = tensors.get("next_memory")
+            wait = self._transfers.arrival()
+        memory.state = _State(state.size, remembered, times[-1])
+        return partial(self._finish, batch, grades, queued, wait)
 
     def slow_frame_seconds(self) -> float | None:
-        if self._model.network is None or self._runtime.device.type != "cpu":
+        if self.tiles is None or self._runtime.device.type != "cpu":
             return None
         with as_engine_errors(self.label), self._transfers.computing():
-            return self.tiles.seconds(lambda size: self._run("network", sdr=torch.zeros(1, 3, *size)))
+            return self.tiles.seconds(lambda size: self._run("network", {"sdr": torch.zeros(1, 3, *size)}))
 
     def interrupt(self) -> None:
         self.interrupted = True
         self._runtime.interrupt()
 
     def close(self) -> None:
-        self._runners.clear()
-        self._others.clear()
-        self._constants = None
+        self._loaded.clear()
+        self._graphs = {}
+        self._grade = None
 
-    def _run(self, name: str, **available: Tensor) -> Sequence[Tensor]:
+    def _graphs_for(self, format: FrameFormat) -> dict[str, tuple[Graph, Runner]]:
+        """A source's depth or chroma format can change part of the way through. Only the network serves them all."""
+        first = self.task.source
+        if (format.width, format.height) != (first.width, first.height):
+            raise ValueError(f"an engine for {first} was given {format}")
+        if (source := replace(format, color=first.color)) not in self._loaded:
+            task = self.task._replace(source=source, output=self._output)
+            graphs = build_graphs(task, self._runtime.half, self.tiles.tile_size if self.tiles else ())
+            shared = {name: each for name, each in self._loaded.get(first, {}).items() if name == "network"}
+            own = {name: (graph, self._runtime.load(graph)) for name, graph in graphs.items() if name not in shared}
+            self._loaded[source] = shared | own
+        return self._loaded[source]
+
+    def _state_in(self, memory: Memory) -> _State:
+        size = self._output.width, self._output.height
+        if isinstance(memory.state, _State) and memory.state.size == size:
+            return memory.state
+        shape = self._graphs["analyse"][0].inputs.get("memory")
+        return _State(size, torch.zeros(shape, device=self._runtime.device) if shape else None, Fraction(0))
+
+    def _inputs_for(self, format: FrameFormat, graded: Graded) -> Tensors:
+        if self._grade is None or self._grade[0] is not graded or self._grade[1] != format:
+            names = {name for graph, _ in self._graphs.values() for name in graph.inputs}
+            arrays = grade_inputs(names, format, graded, self.task.needs)
+            self._grade = graded, format, {name: self._transfers.send(array) for name, array in arrays.items()}
+        return self._grade[2]
+
+    def _queue(self, frame: Frame | None, tensors: dict[str, Tensor]) -> _Queued:
+        """Queue the graphs for one frame, or with None only its analysis. Their outputs are added to `tensors`."""
+        statistics: dict[str, np.ndarray] = {}
+        numbers: list[np.ndarray] = []
+        for name in ("analyse", "apply") if frame else ("analyse",):
+            if name == "apply" and self.tiles:
+                tensors["made"], checksums = self._tiled(self.tiles, self._run("read", tensors)["sdr"])
+                numbers += map(self._transfers.fetch, checksums)
+            tensors |= self._run(name, tensors)
+            graph, _ = self._graphs[name]
+            assert graph.statistics
+            numbers.append(self._transfers.fetch(tensors[next(reversed(graph.outputs))]))
+            statistics |= graph.statistics.unpacked(numbers[-1])
+        return _Queued(frame and self._holding(frame, tensors["converted"]), statistics, numbers)
+
+    def _holding(self, frame: Frame, converted: Tensor) -> Frame:
+        if self._output.p010:
+            return replace(frame, planes=(), surface=self._transfers.surface_of(converted, self._output))
+        return replace(frame, planes=planes_in(self._transfers.fetch(converted), self._output), surface=None)
+
+    def _run(self, name: str, available: Tensors) -> dict[str, Tensor]:
         if self.interrupted:
             raise EngineError(f"the {self.label} engine was interrupted")
-        return self._runners[name](*(available[key] for key in self._graphs[name].inputs))
+        graph, run = self._graphs[name]
+        return dict(zip(graph.outputs, run(*(available[key] for key in graph.inputs)), strict=True))
 
-    def _tiled(self, sdr: Tensor) -> Sequence[Tensor]:
-        """The network's result for the whole picture, and then the checksum of each tile."""
+    def _tiled(self, tiles: TilePlan, sdr: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """The network's result for the whole picture, and the checksum of each tile."""
         checksums = []
 
         def run(tile: Tensor) -> Tensor:
-            made, checksum = self._run("network", sdr=tile.contiguous())
-            checksums.append(checksum)
-            return made
+            outputs = self._run("network", {"sdr": tile.contiguous()})
+            checksums.append(outputs["checksum"])
+            return outputs["made"]
 
-        whole = self.tiles.stitched(sdr, run, lambda: sdr.new_empty(self._graphs["apply"].inputs["made"]))
-        return whole, *checksums
+        return tiles.stitched(sdr, run, lambda: sdr.new_empty(self._graphs["apply"][0].inputs["made"])), checksums
 
-    def _load_for(self, format: FrameFormat) -> None:
-        """A source's depth or chroma format can change part of the way through, and two graphs depend on them."""
-        if (format.width, format.height) != (self._source.width, self._source.height):
-            raise ValueError(f"an engine for {self._source} was given {format}")
-        if (source := replace(format, color=self._source.color)) != self._source:
-            self._others[self._source] = self._graphs, self._runners
-            if source not in self._others:
-                graphs = build_graphs(self.task._replace(source=source), self._runtime.half, self.tiles.tile_size)
-                own = {name: self._runtime.load(graphs[name]) for name in graphs.keys() & {"read", "apply"}}
-                self._others[source] = graphs, self._runners | own
-            self._source, (self._graphs, self._runners) = source, self._others[source]
-
-    def _upload(self, batch: FrameBatch) -> list[Upload]:
-        return self._transfers.upload([frame.planes for frame in batch.frames], batch.format)
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        """Compiled graphs take only the plain, row-major strides that they were compiled for."""
-        return torch.tensor(np.array(array, np.float32, order="C"), device=self._runtime.device)
-
-    def _map_inputs(self, maps: Maps[np.ndarray]) -> dict[str, Tensor]:
-        """A map that is a constant in this frame is widened on the device."""
-        shapes = self._graphs["apply"].inputs
-        return {name: self._tensor(plane).expand(shapes[name]).contiguous() for name, plane in maps._asdict().items()}
-
-    def _constant_inputs(self, format: FrameFormat, baked: Baked) -> dict[str, Tensor]:
-        if self._constants is None or self._constants[0] is not baked or self._constants[1] != format:
-            arrays = constant_inputs(format.color, format.bits, baked)
-            self._constants = baked, format, {name: self._tensor(array) for name, array in arrays.items()}
-        return self._constants[2]
-
-    def _check_finite(self, numbers: np.ndarray) -> None:
-        if not np.isfinite(numbers).all():
+    def _finish(
+        self, batch: FrameBatch, grades: Sequence[Graded], queued: list[_Queued], wait: Callable[[], None]
+    ) -> Outcome:
+        """Until this ends, `batch` keeps the decoder from reusing surfaces that the device has yet to read."""
+        with as_engine_errors(self.label):
+            wait()
+        if not all(np.isfinite(numbers).all() for each in queued for numbers in each.numbers):
             way_out = "; try --precision fp32" if self._runtime.half else ""
-            raise WrongResult(f"{self._model.name} overflowed on the {self.label} engine{way_out}")
+            raise WrongResult(f"{self.task.model.name} overflowed on the {self.label} engine{way_out}")
+        frames = tuple(each.frame for each in queued if each.frame)
+        measures = [self._measures(each.statistics, graded) for each, graded in zip(queued, grades, strict=True)]
+        return Outcome(batch, FrameBatch(self._output, frames, batch.time_base), measures)
+
+    def _measures(self, statistics: dict[str, np.ndarray], graded: Graded) -> Measures:
+        has_regions = graded.protect or (graded.baked.grade.finds_graphics and self.task.model.has_graphics_curve)
+        measures = Measures(
+            bars=tuple(map(int, statistics["bars"].tolist())),
+            graphics_share=float(statistics.get("graphics_share", 0)),
+            held_back=float(statistics.get("held_back", 0)),
+            regions=statistics.get("regions") if has_regions else None,
+            source_grid=statistics.get("source_grid"),
+            output_grid=statistics.get("output_grid"),
+            spread=statistics.get("spread"),
+        )
+        if "light" in statistics:
+            measures.light = FrameLight(*statistics["light"].tolist())
+        if "outline" in statistics:
+            measures.outline = statistics["outline"].astype(np.int32)
+            measures.checksum = partial(zlib.crc32, statistics["checksum"].tobytes())
+        return measures

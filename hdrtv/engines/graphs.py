@@ -1,297 +1,182 @@
 """A conversion as a few fixed-shape graphs. PyTorch runs them as they are; ONNX Runtime and TensorRT, exported.
 
-    a table alone:     apply
-    kunet-fast:        graphics, apply
-    kunet:             graphics, read, network (tile by tile), apply
-    the paper's own:   read, network, apply
+    with no full-size network:    analyse, apply
+    with one:                     analyse, read, network (tile by tile), apply
 
-Between `graphics` and the rest, `hdrtv.analysis` makes the maps on the host.
-
-The names of a graph's inputs and outputs say how they connect. Colour matrices, the table and the user's levels are
-inputs, so one graph serves any tags, look, peak and strength.
+Lead-in frames go through `analyse` alone. The names of a graph's inputs and outputs say how they connect. Colour
+matrices, the table and the user's levels are inputs, so one graph serves any tags, look, peak and strength.
 """
 
-import copy
-import hashlib
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdrtv.analysis.maps import Layout, Maps, layout_of, network_shape, sketch_size
-from hdrtv.color.gamut import gamut_matrix, rgb_to_xyz
-from hdrtv.color.spec import ColorSpec, Primaries, Transfer
-from hdrtv.color.transfer import (
-    HLG_A,
-    HLG_B,
-    HLG_C,
-    bt1886_to_linear,
-    hlg_system_gamma,
-    linear_to_bt1886,
-    nits_to_pq,
-    pq_to_nits,
-)
-from hdrtv.color.ycbcr import codes_to_rgb
+from hdrtv.color.spec import ColorSpec
+from hdrtv.color.transfer import bt1886_to_linear, linear_to_bt1886
 from hdrtv.engines.base import Task
-from hdrtv.engines.planes import (
-    Channels,
-    ReadPlanes,
-    WritePlanes,
-    brightest,
-    dimmest,
-    frame_bytes,
-    heights,
-    limited,
-    mix,
-)
-from hdrtv.engines.stored_graph import StoredGraph
-from hdrtv.engines.tiling import sight_of
-from hdrtv.engines.windows import enlarging
-from hdrtv.frames import FrameFormat
-from hdrtv.models.catalog import StoredRestorer
-from hdrtv.models.highlights import CELL, HIGHLIGHT_START, level_of, onset
-from hdrtv.models.table import TABLE_SIDE, WHITE_NODE, Baked
+from hdrtv.engines.colour_pass import BlendPicture, LiftHighlights, LookUp
+from hdrtv.engines.inputs import Levels, Packing, Shapes, Tensors
+from hdrtv.engines.measuring import MeasureOutput, MeasureSource
+from hdrtv.engines.planes import ReadPlanes, WritePlanes, code_planes, flat_frame, frame_bytes, mix
+from hdrtv.models.table import TABLE_SIDE
+
+_TABLE = (TABLE_SIDE**3, 6)
+_LEVELS = (len(Levels._fields),)
 
 
 @dataclass(frozen=True)
 class Graph:
     name: str
     module: nn.Module
-    inputs: dict[str, tuple[int, ...]]  # With their shapes. `frame` is uint8, and all others are float32.
-    outputs: tuple[str, ...]
+    inputs: Shapes  # `frame` and `converted` are uint8, and all others are float32.
+    outputs: Shapes
     settings: str  # All that shapes it, beside the source code and the module's tensors.
+    statistics: Packing | None = None  # What its last output holds.
 
     def example(self, device: torch.device | str = "cpu") -> tuple[Tensor, ...]:
-        return tuple(
-            torch.zeros(shape, dtype=torch.uint8 if name == "frame" else torch.float32, device=device)
-            for name, shape in self.inputs.items()
-        )
+        return tuple(torch.zeros(shape, dtype=type_of(name), device=device) for name, shape in self.inputs.items())
 
 
-def constant_inputs(color: ColorSpec, bits: int, baked: Baked) -> dict[str, np.ndarray]:
-    """The inputs that stay the same from frame to frame."""
-    display = baked.grade.display
-    constants = {
-        "to_rgb": codes_to_rgb(color, bits),
-        "table": baked.flat,
-        "to_bt709": gamut_matrix(color.primaries, Primaries.BT709),
-        "to_display": gamut_matrix(Primaries.BT2020, display.primaries),
-        "from_display": gamut_matrix(display.primaries, Primaries.BT2020),
-        "levels": [
-            display.peak_nits,
-            baked.grade.strength,
-            1 / hlg_system_gamma(display.peak_nits) - 1,
-            baked.ceiling,
-            baked.lacks_onset,
-        ],
-    }
-    return {name: np.ascontiguousarray(value, np.float32) for name, value in constants.items()}
+def type_of(name: str) -> torch.dtype:
+    return torch.uint8 if name in ("frame", "converted") else torch.float32
 
 
-def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...]) -> dict[str, Graph]:
-    """The task's graphs, by name. `half` runs the full-size network's convolutions in FP16."""
-    model, source, output = task.model, task.source, task.output
-    frame = {"frame": (frame_bytes(source),), "to_rgb": (3, 4)}
-    mapped = frame | {"table": (TABLE_SIDE**3, 6), "levels": (5,)}
-    picture, layout = sight_of(model).padded(source.height, source.width), layout_of(model, source)
-    graphs: list[tuple[str, nn.Module, dict[str, Any], tuple[str, ...]]] = []
-    if model.small_network and not model.thumbnail_size:
-        weights = model.small_network.weights
-        planes = {"planes": (1, *network_shape(sketch_size(source), weights.has_region_network))}
-        graphs.append(("graphics", StoredGraph(weights.network_onnx), planes, ("logits",)))
-    mapped |= layout.shapes if layout else {}
-    stored = isinstance(model.network, StoredRestorer)
-    relights = model.network is not None and model.lifts and not stored  # As the `kunet` of format 2 does.
-    if model.network is not None:
-        network = _Restorer(model.network, half) if stored else _Network(model.network, half)
-        graphs += [
-            ("read", _Read(source, picture), frame | ({} if layout else {"to_bt709": (3, 3)}), ("sdr",)),
-            ("network", network, {"sdr": (1, 3, *tile_size)}, ("made", "checksum")),
-        ]
-        mapped |= {} if layout else {"to_display": (3, 3), "from_display": (3, 3)}
-        mapped |= {"made": (1, 3 + relights, *picture)}
-    last = _Finish(source, output) if model.sets_own_levels else _Apply(source, output, layout, relights)
-    graphs.append(("apply", last, mapped, ("converted", "light")))
-    wiring = model.network and (
-        hashlib.sha256(model.network.graph).digest()
-        if stored
-        else (model.network.kunet.parts, getattr(model.network, "task", None)),
-        half,
-    )
-    settings = repr((replace(source, color=ColorSpec()), output, wiring))
-    return {
-        name: Graph(name, module.eval().requires_grad_(False), inputs, outputs, settings)
-        for name, module, inputs, outputs in graphs
-    }
+def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...] = ()) -> dict[str, Graph]:
+    """The task's graphs, by name and in order. `half` runs the full-size network's convolutions in FP16.
 
-
-class _Restorer(nn.Module):
-    """The stored network of `kunet`, with a checksum as `_Network` has."""
-
-    def __init__(self, restorer: StoredRestorer, half: bool) -> None:
-        super().__init__()
-        self.network = StoredGraph(restorer.graph, half)
-
-    def forward(self, sdr: Tensor) -> tuple[Tensor, Tensor]:
-        sums: list[Tensor] = []
-        made = self.network(sdr, sums)
-        return made, torch.stack([*sums, made.sum()])
-
-
-class _Network(nn.Module):
-    """A copy of a full-size network, which also gives a checksum that is not finite if anything overflowed.
-
-    The output alone would not show that, since a GPU's ReLU may turn NaN into 0. So the input of every convolution is
-    summed, before a ReLU can hide it. Inside a trunk there is no need, as its residual sums carry an overflow along.
+    With no `tile_size`, that network reads the whole frame at once.
     """
+    network = task.model.network
+    settings = repr((replace(task.source, color=ColorSpec()), task.output, task.needs._replace(graphics="always")))
 
-    def __init__(self, network: Any, half: bool) -> None:
+    def graph_of(name: str, stage: _Stage) -> Graph:
+        return Graph(name, stage, stage.inputs, stage.outputs, settings, stage.statistics)
+
+    graphs = [graph_of("analyse", _Analyse(task))]
+    if network:
+        tile = tile_size or network.sight.padded(task.source.height, task.source.width)
+        outputs: Shapes = {"made": (1, network.channels, *tile), "checksum": (-1,)}
+        graphs.append(graph_of("read", _Read(task)))
+        graphs.append(
+            Graph("network", network.module(half), {"sdr": (1, 3, *tile)}, outputs, repr((network.wiring, half)))
+        )
+    graphs.append(graph_of("apply", _Apply(task)))
+    for graph in graphs:
+        graph.module.eval().requires_grad_(False)
+    return {graph.name: graph for graph in graphs}
+
+
+class _Stage(nn.Module):
+    """A graph's module, which computes with tensors by name. It must read every one of its inputs."""
+
+    statistics: Packing | None = None
+
+    def __init__(self, task: Task) -> None:
         super().__init__()
-        self.network = copy.deepcopy(network)
-        self.network.kunet = _Convolutions(self.network.kunet, half)
+        self.source = task.source
+        self.inputs: Shapes = {"frame": (frame_bytes(task.source),)}
+        self.outputs: Shapes = {}
 
-    def forward(self, sdr: Tensor) -> tuple[Tensor, Tensor]:
-        sums: list[Tensor] = []
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        made = self.compute(dict(zip(self.inputs, tensors, strict=True)))
+        return tuple(made[name] for name in self.outputs)
 
-        def add(tensor: Tensor) -> None:
-            sums.append(tensor.float().sum())
-
-        with ExitStack() as hooks:
-            hooks.enter_context(self.network.kunet.register_forward_hook(lambda layer, inputs, output: add(output)))
-            for name, layer in self.network.named_modules():
-                if isinstance(layer, nn.Conv2d) and ".trunks." not in name:
-                    hooks.enter_context(layer.register_forward_pre_hook(lambda layer, inputs: add(inputs[0])))
-            made = self.network(sdr)
-        return made, torch.stack([*sums, made.sum()])
+    def compute(self, given: Tensors) -> Tensors:
+        raise NotImplementedError
 
 
-class _Convolutions(nn.Module):
-    """A network between FP32 inputs and outputs. In FP16 it also runs channels-last, as tensor cores want."""
-
-    def __init__(self, network: Any, half: bool) -> None:
-        super().__init__()
-        self.precision = torch.float16 if half else torch.float32
-        self.layout = torch.channels_last if half else torch.contiguous_format
-        self.network = network.to(self.precision, memory_format=self.layout)
-
-    def forward(self, picture: Tensor) -> Tensor:
-        return self.network(picture.to(self.precision, memory_format=self.layout)).float().contiguous()
+def _maps_of(task: Task) -> Packing:
+    assert task.model.lift
+    return Packing({**task.model.lift.layout(task.source).shapes, "is_line_up": ()})
 
 
-def _look_up(table: Tensor, rgb: Channels) -> Tensor:
-    """Tetrahedral interpolation, as (H, W, 6). GridSample is trilinear, which would tint greys."""
-    positions = [channel.sqrt() * WHITE_NODE for channel in rgb]
-    cells = [position.floor().clamp(max=TABLE_SIDE - 2) for position in positions]
-    r, g, b = (position - cell for position, cell in zip(positions, cells, strict=True))
-    high, low = brightest([r, g, b]), dimmest([r, g, b])
-    middle = r + g + b - high - low
-    r_step, g_step, b_step = float(TABLE_SIDE**2), float(TABLE_SIDE), 1.0
-    near = cells[0] * r_step + cells[1] * g_step + cells[2]
-    far = near + (r_step + g_step + b_step)
-    # Compared with each other, not with `high` and `low`: a compiler may recompute those with other rounding.
-    second = torch.where((r >= g) & (r >= b), near + r_step, torch.where(g >= b, near + g_step, near + b_step))
-    third = torch.where((b <= g) & (b <= r), far - b_step, torch.where(g <= r, far - g_step, far - r_step))
+class _Analyse(_Stage):
+    """A frame and a memory to its maps, the next memory and what is measured of the source."""
 
-    def corner(index: Tensor, weight: Tensor) -> Tensor:
-        return nn.functional.embedding(index.int(), table) * weight[..., None]
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        self.inputs["levels"] = _LEVELS
+        self.measure = MeasureSource(task.source, task.needs)
+        self.definition = task.model.lift.definition(task.source, task.needs) if task.model.lift else None
+        found = dict(self.measure.shapes)
+        if self.definition:
+            self.memory = Packing(self.definition.memory)
+            self.maps = _maps_of(task)
+            self.inputs |= {"to_rgb": (3, 4), **self.definition.inputs, "memory": (self.memory.size,)}
+            self.outputs |= {"maps": (self.maps.size,), "next_memory": (self.memory.size,)}
+            found["held_back"] = ()
+            if shape := self.definition.regions_shape:
+                found |= {"graphics_share": (), "regions": shape} if task.needs.regions else {"graphics_share": ()}
+        self.statistics: Packing = Packing(found)
+        self.outputs["found"] = (self.statistics.size,)
 
-    return corner(near, 1 - high) + corner(second, high - middle) + corner(third, middle - low) + corner(far, low)
-
-
-class _Apply(nn.Module):
-    """The colour table and the highlight lift, for a whole frame. `made` holds the corrections of `kunet`."""
-
-    def __init__(self, source: FrameFormat, output: FrameFormat, layout: Layout | None, relights: bool) -> None:
-        super().__init__()
-        self.height, self.width, self.relights = source.height, source.width, relights
-        self.read, self.write = ReadPlanes(source), WritePlanes(output)
-        self.enlarge = nn.ModuleList()
-        for name, shape in layout.shapes.items() if layout else ():
-            assert layout
-            cell = (layout.cell[0] / CELL, layout.cell[1] / CELL) if name == "ceiling" else layout.cell
-            self.enlarge.append(nn.Identity() if shape == (1, 1) else enlarging(shape, cell, source.plane_shapes[0]))
-
-    def forward(
-        self, frame: Tensor, to_rgb: Tensor, table: Tensor, levels: Tensor, *more: Tensor
-    ) -> tuple[Tensor, ...]:
-        strength, ceiling = levels[1], levels[3]
-        rgb = sdr = self.read(frame, to_rgb, ceiling)
-        if not more:
-            return self.write(list(_look_up(table, rgb).unbind(-1)[:3]), sdr)
-        maps = Maps(*(enlarge(each) for enlarge, each in zip(self.enlarge, more, strict=False)))
-        offset = maps.offset
-        for made in more[len(maps) :]:
-            kept = made[0, :, : self.height, : self.width]
-            corrections = torch.where(kept.isnan(), 0.0, kept)
-            rgb = [limited(channel + strength * corrections[index], ceiling) for index, channel in enumerate(rgb)]
-            offset = offset + corrections[3] if self.relights else offset
-        level = level_of(brightest(rgb)).clamp(min=0)
-        allowed = torch.minimum(maps.allowed, level)  # So that nothing below a highlight moves, or ends up there.
-        shift = torch.minimum(torch.maximum(maps.target - maps.pull * level, -allowed), allowed)
-        rgb = [limited(channel + shift * (1 - HIGHLIGHT_START), ceiling) for channel in rgb]
-        found, level = _look_up(table, rgb), level_of(brightest(rgb)).clamp(0, 1)
-        lift = (1 + levels[4] * (onset(level) - 1)) * (maps.gain * level + offset).clamp(0, 1)
-        lift = lift * (maps.ceiling / heights(rgb).clamp(min=1e-6)).clamp(max=1)
-        return self.write([found[..., channel] + lift * found[..., 3 + channel] for channel in range(3)], sdr)
+    def compute(self, given: Tensors) -> Tensors:
+        frame = code_planes(given["frame"], self.source)
+        levels = Levels(*given["levels"].unbind())
+        found = self.measure(frame, levels)
+        made = {}
+        if self.definition:
+            analysis = self.definition(frame, levels, given, self.memory.unpacked(given["memory"]))
+            made["maps"] = self.maps.packed(analysis.maps._asdict() | {"is_line_up": analysis.is_line_up})
+            made["next_memory"] = self.memory.packed(analysis.memory)
+            found["held_back"] = analysis.held_back
+            if analysis.regions is not None:
+                found |= {"graphics_share": analysis.regions.mean(), "regions": analysis.regions}
+        return made | {"found": self.statistics.packed(found)}
 
 
-class _Read(nn.Module):
-    """A frame as R'G'B', padded by repeating its edges. The paper's own networks get it in BT.709."""
+class _Read(_Stage):
+    """A frame as R'G'B', padded by repeating its edges. A network that makes the whole picture gets it in BT.709."""
 
-    def __init__(self, source: FrameFormat, size: tuple[int, ...]) -> None:
-        super().__init__()
-        rows, columns = np.arange(size[0]).clip(0, source.height - 1), np.arange(size[1]).clip(0, source.width - 1)
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        assert task.model.network
+        source = task.source
+        height, width = task.model.network.sight.padded(source.height, source.width)
+        self.inputs |= {"to_rgb": (3, 4), "to_bt709": (3, 3)} if task.model.sets_own_levels else {"to_rgb": (3, 4)}
+        self.outputs["sdr"] = (1, 3, height, width)
+        rows, columns = np.arange(height).clip(0, source.height - 1), np.arange(width).clip(0, source.width - 1)
         self.read = ReadPlanes(source, rows, columns)
 
-    def forward(self, frame: Tensor, to_rgb: Tensor, to_bt709: Tensor | None = None) -> Tensor:
-        rgb = self.read(frame, to_rgb)
-        if to_bt709 is not None:
-            rgb = [linear_to_bt1886(each) for each in mix(to_bt709, [bt1886_to_linear(channel) for channel in rgb])]
-        return torch.stack(rgb)[None]
+    def compute(self, given: Tensors) -> Tensors:
+        rgb = self.read(code_planes(given["frame"], self.source), given["to_rgb"])
+        if "to_bt709" in given:
+            linear = [bt1886_to_linear(channel) for channel in rgb]
+            rgb = [linear_to_bt1886(channel) for channel in mix(given["to_bt709"], linear)]
+        return {"sdr": torch.stack(rgb)[None]}
 
 
-class _Finish(nn.Module):
-    """A network's PQ picture, blended with the table's by the strength and limited as `MasteringDisplay.limit` does."""
+class _Apply(_Stage):
+    """A frame, with its maps and any network's result, to the converted frame and what is measured of that."""
 
-    def __init__(self, source: FrameFormat, output: FrameFormat) -> None:
-        super().__init__()
-        self.height, self.width = source.height, source.width
-        self.read, self.write = ReadPlanes(source), WritePlanes(output)
-        self.luminance = rgb_to_xyz(Primaries.BT2020)[1].tolist()
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        model, source, output = task.model, task.source, task.output
+        self.output = output
+        self.inputs |= {"to_rgb": (3, 4), "levels": _LEVELS, "table": _TABLE}
+        self.colour: nn.Module = LookUp()
+        if model.lift:
+            self.colour = LiftHighlights(source, model.lift.layout(source))
+            self.maps = _maps_of(task)
+            self.inputs |= {"line_up_table": _TABLE, "maps": (self.maps.size,)}
+        elif model.sets_own_levels:
+            self.colour = BlendPicture(output)
+            self.inputs |= {"to_display": (3, 3), "from_display": (3, 3)}
+        if model.network:
+            self.inputs["made"] = (1, model.network.channels, *model.network.sight.padded(source.height, source.width))
+        self.read = ReadPlanes(source)
+        self.write = WritePlanes(output)
+        self.measure = MeasureOutput(output, task.needs)
+        self.statistics: Packing = Packing(self.measure.shapes)
+        self.outputs = {"converted": (frame_bytes(output),), "light": (2, output.height)}
+        self.outputs["measured"] = (self.statistics.size,)
 
-    def forward(
-        self,
-        frame: Tensor,
-        to_rgb: Tensor,
-        table: Tensor,
-        levels: Tensor,
-        to_display: Tensor,
-        from_display: Tensor,
-        hdr: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        sdr = self.read(frame, to_rgb)
-        plain, peak, strength = _look_up(table, sdr), levels[0], levels[1]
-        hdr = hdr[0, :, : self.height, : self.width]
-        nits = [pq_to_nits(plain[..., i] + strength * (hdr[i].clamp(0, 1) - plain[..., i])) for i in range(3)]
-        grey = self.luminance[0] * nits[0] + self.luminance[1] * nits[1] + self.luminance[2] * nits[2]
-        own = mix(to_display, nits)
-        deficit = (-dimmest(own)).clamp(min=0)
-        own = [channel + (grey - channel) * deficit / (grey + deficit + 1e-20) for channel in own]
-        dimming = peak / torch.maximum(brightest(own), peak)
-        nits = [(channel * dimming).clamp(min=0) for channel in mix(from_display, own)]
-        if self.write.format.color.transfer is Transfer.HLG:
-            return self.write(_hlg([channel / peak for channel in nits], grey * dimming / peak, levels[2]), sdr)
-        return self.write([nits_to_pq(channel) for channel in nits], sdr)
-
-
-def _hlg(relative: Channels, grey: Tensor, exponent: Tensor) -> Channels:
-    """As `nits_to_hlg`, from light and luminance relative to the peak."""
-    scene = [channel * grey.clamp(min=1e-12) ** exponent for channel in relative]
-    scene = [channel / brightest(scene).clamp(min=1) for channel in scene]
-    return [
-        torch.where(each <= 1 / 12, (3 * each).sqrt(), HLG_A * ((12 * each).clamp(min=1) - HLG_B).log() + HLG_C)
-        for each in scene
-    ]
+    def compute(self, given: Tensors) -> Tensors:
+        levels = Levels(*given["levels"].unbind())
+        maps = self.maps.unpacked(given["maps"]) if "maps" in given else {}
+        sdr = self.read(code_planes(given["frame"], self.source), given["to_rgb"], levels.highest)
+        codes, light = self.write(self.colour(sdr, levels, {**given, **maps}), sdr)
+        measured = self.statistics.packed(self.measure(codes, light))
+        return {"converted": flat_frame(codes, self.output), "light": light, "measured": measured}

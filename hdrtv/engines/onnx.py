@@ -16,8 +16,8 @@ def export_graph(graph: Graph) -> bytes:
     """Exporting runs a graph once. The network is traced on a tiny tile, and gets its size from whoever loads it."""
     if graph.name == "network":
         sides = {name: {2: "height", 3: "width"} for name in ("sdr", "made")}
-        return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 32, 32)}, graph.outputs, sides)
-    return to_onnx(graph.module, dict(zip(graph.inputs, graph.example(), strict=True)), graph.outputs, {})
+        return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 32, 32)}, list(graph.outputs), sides)
+    return to_onnx(graph.module, dict(zip(graph.inputs, graph.example(), strict=True)), list(graph.outputs), {})
 
 
 class OnnxRuntime:
@@ -33,7 +33,7 @@ class OnnxRuntime:
         def run(*inputs: Tensor) -> Sequence[Tensor]:
             arrays = {name: tensor.numpy() for name, tensor in zip(graph.inputs, inputs, strict=True)}
             try:
-                return [torch.from_numpy(output) for output in session.run(graph.outputs, arrays, self._options)]
+                return [torch.from_numpy(output) for output in session.run(None, arrays, self._options)]
             except Exception as error:  # ONNX Runtime's errors have no narrower base.
                 raise RuntimeError(error) from error
 

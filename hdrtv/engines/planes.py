@@ -11,14 +11,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdrtv.color.transfer import pq_to_nits
-from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, rgb_to_codes
+from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, codes_to_rgb, rgb_to_codes
+from hdrtv.compiled import overshoot
 from hdrtv.engines import chroma
 from hdrtv.engines.windows import Resample, highest_nearby, maxima, mean_nearby, means, sampling
 from hdrtv.frames import FrameFormat, Planes
 from hdrtv.models.highlights import LUMA_WEIGHTS, height_of
 
 Channels = list[Tensor]
+P010_SHIFT = 6
 
 
 def frame_bytes(format: FrameFormat) -> int:
@@ -75,24 +77,23 @@ def rgb_of(codes: Sequence[Tensor], to_rgb: Tensor, ceiling: Tensor | None = Non
 
 
 class ReadPlanes(nn.Module):
-    """A frame and its 3x4 matrix to R'G'B' from 0 to a ceiling, at some rows and columns, or at all of them."""
+    """A frame's codes and its 3x4 matrix to R'G'B' from 0 to a ceiling, at some rows and columns, or at all of them."""
 
     def __init__(self, format: FrameFormat, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> None:
         super().__init__()
-        self.format = format
         rows = np.arange(format.height) if rows is None else rows
         columns = np.arange(format.width) if columns is None else columns
         (across, down), (left, top) = format.chroma_step, format.chroma_origin
         self.luma = sampling(format.plane_shapes[0], rows, columns)
         self.chroma = sampling(format.plane_shapes[1], (rows - top) / down, (columns - left) / across)
 
-    def forward(self, frame: Tensor, to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
-        luma, blue, red = code_planes(frame, self.format)
+    def forward(self, frame: Channels, to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
+        luma, blue, red = frame
         return rgb_of([self.luma(luma), self.chroma(blue), self.chroma(red)], to_rgb, ceiling)
 
 
 class WritePlanes(nn.Module):
-    """PQ R'G'B' to a frame, and to its light (2, H): each row's peak and sum of max(R, G, B), in nits.
+    """PQ R'G'B' to a frame's codes, and to its light (2, H): each row's peak and sum of max(R, G, B), in nits.
 
     The SDR picture says where subsampled chroma leans toward the brighter pixels, as `hdrtv.engines.chroma` explains.
     """
@@ -109,8 +110,9 @@ class WritePlanes(nn.Module):
         self.some_rows = Resample(0, size[0], rows)
         centres = (np.arange(0, size[0], down) + 0.5, np.arange(0, size[1], across) + 0.5)
         self.from_patches = sampling(patches, *(each / chroma.PATCH - 0.5 for each in centres))
+        self.limit = LimitLuma(format) if overshoot.needs_limit(format) else None
 
-    def forward(self, pq: Channels, sdr: Channels) -> tuple[Tensor, Tensor]:
+    def forward(self, pq: Channels, sdr: Channels) -> tuple[Channels, Tensor]:
         nits = pq_to_nits(brightest(pq))
         planes = mix(self.to_codes, pq)
         if self.format.chroma_step != (1, 1):
@@ -120,13 +122,11 @@ class WritePlanes(nn.Module):
             for index in (1, 2):
                 plain = self._subsampled(planes[index])
                 planes[index] = plain + lean * (self._subsampled(weight * planes[index]) / mass - plain)
-        planes = [(plane + self.to_codes[index, 3] + 0.5).floor().reshape(-1) for index, plane in enumerate(planes)]
-        if self.format.p010:
-            planes = [64 * planes[0], 64 * torch.stack(planes[1:], 1).reshape(-1)]
-        codes = torch.cat(planes)
-        high = (codes / 256).floor()
-        frame = torch.stack([codes - 256 * high, high], 1).reshape(-1).to(torch.uint8)
-        return frame, torch.stack([nits.amax(1), nits.sum(1)])
+        planes = [(plane + self.to_codes[index, 3] + 0.5).floor() for index, plane in enumerate(planes)]
+        light = torch.stack([nits.amax(1), nits.sum(1)])
+        if self.limit:
+            planes[0] = self.limit(planes, light[0].amax())
+        return planes, light
 
     def _lean(self, sdr: Channels) -> Tensor:
         rgb = [self.some_rows(channel).clamp(max=1) for channel in sdr]
@@ -137,6 +137,44 @@ class WritePlanes(nn.Module):
 
     def _subsampled(self, plane: Tensor) -> Tensor:
         return _halve_rows((_halve_rows(plane) if self.format.chroma_step[1] == 2 else plane).t()).t()
+
+
+class LimitLuma(nn.Module):
+    """A frame's codes and its peak in nits, to luma that decodes no brighter. `hdrtv.compiled.overshoot` says why."""
+
+    def __init__(self, format: FrameFormat) -> None:
+        super().__init__()
+        self.to_rgb = codes_to_rgb(format.color, format.bits).tolist()
+        chroma_shape = format.plane_shapes[1]
+        rows = np.arange(format.height) / format.chroma_step[1]
+        self.chroma = sampling(chroma_shape, rows, np.arange(format.width) / format.chroma_step[0])
+        self.above, self.below = (Resample(0, chroma_shape[0], np.floor(rows) + ahead) for ahead in (0, 1))
+
+    def forward(self, codes: Channels, peak_nits: Tensor) -> Tensor:
+        luma, blue, red = codes
+        span = 1 / self.to_rgb[0][0]
+        usual = nits_to_pq(overshoot.ALLOWED * peak_nits)
+        strict = torch.minimum(usual, nits_to_pq(peak_nits) + overshoot.ALLOWED_BESIDE_COLOUR)
+        row_reach = ((self._reach(blue, red).amax(1, keepdim=True) + 1) * span).floor() + 2
+        furthest = torch.maximum(self.above(row_reach), self.below(row_reach))
+        limit = torch.where(furthest + overshoot.BLACK > (1 + overshoot.STRONG_COLOUR) * span, strict, usual)
+        highest = ((limit - self._reach(self.chroma(blue), self.chroma(red))) * span + 1).floor()
+        over = (luma - highest).clamp(min=0)
+        return torch.maximum(luma - over - over.clamp(max=overshoot.SPARE_CODES), luma.clamp(max=overshoot.BLACK))
+
+    def _reach(self, blue: Tensor, red: Tensor) -> Tensor:
+        """max(R', G', B') at a luma code of zero."""
+        return brightest([of_blue * blue + of_red * red + rest for _, of_blue, of_red, rest in self.to_rgb])
+
+
+def flat_frame(codes: Channels, format: FrameFormat) -> Tensor:
+    """Planes of codes of more than 8 bits as one flat frame, which is P010 if the format says so."""
+    planes = [plane.reshape(-1) for plane in codes]
+    if format.p010:
+        planes = [2**P010_SHIFT * planes[0], 2**P010_SHIFT * torch.stack(planes[1:], 1).reshape(-1)]
+    words = torch.cat(planes)
+    high = (words / 256).floor()
+    return torch.stack([words - 256 * high, high], 1).reshape(-1).to(torch.uint8)
 
 
 def _halve_rows(plane: Tensor) -> Tensor:

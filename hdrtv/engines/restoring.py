@@ -1,12 +1,12 @@
-"""Running the stored graph of `kunet`'s restorer in ONNX Runtime, for the CPU engine."""
+"""Running the stored graph of a full-size network in ONNX Runtime, for the CPU engine."""
 
 import numpy as np
 
 from hdrtv.compiled.rgb import to_rgb
-from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, RESTORER_SIGHT, plan_tiles
+from hdrtv.engines.model import Network
+from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, plan_tiles
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameFormat, Planes
-from hdrtv.models.catalog import StoredRestorer
 from hdrtv.models.runtime import cpu_session, onnxruntime
 
 
@@ -16,17 +16,21 @@ class Restoring:
     def __init__(
         self,
         name: str,
-        restorer: StoredRestorer,
+        network: Network,
         format: FrameFormat,
         threads: int,
         most_pixels: int = MAX_CPU_TILE_PIXELS,
     ) -> None:
-        self._name, self._session, self._options = name, cpu_session(restorer.graph, threads), onnxruntime.RunOptions()
-        self.tiles = plan_tiles(format.height, format.width, most_pixels, RESTORER_SIGHT)
+        assert network.stored_graph
+        self._name = name
+        self._sight = network.sight
+        self._session = cpu_session(network.stored_graph, threads)
+        self._options = onnxruntime.RunOptions()
+        self.tiles = plan_tiles(format.height, format.width, most_pixels, network.sight)
 
     def corrections(self, planes: Planes, format: FrameFormat) -> np.ndarray:
         """What to add to a frame's R'G'B', as (3, H, W), with its sides padded."""
-        height, width = RESTORER_SIGHT.padded(format.height, format.width)
+        height, width = self._sight.padded(format.height, format.width)
         rgb = to_rgb(planes, format, np.arange(height).clip(0, format.height - 1))
         if width > format.width:
             rgb = np.pad(rgb, ((0, 0), (0, 0), (0, width - format.width)), "edge")

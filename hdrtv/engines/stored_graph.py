@@ -5,13 +5,14 @@ Rebuilding it from today's source code would give old weights another picture on
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, conv2d, interpolate, pixel_shuffle
+from torch.nn.functional import avg_pool2d, conv2d, interpolate, max_pool2d, pad, pixel_shuffle
 
 from hdrtv.errors import EngineError
 
@@ -23,6 +24,9 @@ _DEFAULTS: dict[str, Attributes] = {
     "AveragePool": _WINDOW | {"ceil_mode": 0, "count_include_pad": 0},
     "Conv": _WINDOW | {"group": 1},
     "DepthToSpace": {"mode": b"DCR"},
+    "MaxPool": _WINDOW | {"ceil_mode": 0},
+    "Pad": {"mode": b"constant"},
+    "ReduceMax": {"keepdims": 1},
     "ReduceSum": {"keepdims": 1},
     "Resize": {
         "mode": b"nearest",
@@ -37,6 +41,8 @@ _FORMS: dict[str, list[Attributes]] = {
     "Cast": [{"to": onnx.TensorProto.FLOAT}],
     "Conv": [{"auto_pad": b"NOTSET"}],
     "DepthToSpace": [{"mode": b"CRD"}],
+    "MaxPool": [{"auto_pad": b"NOTSET", "ceil_mode": 0}],
+    "Pad": [{"mode": b"edge"}],
     "Resize": [
         {"mode": b"linear", "coordinate_transformation_mode": b"half_pixel"},
         {"mode": b"nearest", "coordinate_transformation_mode": b"asymmetric", "nearest_mode": b"floor"},
@@ -53,6 +59,21 @@ def _conv(given: Tensor, weight: Tensor, bias: Tensor | None = None, **node: Any
 def _average(given: Tensor, **node: Any) -> Tensor:
     counts_padding = bool(node["count_include_pad"])
     return avg_pool2d(given, node["kernel_shape"], node["strides"], node["pads"][:2], count_include_pad=counts_padding)
+
+
+def _highest(given: Tensor, **node: Any) -> Tensor:
+    return max_pool2d(given, node["kernel_shape"], node["strides"], node["pads"][:2], node["dilations"])
+
+
+def _pad(given: Tensor, pads: list[int], *, mode: bytes) -> Tensor:
+    _, _, top, left, _, _, bottom, right = pads
+    return pad(given, (left, right, top, bottom), "replicate")
+
+
+class _ShapeOf(NamedTuple):
+    """The result of Shape. It keeps the tensor, so that ConstantOfShape knows the device too."""
+
+    tensor: Tensor
 
 
 def _slice(given: Tensor, starts: list[int], ends: list[int], axes: list[int], steps: list[int]) -> Tensor:
@@ -74,14 +95,21 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Cast": lambda given, *, to: given.float().contiguous(),  # Where FP16 ends.
     "Clip": torch.clamp,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
+    "ConstantOfShape": lambda shape, *, value: torch.full_like(shape.tensor, numpy_helper.to_array(value).item()),
     "Conv": _conv,
+    "CumSum": lambda given, axis: given.cumsum(axis),
     "DepthToSpace": lambda given, *, blocksize, mode: pixel_shuffle(given, blocksize),
     "Div": operator.truediv,
+    "Identity": lambda given: given,
     "Log": torch.log,
+    "MaxPool": _highest,
     "Mul": operator.mul,
+    "Pad": _pad,
+    "ReduceMax": lambda given, *, axes, keepdims: given.amax(axes, keepdim=bool(keepdims)),
     "ReduceSum": lambda given, axes, *, keepdims: given.sum(axes, keepdim=bool(keepdims)),
     "Relu": torch.relu,
     "Resize": _resize,
+    "Shape": _ShapeOf,
     "Sigmoid": torch.sigmoid,
     "Slice": _slice,
     "Split": lambda given, sizes, *, axis: given.split(sizes, axis),
@@ -105,8 +133,18 @@ def _checked(kind: str, attributes: Attributes) -> Attributes:
     return attributes
 
 
+def _folded(node: onnx.NodeProto, constants: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """The outputs of a node whose inputs are all constants."""
+    if node.op_type == "Identity":
+        return [constants[node.input[0]]]
+    from onnx.reference import ReferenceEvaluator  # It is slow to load, and few graphs need it.
+
+    outputs = ReferenceEvaluator(node).run(None, {name: constants[name] for name in node.input})
+    return [np.asarray(each) for each in outputs]
+
+
 class StoredGraph(nn.Module):
-    """It knows only the operators that `hdrtv train` writes, and one input and one output.
+    """It knows only the operators that `hdrtv train` has ever written, and one input and one output.
 
     With `half`, the convolutions and all that lies between them run in FP16.
     """
@@ -114,20 +152,20 @@ class StoredGraph(nn.Module):
     def __init__(self, serialised: bytes, half: bool = False) -> None:
         super().__init__()
         graph = onnx.load_from_string(serialised).graph
-        constants = {tensor.name: tensor for tensor in graph.initializer}
+        arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
         self._input, self._output = graph.input[0].name, graph.output[0].name
         self._steps: list[tuple[str, list[str], list[str], Attributes]] = []
         for node in graph.node:
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-            if node.op_type in ("Constant", "Identity") and (
-                value := attributes.get("value") or constants.get(node.input[0])
-            ):
-                constants[node.output[0]] = value
+            if node.op_type == "Constant":
+                arrays[node.output[0]] = numpy_helper.to_array(attributes["value"])
+            elif arrays.keys() >= set(node.input):
+                arrays.update(zip(node.output, _folded(node, arrays), strict=True))
             else:
                 attributes = _checked(node.op_type, attributes)
                 self._steps.append((node.op_type, list(node.input), list(node.output), attributes))
         learned = {name for kind, inputs, *_ in self._steps if kind == "Conv" for name in inputs[1:]}
-        arrays = {name: numpy_helper.to_array(each) for name, each in constants.items()}
+        arrays = {name: arrays[name] for _, inputs, *_ in self._steps for name in inputs if name in arrays}
         self._tensors = [name for name, array in arrays.items() if array.ndim > 1 or name in learned]
         self._numbers = {"": None} | {name: arrays[name].tolist() for name in arrays.keys() - self._tensors}
         self.tensors = nn.ParameterList(
@@ -148,3 +186,16 @@ class StoredGraph(nn.Module):
                 if self._last_uses[name] == index:
                     values[name] = None
         return values[self._output]
+
+
+class WatchedGraph(nn.Module):
+    """A stored graph that also gives sums, which are all finite unless something overflowed."""
+
+    def __init__(self, serialised: bytes, half: bool) -> None:
+        super().__init__()
+        self.network = StoredGraph(serialised, half)
+
+    def forward(self, given: Tensor) -> tuple[Tensor, Tensor]:
+        sums: list[Tensor] = []
+        made = self.network(given, sums)
+        return made, torch.stack([*sums, made.sum()])

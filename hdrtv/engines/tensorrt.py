@@ -36,7 +36,9 @@ class EngineCache:
 
     def path(self, graph: Graph, *target: object) -> Path:
         """Name an engine after all that it is made from. Exporting the graph to hash it would take seconds and GBs."""
-        digest = hashlib.sha256(repr((graph.name, graph.inputs, graph.settings, torch.__version__, target)).encode())
+        digest = hashlib.sha256(
+            repr((graph.name, graph.inputs, graph.outputs, graph.settings, torch.__version__, target)).encode()
+        )
         digest.update(_code_digest())
         for name, tensor in graph.module.state_dict().items():
             digest.update(name.encode() + tensor.numpy().tobytes())

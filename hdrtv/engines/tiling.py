@@ -7,7 +7,6 @@ from itertools import product
 from typing import NamedTuple
 
 from hdrtv.color.transfer import Array
-from hdrtv.models.catalog import Model, StoredRestorer
 
 MAX_CPU_TILE_PIXELS = 1_300_000  # More would save little, and take gigabytes from everything else on the machine.
 TIMED_TILE_SIDE = 256  # A tile of this side tells how long a frame will take on a CPU.
@@ -25,13 +24,6 @@ class Sight(NamedTuple):
 
     def padded(self, *lengths: int) -> tuple[int, ...]:
         return tuple(-(-length // self.step) * self.step for length in lengths)
-
-
-PAPER_SIGHT, RESTORER_SIGHT = Sight(4, 148), Sight(16, 192)
-
-
-def sight_of(model: Model) -> Sight:
-    return RESTORER_SIGHT if isinstance(model.network, StoredRestorer) else PAPER_SIGHT
 
 
 class Span(NamedTuple):

@@ -1,26 +1,31 @@
 """Checking an engine against eager PyTorch on a probe frame, before it is given a user's video."""
 
 from contextlib import closing
+from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import torch
 
-from hdrtv.analysis.analyser import Analyser
-from hdrtv.analysis.regions import FindGraphics
+from hdrtv.analysis.grading import Graded
+from hdrtv.analysis.measures import Measures
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.color.ycbcr import rgb_to_codes
-from hdrtv.engines.base import Engine
+from hdrtv.engines.baking import bake
+from hdrtv.engines.base import Engine, Memory
 from hdrtv.engines.graph_engine import GraphEngine, WrongResult
+from hdrtv.engines.planes import P010_SHIFT
 from hdrtv.engines.pytorch import TorchRuntime
-from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, Planes
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
-from hdrtv.models.table import Grade, bake
+from hdrtv.models.table import Grade
 
 MAX_CODES = 2  # In ten-bit codes, for all but the share below.
 OUTLIER_SHARE = 0.001
 MAX_OUTLIER_CODES = 16
-MAX_LOGIT_ERROR = 0.05  # That would move a doubtful highlight by about two codes.
+MAX_SHARE_ERROR = 0.01  # Of the picture that is in regions, and of the lift that is held back.
+MAX_SPREAD_ERROR = MAX_OUTLIER_CODES / 876
 MAX_LIGHT_ERROR = 0.03  # Two codes are about 2% in light.
 
 
@@ -45,45 +50,79 @@ def probe_frame(format: FrameFormat, seed: int = 0) -> FrameBatch:
     return FrameBatch(format, (Frame(tuple(planes)),))
 
 
+def with_subtitle(batch: FrameBatch) -> FrameBatch:
+    """The first frame with a line of white strokes on a dark strap, so that there are graphics to find."""
+    format = batch.format
+    planes = tuple(plane.copy() for plane in batch.frames[0].planes)
+    for plane, row in zip(planes, rgb_to_codes(format.color, format.bits), strict=True):
+        height, width = plane.shape
+        strap = plane[height * 12 // 16 : height * 14 // 16, width // 8 : width * 7 // 8]
+        strap[:] = round(row @ (0.1, 0.1, 0.1, 1))
+        is_stroke = np.sin(np.linspace(0, 14, strap.shape[1]) ** 1.8) > 0.3
+        strap[len(strap) // 4 : len(strap) * 3 // 4, is_stroke] = round(row.sum())
+    return replace(batch, frames=(Frame(planes),))
+
+
+def _planes_on_host(frame: Frame) -> Planes:
+    if not frame.surface:
+        return frame.planes
+    luma, chroma = (torch.from_dlpack(plane).cpu().numpy() >> P010_SHIFT for plane in frame.surface[:2])
+    return luma, chroma[:, ::2], chroma[:, 1::2]
+
+
 def code_errors(first: FrameBatch, second: FrameBatch) -> np.ndarray:
     """The difference of every sample, in ten-bit codes."""
-    color, bits = first.format.color, 16 if first.format.p010 else first.format.bits
+    color, bits = first.format.color, first.format.bits
     scale = float(rgb_to_codes(color, 10)[0, :3].sum() / rgb_to_codes(color, bits)[0, :3].sum())
-    pairs = (zip(one.planes, other.planes, strict=True) for one, other in zip(first.frames, second.frames, strict=True))
+    pairs = (
+        zip(_planes_on_host(one), _planes_on_host(other), strict=True)
+        for one, other in zip(first.frames, second.frames, strict=True)
+    )
     return scale * np.concatenate([np.abs(a.astype(np.float32) - b).ravel() for planes in pairs for a, b in planes])
 
 
+def _measures_agree(found: Measures, expected: Measures) -> bool:
+    def near(one: np.ndarray | None, other: np.ndarray | None, most: float) -> bool:
+        return one is None or other is None or np.abs(one - other).max() <= most
+
+    return (
+        np.allclose(found.light, expected.light, rtol=MAX_LIGHT_ERROR, atol=0.01)
+        and found.bars == expected.bars
+        and abs(found.graphics_share - expected.graphics_share) <= MAX_SHARE_ERROR
+        and abs(found.held_back - expected.held_back) <= MAX_SHARE_ERROR
+        and near(found.outline, expected.outline, 0)
+        and near(found.source_grid, expected.source_grid, 0)
+        and near(found.spread, expected.spread, MAX_SPREAD_ERROR)
+    )
+
+
 def verify(engine: Engine, device: torch.device) -> None:
-    """Raise WrongResult unless the engine agrees with eager FP32 PyTorch."""
-    model, source, output, _ = engine.task
+    """Raise WrongResult unless the engine agrees with eager FP32 PyTorch, on a frame that follows another."""
+    model, source, output = engine.task.model, engine.task.source, engine.task.output
     reference_device = device if model.network is not None else torch.device("cpu")  # A CPU is too slow for a network.
     grade = Grade(MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS), transfer=output.color.transfer)
-    probe, tables = probe_frame(source), [bake(model, source.color, grade)]
+    baked = bake(model, source.color, grade)
+    grades = [Graded(baked, lambda: baked)]
+    earlier = replace(probe_frame(source), is_lead_in=True)
+    probe = FrameBatch(source, (replace(with_subtitle(earlier).frames[0], pts=1),), Fraction(1, 25))
 
-    def converted(by: Engine) -> tuple[FrameBatch, list[FrameLight]]:
-        return by.apply(probe, [each.maps for each in Analyser(model)(probe, tables, recording(by))], tables)
+    def converted(by: Engine) -> tuple[FrameBatch, Measures]:
+        memory = Memory()
+        by.begin(earlier, grades, memory)()
+        outcome = by.begin(probe, grades, memory)()
+        return outcome.converted, outcome.measures[0]
 
-    def recording(by: Engine) -> FindGraphics:
-        def find(planes: np.ndarray) -> np.ndarray:
-            logits.append(by.find_graphics(planes))
-            return logits[-1]
-
-        return find
-
-    logits: list[np.ndarray] = []
-    found, [light] = converted(engine)
+    found, measures = converted(engine)
     with closing(GraphEngine(engine.task, TorchRuntime(reference_device))) as reference:
-        expected, [expected_light] = converted(reference)
+        expected, expected_measures = converted(reference)
     errors = code_errors(found, expected)
     outliers = float((errors > MAX_CODES).mean())
     if outliers > OUTLIER_SHARE or errors.max() > MAX_OUTLIER_CODES:
         problem = (
             f"{outliers:.2%} of samples are off by more than {MAX_CODES} codes, and the worst by {errors.max():.0f}"
         )
-    elif logits and np.abs(logits[0] - logits[1]).max() > MAX_LOGIT_ERROR:
-        problem = "it finds other graphics"
-    elif not np.allclose(light, expected_light, rtol=MAX_LIGHT_ERROR, atol=0.01):
-        problem = "its light levels are off"
+    elif not _measures_agree(measures, expected_measures):
+        problem = "its measurements are off"
     else:
         return
     raise WrongResult(

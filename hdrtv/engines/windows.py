@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, max_pool2d, pad
 
-Shape = tuple[int, int]
+from hdrtv.analysis.sizes import Shape
 
 
 class Resample(nn.Module):

@@ -16,6 +16,7 @@ from hdrtv.derender.pairs import MIN_PAIRS
 from hdrtv.errors import InputError
 from hdrtv.files.inputs import spare_inputs, with_members
 from hdrtv.files.staging import Name, as_text, staged_file
+from hdrtv.kinds.catalog import load_model
 from hdrtv.looks.regression import Samples, fit_look, sample_pairs
 from hdrtv.measure.footage import Footage
 from hdrtv.measure.material import Shot, is_material, paired_shots
@@ -24,7 +25,6 @@ from hdrtv.media.container import is_picture
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.sequence import paired_files, visible_entries
 from hdrtv.media.read.source import probe
-from hdrtv.models.catalog import load_model
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.models.look import range_facts
 from hdrtv.models.table import node_colours

@@ -7,6 +7,7 @@ from os import fspath
 from pathlib import Path
 
 import hdrtv
+from hdrtv.analysis.measures import Bars, bars_of, grid_of
 from hdrtv.color.spec import Transfer
 from hdrtv.errors import InputError
 from hdrtv.files.staging import Name, as_text
@@ -53,6 +54,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     )
     series, meter = Series(), LightMeter()
     faults: list[Finding] = []
+    bars: Bars = ()
     flashes, is_flashing = FlashFinder(), list[bool]()
     brightest: Highest[tuple[FrameBatch, str, Levels]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
     with in_thread(_frames(info, faults), "decode") as batches:
@@ -65,8 +67,13 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
             [frame], pixels = batch.frames, batch.format.width * batch.format.height
             at = timecode_at(info, frame.pts)
             judge.add(levels, pixels, at, partial(p9999_away_from_edges, frame.planes, batch.format))
-            meter.add(batch, [FrameLight(levels.peak_nits, levels.sum_nits)])
-            is_flashing.append(flashes.is_flashing(frame.planes, batch.format, float(frame.pts * info.time_base)))
+            bars = bars_of(frame.planes, batch.format, bars)
+            meter.add(batch.format, FrameLight(levels.peak_nits, levels.sum_nits), bars)
+            is_flashing.append(
+                flashes.is_flashing(
+                    grid_of(frame.planes, batch.format), batch.format, float(frame.pts * info.time_base)
+                )
+            )
             light = {
                 "peak_nits": levels.peak_nits,
                 "p9999_nits": levels.p9999_nits,

@@ -9,6 +9,7 @@ from typing import Any
 
 import av
 import av.logging
+from av.codec.hwaccel import HWAccel
 from av.container import InputContainer, OutputContainer
 
 from hdrtv.errors import InputError
@@ -94,7 +95,9 @@ def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def open_input(path: Path, demuxer_options: dict[str, str] | None = None, **decoder_options: str) -> InputContainer:
+def open_input(
+    path: Path, demuxer_options: dict[str, str] | None = None, hwaccel: HWAccel | None = None, **decoder_options: str
+) -> InputContainer:
     picture = is_still(path)
     options = {"protocol_whitelist": "file"} | (demuxer_options or {})
     options |= {"pattern_type": "none"} if picture else {"format_whitelist": _VIDEO_FORMATS}
@@ -110,6 +113,7 @@ def open_input(path: Path, demuxer_options: dict[str, str] | None = None, **deco
             "image2" if picture else None,
             DECODER_OPTIONS | decoder_options,
             options,
+            hwaccel=hwaccel,
             **_TAG_OPTIONS,
         )
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:

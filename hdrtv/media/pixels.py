@@ -4,6 +4,7 @@ import ctypes
 import gc
 import re
 from fractions import Fraction
+from functools import cache
 from typing import Any, NamedTuple
 
 import av
@@ -11,8 +12,9 @@ import av.filter
 import numpy as np
 from av.dictionary import Dictionary
 from av.sidedata.sidedata import SideDataContainer
+from av.video.frame import CudaContext
 
-from hdrtv.frames import FrameFormat, Planes
+from hdrtv.frames import FrameFormat, Planes, Surface
 from hdrtv.media.container import captured_log
 
 # Where a chroma sample sits among the luma samples that it covers, from 0 to 1, across and down.
@@ -66,6 +68,10 @@ def planar(frame: av.VideoFrame) -> av.VideoFrame:
     return frame if name == frame.format.name else frame.reformat(format=name, interpolation="BICUBIC")
 
 
+def is_on_gpu(frame: av.VideoFrame) -> bool:
+    return frame.format.name == "cuda"
+
+
 def chroma_step(format: av.VideoFormat) -> tuple[int, int]:
     return 16 // format.chroma_width(16), 16 // format.chroma_height(16)
 
@@ -112,14 +118,24 @@ def planes_of(frame: av.VideoFrame, with_alpha: bool = False) -> Planes:
 
 def pixel_format(format: FrameFormat) -> str:
     """FFmpeg's name for the layout of a Y'CbCr output."""
-    if format.p010:
-        return "p010le"
     return {(2, 2): "yuv420p", (2, 1): "yuv422p", (1, 1): "yuv444p"}[format.chroma_step] + f"{format.bits}le"
 
 
 def to_av_frame(planes: Planes, format: FrameFormat) -> av.VideoFrame:
     """Wrap converted planes for an encoder, with no copy. The frame keeps their memory alive."""
     return av.VideoFrame.from_dlpack(planes, pixel_format(format))
+
+
+@cache
+def _cuda_context(index: int) -> CudaContext:
+    """It adopts the context of the thread that first uses it. Asking for the primary one fails once PyTorch runs."""
+    return CudaContext(index, primary_ctx=False, current_ctx=True)
+
+
+def surface_to_av_frame(surface: Surface) -> av.VideoFrame:
+    """Wrap a P010 surface for NVENC, with no copy. The frame keeps its memory alive."""
+    context = _cuda_context(surface.gpu.index)
+    return av.VideoFrame.from_dlpack((surface.luma, surface.chroma), "p010le", cuda_context=context)
 
 
 def as_fields(frame: av.VideoFrame, order: str, time_base: Fraction) -> av.VideoFrame:

@@ -15,6 +15,8 @@ MAX_THUMBNAIL_SIDE = 512
 MAX_WIDTH = 256
 NETWORK_TASKS = ("kunet", "hdrtv1k", "ntire")
 
+BUNDLED = {name: Path(__file__).parent / "weights" / f"{name}.npz" for name in ("kunet-fast", "kunet")}
+
 
 @dataclass(frozen=True)
 class Parts:

@@ -20,10 +20,6 @@ NETWORK_PLANES = 7
 CHANGE_SCALE = 4.0  # The region network is shown the change since an earlier frame, times this.
 NETWORK_STEP = 32  # The region network halves the cells five times, so their sides are padded to multiples of this.
 
-# The network in weights of formats 3 and 4 reads three planes of the sketch itself, and answers for each cell.
-STROKE_PLANES = 3
-STROKE_STEP = 16
-
 
 def onset(level: Array) -> Array:
     """The share of its headroom that a highlight level may get. It sets in smoothly, so that no contour shows."""

@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import numpy as np
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime as onnxruntime
@@ -18,3 +20,18 @@ def cpu_session(graph: bytes, threads: int = 1) -> Any:
     options.enable_mem_pattern = False  # It would keep one block for each size of input, and these change.
     options.log_severity_level = 4  # Failures arrive as exceptions.
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class SmallNetwork:
+    """A stored graph that takes one picture at a time. It must take planes of the shape `given` to the shape `made`."""
+
+    def __init__(self, graph: bytes, given: tuple[int, ...], made: tuple[int, ...]) -> None:
+        self.graph = graph
+        self._session = cpu_session(graph)
+        self._input = self._session.get_inputs()[0].name
+        trial = self(np.ones(given, np.float32))
+        if trial.shape != made or not np.isfinite(trial).all():
+            raise ArithmeticError("the network gives no usable numbers")
+
+    def __call__(self, planes: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {self._input: planes[None]})[0][0]

@@ -5,32 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hdrtv.analysis.measures import OUTLINE_SAMPLES
 from hdrtv.color.spec import Matrix
-from hdrtv.frames import FrameFormat, Planes
+from hdrtv.frames import FrameFormat
 
 REACH = 8  # Each frame is compared with this many before it. A flash is shorter than that.
 CHANGE_COLUMNS = tuple(f"change_{back}" for back in range(1, REACH + 1))
-_CELLS, _SAMPLES = (12, 16), 5
 _LEAST_CHANGE, _PLAIN_CUT = 7, 14  # In eight-bit codes.
 _SUDDENNESS = 2.2
 _LEVEL_SHARE = 0.25  # How much a change of brightness alone counts.
 _CAME_BACK = 0.55
 
 
-def outline(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A frame's three planes on a coarse grid, as (3, cells) sums of eight-bit codes. The first is its brightness."""
-    grids = []
-    for plane in planes:
-        rows, columns = (
-            (2 * np.arange(cells * _SAMPLES) + 1) * side // (2 * cells * _SAMPLES)
-            for cells, side in zip(_CELLS, plane.shape, strict=True)
-        )
-        samples = plane[rows].take(columns, 1)
-        grids.append(samples.reshape(_CELLS[0], _SAMPLES, _CELLS[1], _SAMPLES).sum((1, 3), dtype=np.int32).ravel())
-    first, second, third = np.array(grids) >> format.bits - 8
+def comparable(outline: np.ndarray, format: FrameFormat) -> np.ndarray:
+    """An outline as sums of eight-bit codes, with brightness in the first plane."""
+    first, second, third = codes = outline >> format.bits - 8
     if format.color.matrix is Matrix.RGB:
         return np.array([second, (third - second) // 2, (first - second) // 2])
-    return np.array([first, second, third])
+    return codes
 
 
 class CutGuesser:
@@ -42,7 +34,7 @@ class CutGuesser:
 
     def starts_a_shot(self, grid: np.ndarray) -> bool:
         change = 0 if self._last is None else int(np.abs(grid[0] - self._last[0]).sum())
-        is_cut = change > max(_PLAIN_CUT * _SAMPLES**2 * len(grid[0]), 3 * max(self._changes))
+        is_cut = change > max(_PLAIN_CUT * OUTLINE_SAMPLES**2 * len(grid[0]), 3 * max(self._changes))
         self._last, self._changes = grid, (self._changes[1], change)
         return is_cut
 
@@ -54,7 +46,7 @@ class Changes:
         self._recent: deque[np.ndarray] = deque(maxlen=REACH)
 
     def of(self, grid: np.ndarray) -> tuple[float, ...]:
-        now = grid / np.float32(_SAMPLES**2)
+        now = grid / np.float32(OUTLINE_SAMPLES**2)
         before = np.array([*self._recent, *[self._recent[-1] if self._recent else now] * REACH][:REACH])
         self._recent.appendleft(now)
         own, theirs = now[0] - now[0].mean(), before[:, 0] - before[:, 0].mean(1, keepdims=True)

@@ -10,11 +10,11 @@ from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, pq_to_nits, sdr_
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.compiled.jit import kernel, lean_step
 from hdrtv.compiled.rows import affine
-from hdrtv.frames import FrameFormat, Planes
+from hdrtv.frames import FrameFormat
 
 RULE = "more than three flashes in a second, over more than a quarter of the picture (ITU-R BT.1702, as a guide)"
 FLASH_COLUMNS = ("source_flashes", "output_flashes")
-_SAMPLES, _STEPS, _SDR_WHITE_NITS = 48, 4096, 200
+_STEPS, _SDR_WHITE_NITS = 4096, 200
 _SECOND, _LONG_AGO = 0.999, -1e12
 _LEAST_NITS, _BRIGHT_FROM_NITS, _LEAST_CONTRAST = 20, 160, 1 / 17
 _LEAST_AREA, _CHANGES_A_SECOND = 0.25, 6  # A flash is two opposing changes.
@@ -75,11 +75,9 @@ class FlashFinder:
         self._points = np.zeros((0, 0))
         self._changes, self._way = [_LONG_AGO] * (_CHANGES_A_SECOND + 1), 0  # Of large areas at once.
 
-    def is_flashing(self, planes: Planes, format: FrameFormat, seconds: float) -> bool:
-        """Whether the second that ends with this frame breaks the rule."""
-        (across, down), step = format.chroma_step, 4 * -(-max(format.width, format.height) // (4 * _SAMPLES))
-        grids = [planes[0][::step, ::step], *(plane[:: step // down, :: step // across] for plane in planes[1:3])]
-        codes = np.array(grids, float).reshape(3, -1)
+    def is_flashing(self, grid: np.ndarray, format: FrameFormat, seconds: float) -> bool:
+        """Whether the second that ends with this frame breaks the rule. `grid` is `grid_of` the frame."""
+        codes = grid.astype(float)
         if len(self._points) != codes.shape[1]:
             self._points = np.tile([0, -1, 0, *[_LONG_AGO] * (_CHANGES_A_SECOND + 1)], (codes.shape[1], 1))
         brightened, darkened, restless = _follow(codes, *_curve(format.color, format.bits), self._points, seconds)

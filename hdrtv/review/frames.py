@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis.analyser import Analyser, lead_in_of
+from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import as_bt709
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.converter import Converter
+from hdrtv.engines.base import Memory
 from hdrtv.frames import FrameBatch, FrameLight, hdr_picture_format
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
@@ -40,9 +41,10 @@ class FrameViewer:
         format = info.format
         self._step = -(-max(format.width, format.height) // MAX_SIDE)
         output = hdr_picture_format(format.width, format.height, Transfer(converter.options.transfer))
-        self._engine = converter.open(format, output, ignore, stills=True)
+        needs = Needs("always", protect=True, regions=True)  # A trim may come to ask for either.
+        self._engine = converter.open(format, output, ignore, needs=needs, stills=True)
         self._batches: Generator[FrameBatch, None, None] | None = None
-        self._before = Analyser(converter.model, always_looks=True)
+        self._before = Memory()
         self._batch: FrameBatch | None = None
         self.previous_seconds: Fraction | None = None
 
@@ -60,13 +62,11 @@ class FrameViewer:
             # It starts a little early, so that a time just past the end still finds a frame.
             start = max(Fraction(0), seconds - 2 / self.info.frame_rate)
             excerpt = replace(self.info, reading=replace(self.info.reading, start=start, duration=None))
-            self._batches, self._before = (
-                decode(excerpt, 1, ignore, lead_in_of(self.converter.model)),
-                Analyser(self.converter.model, True),
-            )
+            self._batches = decode(excerpt, 1, ignore, self.converter.model.lead_in)
+            self._before = Memory()
         for batch in self._batches or ():
             if self._batch:
-                self.converter.analyse(self._engine, replace(self._batch, is_lead_in=True), self._before)
+                self.converter.begin(self._engine, replace(self._batch, is_lead_in=True), self._before)()
                 self.previous_seconds = self.seconds
             self._batch = replace(batch, is_lead_in=False)
             if self.seconds >= seconds - TOLERANCE:
@@ -75,15 +75,13 @@ class FrameViewer:
     def converted(self, timeline: Timeline) -> Shown:
         assert self._batch
         gradings = [timeline.at(self._batch.frames[0].pts)]
-        result, [light], [found] = self.converter.convert_batch(
-            self._engine, self._batch, copy.copy(self._before), gradings
-        )
+        _, result, [found] = self.converter.begin(self._engine, self._batch, copy.copy(self._before), gradings)()
         pq = np.stack([self._shrunk(plane) for plane in result.frames[0].planes])
         if result.format.color.transfer is Transfer.HLG:
             small = replace(result.format, width=pq.shape[2], height=pq.shape[1])
             pq = np.rint(65535 * to_pq(tuple(pq), small)).astype(np.uint16)
-        mask = np.zeros((1, 1), np.float32) if found.graphics is None else found.graphics
-        return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), light)
+        mask = np.zeros((1, 1), np.float32) if found.regions is None else found.regions
+        return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), found.light)
 
     def source(self) -> np.ndarray:
         """The frame as BT.709, (h, w, 3) uint8."""

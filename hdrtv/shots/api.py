@@ -62,11 +62,13 @@ def measuring(
     with_spread: bool = False,
 ) -> Generator[tuple[Tally, FrameBatch], None, None]:
     """Convert a video, and encode nothing. Gives each converted batch, with the tally that has been kept so far."""
-    engine = converter.open(
-        info.format, presentation(options, info, ignore).format, notify, frames_expected=info.frames_expected
+    needs = converter.needs_for(timeline.gradings)._replace(
+        outline=True, spread=with_spread and options.transfer == "pq"
     )
-    with converted(converter, engine, info, timeline, notify, with_spread=with_spread) as results:
-        yield from ((piece.chunk.tally, piece.batch) for piece in results if piece.chunk and piece.batch)
+    output = presentation(options, info, ignore).format
+    engine = converter.open(info.format, output, notify, needs=needs, frames_expected=info.frames_expected)
+    with converted(converter, engine, info, timeline, notify) as results:
+        yield from ((piece.chunk.tally, piece.outcome.converted) for piece in results if piece.outcome)
 
 
 def first_pts(seconds: Fraction, info: VideoInfo) -> int:

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING
 from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.files.inputs import spare_inputs, with_members
 from hdrtv.files.staging import Name, staged_file
-from hdrtv.models.catalog import BUNDLED
-from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
+from hdrtv.models.checkpoint import BUNDLED, Checkpoint, read_checkpoint
 from hdrtv.notices import TrainingProgress, ignore, log
 from hdrtv.training.recipe import Recipe, read_recipe
 

@@ -10,8 +10,7 @@ import torch
 
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import check_destination, staged_file
-from hdrtv.models.catalog import BUNDLED
-from hdrtv.models.checkpoint import Checkpoint, read_checkpoint
+from hdrtv.models.checkpoint import BUNDLED, Checkpoint, read_checkpoint
 from hdrtv.models.freeze import load_into
 from hdrtv.training.recipe import Recipe, recipe_from
 

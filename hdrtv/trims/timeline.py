@@ -13,11 +13,11 @@ from hdrtv.analysis.grading import Grading, Rectangle
 from hdrtv.errors import SettingError
 from hdrtv.files.tomlfile import naming
 from hdrtv.files.typed_paths import locate
+from hdrtv.kinds.catalog import check_controls, load_model, model_digest
 from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE, check_inside, seconds_at, seconds_into, seconds_of_length
 from hdrtv.media.read.reader import surveyed
-from hdrtv.models.catalog import check_controls, load_model, model_digest
 from hdrtv.models.look_names import is_look_name
 from hdrtv.options import FileOptions, PictureOptions
 from hdrtv.trims.file import TrimEntry, Written, read_trims

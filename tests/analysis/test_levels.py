@@ -8,7 +8,7 @@ from PIL import Image
 import hdrtv
 from harness.contract import subtitled
 from harness.pictures import lamp_picture, nits, real_picture
-from hdrtv.models.catalog import SmallNetwork
+from hdrtv.models.runtime import SmallNetwork
 from tests.conftest import RELEASED, SAMPLE
 from tests.tools import ffmpeg, read_frames
 

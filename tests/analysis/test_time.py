@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
 
 import hdrtv
 from harness.contract import subtitled
-from harness.pictures import baked_for, lamp_picture, model_named, nits, real_picture, rgb_batch
-from hdrtv.analysis.analyser import Analyser
+from harness.pictures import baked_for, lamp_picture, nits, real_picture, rgb_batch
+from hdrtv.analysis.analyser import RegionAnalyser
+from hdrtv.analysis.grading import Graded
+from hdrtv.analysis.measures import Needs
+from hdrtv.analysis.regions import verdict_of
 from hdrtv.trims.file import trims_text
 from tests.clips import QUICK
 from tests.conftest import ROOM_SDR
@@ -20,14 +24,12 @@ SMALL = real_picture()[::4, ::4]
 
 def analysed(pictures, find=None, rate=25):
     """With `find` in place of the network."""
-    model = model_named("kunet-fast")
-    analyser = Analyser(model)
+    find = find or (lambda planes: 0 * planes[0] - 9)
+    analyser = RegionAnalyser(partial(verdict_of, lambda planes: find(planes)[None]), Needs())
     for number, picture in enumerate(pictures):
         batch = rgb_batch(picture)
         batch = replace(batch, frames=(replace(batch.frames[0], pts=number),), time_base=Fraction(1, rate))
-        yield analyser(
-            batch, [baked_for("kunet-fast", batch.format.color)], find or (lambda planes: 0 * planes[0] - 9)
-        )[0]
+        yield analyser(batch, [Graded(baked_for("kunet-fast", batch.format.color), None)], map)[0]
 
 
 def averages(pictures):

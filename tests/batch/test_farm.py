@@ -10,7 +10,7 @@ import pytest
 
 import hdrtv
 from hdrtv.batch.tasks import difference
-from hdrtv.models.catalog import model_digest
+from hdrtv.kinds.catalog import model_digest
 from tests.clips import QUICK, assert_same_video, chunks_in, make_clip, wait_for
 from tests.conftest import need
 

@@ -12,7 +12,7 @@ from hdrtv.conversion.plan import make_plan
 from hdrtv.files.staging import WorkFolder
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
-from hdrtv.models.catalog import BUNDLED
+from hdrtv.models.checkpoint import BUNDLED
 from hdrtv.notices import Notices, ignore
 from hdrtv.options import Options
 from tests.clips import CUT_EVERY, QUICK, assert_same_video, chunks_in, make_clip

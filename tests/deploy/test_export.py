@@ -1,5 +1,6 @@
 import re
 import tomllib
+from fractions import Fraction
 from importlib.util import find_spec
 
 import numpy as np
@@ -14,9 +15,10 @@ from hdrtv.cli.main import make_app
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.planes import planes_in
 from hdrtv.engines.select import open_engine
-from hdrtv.frames import FrameFormat
+from hdrtv.frames import FrameBatch, FrameFormat
 from hdrtv.models.runtime import cpu_session
 from tests.conftest import RELEASED, ROOT, unavailable
+from tests.engines.test_analysis import SMALL, programme
 
 OLD_WEIGHTS = (RELEASED / "weights.npz").as_posix()
 
@@ -49,8 +51,32 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, bits):
     converted, light = cpu_session((tmp_path / "out.onnx").read_bytes()).run(["converted", "light"], {"frame": frame})
     expected, [expected_light] = run(open_engine("cpu", None, False, task, pytest.fail), batch, peak=600.0)
     for found, plane in zip(planes_in(converted, task.output), expected.frames[0].planes, strict=True):
-        assert np.abs(found.astype(int) - plane).max() <= 1
+        # The untrained network makes strong colours everywhere, and the luma limit doubles a code of rounding there.
+        assert np.abs(found.astype(int) - plane).max() <= (2 if model == "narrow" else 1)
     assert light[0].max() == pytest.approx(expected_light.peak_nits, rel=0.005)
+
+
+def test_an_onnx_file_with_its_memory_converts_a_video_as_hdrtv_does(tmp_path):
+    (tmp_path / "r.toml").write_text('model = "kunet-fast"\nwidth = 322\nheight = 182\nmemory = true')
+    hdrtv.export(tmp_path / "r.toml", tmp_path / "out.onnx")
+    session, task = cpu_session((tmp_path / "out.onnx").read_bytes()), make_task("kunet-fast", SMALL)
+    batch = FrameBatch(SMALL, tuple(programme(SMALL, range(22))), Fraction(1, 25))
+    expected, _ = run(open_engine("cpu", None, False, task, pytest.fail), batch)
+    memory = empty = np.zeros({each.name: each.shape for each in session.get_inputs()}["memory"], np.float32)
+    errors = []
+    for frame, wanted in zip(batch.frames, expected.frames, strict=True):
+        flat = np.concatenate([plane.ravel() for plane in frame.planes])
+        inputs = {"frame": flat, "moment": np.float32([1 / 25, frame.pts % 5 == 0])}
+        [alone] = session.run(["converted"], inputs | {"memory": empty})
+        converted, memory = session.run(["converted", "next_memory"], inputs | {"memory": memory})
+        errors.append(
+            [
+                np.abs(planes_in(each, task.output)[0].astype(int) - wanted.planes[0]).max()
+                for each in (converted, alone)
+            ]
+        )
+    with_memory, without = np.max(errors, 0)
+    assert with_memory <= 2 < without
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "engines").glob("*-1080p.toml")), ids=lambda path: path.stem)

@@ -102,10 +102,14 @@ class IExecutionContext:
         return name in self.types
 
     def get_tensor_shape(self, name):
-        inputs = {
-            each.name: np.zeros(self.shapes[each.name], self.types[each.name]) for each in self.session.get_inputs()
-        }
-        self.shapes[name] = self.session.run([name], inputs)[0].shape
+        if name not in self.shapes:
+            inputs = self.session.get_inputs()
+            results = self.session.run(
+                None, {each.name: np.zeros(self.shapes[each.name], self.types[each.name]) for each in inputs}
+            )
+            self.shapes |= {
+                each.name: made.shape for each, made in zip(self.session.get_outputs(), results, strict=True)
+            }
         return self.shapes[name]
 
     def set_tensor_address(self, name, address):

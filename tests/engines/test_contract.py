@@ -8,21 +8,24 @@ import onnx
 import pytest
 import torch
 
-from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run, titled_frames
-from hdrtv.analysis.analyser import Analyser
-from hdrtv.analysis.maps import network_shape, sketch_size
+from harness.engine_tasks import EVERYTHING, LAYOUTS, frames, make_task, model_named, outcome_of, run, titled_frames
+from hdrtv.analysis.measures import Measures
+from hdrtv.analysis.sizes import sketch_size
 from hdrtv.color.spec import ColorSpec, Matrix
+from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.engines.availability import tensorrt_module
+from hdrtv.engines.base import Memory
 from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
 from hdrtv.engines.pytorch import TorchRuntime, inductor
 from hdrtv.engines.restoring import Restoring
 from hdrtv.engines.select import open_engine
 from hdrtv.engines.stored_graph import StoredGraph
-from hdrtv.engines.verify import code_errors
+from hdrtv.engines.verify import code_errors, with_subtitle
 from hdrtv.errors import EngineError
 from hdrtv.frames import FrameFormat
-from hdrtv.media.pixels import planes_of, to_av_frame
+from hdrtv.kinds.paper_graph import PaperNetwork
+from hdrtv.kinds.restorer import StoredRestorer
 from hdrtv.models import kunet
 from tests.conftest import RELEASED
 from tests.engines.runtimes import skip_unless_runnable, traced_only
@@ -98,7 +101,7 @@ def test_a_frame_with_the_cells_of_full_hd_matches_the_reference():
 
 
 def test_tiles_leave_no_seam(make_engine):
-    task = make_task("narrow", replace(LAYOUTS["8-bit 4:2:0"], width=482, height=390))
+    task = make_task("narrow", replace(LAYOUTS["16-bit RGB"], width=482, height=390))
     with make_engine(task, max_tile_pixels=1) as engine:
         assert len(engine.tiles.tiles) >= 4
         assert_matches_reference(engine, task, frames(task.source, 1), share=1)
@@ -118,8 +121,8 @@ def test_results_do_not_depend_on_batches_and_outlive_them(make_engine):
     batch = frames(task.source, 11)
     with make_engine(task) as engine:
         whole, _ = run(engine, batch)
-        analyser = Analyser(task.model)
-        singles = [run(engine, replace(batch, frames=(each,)), analyser=analyser)[0].frames[0] for each in batch.frames]
+        memory = Memory()
+        singles = [run(engine, replace(batch, frames=(each,)), memory=memory)[0].frames[0] for each in batch.frames]
         assert code_errors(whole, replace(whole, frames=tuple(singles))).max() <= 1
         assert_matches_reference(engine, task, batch)
 
@@ -134,36 +137,65 @@ def test_one_engine_serves_other_tags_and_a_table_for_each_frame(make_engine):
         assert run(engine, batch, peaks)[1] == [run(engine, batch, peak)[1][index] for index, peak in enumerate(peaks)]
 
 
-def test_nvencs_layout_holds_the_same_codes(make_engine):
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_statistics_match_the_reference(make_engine, layout):
+    task = make_task("kunet-fast", LAYOUTS[layout], **EVERYTHING)
+    batch = titled_frames(task.source, 2)
+    black = rgb_to_codes(task.source.color, task.source.bits)[:, 3]
+    for frame in batch.frames:
+        for plane, code in zip(frame.planes, black, strict=True):
+            plane[: len(plane) // 8] = plane[:, -plane.shape[1] // 10 :] = code
+    with make_engine(task) as engine:
+        found, expected = (outcome_of(each, batch).measures for each in (engine, GraphEngine(task, TorchRuntime(CPU))))
+    for ours, theirs in zip(found, expected, strict=True):
+        assert ours.bars == theirs.bars == (task.source.height // 8, 0, 0, -(-task.source.width // 10))
+        np.testing.assert_array_equal(ours.outline, theirs.outline)
+        np.testing.assert_array_equal(ours.source_grid, theirs.source_grid)
+        np.testing.assert_allclose(ours.output_grid, theirs.output_grid, atol=2 ** (task.output.bits - 9))
+        np.testing.assert_allclose(ours.spread, theirs.spread, atol=2 / 876)
+        np.testing.assert_allclose(ours.regions, theirs.regions, atol=0.002)
+        assert (ours.graphics_share, ours.held_back) == pytest.approx(
+            (theirs.graphics_share, theirs.held_back), abs=1e-3
+        )
+    assert found[0].checksum() != found[1].checksum()
+
+
+def test_only_the_statistics_that_a_job_needs_are_made(make_engine):
     task = make_task("direct", LAYOUTS["8-bit 4:2:0"])
-    results = []
-    for output in (task.output, replace(task.output, p010=True)):
-        with make_engine(task._replace(output=output)) as engine:
-            converted = run(engine, frames(task.source, 1))[0]
-        frame = to_av_frame(converted.frames[0].planes, converted.format)
-        assert (frame.format.name == "p010le") == (output.p010 and isinstance(engine, GraphEngine))
-        results.append(planes_of(frame.reformat(format="yuv420p10le", interpolation="POINT")))  # FFmpeg unpacks it.
-    np.testing.assert_equal(*results)
+    with make_engine(task) as engine:
+        [measures] = outcome_of(engine, frames(task.source, 1)).measures
+    assert measures == Measures(measures.light, (0, 0, 0, 0)) and measures.light.peak_nits > 200
+
+
+def test_the_quantiles_of_a_sample_of_a_large_frame_are_near_those_of_all_its_pixels():
+    task = make_task("direct", FrameFormat(1920, 1080, 8, ColorSpec(), (2, 2), (0.0, 0.5)), spread=True)
+    batch = titled_frames(task.source, 1)
+    batch.frames[0].planes[0][:, 100] = 254  # A line one pixel wide, which a square lattice would miss.
+    engines = open_engine("cpu", None, False, task, pytest.fail), GraphEngine(task, TorchRuntime(CPU))
+    exact, sampled = (outcome_of(engine, batch).measures[0].spread for engine in engines)
+    np.testing.assert_allclose(sampled, exact, atol=2 / 876)
 
 
 def overflowing_task(monkeypatch, layer):
     monkeypatch.setattr(kunet, "relu", lambda x: torch.where(x > 0, x, 0))  # As on some GPUs, NaN becomes 0.
-    task, network = make_task("narrow", LAYOUTS["16-bit RGB"]), model_named.__wrapped__("narrow").network
+    task, network = make_task("narrow", LAYOUTS["16-bit RGB"]), model_named.__wrapped__("narrow").network.network
     for index in (1, 3):
         network.kunet.connections[0].tone[index].forward = kunet.relu
     network.kunet.get_submodule(layer).bias.data[:] = torch.inf
-    return task._replace(model=replace(task.model, network=network))
+    return task._replace(model=replace(task.model, network=PaperNetwork(network)))
 
 
 def test_an_overflow_is_an_error_even_if_relu_hides_it(make_engine, monkeypatch):
     task = overflowing_task(monkeypatch, "trunks.1.layers.0")
-    assert task.model.network(torch.rand(1, 3, 16, 16)).isfinite().all()  # So the picture alone would not tell.
+    assert task.model.network.network(torch.rand(1, 3, 16, 16)).isfinite().all()  # So the picture alone would not tell.
     with make_engine(task) as engine, pytest.raises(EngineError, match="overflowed"):
         run(engine, frames(task.source, 1))
 
 
 def test_an_overflow_in_any_layer_is_found(monkeypatch):
-    layers = [name for name, layer in model_named("narrow").network.kunet.named_modules() if hasattr(layer, "bias")]
+    layers = [
+        name for name, layer in model_named("narrow").network.network.kunet.named_modules() if hasattr(layer, "bias")
+    ]
     for layer in (name for name in layers if not name.startswith("branches")):
         task = overflowing_task(monkeypatch, layer)
         with pytest.raises(EngineError, match="overflowed"):
@@ -172,18 +204,18 @@ def test_an_overflow_in_any_layer_is_found(monkeypatch):
 
 def with_overflow(restorer, layers):
     """A model for each of the stored graph's convolutions in `layers`, whose weights are then infinite."""
-    graph = onnx.load_from_string(restorer.graph)
+    graph = onnx.load_from_string(restorer.stored_graph)
     tensors = {tensor.name: tensor for tensor in graph.graph.initializer}
     for node in [node for node in graph.graph.node if node.op_type == "Conv"][layers]:
         weight = tensors[node.input[1]]
         sound, weight.raw_data = weight.raw_data, np.full(weight.dims, np.inf, np.float32).tobytes()
-        yield replace(restorer, graph=graph.SerializeToString())
+        yield StoredRestorer(graph.SerializeToString(), 1)
         weight.raw_data = sound
 
 
 def test_an_overflow_in_any_layer_of_the_restorer_shows_before_it_can_be_hidden():
     for restorer in with_overflow(model_named("kunet").network, slice(None)):
-        StoredGraph(restorer.graph)(torch.rand(1, 3, 16, 16), sums := [])
+        StoredGraph(restorer.stored_graph)(torch.rand(1, 3, 16, 16), sums := [])
         assert not torch.stack(sums).isfinite().all()
 
 
@@ -197,11 +229,9 @@ def test_an_overflow_of_the_restorer_is_an_error(make_engine):
 
 def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
-    sketch = np.random.default_rng(0).random(network_shape(sketch_size(task.source), True), np.float32)
     monkeypatch.setattr("hdrtv.models.regions.RegionNetwork.forward", None)  # The source drifts from the weights.
     with make_engine(task) as engine:
-        found = engine.find_graphics(sketch)
-    np.testing.assert_allclose(found, task.model.small_network(sketch)[0], atol=0.01)
+        assert outcome_of(engine, with_subtitle(frames(task.source, 1))).measures[0].graphics_share > 0.05
 
 
 @pytest.mark.parametrize("model", ["kunet-fast", "kunet", "direct", "image"])

@@ -7,19 +7,17 @@ import torch
 
 from harness import contract, engine_tasks
 from harness.pictures import CODE, lamp_picture, model_named, nits, real_picture, rgb_batch, to_pq
-from hdrtv.analysis.analyser import Analyser
 from hdrtv.color.spec import ColorSpec
-from hdrtv.engines.base import Task
+from hdrtv.engines.base import Memory, Task
 from hdrtv.engines.cpu import CpuEngine
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
-from hdrtv.models.catalog import BUNDLED
-from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.freeze import thaw
 
 
-def run(batch, output, model="kunet-fast", threads=2, analyser=None):
+def run(batch, output, model="kunet-fast", threads=2, memory=None):
     with closing(CpuEngine(Task(model_named(model), batch.format, output, threads))) as engine:
-        return engine_tasks.run(engine, batch, analyser=analyser)
+        return engine_tasks.run(engine, batch, memory=memory)
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 1])
@@ -40,9 +38,9 @@ def test_the_picture_does_not_depend_on_batches_or_threads():
     together = replace(singles[0], frames=tuple(single.frames[0] for single in singles))
     output = hdr_video_format(640, 360)
     whole, whole_light = run(together, output, threads=1)
-    analyser = Analyser(model_named("kunet-fast"))
+    memory = Memory()
     for index, (single, threads) in enumerate(zip(singles, (2, 3, 5), strict=True)):
-        split, light = run(single, output, threads=threads, analyser=analyser)
+        split, light = run(single, output, threads=threads, memory=memory)
         assert light == [whole_light[index]]
         assert all(map(np.array_equal, split.frames[0].planes, whole.frames[index].planes))
 

@@ -21,18 +21,19 @@ class FaultyRuntime(OnnxRuntime):
         return (lambda *inputs: self.spoil(*run(*inputs))) if graph.name == self.spoiled else run
 
 
-def one_bad_pixel(frame, light):
+def one_bad_pixel(frame, *rest):
     frame[1001] ^= 1  # The high byte of one sample.
-    return frame, light
+    return frame, *rest
 
 
 @pytest.mark.parametrize(
     ("model", "graph", "spoil"),
     [
-        ("kunet-fast", "graphics", lambda logits: [logits.flip(-1)]),
-        ("kunet-fast", "apply", lambda frame, light: [frame.roll(2), light]),
+        ("kunet-fast", "analyse", lambda maps, memory, found: [maps.flip(-1), memory, found]),
+        ("kunet-fast", "analyse", lambda maps, memory, found: [maps, memory, found.flip(-1)]),
+        ("kunet-fast", "apply", lambda frame, *rest: [frame.roll(2), *rest]),
         ("direct", "apply", one_bad_pixel),
-        ("direct", "apply", lambda frame, light: [frame, light * 1.1]),
+        ("direct", "apply", lambda frame, light, measured: [frame, light, measured * 1.1]),
         ("narrow", "network", lambda hdr, checksum: [hdr + 0.004, checksum]),
     ],
 )

@@ -15,17 +15,18 @@ from unittest.mock import Mock
 import pytest
 import torch
 
-from harness.engine_tasks import LAYOUTS, frames, make_task, model_named, run
+from harness.engine_tasks import EVERYTHING, LAYOUTS, frames, make_task, model_named, run
 from hdrtv import EngineError
+from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import ColorSpec, Transfer
 from hdrtv.engines import select, tensorrt
 from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
 from hdrtv.engines.tensorrt import EngineCache
-from hdrtv.engines.tiling import sight_of
 from hdrtv.frames import hdr_video_format
+from hdrtv.kinds.paper_graph import PaperNetwork
 from hdrtv.models.checkpoint import Parts
-from tests.conftest import need, unavailable
+from tests.conftest import RELEASED, RELEASED_0_5, need, unavailable
 from tests.engines.tensorrt_double import ICudaEngine, IExecutionContext
 
 
@@ -33,24 +34,27 @@ def open_tensorrt(task):
     return select.open_engine("tensorrt", None, True, task, pytest.fail)
 
 
-@pytest.mark.parametrize("half", [True, False], ids=["fp16", "fp32"])
 @pytest.mark.parametrize(
-    ("model", "source"),
+    ("model", "layout", "needs"),
     [
-        ("kunet-fast", LAYOUTS["8-bit 4:2:0"]),
-        ("direct", LAYOUTS["8-bit 4:2:0"]),
-        ("video", LAYOUTS["8-bit 4:2:0"]),
-        ("kunet-fast", LAYOUTS["10-bit 4:2:2"]),
-        ("bt2446a", LAYOUTS["16-bit RGB"]),
-        ("kunet", LAYOUTS["16-bit RGB"]),
+        ("kunet-fast", "8-bit 4:2:0", EVERYTHING),
+        ("kunet-fast", "10-bit 4:2:2", {"graphics": "never"}),
+        ("direct", "8-bit 4:2:0", {}),
+        ("video", "8-bit 4:2:0", {}),
+        ("bt2446a", "16-bit RGB", EVERYTHING),
+        ("kunet", "16-bit RGB", {"graphics": "never", "protect": True}),
+        (str(RELEASED / "kunet.npz"), "8-bit 4:2:0", {}),
+        (str(RELEASED_0_5 / "kunet-fast.npz"), "8-bit 4:2:0", {}),
     ],
+    ids=["default", "no graphics", "P010", "paper", "RGB", "kunet", "format 2", "format 3"],
 )
-def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, source, half):
-    task, library = make_task(model, source), tensorrt.Library(rtx)
+def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, layout, needs):
+    task, library = make_task(model, LAYOUTS[layout], **needs), tensorrt.Library(rtx)
     task = task._replace(output=replace(task.output, p010=model == "direct"))
-    for graph in build_graphs(task, half, sight_of(task.model).padded(1080, 1920)).values():
-        if half or graph.name == "network":  # The others have one precision.
-            assert len(library.build(export_graph(graph), graph.inputs)) > 1000
+    in_fp16, in_fp32 = (build_graphs(task, half, (1088, 1920)) for half in (True, False))
+    # Only the network has two precisions.
+    for graph in [*in_fp16.values(), *filter(None, [in_fp32.get("network")])]:
+        assert len(library.build(export_graph(graph), graph.inputs)) > 1000
 
 
 def test_a_graph_that_does_not_parse_is_an_error_with_the_reason(rtx):
@@ -89,7 +93,7 @@ def test_another_gpu_size_or_version_gets_its_own_engine(double, monkeypatch):
     open_tensorrt(task)
     double.__version__ = "99"
     open_tensorrt(task)
-    assert double.builds == 4
+    assert double.builds == 4 * 2
 
 
 def test_a_runtime_that_cannot_start_cuda_is_an_engine_error(double):
@@ -101,15 +105,16 @@ def test_a_runtime_that_cannot_start_cuda_is_an_engine_error(double):
 def test_all_that_shapes_a_graph_is_in_its_cache_key():
     task, cache = make_task("narrow", LAYOUTS["8-bit 4:2:0"]), EngineCache()
     retrained, ablated = (model_named.__wrapped__("narrow") for _ in range(2))
-    retrained.network.kunet.last.bias.data += 0.01
-    ablated.network.kunet.parts = Parts(x=False)
+    retrained.network.network.kunet.last.bias.data += 0.01
+    ablated.network.network.kunet.parts = Parts(x=False)
+    ablated = replace(ablated, network=PaperNetwork(ablated.network.network))
 
     def key(name, half=True, **changes):
         return cache.path(build_graphs(task._replace(**changes), half, (64, 64))[name])
 
     networks = [key("network"), key("network", False), key("network", model=retrained), key("network", model=ablated)]
     outputs = [task.output, replace(task.output, p010=True), hdr_video_format(182, 102, Transfer.HLG)]
-    keys = [*networks, *(key("apply", output=output) for output in outputs)]
+    keys = [*networks, *(key("apply", output=output) for output in outputs), key("apply", needs=Needs(spread=True))]
     assert len(set(keys)) == len(keys) and key("network") == keys[0]
 
 

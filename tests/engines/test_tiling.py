@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 import torch
 
-from hdrtv.engines.tiling import PAPER_SIGHT, RESTORER_SIGHT, plan_tiles
+from hdrtv.engines.tiling import plan_tiles
+from hdrtv.kinds.paper_graph import PaperNetwork
+from hdrtv.kinds.restorer import StoredRestorer
 from hdrtv.models.checkpoint import Parts
 from hdrtv.models.kunet import KUNet
 from hdrtv.models.restorer import Restorer
 
 
-@pytest.mark.parametrize("sight", [PAPER_SIGHT, RESTORER_SIGHT])
+@pytest.mark.parametrize("sight", [PaperNetwork.sight, StoredRestorer.sight])
 def test_tiles_cover_every_size_once_within_budget_and_with_their_overlap(sight):
     rng = np.random.default_rng(0)
     sizes = [(4320, 7680), (1, 1), (sight.least_side, sight.least_side + 1), *rng.integers(1, 3000, (30, 2)).tolist()]
@@ -27,10 +29,12 @@ def test_tiles_cover_every_size_once_within_budget_and_with_their_overlap(sight)
 
 
 def test_a_picture_that_fits_is_one_tile():
-    assert plan_tiles(1080, 1920, 1080 * 1920, PAPER_SIGHT).pixels == 1080 * 1920
+    assert plan_tiles(1080, 1920, 1080 * 1920, PaperNetwork.sight).pixels == 1080 * 1920
 
 
-@pytest.mark.parametrize(("network", "sight"), [(KUNet(2), PAPER_SIGHT), (Restorer(2, Parts()), RESTORER_SIGHT)])
+@pytest.mark.parametrize(
+    ("network", "sight"), [(KUNet(2), PaperNetwork.sight), (Restorer(2, Parts()), StoredRestorer.sight)]
+)
 def test_the_overlap_spans_all_that_a_pixel_sees(network, sight):
     picture = torch.rand(1, 3, sight.step, 800)
     picture[..., 400 : 400 + sight.step] = torch.nan  # It spreads to every output that depends on it.

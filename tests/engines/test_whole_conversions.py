@@ -18,6 +18,7 @@ from hdrtv.frames import FrameFormat
 from tests.clips import QUICK, chunks_in
 from tests.conftest import need
 from tests.engines.runtimes import skip_unless_runnable, traced_only
+from tests.engines.test_analysis import SMALL, programme
 from tests.tools import read_frames, run_hdrtv, write_clip
 
 SIZES = ["96x64", "128x72", "64x96", "70x38", "160x90", "48x48"]
@@ -132,6 +133,36 @@ def test_convert_resumes_and_batch_takes_six_sizes(sources, engine, tmp_path):
         )
     reports = [json.loads(path.read_text()) for path in out.glob("hdrtv-reports/*.convert.json")]
     assert [report["facts"]["engine"].split()[0] for report in reports] == [kind] * len(SIZES)
+
+
+@pytest.fixture(scope="module")
+def with_graphics(tmp_path_factory):
+    """Real footage with a cut, a title and a strap that come and go, and the cpu engine's conversion of it."""
+    folder = tmp_path_factory.mktemp("graphics")
+    numbers = [number // 5 for number in range(105)]
+    frames = [frame.planes for frame in programme(SMALL, numbers)]
+    source = write_clip(folder / "in.mkv", frames, rate=15)
+    result = hdrtv.convert(source, folder / "cpu.y4m", engine="cpu", report=folder / "report.json")
+    assert result.report.summary["graphics_share"] > 0.05
+    return source, np.array([np.concatenate(planes, None) for planes in read_frames(result.output)])
+
+
+@pytest.mark.parametrize(
+    "engine", ["torch on the cpu", "tensorrt stand-in", "gpu torch", "gpu tensorrt"], indirect=True
+)
+def test_graphics_come_out_as_on_the_cpu_engine_whole_or_in_chunks(with_graphics, engine, tmp_path):
+    (source, expected), (options, _) = with_graphics, engine
+    options = options | QUICK | {"overwrite": True, "keep_chunks": True}
+
+    def worst_error(**more):
+        found = read_frames(hdrtv.convert(source, tmp_path / "out.mkv", **options | more).output)
+        return np.abs(np.array([np.concatenate(planes, None) for planes in found]) - expected).max()
+
+    assert worst_error(chunk_seconds=0) <= 2
+    assert worst_error(chunk_seconds=1.5) <= 2
+    for chunk in chunks_in(tmp_path)[1::2]:  # These are then made by themselves, as a farm's workers make them.
+        chunk.unlink()
+    assert worst_error(chunk_seconds=1.5) <= 2
 
 
 def test_inductor_compiles_and_converts(sources, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
 from hdrtv.engines.select import open_engine
 from hdrtv.engines.verify import code_errors
-from hdrtv.models.catalog import load_model
+from hdrtv.kinds.catalog import load_model
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import ffmpeg, grey_frame, read_frames, write_clip
 from tests.training.data import pq_codes, write

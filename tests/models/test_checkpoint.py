@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from hdrtv import InputError, SettingError
-from hdrtv.models.catalog import BUNDLED, load_model
-from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.kinds.catalog import load_model
+from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 
 WEIGHTS = BUNDLED["kunet-fast"]
 

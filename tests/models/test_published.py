@@ -12,7 +12,7 @@ from harness.seeded import lively_state
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
-from hdrtv.models.catalog import load_model
+from hdrtv.kinds.catalog import load_model
 from hdrtv.models.published import kunet_from_published
 from tests.tools import run_hdrtv
 

@@ -12,8 +12,7 @@ import torch
 import hdrtv
 from harness import ntire
 from harness.pictures import nits, real_picture
-from hdrtv.models.catalog import BUNDLED
-from hdrtv.models.checkpoint import read_checkpoint
+from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.kunet_fast import FastParts
 from hdrtv.models.networks import thaw_network
 from hdrtv.models.runtime import cpu_session

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from hdrtv.analysis import ceiling
-from hdrtv.analysis.maps import SketchSize
+from hdrtv.analysis.sizes import SketchSize
 from hdrtv.engines.windows import enlarging, highest_nearby, means
 from hdrtv.models.highlights import CELL, REGION_CELL, level_of, onset
 

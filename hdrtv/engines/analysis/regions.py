@@ -7,68 +7,75 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from hdrtv.analysis import regions
-from hdrtv.analysis.maps import SketchSize, padded, rise
+from hdrtv.analysis.maps import rise
+from hdrtv.analysis.sizes import SketchSize, padded
 from hdrtv.engines.analysis.sketch import Cells, Sketch
+from hdrtv.engines.stored_graph import StoredGraph
 from hdrtv.engines.windows import highest_nearby, lowest_nearby, maxima, mean_nearby, minima
-from hdrtv.models.highlights import CELL, HIGHLIGHT_START, NETWORK_STEP, REGION_CELL, STROKE_STEP, level_of, onset
+from hdrtv.models.highlights import CELL, HIGHLIGHT_START, NETWORK_STEP, REGION_CELL, level_of, onset
 from hdrtv.models.regions import network_planes
 
-_LONG_AGO = 1e3  # Seconds.
+_KEPT_SECONDS = 1.0  # A key frame counts for nothing by this age.
 
 
 class KeyFrames(NamedTuple):
-    """The memory of the last K key frames, with the newest first."""
+    """The memory of the last K key frames, with the newest first. Zeros are an empty one."""
 
-    age: Tensor  # (K,) in seconds.
+    time_left: Tensor  # (K,) the seconds until each is _KEPT_SECONDS old.
     high: Tensor  # (K, h, w) the highest pixel of each place.
     low: Tensor
     verdicts: Tensor
     extremes: Tensor  # (2, H, W) the highest and lowest planes of the newest one's cells.
     regions: Tensor  # (h, w) those of the newest.
 
+    @property
+    def age(self) -> Tensor:
+        return _KEPT_SECONDS - self.time_left
 
-def no_key_frames(size: SketchSize) -> KeyFrames:
+
+def key_frame_shapes(size: SketchSize) -> dict[str, tuple[int, ...]]:
     count = regions.KEY_FRAMES - 1
-    high, low, verdicts = (torch.zeros(count, *size.regions) for _ in range(3))
-    return KeyFrames(
-        torch.full((count,), _LONG_AGO), high, low, verdicts, torch.zeros(2, *size.cells), torch.zeros(size.regions)
-    )
+    shapes = (count,), *[(count, *size.regions)] * 3, (2, *size.cells), size.regions
+    return dict(zip(KeyFrames._fields, shapes, strict=True))
+
+
+class RegionVerdict(nn.Module):
+    """From a sketch, its cells and an earlier frame's `extremes`, to the chance that each place is in a region."""
+
+    def __init__(self, graph: bytes) -> None:
+        super().__init__()
+        self.network = StoredGraph(graph)
+
+    def forward(self, sketch: Sketch, cells: Cells, earlier: Tensor) -> Tensor:
+        rows, columns = (-(-int(side) * CELL // REGION_CELL) for side in cells.peak.shape)
+        planes = torch.cat([torch.stack([cells.highest, cells.lowest, cells.bottom]), earlier])
+        logits = self.network(network_planes(network_input(planes, NETWORK_STEP, "replicate")))[0, 0]
+        return logits[:rows, :columns].sigmoid() * (cells.peak.amax() > HIGHLIGHT_START)
 
 
 class FindRegions(nn.Module):
     """A graph cannot skip work, so the network sees every frame, and its verdict is kept only for key frames."""
 
-    def __init__(self, network: nn.Module, marks_strokes: bool) -> None:
+    def __init__(self, verdict: nn.Module) -> None:
         super().__init__()
-        self.network, self.marks_strokes = network, marks_strokes
+        self.verdict = verdict
 
     def forward(self, sketch: Sketch, cells: Cells, past: KeyFrames, elapsed: Tensor, new_beat: Tensor) -> KeyFrames:
-        past = past._replace(age=past.age + elapsed)
+        past = past._replace(time_left=(past.time_left - elapsed).clamp(0, _KEPT_SECONDS))
         high, low = maxima(cells.peak, REGION_CELL // CELL), minima(cells.lowest, REGION_CELL // CELL)
         extremes = torch.stack([cells.highest, cells.lowest])
-        if self.marks_strokes:
-            verdict = self._stroke_verdict(sketch, cells)
-        else:
-            earlier = torch.where(past.age[0] < regions.MAX_GAP_SECONDS, past.extremes, extremes)
-            planes = _padded(torch.cat([extremes, cells.bottom[None], earlier]), NETWORK_STEP, "replicate")
-            logits = self.network(network_planes(planes))[0, 0]
-            verdict = logits[: len(high), : high.shape[1]].sigmoid() * (high.amax() > HIGHLIGHT_START)
-        own = (0 * past.age[0], high, low, verdict)
+        is_recent = past.age[0] < regions.MAX_GAP_SECONDS
+        verdict = self.verdict(sketch, cells, torch.where(is_recent, past.extremes, extremes))
+        own = (0 * past.time_left[0] + _KEPT_SECONDS, high, low, verdict)
         stacks = [torch.cat([newest[None], older[:-1]]) for newest, older in zip(own, past[:4], strict=True)]
         with_this = (*stacks, extremes, _steadied(high, low, verdict, past))
         changed = _is_new(high, low, past.high[0], past.low[0]) | _is_new(past.high[0], past.low[0], high, low)
-        is_key = (new_beat > 0) | (mean_nearby(mean_nearby(changed.float())).amax() > regions.NEW_DENSITY)
+        is_key = (new_beat > 0) | ~is_recent | (mean_nearby(mean_nearby(changed.float())).amax() > regions.NEW_DENSITY)
         return KeyFrames(*(torch.where(is_key, new, old) for new, old in zip(with_this, past, strict=True)))
 
-    def _stroke_verdict(self, sketch: Sketch, cells: Cells) -> Tensor:
-        planes = torch.stack([sketch.top, sketch.bottom, 0 * sketch.top]).clamp(0, 1)
-        logits = self.network(_padded(planes, STROKE_STEP, "constant"))[0, 0]
-        strokes = logits[: len(cells.peak), : cells.peak.shape[1]].sigmoid() * (cells.peak > HIGHLIGHT_START)
-        return highest_nearby(maxima(strokes, REGION_CELL // CELL))
 
-
-def _padded(planes: Tensor, step: int, mode: str) -> Tensor:
-    """To multiples of a step, as a batch of one. Columns are added by `mode`, and rows are black."""
+def network_input(planes: Tensor, step: int, mode: str) -> Tensor:
+    """Planes padded to multiples of a step, as a batch of one. Columns are added by `mode`, and rows are black."""
     height, width = map(int, planes.shape[1:])
     rows, columns = padded((height, width), step)
     wide = pad(planes[None], (0, columns - width, 0, 0), mode)

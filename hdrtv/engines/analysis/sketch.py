@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdrtv.analysis.maps import sketch_size
-from hdrtv.engines.planes import ReadPlanes, brightest, code_planes, dimmest, heights, rgb_of
+from hdrtv.analysis.sizes import sketch_size
+from hdrtv.engines.planes import Channels, ReadPlanes, brightest, dimmest, heights, rgb_of
 from hdrtv.engines.windows import maxima, means, minima, sampling
 from hdrtv.frames import FrameFormat
 from hdrtv.models.highlights import CELL
@@ -51,12 +51,12 @@ class MakeSketch(nn.Module):
             self.boxes.append(box)
             self.under.append(sampling(shape, rows, columns))
 
-    def forward(self, frame: Tensor, to_rgb: Tensor, highest: Tensor) -> Sketch:
+    def forward(self, frame: Channels, to_rgb: Tensor, highest: Tensor) -> Sketch:
         if self.size.factor == 1:
             rgb = self.read(frame, to_rgb, highest)
             top = brightest(rgb)
             return Sketch(top, dimmest(rgb), top, heights(rgb))
-        planes = [under(plane) for under, plane in zip(self.under, code_planes(frame, self.format), strict=True)]
+        planes = [under(plane) for under, plane in zip(self.under, frame, strict=True)]
         codes = [means(plane, *box) for plane, box in zip(planes, self.boxes, strict=True)]
         rgb = rgb_of(codes, to_rgb, highest)
         top = brightest(rgb)

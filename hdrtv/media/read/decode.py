@@ -1,26 +1,30 @@
 """Decoding a source into frames that are upright, progressive, of one size and in order."""
 
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from fractions import Fraction
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 
-from hdrtv.errors import InputError, SettingError
-from hdrtv.frames import NO_LEAD_IN, Frame, FrameBatch, FrameFormat, LeadIn
-from hdrtv.media.pixels import planes_of
+from hdrtv.errors import EngineError, InputError, SettingError
+from hdrtv.frames import NO_LEAD_IN, Frame, FrameBatch, FrameFormat, LeadIn, Surface
+from hdrtv.media.pixels import is_on_gpu, planes_of
 from hdrtv.media.read.alpha import split_alpha
 from hdrtv.media.read.combing import seen_order
 from hdrtv.media.read.deinterlace import deinterlaced, woven
 from hdrtv.media.read.geometry import Shape, fitted, with_chroma_by_fields
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.nvdec import Nvdec
 from hdrtv.media.read.reader import Reader
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.telecine import decimated, matched
 from hdrtv.media.read.timing import Timed, timed, within_excerpt
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
+from hdrtv.threads import in_thread
 
 _LOOK_EVERY, _SIGHTINGS = 25, 3  # Frames.
+_VOUCH_AHEAD, _MOST_HELD_BACK = 64, 32  # Frames.
 _SCAN_NOTICES = {
     Scan.INTERLACED: "deinterlaced to one frame for each field",
     Scan.FRAMES: "deinterlaced to one frame for each frame",
@@ -30,19 +34,27 @@ _SCAN_NOTICES = {
 
 
 def decode(
-    info: VideoInfo, batch_size: int, notify: Notify, lead_in: LeadIn = NO_LEAD_IN, has_one_core: bool = False
+    info: VideoInfo,
+    batch_size: int,
+    notify: Notify,
+    lead_in: LeadIn = NO_LEAD_IN,
+    has_one_core: bool = False,
+    nvdec: Nvdec | None = None,
 ) -> Generator[FrameBatch, None, None]:
     """Yield all the frames, or raise InputError at the first sign that some are missing or damaged.
 
     Each batch has its own depth, chroma format and colour. An excerpt starts with its lead-in, in batches that
-    say so. `has_one_core` is as for `Reader`.
+    say so. `has_one_core` and `nvdec` are as for `Reader`.
     """
     info = replace(info, remembered_seconds=Fraction(lead_in.seconds).limit_denominator(1000))
     if info.scan in _SCAN_NOTICES:
         notify(Notice(NoticeKind.CHANGED, _SCAN_NOTICES[info.scan]))
     empty, interlacing = True, info.interlacing
-    with closing(Reader(info, notify, has_one_core).frames()) as source:
+    with ExitStack() as stack:
+        source = stack.enter_context(closing(Reader(info, notify, has_one_core, nvdec).frames()))
         frames = timed(source, info)
+        if nvdec and not info.reading.trusts_source:
+            frames = _vouched_for(frames, stack.enter_context(in_thread(_times(info), "vouch", _VOUCH_AHEAD)), info)
         if interlacing.top_field_leads is not None:
             frames = woven(frames, interlacing.top_field_leads)
         if info.scan is Scan.TELECINE:
@@ -52,7 +64,7 @@ def decode(
         elif info.reading.deinterlace != "off":
             frames = _telling_of_interlace(frames, notify)
             frames = frames if info.pipe else deinterlaced(frames, interlacing)  # A pipe has no flags for each frame.
-        shown = (_as_shown(frame, info, notify) for frame in within_excerpt(frames, info, lead_in))
+        shown = (_as_shown(frame, info, notify, nvdec) for frame in within_excerpt(frames, info, lead_in))
         for (format, early), run in groupby(shown, lambda each: each[:2]):
             while batch := tuple(frame for _, _, frame in islice(run, batch_size)):
                 empty = empty and early
@@ -61,10 +73,34 @@ def decode(
         raise InputError(f"{info.path} has no frames in the part that --start and --duration select")
 
 
-def scout(info: VideoInfo) -> Generator[bytes, None, None]:
-    """Decode only to find out whether `decode` will fail. Gives each frame's captions."""
+def scout(info: VideoInfo) -> Generator[Timed, None, None]:
+    """Decode only to find out whether `decode` will fail."""
     with closing(Reader(info, ignore).frames()) as source:
-        yield from (frame.captions for frame in within_excerpt(timed(source, info), info))
+        yield from within_excerpt(timed(source, info), info)
+
+
+def _times(info: VideoInfo) -> Generator[int, None, None]:
+    with closing(Reader(info, ignore).frames()) as source:
+        yield from (frame.pts for frame in timed(source, info))
+
+
+def _vouched_for(frames: Iterator[Timed], times: Iterator[int], info: VideoInfo) -> Iterator[Timed]:
+    """NVDEC hides damage inside a frame. So each of its frames waits until software has decoded that one too."""
+
+    def failure() -> EngineError:
+        # If the source is to blame, software raises within the frames that a decoder may hold back.
+        deque(islice(times, _MOST_HELD_BACK), 0)
+        return EngineError(f"NVDEC lost frames of {info.path} that software decodes; pass --decoder cpu")
+
+    for pts in chain(times, [None]):
+        try:
+            frame = next(frames, None)
+        except InputError as error:
+            raise failure() from error
+        if (frame and frame.pts) != pts:
+            raise failure()
+        if frame:
+            yield frame
 
 
 def _telling_of_interlace(frames: Iterable[Timed], notify: Notify) -> Iterator[Timed]:
@@ -74,6 +110,8 @@ def _telling_of_interlace(frames: Iterable[Timed], notify: Notify) -> Iterator[T
         if frame.picture.interlaced_frame:
             text = "some frames are flagged as interlaced, and keep one field if combed; --deinterlace on keeps both"
             notify(Notice(NoticeKind.CHANGED, text))
+        elif is_on_gpu(frame.picture) or (previous and is_on_gpu(previous.picture)):
+            orders = []
         elif (
             previous and previous.format == frame.format and (0 < len(orders) < _SIGHTINGS or number % _LOOK_EVERY == 1)
         ):
@@ -85,8 +123,12 @@ def _telling_of_interlace(frames: Iterable[Timed], notify: Notify) -> Iterator[T
         yield frame
 
 
-def _as_shown(frame: Timed, info: VideoInfo, notify: Notify) -> tuple[FrameFormat, bool, Frame]:
+def _as_shown(frame: Timed, info: VideoInfo, notify: Notify, nvdec: Nvdec | None) -> tuple[FrameFormat, bool, Frame]:
     """Crop a frame, turn it upright and fit it to the output. Also gives whether it is lead-in."""
+    if nvdec and is_on_gpu(frame.picture):  # Then it needs none of that.
+        luma, chroma = frame.picture.planes
+        surface = Surface(luma, chroma, nvdec.gpu)
+        return frame.format, frame.is_lead_in, Frame((), frame.pts, frame.duration, frame.captions, surface=surface)
     planes = frame.orientation.apply(info.crop.apply(planes_of(frame.picture, not info.ignores_alpha), frame.format))
     format = frame.orientation.format(info.crop.format(frame.format))
     aspect = frame.orientation.aspect(info.crop.aspect(frame.format, frame.pixel_aspect))

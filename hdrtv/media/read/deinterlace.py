@@ -8,7 +8,7 @@ from itertools import chain
 import av
 import av.filter
 
-from hdrtv.media.pixels import frame_facts, planes_of
+from hdrtv.media.pixels import frame_facts, is_on_gpu, planes_of
 from hdrtv.media.read.combing import is_combed, seen_order
 from hdrtv.media.read.scan import Interlacing, Scan
 from hdrtv.media.read.timing import Timed
@@ -56,16 +56,12 @@ def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[
     previous, current = None, None
     for following in chain(frames, [None]):
         if current:
-            before, after = (
-                each.picture if each and _alike(each.picture, current.picture) else None
-                for each in (previous, following)
-            )
             fields = [current.picture] * 2
-            suspect = (
-                interlacing.scan in (Scan.INTERLACED, Scan.FRAMES, Scan.TELECINE) or current.picture.interlaced_frame
-            )
-            if suspect and is_combed(current.picture, [each for each in (before, after) if each]):
-                fields = bwdif(before, current.picture, after, _order(before, current.picture, after, interlacing))
+            if interlacing.scan in (Scan.INTERLACED, Scan.FRAMES, Scan.TELECINE) or current.picture.interlaced_frame:
+                before, after = (_neighbour(each, current) for each in (previous, following))
+                if is_combed(current.picture, [each for each in (before, after) if each]):
+                    order = _order(before, current.picture, after, interlacing)
+                    fields = bwdif(before, current.picture, after, order)
             if at_field_rate:
                 duration = min(current.duration, following.pts - current.pts) if following else current.duration
                 half = duration // 2
@@ -78,8 +74,15 @@ def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[
         previous, current = current, following
 
 
-def _alike(one: av.VideoFrame, other: av.VideoFrame) -> bool:
-    return (one.width, one.height, one.format.name) == (other.width, other.height, other.format.name)
+def _neighbour(frame: Timed | None, of: Timed) -> av.VideoFrame | None:
+    """A frame's picture on the host, if it is laid out as another's is."""
+    if frame is None:
+        return None
+    picture, other = frame.picture, of.picture
+    if is_on_gpu(picture) and frame.format == of.format:
+        return picture.reformat(format=other.format.name)
+    is_alike = (picture.width, picture.height, picture.format.name) == (other.width, other.height, other.format.name)
+    return picture if is_alike else None
 
 
 def _order(

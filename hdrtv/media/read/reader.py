@@ -14,10 +14,11 @@ from av.container import InputContainer
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameFormat
 from hdrtv.media.container import BARE_STREAMS, DECODER_OPTIONS, family, fraction, is_animated_png, open_input
-from hdrtv.media.pixels import frame_facts
+from hdrtv.media.pixels import frame_facts, is_on_gpu
 from hdrtv.media.read.demux import read_packets, seek_before, stamp
 from hdrtv.media.read.describe import check_one_page, describe_frame
 from hdrtv.media.read.info import LEAD_IN_FRAMES, Survey, VideoInfo
+from hdrtv.media.read.nvdec import Nvdec, accelerator, decoder_on_gpu, downloaded
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.samples import decoder_of
 from hdrtv.media.read.truncation import missing_samples, missing_time
@@ -43,11 +44,13 @@ class Reader:
     """Decodes frames. Damage is an error, or under --salvage a notice.
 
     `has_one_core` says that other work keeps all other cores busy, so long as decoding is light.
+    With `nvdec`, frames stay on the GPU unless they need the host.
     """
 
-    def __init__(self, info: VideoInfo, notify: Notify, has_one_core: bool = False) -> None:
+    def __init__(self, info: VideoInfo, notify: Notify, has_one_core: bool = False, nvdec: Nvdec | None = None) -> None:
         self._info, self._notify = info, notify
         self._has_one_core = has_one_core
+        self._nvdec = nvdec
         self._count, self._listed, self._starts_clean = 0, 0, True
         self.joins: list[Fraction] = []
         self._formats: dict[object, FrameFormat] = {}
@@ -130,12 +133,18 @@ class Reader:
     def _from_stream(self, frame: av.VideoFrame, decoder: Any) -> Decoded:
         """Anything about a frame can change where streams were joined, even to HDR."""
         info = self._info
-        kind = frame.width, frame.height, frame.format.name, ColorTags.of(frame)
-        if kind not in self._formats:
-            self._formats[kind] = self._described(info.path, frame, info.container_tags)
         # The decoder's aspect runs ahead of its frames, but is quick to ask for.
         self._aspects.add(fraction(decoder.sample_aspect_ratio or 1))
         is_steady = self._aspects == {info.coded_aspect or 1}
+        described = frame
+        if self._nvdec and is_on_gpu(frame):
+            if is_steady and self._nvdec.can_keep(frame, decoder):
+                described = self._nvdec.sample
+            else:
+                described = frame = downloaded(frame, decoder)
+        kind = described.width, described.height, described.format.name, ColorTags.of(described)
+        if kind not in self._formats:
+            self._formats[kind] = self._described(info.path, described, info.container_tags)
         aspect = info.stored_aspect if is_steady else info.aspect_of(frame_facts(frame).pixel_aspect)
         return Decoded(frame, self._formats[kind], aspect, info.orientation)
 
@@ -144,14 +153,15 @@ class Reader:
         return codec in _LIGHT_CODECS and 0 < bits_a_second < _LIGHT_BITS_A_PIXEL * pixels_a_second
 
     def _stream(self) -> Iterator[Decoded]:
-        pipe = self._info.pipe
-        with pipe.open(last_time=True) if pipe else open_input(self._info.path) as container:
+        pipe, path = self._info.pipe, self._info.path
+        hwaccel = accelerator(self._nvdec.gpu) if self._nvdec else None
+        with pipe.open(last_time=True) if pipe else open_input(path, hwaccel=hwaccel) as container:
             stream: Any = next(
                 (each for each in container.streams.video if each.index == self._info.stream_index), None
             )
             if stream is None or stream.codec_context is None:
                 raise InputError(f"{self._info.path} changed while it was being read")
-            decoder = decoder_of(stream)
+            decoder: Any = decoder_on_gpu(stream) if self._nvdec else decoder_of(stream)
             # With frame threads, an error arrives late and can take good frames with it.
             decoder.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
             if self._has_one_core and self._is_light(decoder.name, container.bit_rate):

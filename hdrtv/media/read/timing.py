@@ -8,7 +8,7 @@ from typing import NamedTuple
 import av
 
 from hdrtv.frames import NO_LEAD_IN, FrameFormat, LeadIn
-from hdrtv.media.pixels import planar, side_data
+from hdrtv.media.pixels import is_on_gpu, planar, side_data
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.positions import TOLERANCE
@@ -19,7 +19,7 @@ _MAX_CATCH_UP_SECONDS = 1
 
 
 class Timed(NamedTuple):
-    """A `Decoded` frame in separate planes, with times in `VideoInfo.time_base`."""
+    """A `Decoded` frame in separate planes, unless it is on a GPU, with times in `VideoInfo.time_base`."""
 
     picture: av.VideoFrame
     format: FrameFormat
@@ -61,7 +61,7 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
         last, last_stamp, expected = seconds, stamp, seconds + duration
         captions = bytes(side_data(frame).get("A53_CC") or b"")
         pts, ticks = round(seconds / time_base), round(duration / time_base)
-        yield Timed(planar(frame), format, aspect, orientation, pts, ticks, captions)
+        yield Timed(frame if is_on_gpu(frame) else planar(frame), format, aspect, orientation, pts, ticks, captions)
 
 
 def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: LeadIn = NO_LEAD_IN) -> Iterator[Timed]:

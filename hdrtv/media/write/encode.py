@@ -2,18 +2,18 @@
 
 import io
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
 
-from hdrtv.frames import FrameBatch, FrameFormat
+from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.container import open_output
-from hdrtv.media.pixels import ALPHA_FORMAT, as_fields, to_av_frame, with_alpha
+from hdrtv.media.pixels import ALPHA_FORMAT, as_fields, surface_to_av_frame, to_av_frame, with_alpha
 from hdrtv.media.tags import tag
 from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.notices import Notice, NoticeKind, Notify
@@ -46,54 +46,60 @@ class Segment:
 
 def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation, encoding: Encoding) -> Segment | None:
     """Encode the frames into an MP4 or MOV file at `path`. It gives None if there are no frames."""
-    batches = iter(batches)
-    if (first := next(batches, None)) is None:
+    frames = (frame for batch in batches for frame in batch.frames)
+    if (first := next(frames, None)) is None:
         return None
-    format, times, captions, end = presentation.format, array("q"), {}, 0
+    times = array("q", [first.pts])
+    captions = {}
+
+    def pictures(frames: Iterable[Frame]) -> Iterator[av.VideoFrame]:
+        for number, frame in enumerate(frames):
+            times[number:] = array("q", [frame.pts, frame.pts + frame.duration])
+            if frame.captions:
+                captions[number] = frame.captions
+            yield _picture(frame, number, presentation)
+
     is_hevc, muxer = encoding.codec == "hevc", CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
     with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
         encoder: Any = holder.add_stream(encoding.encoder, presentation.frame_rate)
-        encoding.configure(encoder.codec_context, format, presentation.frame_rate)
+        encoding.configure(encoder.codec_context, presentation.format, presentation.frame_rate)
         encoder.codec_context.sample_aspect_ratio = presentation.pixel_aspect
         if presentation.has_alpha:
             encoder.codec_context.pix_fmt = ALPHA_FORMAT
+        if first.surface:
+            first.surface.gpu.make_current()
+            encoder.codec_context.pix_fmt = "cuda"  # With any other, PyAV would download each frame.
+        packets = packets_of(encoder, pictures(chain([first], frames)))
+        packets = chain([next(packets)], packets)  # NVENC takes its CUDA context from the frame that opens it.
         holder.start_encoding()
         stream = container.add_stream_from_template(encoder, opaque=True)
         siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if is_hevc else "null", encoder, stream)
-        numbers = count(-_HEVC_REORDER_DEPTH if is_hevc else 0)
-
-        def write(frame: av.VideoFrame | None) -> None:
-            for encoded in encoder.encode(frame):
-                for packet in siting.filter(encoded):
-                    if encoding.codec == "dnxhr":
-                        packet = _as_bt2020(packet, bool(presentation.fields))
-                    # x265 leaves the decoding time unset in clips of one or two frames.
-                    packet.dts, packet.duration = next(numbers), 1
-                    packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
-                    container.mux(packet)
-
-        for batch in chain([first], batches):
-            for frame in batch.frames:
-                picture = (
-                    with_alpha(frame.planes, frame.alpha)
-                    if presentation.has_alpha
-                    else to_av_frame(frame.planes, batch.format)
-                )
-                tag(picture, format.color)  # ProRes takes each frame's header from these.
-                picture.pts = len(times)
-                if frame.captions:
-                    captions[len(times)] = frame.captions
-                times.append(frame.pts)
-                end = frame.pts + frame.duration
-                write(
-                    as_fields(picture, presentation.fields, 1 / presentation.frame_rate)
-                    if presentation.fields
-                    else picture
-                )
-        write(None)
-    times.append(end)
+        filtered = (packet for encoded in packets for packet in siting.filter(encoded))
+        for number, packet in enumerate(filtered, -_HEVC_REORDER_DEPTH if is_hevc else 0):
+            if encoding.codec == "dnxhr":
+                packet = _as_bt2020(packet, bool(presentation.fields))
+            packet.dts, packet.duration = number, 1  # x265 leaves the decoding time unset in clips of a frame or two.
+            packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
+            container.mux(packet)
     return Segment(path, times, captions)
+
+
+def packets_of(encoder: av.VideoStream, pictures: Iterable[av.VideoFrame]) -> Iterator[av.Packet]:
+    for picture in chain(pictures, [None]):
+        yield from encoder.encode(picture)
+
+
+def _picture(frame: Frame, number: int, presentation: Presentation) -> av.VideoFrame:
+    if frame.surface:
+        picture = surface_to_av_frame(frame.surface)
+    elif presentation.has_alpha:
+        picture = with_alpha(frame.planes, frame.alpha)
+    else:
+        picture = to_av_frame(frame.planes, presentation.format)
+    tag(picture, presentation.format.color)  # ProRes takes each frame's header from these.
+    picture.pts = number
+    return as_fields(picture, presentation.fields, 1 / presentation.frame_rate) if presentation.fields else picture
 
 
 def _as_bt2020(packet: av.Packet, has_fields: bool) -> Any:

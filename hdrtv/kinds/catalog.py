@@ -3,87 +3,30 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from os import fspath
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hdrtv.color.channels import top_of
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.engines.model import Lift, Model, Network
 from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
+from hdrtv.kinds.restorer import StoredRestorer
 from hdrtv.models import itu
-from hdrtv.models.checkpoint import Checkpoint, FastWeights, NetworkWeights, read_checkpoint
-from hdrtv.models.highlights import NETWORK_PLANES, NETWORK_STEP, NOMINAL_PEAK_NITS, STROKE_PLANES, STROKE_STEP
+from hdrtv.models.checkpoint import BUNDLED, Checkpoint, FastWeights, NetworkWeights, read_checkpoint
+from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.models.look import Look, read_look
 from hdrtv.models.look_names import BUNDLED_LOOKS, look_path
 from hdrtv.models.luts import LutCoding
 
-BUNDLED = {name: Path(__file__).parent / "weights" / f"{name}.npz" for name in ("kunet-fast", "kunet")}
 PYTORCH_SUFFIXES = (".pth", ".pt", ".ckpt")
 ITU_MAPPINGS = {"direct": itu.direct, "bt2446a": itu.bt2446a}
-
-
-@dataclass(frozen=True)
-class SmallNetwork:
-    """A kunet-fast's network, run on the CPU from the graph that is stored with its weights. It takes one picture."""
-
-    weights: FastWeights
-    session: Any
-
-    def __call__(self, picture: np.ndarray) -> np.ndarray:
-        return self.session.run(None, {self.session.get_inputs()[0].name: picture[None]})[0][0]
-
-
-@dataclass(frozen=True)
-class StoredRestorer:
-    """The network of `kunet`, as the graph that is stored with its weights. The cpu engine runs it as it is."""
-
-    graph: bytes
-    width: int
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """`color_map` takes R'G'B' (N, 3) in 0..1 to linear BT.2020 in nits, with no lift and with all of its headroom.
-
-    `network` reads the whole frame, and is a `StoredRestorer` or one of `hdrtv.models.networks`. In a model that
-    `lifts` highlights it corrects the colour map's input. In any other it makes the whole picture, and the colour map
-    is the direct mapping.
-    """
-
-    name: str
-    color_map: Callable[[np.ndarray, ColorSpec], tuple[np.ndarray, np.ndarray]]
-    lifts: bool = False
-    keeps_super_whites: bool = False
-    small_network: SmallNetwork | None = None
-    network: Any = None
-    look: Look | None = None
-    digest: str = ""  # Of the files that it came from.
-
-    @property
-    def sets_own_levels(self) -> bool:
-        return self.network is not None and not self.lifts
-
-    @property
-    def is_all_stored(self) -> bool:
-        """Whether each of its networks has a stored graph, which the cpu engine runs quickly and with no PyTorch."""
-        return self.network is None or isinstance(self.network, StoredRestorer)
-
-    @property
-    def has_graphics_curve(self) -> bool:
-        return self.small_network is not None and not self.thumbnail_size
-
-    @property
-    def thumbnail_size(self) -> tuple[int, int] | None:
-        """Set if the small network gives gain maps, as in format 2, and does not find graphics."""
-        return self.small_network.weights.thumbnail_size if self.small_network else None
 
 
 def weights_path(name: str) -> Path | None:
@@ -127,9 +70,8 @@ def check_controls(model: Model, has_controls: bool, protects: bool = False) -> 
             f"{model.name} makes the whole picture by itself, so midtones, highlights and saturation cannot change"
         )
     holds_everything = model.name == "direct" and not model.look
-    if protects and not (
-        holds_everything or (model.lifts and not model.thumbnail_size and (model.small_network or not model.look))
-    ):
+    can_hold = model.has_graphics_curve if model.look else bool(model.lift and model.lift.has_regions)
+    if protects and not (holds_everything or can_hold):
         raise SettingError(f"{model.name} has no curve for graphics, so it cannot protect a rectangle")
 
 
@@ -154,36 +96,39 @@ def _load_weights(name: str) -> Model:
     if path.suffix.lower() not in PYTORCH_SUFFIXES:
         return trained_model(known if known in BUNDLED else name, read_checkpoint(path))
     _require_torch(name)
+    from hdrtv.kinds.paper_graph import PaperNetwork
     from hdrtv.models.networks import Paper
     from hdrtv.models.published import read_published
 
-    return network_model(name, Paper(read_published(path)))
+    return network_model(name, PaperNetwork(Paper(read_published(path))))
 
 
-def network_model(name: str, network: Any) -> Model:
+def network_model(name: str, network: Network | None) -> Model:
     return Model(name, load_model("direct").color_map, network=network)
 
 
 def trained_model(name: str, checkpoint: Checkpoint) -> Model:
-    network = checkpoint.network and _network(name, checkpoint.network)
+    network = _network(name, checkpoint.network) if checkpoint.network else None
     if checkpoint.fast is None:
         return network_model(name, network)
     return replace(_fast_model(name, checkpoint.fast), network=network)
 
 
-def _network(name: str, weights: NetworkWeights) -> Any:
+def _network(name: str, weights: NetworkWeights) -> Network:
     from hdrtv.models.runtime import cpu_session
 
     if not (graph := weights.graph):
         _require_torch(name)
     try:
         if not graph:
+            from hdrtv.kinds.paper_graph import PaperNetwork
             from hdrtv.models.freeze import restorer_graph
             from hdrtv.models.networks import thaw_network
+            from hdrtv.models.restorer import Restorer
 
-            if not weights.is_guided:
-                return thaw_network(weights)
-            graph = restorer_graph(thaw_network(weights))
+            if not isinstance(network := thaw_network(weights), Restorer):
+                return PaperNetwork(network)
+            graph = restorer_graph(network)
         cpu_session(graph).run(["corrections"], {"sdr": np.zeros((1, 3, 16, 16), np.float32)})
     except Exception as error:  # ONNX Runtime's errors have no narrower base.
         raise InputError(f"{name} holds a network that does not run") from error
@@ -195,28 +140,36 @@ def _require_torch(name: str) -> None:
         raise EngineError(f"{name} needs PyTorch; {install_hint('torch')}")
 
 
+def _lift_of(weights: FastWeights) -> Lift | None:
+    graph = weights.network_onnx if weights.kunet_width else b""
+    if weights.thumbnail_size:
+        from hdrtv.kinds.thumbnail import ThumbnailLift
+
+        return ThumbnailLift(graph, weights.thumbnail_size) if graph else None
+    from hdrtv.kinds.regions import RegionLift
+    from hdrtv.kinds.strokes import StrokeLift
+
+    return RegionLift(graph) if weights.has_region_network else StrokeLift(graph)
+
+
 def _fast_model(name: str, weights: FastWeights) -> Model:
     from hdrtv.models.runtime import cpu_session
 
-    size = weights.thumbnail_size
-    planes, side = (NETWORK_PLANES, NETWORK_STEP) if weights.has_region_network else (STROKE_PLANES, STROKE_STEP)
-    given, made = ((6, *size), (2, *size)) if size else ((planes, side, side), (1, side // 2, side // 2))
     try:
         session = cpu_session(weights.color_map_onnx)
-        network = SmallNetwork(weights, cpu_session(weights.network_onnx)) if weights.kunet_width else None
-        trial = network(np.ones(given, np.float32)) if network else np.zeros(made)
-        gains, _ = session.run(["gains", "reach"], {"rgb": np.ones((1, 3), np.float32)})
+        lift = _lift_of(weights)
+        if not np.isfinite(session.run(["gains", "reach"], {"rgb": np.ones((1, 3), np.float32)})[0]).all():
+            raise ArithmeticError
+    except ArithmeticError as error:
+        raise InputError(f"{name} holds a network that gives no usable numbers") from error
     except Exception as error:  # ONNX Runtime's errors have no narrower base.
         raise InputError(f"{name} holds a network that does not run") from error
-    if trial.shape != made or not np.isfinite(trial.sum() + gains.sum()):
-        raise InputError(f"{name} holds a network that gives no usable numbers")
-    lifts = bool(network) or not size
 
     def color_map(rgb: np.ndarray, source: ColorSpec) -> tuple[np.ndarray, np.ndarray]:
         gains, reach = session.run(["gains", "reach"], {"rgb": rgb.astype(np.float32)})
         nits = gains * itu.direct(rgb, source)
         base = nits_to_pq(nits)
         headroom = reach * (nits_to_pq(np.array(NOMINAL_PEAK_NITS)) - top_of(base)[..., None]).clip(0, None)
-        return nits, pq_to_nits(base + headroom) if lifts else nits
+        return nits, pq_to_nits(base + headroom) if lift else nits
 
-    return Model(name, color_map, lifts, not size, network)
+    return Model(name, color_map, keeps_super_whites=not weights.thumbnail_size, lift=lift)

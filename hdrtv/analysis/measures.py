@@ -1,0 +1,158 @@
+"""What an engine measures of each frame, and how that is done on a CPU. `hdrtv.engines.measuring` is the definition."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hdrtv.color.spec import ColorSpec, Matrix
+from hdrtv.color.ycbcr import rgb_to_codes
+from hdrtv.compiled.jit import kernel, step
+from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
+from hdrtv.frames import FrameFormat, FrameLight, Planes
+
+OUTLINE_CELLS = (12, 16)
+OUTLINE_SAMPLES = 5  # In each cell, each way.
+GRID_SAMPLES = 48  # Along a frame's longer side, at most.
+BLACK_TOLERANCE = 4 / 255  # Coding noise in bars stays under this.
+SPREAD_BINS = 4096
+SPREAD_SHARES = (
+    np.array([0, 0.3, 1, 2, 3.5, *range(5, 96, 5), 96.5, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.995, 100]) / 100
+)
+
+Bars = tuple[int, ...]  # The number of black lines at the top, the bottom, the left and the right.
+
+
+class Needs(NamedTuple):
+    """What a job asks of an engine beside frames and their light. What it does not ask for costs it nothing."""
+
+    # "always" also watches the frames that ignore graphics, for the sake of later frames.
+    graphics: Literal["never", "when asked", "always"] = "when asked"
+    protect: bool = False  # Whether any frame has rectangles to treat as graphics.
+    # Each of the rest asks for the field of `Measures` with its name.
+    regions: bool = False
+    outline: bool = False  # And `checksum`.
+    source_grid: bool = False
+    output_grid: bool = False
+    spread: bool = False
+
+    def seeks_graphics(self, is_asked: bool) -> bool:
+        return self.graphics == "always" or (self.graphics == "when asked" and is_asked)
+
+
+@dataclass(slots=True)
+class Measures:
+    """One frame's statistics. A frame of lead-in has only its outline and its checksum."""
+
+    light: FrameLight = FrameLight(0.0, 0.0)  # noqa: RUF009
+    bars: Bars = ()  # Of the source. An engine may leave out lines that were lit in an earlier frame.
+    graphics_share: float = 0.0
+    held_back: float = 0.0  # The share of the lift that the light budget took away.
+    regions: np.ndarray | None = None  # None if the frame ignores graphics and protects nothing.
+    outline: np.ndarray | None = None  # `outline_of` the source.
+    checksum: Callable[[], int] | None = None  # Of all the source's codes. Each kind of engine has its own.
+    source_grid: np.ndarray | None = None  # `grid_of` the source.
+    output_grid: np.ndarray | None = None
+    spread: np.ndarray | None = None  # `spread_of` the output.
+
+
+@lru_cache(8)
+def outline_points(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and the columns of a plane that its outline is made from."""
+    counts = (cells * OUTLINE_SAMPLES for cells in OUTLINE_CELLS)
+    rows, columns = (
+        (2 * np.arange(count) + 1) * side // (2 * count) for count, side in zip(counts, shape, strict=True)
+    )
+    return rows, columns
+
+
+def outline_of(planes: Planes) -> np.ndarray:
+    """The small picture that cuts are found in: (3, cells), with the sum of each cell's samples."""
+    sums = []
+    for plane in planes:
+        rows, columns = outline_points(plane.shape)
+        samples = plane[rows].take(columns, 1).reshape(OUTLINE_CELLS[0], OUTLINE_SAMPLES, -1, OUTLINE_SAMPLES)
+        sums.append(samples.sum((1, 3), dtype=np.int32).ravel())
+    return np.array(sums)
+
+
+def checksum_of(planes: Planes) -> int:
+    checksum = 0
+    for plane in planes:
+        checksum = zlib.crc32(np.ascontiguousarray(plane).data, checksum)
+    return checksum
+
+
+def grid_slices(format: FrameFormat) -> list[tuple[slice, slice]]:
+    """For each plane, the samples on an even grid. Its step is a multiple of every chroma step."""
+    apart = 4 * -(-max(format.width, format.height) // (4 * GRID_SAMPLES))
+    steps = (1, 1), format.chroma_step, format.chroma_step
+    return [(slice(None, None, apart // down), slice(None, None, apart // across)) for across, down in steps]
+
+
+def grid_of(planes: Planes, format: FrameFormat) -> np.ndarray:
+    """A frame's codes on that grid, as (3, points)."""
+    return np.array([plane[points] for plane, points in zip(planes, grid_slices(format), strict=True)]).reshape(3, -1)
+
+
+@lru_cache(8)
+def highest_black(color: ColorSpec, bits: int) -> float:
+    """The highest code that a black bar may have."""
+    return float(rgb_to_codes(color, bits)[0] @ (*[BLACK_TOLERANCE] * 3, 1))
+
+
+def bars_of(planes: Planes, format: FrameFormat, at_most: Bars = ()) -> Bars:
+    """A frame's black bars. `at_most` gives those of earlier frames, and no lines beyond those are read."""
+    bars = at_most or (format.height, format.height, format.width, format.width)
+    if not any(bars):
+        return bars
+    black = highest_black(format.color, format.bits)
+    for plane in planes[: 3 if format.color.matrix is Matrix.RGB else 1]:
+        from_each_edge = plane, plane[::-1], plane.T, plane.T[::-1]
+        bars = tuple(_dark_lines(lines[:most], black) for lines, most in zip(from_each_edge, bars, strict=True))
+    return bars
+
+
+def _dark_lines(lines: np.ndarray, black: float) -> int:
+    """How many leading lines are black. The first settles that for most frames."""
+    if lines[:1].max(initial=0) > black:
+        return 0
+    lit = np.flatnonzero(lines.max(1, initial=0) > black)
+    return int(lit[0]) if lit.size else len(lines)
+
+
+@step
+def _tally_row(rgb: np.ndarray, bins: np.ndarray, highest: np.ndarray) -> None:
+    red, green, blue = highest[0], highest[1], highest[2]
+    for x in range(len(bins)):
+        r = np.int32(rgb[0, x] * f32(SPREAD_BINS - 1) + f32(0.5))
+        g = np.int32(rgb[1, x] * f32(SPREAD_BINS - 1) + f32(0.5))
+        b = np.int32(rgb[2, x] * f32(SPREAD_BINS - 1) + f32(0.5))
+        red, green, blue = max(red, r), max(green, g), max(blue, b)
+        bins[x] = max(r, g, b)
+    highest[0], highest[1], highest[2] = red, green, blue
+
+
+@kernel
+def _tally(source: Picture, histograms: np.ndarray, highest: np.ndarray) -> None:
+    width = len(source.planes[0].first_row)
+    rgb = np.empty((3, width + 4), f32)
+    bins = np.empty(width, np.uint32)
+    for y in range(source.planes[0].rows):
+        read_row(source, y, rgb, ONE)
+        _tally_row(rgb, bins, highest)
+        for x in range(width):
+            histograms[x & 3, bins[x]] += 1
+
+
+def spread_of(planes: Planes, format: FrameFormat) -> np.ndarray:
+    """A frame's highest R', G' and B', and then the quantiles of max(R', G', B') at SPREAD_SHARES."""
+    histograms = np.zeros((4, SPREAD_BINS), np.int32)
+    highest = np.zeros(3, np.int32)
+    _tally(to_read(planes, format), histograms, highest)
+    below = histograms.sum(0).cumsum()
+    quantiles = np.searchsorted(below, (SPREAD_SHARES * below[-1]).clip(1, None))
+    return np.concatenate([highest, quantiles]) / (SPREAD_BINS - 1)

@@ -1,0 +1,25 @@
+"""The interface of a model's analysis in PyTorch."""
+
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from hdrtv.analysis.maps import Maps
+from hdrtv.analysis.sizes import Shape
+from hdrtv.engines.inputs import Shapes, Tensors
+
+
+class Found(NamedTuple):
+    maps: Maps[Tensor]
+    memory: Tensors
+    held_back: Tensor  # The share of the lift that the light budget took away.
+    is_line_up: Tensor  # 0 or 1.
+    regions: Tensor | None = None
+
+
+class Definition(nn.Module):
+    """From a frame's planes of codes, its `Levels`, the graph's inputs and a memory, to a `Found`."""
+
+    inputs: Shapes  # Those that it reads beside the frame, `to_rgb` and `levels`.
+    memory: Shapes  # Zeros are an empty memory.
+    regions_shape: Shape | None = None

@@ -1,0 +1,85 @@
+"""All that engines and commands know of a model. `hdrtv.kinds` has the kinds that stand behind it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from hdrtv.analysis.maps import Analyser, Layout
+from hdrtv.analysis.measures import Needs
+from hdrtv.color.spec import ColorSpec
+from hdrtv.engines.tiling import Sight
+from hdrtv.frames import NO_LEAD_IN, FrameFormat, LeadIn
+from hdrtv.models.look import Look
+from hdrtv.models.shaping import Shaping
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from hdrtv.engines.analysis.definition import Definition
+
+
+class Lift(Protocol):
+    """How a model decides, place by place, how much of its headroom a highlight gets."""
+
+    lead_in: LeadIn  # All that a frame's maps depend on. A job that starts this much earlier matches a whole one.
+    shaping: Shaping
+    has_regions: bool  # Whether it can hold a region at the graphics curve.
+    finds_graphics: bool  # Whether it finds such regions by itself.
+
+    def layout(self, format: FrameFormat) -> Layout: ...
+
+    def analyser(self, needs: Needs) -> Analyser:
+        """The analysis as the cpu engine runs it, with an empty memory."""
+
+    def definition(self, format: FrameFormat, needs: Needs) -> "Definition":
+        """The analysis in PyTorch."""
+
+
+class Network(Protocol):
+    """A network that reads every pixel. With a `Lift` it corrects R'G'B', and with none it makes the whole picture."""
+
+    sight: Sight
+    channels: int  # Of its result. A fourth is added to the share of the lift.
+    stored_graph: bytes | None  # As ONNX. The cpu engine runs that quickly, and with no PyTorch.
+    wiring: str  # All that shapes it, beside the source code and its tensors.
+
+    def bytes_per_pixel(self, half: bool) -> int:
+        """The most memory that it holds while it runs."""
+
+    def module(self, half: bool) -> "nn.Module":
+        """From a tile (1, 3, H, W) to its result, and to sums that are all finite unless something overflowed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`color_map` takes R'G'B' (N, 3) in 0..1 to linear BT.2020 in nits, with no lift and with all of its headroom.
+
+    If the network makes the whole picture, the colour map is the direct mapping.
+    """
+
+    name: str
+    color_map: Callable[[np.ndarray, ColorSpec], tuple[np.ndarray, np.ndarray]]
+    keeps_super_whites: bool = False
+    lift: Lift | None = None
+    network: Network | None = None
+    look: Look | None = None
+    digest: str = ""  # Of the files that it came from.
+
+    @property
+    def sets_own_levels(self) -> bool:
+        return self.network is not None and self.lift is None
+
+    @property
+    def is_all_stored(self) -> bool:
+        """Whether the cpu engine runs it with no PyTorch."""
+        return self.network is None or self.network.stored_graph is not None
+
+    @property
+    def has_graphics_curve(self) -> bool:
+        return self.lift is not None and self.lift.finds_graphics
+
+    @property
+    def lead_in(self) -> LeadIn:
+        return self.lift.lead_in if self.lift else NO_LEAD_IN
