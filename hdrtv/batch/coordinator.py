@@ -25,6 +25,7 @@ _TICK_SECONDS = 0.5
 _STAGES = {
     tasks.begin: "reading",
     tasks.convert_chunk: "converting",
+    tasks.digest_source: "converting",
     tasks.finish: "finishing",
     tasks.judge: "checking",
 }
@@ -109,7 +110,7 @@ class Coordinator:
             progress_file = file.folder.path / f"progress-{next(self._numbers)}"
             order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
             engine = plan.engine_kind if plan else file.item.options.engine
-            needs_gpu = step.function is not tasks.judge and file.item.options.uses_gpu(engine)
+            needs_gpu = step.function not in (tasks.judge, tasks.digest_source) and file.item.options.uses_gpu(engine)
             future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)
             file.running[future] = step, progress_file
             future.add_done_callback(lambda _, ended=(file, future): self._ended.put(ended))
@@ -154,13 +155,15 @@ class Coordinator:
             self._record(file)
 
     def _advance(self, file: _File, step: _Step, result: Any) -> None:
+        made = None
         if step.function is tasks.begin:
             file.begun, file.receipt, file.frames_done = result, result.receipt, result.frames_done
+            file.ready += [_Step(tasks.digest_source, (result.plan,))] if result.plan else []
             file.ready += [_Step(tasks.convert_chunk, (result.plan, index)) for index in result.chunks]
         elif step.function is tasks.convert_chunk:
             file.frames_done += result
-        else:
-            file.receipt = result
+        elif step.function is not tasks.digest_source:
+            made, file.receipt = result, result.receipt
         if file.ready or file.running or step.function is tasks.judge:
             return
         if file.receipt is None:
@@ -169,7 +172,7 @@ class Coordinator:
             file.receipt.judgement = {}
         elif criteria != file.receipt.criteria:
             file.receipt.judgement = {}
-            file.ready.append(_Step(tasks.judge, (file.receipt,)))
+            file.ready.append(_Step(tasks.judge, (made or tasks.Finished(file.receipt),)))
 
     def _record(self, file: _File) -> None:
         item, made = file.item, file.receipt.result if file.receipt else {}

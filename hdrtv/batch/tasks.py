@@ -3,13 +3,16 @@
 import json
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hdrtv.batch.gate import check_chunked, measure_chunk
 from hdrtv.batch.items import Item, files_of
 from hdrtv.batch.receipts import Receipt, chosen, finished, finished_or_replaceable, identify
 from hdrtv.conversion.chunk_store import ChunkStore
@@ -19,15 +22,18 @@ from hdrtv.conversion.plan import Plan, make_plan, software
 from hdrtv.conversion.report import Measurements
 from hdrtv.conversion.routes import convert_file, result_of
 from hdrtv.converter import Converter
-from hdrtv.errors import EngineError, HdrtvError
+from hdrtv.errors import EngineError, HdrtvError, InputError
 from hdrtv.files.staging import Name, check_destination, publish, work_folder, writing
 from hdrtv.files.stamps import stamp
 from hdrtv.kinds.catalog import model_digest
 from hdrtv.measure.audit import audit
 from hdrtv.measure.check import check
+from hdrtv.measure.footage import FOR_MEASURING
 from hdrtv.measure.report_files import write_report
+from hdrtv.media.read.demux import count_frames
+from hdrtv.media.read.packets import PacketFacts, read_packets
 from hdrtv.media.read.reader import surveyed
-from hdrtv.media.read.source import probe_source
+from hdrtv.media.read.source import probe, probe_source
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress
 from hdrtv.options import ConverterOptions
 from hdrtv.quality.report import Finding, QualityReport
@@ -55,6 +61,31 @@ class Begun(NamedTuple):
     chunks: tuple[int, ...] = ()
     frames_done: int = 0
     notices: tuple[Notice, ...] = ()
+
+
+class Finished(NamedTuple):
+    """A finished output. It has a plan and packets if it was just joined from chunks, and is to be checked."""
+
+    receipt: Receipt
+    plan: Plan | None = None
+    packets: PacketFacts | None = None
+
+
+class _ReadBack:
+    """One read of a joined file, which counts its frames, and gives its identity and the facts for its check."""
+
+    def __init__(self, is_checked: bool) -> None:
+        self._is_checked = is_checked
+        self.identity: list[str] = []
+        self.packets: PacketFacts | None = None
+
+    def count(self, path: Path) -> int:
+        with ThreadPoolExecutor(1, "hdrtv-digest") as pool:  # The two readers share the system's cache.
+            identifying = pool.submit(identify, path)
+            self.packets = read_packets(probe(path, FOR_MEASURING)) if self._is_checked else None
+            frames = len(self.packets.sizes) if self.packets else count_frames(path)
+        self.identity = identifying.result()
+        return frames
 
 
 def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | None], str]) -> str | None:
@@ -95,20 +126,29 @@ def begin(order: Order) -> Begun:
                 notices.add(Notice(NoticeKind.INFO, "converted by one worker, since the source cannot be sought in"))
         store = ChunkStore(plan)
         store.create(notices.add)
-        for _ in store.remembering_source():
-            pass
         frames = {index: len(each.chunk.tally.times) for index in store.indices() if (each := store.load(index))}
         missing = tuple(index for index in range(count) if index not in frames)
         return Begun(None, plan, missing, sum(frames.values()), tuple(notices))
 
 
 def convert_chunk(order: Order, plan: Plan, index: int) -> int:
-    """Convert and store one chunk, and give its frame count."""
+    """Convert and store one chunk, measure it for any check, and give its frame count."""
     with _working(order) as (converter, notices, on_progress):
-        return ChunkedVideo(converter, plan, notices, on_progress).convert_chunk(index)
+        video = ChunkedVideo(converter, plan, notices, on_progress)
+        frames = video.convert_chunk(index)
+        if order.item.check is not None and (stored := video.store.load(index)) and stored.segment:
+            with suppress(InputError):  # The check then decodes the whole file, and reports what it finds.
+                measure_chunk(plan, stored)
+        return frames
 
 
-def finish(order: Order, begun: Begun) -> Receipt:
+def digest_source(order: Order, plan: Plan) -> None:
+    """Read the source through for its SHA-256, while other workers convert it."""
+    with writing(order.item.output):
+        deque(ChunkStore(plan).remembering_source(), 0)
+
+
+def finish(order: Order, begun: Begun) -> Finished:
     """Convert whatever is left. The report and the receipt are written first, so no output is ever without them."""
     item, plan, started = order.item, begun.plan, time.perf_counter()
     with (
@@ -116,16 +156,18 @@ def finish(order: Order, begun: Begun) -> Receipt:
         work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
     ):
         if item.written.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
-            return receipt  # An earlier try died just after it had published.
-        staged, source = work / f"output{item.output.suffix.lower()}", identify(item.source)
+            return Finished(receipt)  # An earlier try died just after it had published.
+        staged = work / f"output{item.output.suffix.lower()}"
+        source = (plan and ChunkStore(plan).source_identity()) or identify(item.source)
+        read_back = _ReadBack(item.check is not None and bool(begun.chunks))
         if plan:
             notices.add(*begun.notices)
             video = ChunkedVideo(converter, plan, notices, on_progress)
-            parts = [video.join(video.complete(), staged)]
+            parts = [video.join(video.complete(), staged, read_back.count)]
         else:
             parts = convert_file(converter, item.options, str(item.source), str(staged), notices, on_progress)
         result = result_of(converter, item.source, item.output, parts, notices, started)
-        output = identify(staged)
+        output = read_back.identity or identify(staged)
         _write(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
@@ -135,7 +177,7 @@ def finish(order: Order, begun: Begun) -> Receipt:
         publish(staged, item.output if item.check is None else item.held, item.options.overwrite)
         receipt.output[0] = stamp([item.written])
         receipt.write(item)
-        return receipt
+        return Finished(receipt, plan, read_back.packets)
 
 
 def criteria(item: Item) -> Any:
@@ -145,11 +187,16 @@ def criteria(item: Item) -> Any:
     return json.loads(json.dumps([item.check, item.audit, item.reference and stamp(files_of(item.reference))]))
 
 
-def judge(order: Order, receipt: Receipt) -> Receipt:
+def judge(order: Order, made: Finished) -> Finished:
+    receipt, plan, packets = made
     item, tell, reports = order.item, _teller(order.progress_file), {}
     receipt.criteria = criteria(item)
     if item.check is not None:
-        reports["check"] = check(item.written, on_progress=tell)
+        reports["check"] = (
+            check_chunked(item.written, plan, packets, tell)
+            if plan and packets
+            else check(item.written, on_progress=tell)
+        )
         reports["check"].findings += _against_limits(item.check, receipt.result, reports["check"])
         if reports["check"].verdict != "fail":
             with writing(item.output):
@@ -175,7 +222,7 @@ def judge(order: Order, receipt: Receipt) -> Receipt:
         for kind, report in reports.items():
             _write(report, item, kind)
         receipt.write(item)
-    return receipt
+    return Finished(receipt)
 
 
 def _deliver(item: Item, receipt: Receipt) -> None:

@@ -5,6 +5,7 @@
 .hdrtv-NAME-HASH/FINGERPRINT/source.json            When the source's status last changed, and its SHA-256.
 .hdrtv-NAME-HASH/FINGERPRINT/000007.chunk           The record, whose arrival makes the chunk done.
 .hdrtv-NAME-HASH/FINGERPRINT/000007-RANDOM.video    Never rewritten, so even two writers cannot spoil it.
+.hdrtv-NAME-HASH/FINGERPRINT/000007-RANDOM.levels   What a batch's check measured of that video.
 """
 
 import hashlib
@@ -43,9 +44,14 @@ class Stored(NamedTuple):
     notices: tuple[Notice, ...]
 
 
+class DamagedChunk(Exception):
+    """A chunk's video is not what was stored."""
+
+
 class ChunkStore:
     def __init__(self, plan: Plan) -> None:
         self._plan, self.path = plan, work_path(plan.destination) / plan.fingerprint
+        self._checksums: dict[Path, str] = {}  # Of the videos of the chunks that have been loaded.
 
     def create(self, notify: Notify) -> None:
         """Make the store. Its chunks stay unless the source was edited, which can keep its size and its date."""
@@ -55,6 +61,7 @@ class ChunkStore:
             self.discard()
             known = {}
         self.path.mkdir(exist_ok=True)
+        self.drop_damaged()
         self._remember({"status": status, "digest": known.get("digest") if self.indices() else None})
         about = {"format": "hdrtv-plan", "version": FORMAT_VERSION}
         (self.path / "plan.json").write_text(json.dumps(about | self._plan.description, indent=2, default=str))
@@ -70,6 +77,11 @@ class ChunkStore:
             for digest in self._digests():  # noqa: B007
                 yield
             self._remember(known | {"digest": digest})
+
+    def source_identity(self) -> list[str] | None:
+        """The source's stamp and its SHA-256, if that has been worked out since the source last changed."""
+        known, status = self._known_source(), stamp(source_files(self._plan.info))
+        return [status, known["digest"]] if known.get("status") == status and known.get("digest") else None
 
     def _digests(self) -> Iterator[str]:
         """Of ever more of the source."""
@@ -91,9 +103,10 @@ class ChunkStore:
 
     def keep_only(self, chunks: Sequence[Stored]) -> None:
         """Delete what earlier runs left, so that chunks that are kept take no more disk with each run."""
-        used = {each.segment.path for each in chunks if each.segment}
-        for path in set(self.path.glob("*.video")) - used:
-            path.unlink()
+        used = {each.segment.path.stem for each in chunks if each.segment}
+        for path in (*self.path.glob("*.video"), *self.path.glob("*.levels")):
+            if path.stem not in used:
+                path.unlink()
         for other in self.path.parent.iterdir():
             if other.is_dir() and other != self.path:
                 shutil.rmtree(other, ignore_errors=True)
@@ -116,6 +129,7 @@ class ChunkStore:
             about |= {"captions": {number: data.hex() for number, data in segment.captions.items()}}
             about |= {"trims": self._plan.timeline.digest(chunk.tally.times)}
             arrays["times"] = np.asarray(segment.times)
+            arrays["packets"] = np.asarray(segment.packets, np.int64)
             segment.path.replace(self.path / name)
         with work_folder(self.path) as work:
             with (work / "record").open("wb") as file:
@@ -123,7 +137,10 @@ class ChunkStore:
             (work / "record").replace(self._record(chunk.index))
 
     def load(self, index: int) -> Stored | None:
-        """Load a chunk, or give None if it is missing, damaged, from another plan or trimmed in another way."""
+        """Load a chunk, or give None if it is missing, damaged, from another plan or trimmed in another way.
+
+        Of its video only the size is looked at. `verify` reads it.
+        """
         with (
             suppress(InputError),
             reading_archive(self._record(index), "a chunk", FORMAT, FORMAT_VERSION, _MAX_RECORD_BYTES) as found,
@@ -137,16 +154,30 @@ class ChunkStore:
                 chunk.tally.columns[name.removeprefix("column/")].extend(arrays[name])
             if "video" in about:
                 path = self.path / Path(about["video"]).name
-                if (
-                    about.get("trims", "") != self._plan.timeline.digest(arrays["times"][:-1].tolist())
-                    or _checksum(path) != about["checksum"]
-                ):
+                if about.get("trims", "") != self._plan.timeline.digest(arrays["times"][:-1].tolist()) or not about[
+                    "checksum"
+                ].startswith(f"{path.stat().st_size}:"):
                     return None
                 captions = {int(number): bytes.fromhex(data) for number, data in about["captions"].items()}
-                segment = Segment(path, array("q", arrays["times"].tolist()), captions)
+                segment = Segment(
+                    path, array("q", arrays["times"].tolist()), captions, arrays.get("packets", np.zeros(0)).tolist()
+                )
+                self._checksums[path] = about["checksum"]
                 chunk.tally.times = segment.times[:-1]
             return Stored(chunk, segment, notices_from_json(about))
         return None
+
+    def verify(self, segment: Segment) -> None:
+        """Raise DamagedChunk, and delete the video, unless it is as it was stored."""
+        if _checksum(segment.path) != self._checksums[segment.path]:
+            segment.path.unlink()
+            raise DamagedChunk
+
+    def drop_damaged(self) -> None:
+        for stored in filter(None, map(self.load, self.indices())):
+            with suppress(DamagedChunk):
+                if stored.segment:
+                    self.verify(stored.segment)
 
     def _record(self, index: int) -> Path:
         return self.path / f"{index:06}.chunk"

@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
 
-from hdrtv.conversion.chunk_store import ChunkStore, Stored
+from hdrtv.conversion.chunk_store import ChunkStore, DamagedChunk, Stored
 from hdrtv.conversion.chunks import Piece, Span
 from hdrtv.conversion.plan import Plan, source_files
 from hdrtv.conversion.result import Converted, Tally, metadata_of
@@ -48,7 +48,7 @@ class ChunkedVideo:
         return 0
 
     def complete(self) -> list[Stored]:
-        """Give all the chunks, verified and in order, after converting those that are missing or do not join up."""
+        """Give all the chunks in order, after converting those that are missing or do not join up."""
         chunks: list[Stored] = []
         while not chunks or chunks[-1].chunk.next_seam:
             index, seam = len(chunks), chunks[-1].chunk.next_seam if chunks else None
@@ -56,12 +56,27 @@ class ChunkedVideo:
             if stored is None or (chunks and stored.chunk.first_seam != seam):
                 self._convert_gap(index, seam, sum(len(each.chunk.tally.times) for each in chunks))
                 if (stored := self.store.load(index)) is None:
-                    raise OutputError(f"cannot write {self._plan.destination}: a chunk was damaged once written")
+                    raise self._damaged_once_written()
             chunks.append(stored)
         return chunks
 
-    def join(self, chunks: list[Stored], staged: Path) -> Converted:
-        """Mux the chunks and the source's other tracks into `staged`, and check the result."""
+    def join(self, chunks: list[Stored], staged: Path, count: Callable[[Path], int] = count_frames) -> Converted:
+        """Mux the chunks and the source's other tracks into `staged`, and `count` the frames that it then has.
+
+        Chunks are verified as they are read. If one is damaged, all that are get made again.
+        """
+        with suppress(DamagedChunk):
+            return self._join(chunks, staged, count)
+        self.store.drop_damaged()
+        try:
+            return self._join(self.complete(), staged, count)
+        except DamagedChunk:
+            raise self._damaged_once_written() from None
+
+    def _damaged_once_written(self) -> OutputError:
+        return OutputError(f"cannot write {self._plan.destination}: a chunk was damaged once written")
+
+    def _join(self, chunks: list[Stored], staged: Path, count: Callable[[Path], int]) -> Converted:
         plan, tally = self._plan, Tally()
         for each in chunks:
             for name in FLASH_COLUMNS:  # The run that made a chunk may have had no report to measure them for.
@@ -74,8 +89,18 @@ class ChunkedVideo:
         scenes = scenes_of(tally) if plan.options.hdr10plus else {}
         segments = [each.segment for each in chunks if each.segment]
         with self._source_unchanged():
-            frames = mux(segments, plan.options, plan.presentation, metadata, scenes, self._info, plan.tracks, staged)
-        if (written := count_frames(staged)) != frames:
+            frames = mux(
+                segments,
+                plan.options,
+                plan.presentation,
+                metadata,
+                scenes,
+                self._info,
+                plan.tracks,
+                staged,
+                self.store.verify,
+            )
+        if (written := count(staged)) != frames:
             raise OutputError(f"cannot write {plan.destination}: it got only {written} of {frames} frames")
         if frames != len(tally.times):
             text = (

@@ -1,37 +1,31 @@
 """`hdrtv.check`: test that a file is a valid HDR deliverable. It needs no reference."""
 
-from collections.abc import Generator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from os import fspath
 from pathlib import Path
 
 import hdrtv
-from hdrtv.analysis.measures import Bars, bars_of, grid_of
 from hdrtv.color.spec import Transfer
-from hdrtv.errors import InputError
 from hdrtv.files.staging import Name, as_text
 from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.measure import delivery, headers
 from hdrtv.measure.footage import FOR_MEASURING, timecode_at
+from hdrtv.measure.frames import FAULTS, Measured, decoded_frames, measured
+from hdrtv.measure.parts import Part, PartsDiffer, frames_of_parts
 from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
-from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.read.packets import read_packets
+from hdrtv.media.read.packets import PacketFacts, read_packets
 from hdrtv.media.read.source import probe
-from hdrtv.notices import Notice, NoticeKind, OnProgress, Progress, ignore
+from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.quality import views
 from hdrtv.quality.findings import LevelJudge
-from hdrtv.quality.flashing import FlashFinder
-from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
+from hdrtv.quality.levels import Levels
 from hdrtv.quality.light import LightMeter
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
-from hdrtv.threads import in_order, in_thread, usable_cores
 
 BRIGHTEST_FRAMES = 3
-MAX_THREADS = 8
-_FAULTS = (NoticeKind.DAMAGE, NoticeKind.RESIZED, NoticeKind.MID_GOP)
 _CONVENTIONS = {
     "max_cll": ("Peak, strict", "The highest max(R, G, B) of any decoded pixel, in nits, with bilinear chroma."),
     "max_cll_p9999": ("Peak, 99.99th percentile", "The highest of the frames' own 99.99th percentiles, in nits."),
@@ -46,48 +40,60 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
     'fail'
     """
-    info = probe(Path(as_text(file)), replace(FOR_MEASURING, salvage=True), with_samples=True)
+    info = _probed(Path(as_text(file)))
+    faults: list[Finding] = []
+    return _judged(file, info, measured(decoded_frames(info, faults)), faults, None, on_progress)
+
+
+def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts) -> QualityReport:
+    """Judge a file from its packets and its measured parts. Only its brightest frames and some samples are decoded."""
+    info = _probed(path)
+    if any(notice.kind in FAULTS for notice in info.notices):
+        raise PartsDiffer
+    return _judged(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, ignore)
+
+
+def _probed(path: Path) -> VideoInfo:
+    return probe(path, replace(FOR_MEASURING, salvage=True), with_samples=True)
+
+
+def _judged(
+    file: Name,
+    info: VideoInfo,
+    frames: Iterable[Measured],
+    faults: list[Finding],
+    packets: PacketFacts | None,
+    on_progress: OnProgress,
+) -> QualityReport:
+    """`faults` is complete once all the frames have been given."""
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
     judge = LevelJudge(
         *((headers.declared_light(declared), headers.declared_peak(declared)) if is_pq else (None, None))
     )
     series, meter = Series(), LightMeter()
-    faults: list[Finding] = []
-    bars: Bars = ()
-    flashes, is_flashing = FlashFinder(), list[bool]()
-    brightest: Highest[tuple[FrameBatch, str, Levels]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
-    with in_thread(_frames(info, faults), "decode") as batches:
-        measuring = in_order(
-            lambda batch: measure_levels(batch.frames[0].planes, batch.format),
-            batches,
-            min(usable_cores(), MAX_THREADS),
-        )
-        for number, (batch, levels) in enumerate(measuring):
-            [frame], pixels = batch.frames, batch.format.width * batch.format.height
-            at = timecode_at(info, frame.pts)
-            judge.add(levels, pixels, at, partial(p9999_away_from_edges, frame.planes, batch.format))
-            bars = bars_of(frame.planes, batch.format, bars)
-            meter.add(batch.format, FrameLight(levels.peak_nits, levels.sum_nits), bars)
-            is_flashing.append(
-                flashes.is_flashing(
-                    grid_of(frame.planes, batch.format), batch.format, float(frame.pts * info.time_base)
-                )
-            )
-            light = {
-                "peak_nits": levels.peak_nits,
-                "p9999_nits": levels.p9999_nits,
-                "average_nits": levels.sum_nits / pixels,
-            }
-            series.add(number, at, (light if is_pq else {}) | {"r103_share": levels.illegal_share})
-            brightest.add(levels.p9999_nits, number, (batch, at, levels))
-            on_progress(Progress(number + 1, info.frames_expected))
+    is_flashing = []
+    brightest: Highest[tuple[Measured, str]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
+    format, pixels = info.format, info.format.width * info.format.height
+    for number, frame in enumerate(frames):
+        at, levels = timecode_at(info, frame.pts), frame.levels
+        judge.add(levels, pixels, at, frame.away_from_edges)
+        meter.add(format, FrameLight(levels.peak_nits, levels.sum_nits), frame.bars)
+        is_flashing.append(frame.is_flashing)
+        light = {
+            "peak_nits": levels.peak_nits,
+            "p9999_nits": levels.p9999_nits,
+            "average_nits": levels.sum_nits / pixels,
+        }
+        series.add(number, at, (light if is_pq else {}) | {"r103_share": levels.illegal_share})
+        brightest.add(levels.p9999_nits, number, (frame, at))
+        on_progress(Progress(number + 1, info.frames_expected))
 
     stated = headers.format_findings(declared, info.format) + headers.agreement_findings(declared)
     stated += headers.metadata_findings(declared) if is_pq and not is_picture(info.path) else []
     measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range()]
     if not is_picture(info.path):
-        packets = read_packets(info)
+        packets = packets or read_packets(info)
         stated += [*delivery.stream_findings(info, packets, series), delivery.scan_finding(info)]
         measured += [delivery.hdr10plus_finding(packets, series)] if packets.scenes and is_pq else []
         measured.append(delivery.flashing_finding(is_flashing, info, series))
@@ -113,32 +119,9 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
         },
         "hdrtv": hdrtv.__version__,
     }
-    notices = [notice for notice in info.notices if notice.kind not in _FAULTS]
-    shots = [_shot(batch, at, levels, info) for batch, at, levels in brightest.items()]
+    notices = [notice for notice in info.notices if notice.kind not in FAULTS]
+    shots = [_shot(frame.picture(), at, frame.levels, info) for frame, at in brightest.items()]
     return QualityReport("check", fspath(file), facts, summary, _CONVENTIONS, findings, notices, series, shots)
-
-
-def _frames(info: VideoInfo, faults: list[Finding]) -> Generator[FrameBatch, None, None]:
-    """Decode frame by frame. Damage, and any change of size or colour, is added to `faults` with its timecode."""
-    at, colour, told = None, info.format.color, set()
-
-    def notify(notice: Notice) -> None:
-        if notice.kind in _FAULTS and notice not in told:
-            told.add(notice)
-            faults.append(Finding("Decoding", "fail", notice.detail, at))
-
-    try:
-        for batch in decode(info, 1, notify):
-            at = timecode_at(info, batch.frames[0].pts)
-            if batch.format.color != colour:
-                notify(Notice(NoticeKind.DAMAGE, "the colour tags change part of the way through"))
-            yield batch
-    except InputError as error:
-        if at is None:
-            raise
-        notify(Notice(NoticeKind.DAMAGE, str(error)))
-    for notice in info.notices:
-        notify(notice)
 
 
 def _shot(batch: FrameBatch, at: str, levels: Levels, info: VideoInfo) -> Shot:

@@ -14,6 +14,11 @@ _OVERSTATED = "nothing comes near it, as in an excerpt of a brighter film"
 RETAGGED_NITS, RETAGGED_AVERAGE_NITS = 4000, 1000
 
 
+def may_need_edges(levels: Levels, least_limit_nits: float) -> bool:
+    """Whether a judge whose limits are at least so high may ask for this frame's level away from its edges."""
+    return levels.p9999_nits > OVERSHOOT * least_limit_nits or levels.p999_nits > RETAGGED_NITS
+
+
 @dataclass
 class Peak:
     """The highest of a value so far, and when it came."""

@@ -34,19 +34,19 @@ class Beside:
     def configuration(self, extradata: bytes) -> bytes:
         return self._bitstream.add_to_configuration(extradata, self._static) if self._bitstream else extradata
 
-    def size(self, stored: Any, frame: int) -> int:
-        return sum(4 + len(unit) for unit in self._units(stored, frame))
+    def size(self, frame: int, is_keyframe: bool) -> int:
+        return sum(4 + len(unit) for unit in self._units(frame, is_keyframe))
 
     def added_to(self, stored: Any, frame: int) -> Any:
-        units = self._units(stored, frame)
+        units = self._units(frame, stored.is_keyframe)
         if units or (self._bitstream and stored.is_keyframe):
             return av.Packet(self._bitstream.add_to_sample(bytes(stored), units))
         return stored
 
-    def _units(self, stored: Any, frame: int) -> list[bytes]:
+    def _units(self, frame: int, is_keyframe: bool) -> list[bytes]:
         shot = bisect_right(self._starts, frame)
         captions = map(hevc.registered_unit, user_data(self._captions.get(frame, b"")))
-        return [*(self._static if stored.is_keyframe else ()), *self._scenes[max(0, shot - 1) : shot], *captions]
+        return [*(self._static if is_keyframe else ()), *self._scenes[max(0, shot - 1) : shot], *captions]
 
 
 def ancillary_captions(

@@ -81,7 +81,7 @@ class CarriedTracks:
             return
         only_covers = all(self._source.container.streams[index].type == "video" for index in wanted)
         with closing(Source(self._source.info, self._plan.has_late_tracks)) as source:
-            for packet in source.packets():
+            for packet in source.packets(wanted):
                 index, stream = packet.stream.index, packet.stream
                 if index in wanted and (stream.type == "video" or packet.pts is not None):
                     self._held[index] += filter(None, [self._as_held(packet, wanted[index], source.coding(stream))])
@@ -127,7 +127,7 @@ class CarriedTracks:
         }
         if wanted and self._window.cuts_start:
             seek_before(self._source.container, self._window.origin)
-        for packet in self._source.packets() if wanted else ():
+        for packet in self._source.packets(wanted) if wanted else ():
             index, time_base = packet.stream.index, fraction(packet.time_base)
             if index not in wanted:
                 continue

@@ -1,7 +1,7 @@
 """Reading a source's other tracks through, to learn what no header tells: whether each holds anything, and what."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -9,9 +9,10 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from av.stream import Discard
 
 from hdrtv.errors import InputError
-from hdrtv.media.container import family, fraction, open_input
+from hdrtv.media.container import INDEXED, family, fraction, open_input
 from hdrtv.media.read.contents import read_contents
 from hdrtv.media.read.demux import read_packets, stamp
 from hdrtv.media.read.info import VideoInfo
@@ -59,9 +60,12 @@ class Source:
     def coding(self, stream: Any) -> str:
         return self.codings.get(stream.index, "none")
 
-    def packets(self) -> Iterator[Any]:
-        """It reads to the end of the excerpt, and a little further."""
+    def packets(self, wanted: Collection[int] | None = None) -> Iterator[Any]:
+        """It reads to the end of the excerpt, and a little further. Streams that are not `wanted` may be skipped."""
         info, stop = self.info, self.info.window[1]
+        if wanted is not None and stop is None and self.family in INDEXED:  # A master is nearly all picture.
+            for stream in self.container.streams:
+                stream.discard = Discard.default if stream.index in wanted else Discard.all
         try:
             for packet in read_packets(self.container, info):
                 is_picture = packet.stream.index == info.stream_index

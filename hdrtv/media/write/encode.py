@@ -2,7 +2,7 @@
 
 import io
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import av
 
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
-from hdrtv.media.container import open_output
+from hdrtv.media.container import open_input, open_output
 from hdrtv.media.pixels import ALPHA_FORMAT, as_fields, surface_to_av_frame, to_av_frame, with_alpha
 from hdrtv.media.tags import tag
 from hdrtv.media.write.codecs import CODECS, Encoding
@@ -42,6 +42,7 @@ class Segment:
     path: Path
     times: "array[int]"
     captions: dict[int, bytes]  # By frame number.
+    packets: Sequence[Sequence[int]] = ()  # In decoding order: each one's size, frame number, and 1 for a keyframe.
 
 
 def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation, encoding: Encoding) -> Segment | None:
@@ -82,7 +83,19 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             packet.dts, packet.duration = number, 1  # x265 leaves the decoding time unset in clips of a frame or two.
             packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
             container.mux(packet)
-    return Segment(path, times, captions)
+    with open_input(path) as written:  # Their sizes change as they are muxed.
+        stored = [
+            (packet.size, frame_number(packet, packet.pts, presentation.frame_rate), packet.is_keyframe)
+            for packet in written.demux()
+            if packet.size
+        ]
+    return Segment(path, times, captions, stored)
+
+
+def frame_number(packet: av.Packet, stamp: int | None, frame_rate: Fraction) -> int:
+    """Of one of the times of a segment's packet."""
+    assert stamp is not None and packet.time_base
+    return round(stamp * float(packet.time_base) * float(frame_rate))
 
 
 def packets_of(encoder: av.VideoStream, pictures: Iterable[av.VideoFrame]) -> Iterator[av.Packet]:

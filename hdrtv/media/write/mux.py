@@ -2,7 +2,7 @@
 
 import heapq
 from array import array
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from itertools import count, islice, pairwise
@@ -23,7 +23,7 @@ from hdrtv.media.write.captions import by_frame
 from hdrtv.media.write.carry import CarriedTracks, decode_time
 from hdrtv.media.write.census import Source
 from hdrtv.media.write.codecs import CODECS, FIELD_ORDERS
-from hdrtv.media.write.encode import Presentation, Segment
+from hdrtv.media.write.encode import Presentation, Segment, frame_number
 from hdrtv.media.write.labels import Labels
 from hdrtv.media.write.rates import truly_labelled
 from hdrtv.media.write.streams import Carry, Track, copy_labels
@@ -43,12 +43,15 @@ def mux(
     info: VideoInfo,
     plan: TrackPlan,
     path: Path,
+    verify: Callable[[Segment], None],
 ) -> int:
     """Write `path`, and give its number of frames. All tracks move alike, so that the earliest starts at zero.
 
-    HLG has no metadata. `scenes` has any HDR10+ by the first frames of the shots.
+    HLG has no metadata. `scenes` has any HDR10+ by the first frames of the shots. `verify` is called just before
+    each segment is read, so that storage is asked for it only once.
     """
     codec, container, rate = options.codec, plan.container, presentation.frame_rate
+    verify(segments[0])
     segment = _joined(segments, CODECS[codec].chunk_muxer, path.with_name("template"))
     if metadata:
         # PyAV cannot set a stream's side data. But it copies what it reads, for each muxer to write in its way.
@@ -90,9 +93,7 @@ def mux(
         beside = Beside(codec, metadata, scenes, captions)
         video.codec_context.extradata = beside.configuration(video.codec_context.extradata)
         if codec == "hevc":
-            sizes = array(
-                "q", (packet.size + beside.size(packet, shown) for packet, shown, _ in _stored_packets(segments, rate))
-            )
+            sizes = array("q", _sizes(segments, beside))
             seconds = array("d", (time * float(presentation.time_base) for time in times))
             hvcc = video.codec_context.extradata
             video.codec_context.extradata = truly_labelled(hvcc, options, presentation.format, rate, sizes, seconds)
@@ -101,7 +102,7 @@ def mux(
             video.metadata["timecode"] = output.metadata["timecode"] = timecode
         labels.make_room(output)
         output.start_encoding()
-        stored: Iterable[_Stored] = stack.enter_context(closing(_stored_packets(segments, rate)))
+        stored: Iterable[_Stored] = stack.enter_context(closing(_stored_packets(segments, rate, verify)))
         pictures = _video_packets(_repeated(stored, repeats) if repeats else stored, times, beside, presentation, video)
         _write(heapq.merge(pictures, *others, key=decode_time), window.origin, output)
     labels.finish(path)
@@ -145,17 +146,27 @@ def _joined(segments: Sequence[Segment], muxer: str, template: Path) -> Segment:
     return Segment(template, times + segments[-1].times[-1:], captions)
 
 
-def _stored_packets(segments: Sequence[Segment], rate: Fraction) -> Generator[_Stored, None, None]:
+def _sizes(segments: Sequence[Segment], beside: Beside) -> Iterator[int]:
+    """Of the packets as they will be written."""
+    before = 0
+    for segment in segments:
+        yield from (size + beside.size(before + shown, bool(is_key)) for size, shown, is_key in segment.packets)
+        before += len(segment.times) - 1
+
+
+def _stored_packets(
+    segments: Sequence[Segment], rate: Fraction, verify: Callable[[Segment], None]
+) -> Generator[_Stored, None, None]:
     """Yield each packet of the segments, with the frame numbers at which it is shown and decoded."""
     before, headers = 0, set()
     for segment in segments:
+        verify(segment)
         with open_input(segment.path) as container:
             headers.add(container.streams.video[0].codec_context.extradata)
             if len(headers) > 1:
                 raise OSError("its chunks come from encoders that differ; delete its work folder, and use one machine")
             for packet in islice(container.demux(), len(segment.times) - 1):
-                assert packet.pts is not None and packet.dts is not None
-                shown, decoded = (round(stamp * float(packet.time_base) * rate) for stamp in (packet.pts, packet.dts))
+                shown, decoded = (frame_number(packet, stamp, rate) for stamp in (packet.pts, packet.dts))
                 yield packet, before + shown, before + decoded
         before += len(segment.times) - 1
 

@@ -1,0 +1,43 @@
+"""The check of a file that was made in chunks. Each worker measures its own, and one adds them up."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from hdrtv.conversion.chunk_store import ChunkStore, Stored
+from hdrtv.conversion.plan import Plan
+from hdrtv.errors import InputError
+from hdrtv.files.archive import reading_archive, write_archive
+from hdrtv.files.staging import work_folder
+from hdrtv.measure.check import check, check_parts
+from hdrtv.measure.parts import Part, PartsDiffer, measure_part
+from hdrtv.media.read.packets import PacketFacts
+from hdrtv.notices import OnProgress
+from hdrtv.quality.report import QualityReport
+
+FORMAT = "hdrtv-chunk-levels"
+FORMAT_VERSION = 1
+_MAX_BYTES = 1 << 30
+
+
+def measure_chunk(plan: Plan, stored: Stored) -> Part:
+    """Decode and measure a chunk that has frames, unless that has been done. The result is kept beside its video."""
+    assert stored.segment
+    path, tally = stored.segment.path.with_suffix(".levels"), stored.chunk.tally
+    with suppress(InputError), reading_archive(path, "a chunk's levels", FORMAT, FORMAT_VERSION, _MAX_BYTES) as found:
+        return Part(*(found[1][name] for name in Part._fields))
+    format, time_base = plan.presentation.format, plan.presentation.time_base
+    part = measure_part(stored.segment.path, format, tally.times, time_base, tally.meter.peak_nits)
+    with work_folder(path.parent) as work:
+        with (work / "levels").open("wb") as file:
+            write_archive(file, FORMAT, FORMAT_VERSION, {}, part._asdict())
+        (work / "levels").replace(path)
+    return part
+
+
+def check_chunked(path: Path, plan: Plan, packets: PacketFacts, on_progress: OnProgress) -> QualityReport:
+    """The report that `hdrtv.check` gives of the file that the plan's chunks were just joined into."""
+    store = ChunkStore(plan)
+    with suppress(PartsDiffer, InputError):
+        chunks = filter(None, map(store.load, store.indices()))
+        return check_parts(path, [measure_chunk(plan, each) for each in chunks if each.segment], packets)
+    return check(path, on_progress=on_progress)
