@@ -6,17 +6,18 @@ from pathlib import Path
 from hdrtv.color.spec import Transfer
 from hdrtv.conversion.plan import needs_of
 from hdrtv.conversion.result import Converted
-from hdrtv.conversion.stills import picture_kind
+from hdrtv.conversion.stills import picture_kind, picture_writers
 from hdrtv.conversion.stream import converted, counted, frames_of
 from hdrtv.converter import Converter
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import check_destination, staged_files, writing
-from hdrtv.frames import hdr_picture_format
+from hdrtv.frames import Frame, hdr_picture_format
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.sequence import visible_entries
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress
 from hdrtv.options import Options
+from hdrtv.threads import in_order
 from hdrtv.trims.timeline import load_timeline
 
 _PATTERN = re.compile(r"([^%]*)%(?:0(\d))?d([^%]*)")
@@ -49,6 +50,13 @@ def convert_to_numbered(
     def name_of(number: int) -> str:
         return f"{head}{number:0{digits or 1}}{tail}"
 
+    def write(numbered: tuple[int, Frame]) -> str:
+        number, frame = numbered
+        name = name_of(number)
+        with writing(folder / name):
+            write_picture(work / name, kind, frame.planes, format, info.pixel_aspect, frame.alpha)
+        return name
+
     format, names = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer)), [name_of(1)]
     needs = needs_of(converter, options, timeline)
     engine = converter.open(info.format, format, notify, needs=needs, frames_expected=info.frames_expected)
@@ -58,11 +66,9 @@ def convert_to_numbered(
     ):
         chunk = next(results).chunk
         names.clear()
-        for batch in counted(frames_of(results), 0, info, on_progress):
-            for frame in batch.frames:
-                names.append(name := name_of(len(names) + 1))
-                with writing(folder / name):
-                    write_picture(work / name, kind, frame.planes, batch.format, info.pixel_aspect, frame.alpha)
+        batches = counted(frames_of(results), 0, info, on_progress)
+        frames = enumerate((frame for batch in batches for frame in batch.frames), 1)
+        names += (name for _, name in in_order(write, frames, picture_writers(converter)))
     if left := {each.name for each in old} - set(names):
         notify(Notice(NoticeKind.INFO, f"{len(left)} older pictures of this pattern remain, such as {min(left)}"))
     display = converter.display_for(info.format.color, timeline.gradings)

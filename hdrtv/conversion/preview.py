@@ -1,6 +1,6 @@
 """`hdrtv.preview`: single frames before and after conversion, as an SDR screen can show them. Reports use them too."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -27,6 +27,7 @@ from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore
 from hdrtv.options import ConverterOptions, Number, PreviewOptions, SeveralLooks
 from hdrtv.quality import views
 from hdrtv.quality.views import contact_sheet
+from hdrtv.threads import in_thread, usable_cores
 from hdrtv.trims.timeline import Timeline, load_timeline
 
 
@@ -58,12 +59,8 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
         timelines = [load_timeline(each, info) for each in choices]
         for start in _starts(info, chosen.frames) if chosen.at is None else _named_starts(info, chosen.at):
             try:
-                frames.append(
-                    [
-                        compare(each, info, own, start, notices.add)
-                        for each, own in zip(converters, timelines, strict=True)
-                    ]
-                )
+                pairs = zip(converters, timelines, strict=True)
+                frames.append([compare(converter, info, timeline, start, notices.add) for converter, timeline in pairs])
             except InputError:
                 if chosen.at is not None:
                     check_inside(
@@ -76,7 +73,8 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
                     raise
                 notices.add(Notice(NoticeKind.LEFT_OUT, f"no frame could be read at {float(start):.1f} s"))
         names = [Path(each.look or NO_LOOK).name for each in choices]
-        (_side_by_side(names, frames) if len(names) > 1 else _sheet([each for [each] in frames])).save(staged)
+        sheet = _side_by_side(names, frames) if len(names) > 1 else _sheet([each for [each] in frames])
+        sheet.save(staged, compress_level=1)
     return list(notices)
 
 
@@ -135,7 +133,9 @@ def compare(
 ) -> Comparison:
     """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
     excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
-    with closing(decode(excerpt, 1, notify, converter.model.lead_in)) as batches:
+    # One frame is wanted, but nearly all the time goes to the seconds before it, which the cores share.
+    decoding = decode(excerpt, min(usable_cores(), 8), notify, converter.model.lead_in)
+    with in_thread(decoding, "decode", 2) as batches:
         (source, converted, [found]), part = convert_still(converter, info, timeline, batches, ignore, kind=kind)
     [frame], (before, after) = (
         source.frames,

@@ -20,8 +20,10 @@ from hdrtv.media.read.sequence import visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, OnProgress, Progress
 from hdrtv.options import Options
-from hdrtv.threads import in_thread
+from hdrtv.threads import in_order, in_thread, usable_cores
 from hdrtv.trims.timeline import Timeline, load_timeline
+
+MAX_WRITERS = 4  # Each holds a picture in memory.
 
 
 def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> dict[Path, Path]:
@@ -47,6 +49,11 @@ def picture_kind(target: Path, options: Options) -> str:
     return kind
 
 
+def picture_writers(converter: Converter) -> int:
+    """How many pictures to compress at once. That takes several times as long as converting them."""
+    return min(converter.options.threads or usable_cores(), MAX_WRITERS)
+
+
 def convert_pictures(
     converter: Converter, options: Options, sources: dict[Path, Path], notices: Notices, on_progress: OnProgress
 ) -> list[Converted]:
@@ -63,18 +70,22 @@ def convert_pictures(
         outcome, part = convert_still(converter, info, timeline, batches, notices.add, len(sources))
         return outcome.converted, part
 
+    def write(job: tuple[Path, tuple[FrameBatch, Converted]]) -> Converted:
+        target, (batch, part) = job
+        [frame] = batch.frames
+        with writing(target):
+            write_picture(work / target.name, kind, frame.planes, batch.format, part.info.pixel_aspect, frame.alpha)
+        return part
+
     parts, converting = [], (convert_one(source) for source in sources.values())
     with (
         staged_files(folder, [target.name for target in sources], options.overwrite) as work,
         in_thread(converting, "convert", on_error=converter.interrupt) as converted,
     ):
         on_progress(Progress(0, len(sources)))
-        for index, (target, (batch, part)) in enumerate(zip(sources, converted, strict=True)):
-            with writing(target):
-                [frame] = batch.frames
-                write_picture(work / target.name, kind, frame.planes, batch.format, part.info.pixel_aspect, frame.alpha)
+        for _, part in in_order(write, zip(sources, converted, strict=True), picture_writers(converter)):
             parts.append(part)
-            on_progress(Progress(index + 1, len(sources)))
+            on_progress(Progress(len(parts), len(sources)))
     return parts
 
 
@@ -87,7 +98,7 @@ def convert_still(
     count: int = 1,
     kind: str | None = None,
 ) -> tuple[Outcome, Converted]:
-    """Convert the first single frame that is not lead-in to 16-bit R'G'B'.
+    """Convert the first frame that is not lead-in to 16-bit R'G'B'.
 
     `count` is how many pictures the job has, and `kind` replaces --engine.
     """
@@ -95,8 +106,12 @@ def convert_still(
     needs = converter.needs_for(timeline.gradings)._replace(regions=True)
     engine = converter.open(info.format, output, notify, needs=needs, stills=True, kind=kind, frames_expected=count)
     memory, tally = Memory(), Tally()
-    outcomes = (converter.begin(engine, batch, memory, [timeline.at(batch.frames[0].pts)])() for batch in batches)
-    outcome = next(each for each in outcomes if not each.source.is_lead_in)
+    for batch in batches:
+        frames = batch.frames if batch.is_lead_in else batch.frames[:1]
+        gradings = [timeline.at(frame.pts) for frame in frames]
+        outcome = converter.begin(engine, replace(batch, frames=frames), memory, gradings)()
+        if not batch.is_lead_in:
+            break
     tally.add(outcome, converter.model.look)
     part = Converted(info, tally, converter.display_for(info.format.color, timeline.gradings), engine.label, timeline)
     return outcome, part

@@ -61,7 +61,8 @@ class CpuEngine(Engine):
         if not (isinstance(state, _State) and state.size == size):
             state = _State(size, lift.analyser(self.task.needs) if lift else None)
         analyser, bars = copy.copy(state.analyser), state.bars
-        analyses = analyser(batch, grades, self._analysis_pool.map) if analyser else [Analysis()] * len(grades)
+        on_threads = self._analysis_pool.map if len(batch.frames) > 1 else map
+        analyses = analyser(batch, grades, on_threads) if analyser else [Analysis()] * len(grades)
         measures = [self._source_measures(frame, batch.format) for frame in batch.frames]
         for frame, own in zip(() if batch.is_lead_in else batch.frames, measures, strict=False):
             own.bars = bars = bars_of(frame.planes, batch.format, bars)

@@ -2,7 +2,7 @@
 
 from os import fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,9 +46,13 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     )
     threads = 1 if cvvdp else min(usable_cores(), MAX_THREADS)
     with in_thread(pairing.pairs, "decode") as pairs:
-        for pair, (scores, errors, samples) in in_order(
-            lambda pair: _score(pair, match_exposure, cvvdp), pairs, threads
-        ):
+        scored = in_order(lambda pair: _score(pair, match_exposure, cvvdp), pairs, threads)
+        last_cells = None
+        for pair, (scores, errors, samples, cells, previous_cells) in scored:
+            before = last_cells if pair.follows else previous_cells
+            if before is not None:
+                scores["flicker"] = flicker(*(cells - before))
+            last_cells = cells
             series.add(pair.number, pair.converted.label, scores)
             histogram += errors
             mapping.add(samples)
@@ -72,20 +76,25 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     limits = chosen.part(Thresholds).items()
     findings = [_judge(name, limit, summary, series) for name, limit in limits if limit is not None]
     findings = findings or [Finding("Thresholds", "pass", "none were set, so only the scores below tell the quality")]
-    shots = [_shot(pair, scores) for pair, scores in worst.items()]
+    shots = [shot for _, shot in in_order(lambda each: _shot(*each), worst.items(), threads)]
     return QualityReport(
         "audit", fspath(converted), facts, summary, CONVENTIONS, findings, list(notices), series, shots
     )
 
 
-def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any], np.ndarray, np.ndarray]:
+class _Scored(NamedTuple):
+    scores: dict[str, Any]
+    errors: np.ndarray  # The histogram of Delta E ITP.
+    samples: np.ndarray
+    cells: np.ndarray  # `coarse` of both frames.
+    previous_cells: np.ndarray | None  # The same of `Pair.previous`.
+
+
+def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> _Scored:
     pq, reference, sdr = pair.converted.signal(), pair.reference.signal(), pair.source.signal() if pair.source else None
     more, gain = {}, 1.0
-    if pair.previous:
-        changes = (
-            coarse(now) - coarse(before.signal()) for now, before in zip((pq, reference), pair.previous, strict=True)
-        )
-        more["flicker"] = flicker(*changes)
+    cells = np.array([coarse(pq), coarse(reference)])
+    previous_cells = np.array([coarse(each.signal()) for each in pair.previous]) if pair.previous else None
     if match_exposure:
         nits = to_nits(pq)
         more["exposure_gain"] = gain = matching_gain(nits, to_nits(reference), sdr)
@@ -96,7 +105,7 @@ def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> tuple[dict[str, Any
     if cvvdp:
         more["cvvdp"] = color_video_vdp()(pq, reference)
     scores, histogram = score_frame(pq, reference, sdr)
-    return scores | more, histogram, sample_colours(pq, reference)
+    return _Scored(scores | more, histogram, sample_colours(pq, reference), cells, previous_cells)
 
 
 def _judge(threshold: str, limit: float, summary: dict[str, float | None], series: Series) -> Finding:

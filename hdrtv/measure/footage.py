@@ -40,7 +40,7 @@ class Still:
     """One frame, which is unpacked only if it is scored."""
 
     label: str
-    signal: Callable[[], np.ndarray]  # (3, H, W): PQ BT.2020, or an SDR source's own R'G'B'.
+    signal: Callable[..., np.ndarray]  # (3, H, W), or a video's at some rows: PQ BT.2020, or a source's own R'G'B'.
     linear: np.ndarray | None = None  # (H, W, 3) in nits, from a linear picture.
 
 

@@ -18,8 +18,10 @@ from hdrtv.media.pictures import is_exr
 from hdrtv.media.read.sequence import paired_files
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.quality.motion import coarse, find_offset
+from hdrtv.threads import in_thread
 
 _OFFSET_FRAMES, _MAX_OFFSET_FRAMES = 60, 1500
+_OFFSET_ROWS = 180  # Of each frame, so many are read to find an offset.
 
 
 class Pair(NamedTuple):
@@ -27,7 +29,8 @@ class Pair(NamedTuple):
     converted: Still
     reference: Still
     source: Still | None
-    previous: tuple[Still, Still] | None  # The frames just before, in a video.
+    previous: tuple[Still, Still] | None  # The frames just before, in a video, if they are not a pair themselves.
+    follows: bool  # Whether they are.
     pixel_aspect: Fraction
 
 
@@ -104,7 +107,9 @@ def _frames(
             zip(stills(converted, offset), stills(reference, -offset), sources, strict=False)
         ):
             if index % every == 0:
-                yield Pair(index + max(offset, 0), first, second, sdr, previous, converted.pixel_aspect)
+                follows = every == 1 and index > 0
+                number, unscored = index + max(offset, 0), None if follows else previous
+                yield Pair(number, first, second, sdr, unscored, follows, converted.pixel_aspect)
             previous = first, second
 
 
@@ -112,9 +117,11 @@ def detect_offset(converted: Footage, reference: Footage) -> int:
     """Find how many frames one video lags the other. It skips still frames, as programmes often open on a slate."""
     cells: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_OFFSET_FRAMES + _OFFSET_FRAMES // 3)
     moving = 0
-    with closing(_frames(converted, reference, None, 0, 1)) as pairs:
+    height = converted.size[1]
+    rows = np.arange(0, height, -(-height // _OFFSET_ROWS))
+    with in_thread(_frames(converted, reference, None, 0, 1), "decode") as pairs:
         for pair in islice(pairs, _MAX_OFFSET_FRAMES):
-            cells.append((coarse(pair.converted.signal()), coarse(pair.reference.signal())))
+            cells.append((coarse(pair.converted.signal(rows)), coarse(pair.reference.signal(rows))))
             moving += bool(moving or (len(cells) > 1 and np.abs(cells[-1][1] - cells[-2][1]).max() > 2))
             if moving >= _OFFSET_FRAMES:
                 break

@@ -17,7 +17,7 @@ from hdrtv.media.tags import tag
 
 PICTURE_FORMATS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".exr": "exr"}
 _ENCODINGS = {
-    "png": ("rgb48be", {"pred": "paeth", "compression_level": "3"}),
+    "png": ("rgb48be", {"pred": "up", "compression_level": "1"}),
     "tiff": ("rgb48le", {"compression_algo": "deflate"}),
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hdrtv.color.spec import Matrix
 from hdrtv.color.ycbcr import rgb_to_ycbcr
+from hdrtv.quality.signal import luma_strips
 
 MAX_OFFSET = 12
 _GRID = (18, 32)
@@ -14,11 +15,12 @@ _MIN_PAIRS = 4
 
 def coarse(pq: np.ndarray) -> np.ndarray:
     """A picture's mean PQ luma over a grid of 32x18 cells, on the scale of Delta E ITP."""
-    luma = np.einsum("c,chw->hw", rgb_to_ycbcr(Matrix.BT2020)[0].astype(np.float32), pq)
-    for axis, cells in enumerate(_GRID):
-        starts = np.unique(np.arange(cells) * luma.shape[axis] // cells)
-        luma = np.add.reduceat(luma, starts, axis) / np.expand_dims(np.diff(starts, append=luma.shape[axis]), 1 - axis)
-    return 720 * luma
+    rows, columns = (
+        np.unique(np.arange(cells) * side // cells) for cells, side in zip(_GRID, pq.shape[1:], strict=True)
+    )
+    heights, widths = np.diff(rows, append=pq.shape[1]), np.diff(columns, append=pq.shape[2])
+    strips = luma_strips(pq, rgb_to_ycbcr(Matrix.BT2020)[0], np.arange(len(rows)).repeat(heights))
+    return 720 * np.add.reduceat(strips, columns, 1) / np.outer(heights, widths)
 
 
 def flicker(change: np.ndarray, reference_change: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from hdrtv.color.transfer import (
     pq_to_nits,
     sdr_to_linear,
 )
-from hdrtv.compiled.jit import step
+from hdrtv.compiled.jit import kernel, step
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.compiled.rows import f32
 from hdrtv.frames import FrameFormat, Planes
@@ -41,6 +41,17 @@ def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -
     else:
         nits = REFERENCE_WHITE_NITS * sdr_to_linear(signal, color.transfer)
     return from_nits(convert_gamut(nits, color.primaries, Primaries.BT2020))
+
+
+@kernel
+def luma_strips(picture: np.ndarray, weights: np.ndarray, strips: np.ndarray) -> np.ndarray:
+    """A picture's luma, with its rows summed. `strips` has each row's strip, in rising order from 0."""
+    sums = np.zeros((strips[-1] + 1, picture.shape[2]))
+    for y in range(len(strips)):
+        red, green, blue, out = picture[0, y], picture[1, y], picture[2, y], sums[strips[y]]
+        for x in range(len(out)):
+            out[x] += weights[0] * red[x] + weights[1] * green[x] + weights[2] * blue[x]
+    return sums
 
 
 def from_nits(nits: np.ndarray) -> np.ndarray:

@@ -8,7 +8,10 @@ from functools import lru_cache
 
 import numpy as np
 
-_LUMA = 255 * np.array([0.299, 0.587, 0.114], np.float32)
+from hdrtv.compiled.jit import kernel
+from hdrtv.quality.signal import luma_strips
+
+_LUMA = 255 * np.array([0.299, 0.587, 0.114])
 _SALIENCY_SCALE = 0.25
 _BLUR_TAPS, _BLUR_SIGMA = 10, 3.8
 _SALIENCY_CONSTANT, _GRADIENT_CONSTANT = 0.40, 225.0
@@ -33,10 +36,11 @@ def _likeness(pair: list[np.ndarray], constant: float) -> np.ndarray:
 def _shrunk_luma(picture: np.ndarray) -> np.ndarray:
     """Box-filtered so that the shorter side is about 256."""
     factor = max(1, round(min(picture.shape[1:]) / 256))
-    luma = np.pad(np.einsum("c,chw->hw", _LUMA, picture), ((factor - 1) // 2, factor // 2))
-    height, width = (side // factor for side in luma.shape)
-    strips = luma[: height * factor, : width * factor].reshape(height, factor, -1).sum(1, dtype=float)
-    return strips.reshape(height, width, factor).sum(2) / factor**2
+    before = (factor - 1) // 2  # The picture is padded with black, by so much at the top and the left.
+    height, width = ((side + factor - 1) // factor for side in picture.shape[1:])
+    strips = luma_strips(picture, _LUMA, (np.arange(picture.shape[1]) + before) // factor)[:height]
+    padded = np.pad(strips, ((0, 0), (before, factor)))
+    return np.sum([padded[:, column::factor][:, :width] for column in range(factor)], 0) / factor**2
 
 
 def _gradient(luma: np.ndarray) -> np.ndarray:
@@ -52,12 +56,28 @@ def _gradient(luma: np.ndarray) -> np.ndarray:
 
 def _saliency(luma: np.ndarray) -> np.ndarray:
     (shrink_y, blur_y, enlarge_y), (shrink_x, blur_x, enlarge_x) = map(_filters, luma.shape)
-    spectrum = np.fft.fft2(shrink_y @ luma @ shrink_x.T)
+    spectrum = np.fft.fft2(_filtered(luma, shrink_y, shrink_x))
     log_amplitude = np.log(np.abs(spectrum) + _TINY)
     trend = np.lib.stride_tricks.sliding_window_view(np.pad(log_amplitude, 1, "edge"), (3, 3)).mean((2, 3))
     residual = np.fft.ifft2(np.exp(log_amplitude - trend + 1j * np.angle(spectrum)))
-    saliency = blur_y @ np.abs(residual) ** 2 @ blur_x.T
-    return enlarge_y @ ((saliency - saliency.min()) / (np.ptp(saliency) + _TINY)) @ enlarge_x.T
+    saliency = _filtered(np.abs(residual) ** 2, blur_y, blur_x)
+    return _filtered((saliency - saliency.min()) / (np.ptp(saliency) + _TINY), enlarge_y, enlarge_x)
+
+
+def _filtered(plane: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """`down @ plane @ across.T`. BLAS would wait for threads of its own, which find every core busy with a frame."""
+    return _banded_product(across, np.ascontiguousarray(_banded_product(down, np.ascontiguousarray(plane)).T)).T
+
+
+@kernel
+def _banded_product(weights: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    product = np.zeros((len(weights), plane.shape[1]))
+    for y in range(len(weights)):
+        for source in range(len(plane)):
+            weight = weights[y, source]
+            for x in range(plane.shape[1] if weight else 0):
+                product[y, x] += weight * plane[source, x]
+    return product
 
 
 @lru_cache(8)
