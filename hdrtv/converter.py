@@ -1,5 +1,7 @@
 """`hdrtv.Converter`: SDR frames in, HDR frames and their light levels out. Every command converts through it."""
 
+import ctypes
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -68,6 +70,7 @@ class Converter:
         check_controls(self.model, self._picture.has_controls)
         self._unpacker = FrameUnpacker(self.options.reading, self.notices.add)
         self._engines: dict[bool, Engine] = {}  # One for video and one for stills, so that neither evicts the other.
+        self._process = os.getpid()
         self._last_graded: tuple[object, Graded] | None = None
 
     def convert(self, rgb: Any, **changes: Any) -> np.ndarray:
@@ -99,6 +102,7 @@ class Converter:
 
     def close(self) -> None:
         """Free the engines. They are opened again if the converter is used afterwards."""
+        self._leave_inherited_engines()
         while self._engines:
             self._engines.popitem()[1].close()
 
@@ -127,6 +131,7 @@ class Converter:
             kind = "cpu"  # It finishes a picture long before a GPU engine could be built for its size.
         padded = replace(source, width=output.width, height=output.height)
         task = Task(self.model, padded, output, options.threads, needs)
+        self._leave_inherited_engines()
         last = self._engines.get(stills)
         if last and last.task == task and kind in ("auto", last.kind) and not last.interrupted:
             return last
@@ -139,6 +144,12 @@ class Converter:
             in_all = f", so about {total} in all" if frames_expected else ""
             log.warning(f"{self.model.name} takes about {seconds:.1f} s a frame on this CPU{in_all}")
         return engine
+
+    def _leave_inherited_engines(self) -> None:
+        """A forked child has none of its parent's threads. Using or freeing an engine would wait for them for ever."""
+        if self._process != os.getpid():
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engines))
+            self._engines, self._process = {}, os.getpid()
 
     def begin(self, engine: Engine, batch: FrameBatch, memory: Memory, gradings: Sequence[Grading] = ()) -> Pending:
         """Start on consecutive frames, each with its own grading if there are any. Calling the result finishes them."""

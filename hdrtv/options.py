@@ -22,6 +22,7 @@ _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)
 _TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}|[0-9]{1,2}(\.[0-9]{2}){3}")
 TIME_FORMS = "a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS, with decimals if need be"
 FIELD_CODECS = ("prores", "prores4444", "dnxhr", "ffv1")  # They can hold interlaced frames.
+MAX_BITRATE = 800 * 10**6
 _BITRATE_FORMS = "from 50k to 800M; a plain number is in Mbit/s"
 _SIZES = {"hd": "1920x1080", "uhd": "3840x2160", "720p": "1280x720", "1080p": "1920x1080", "2160p": "3840x2160"}
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
@@ -49,7 +50,7 @@ def parse_bitrate(value: Number) -> int | None:
         r"([0-9]{1,7}(?:\.[0-9]{1,6})?) ?(?:([km])(?:bps|b/s|bit/s|bit|b)?)?", str(value).strip().lower()
     )
     bits = round(Fraction(found[1]) * (1000 if found[2] == "k" else 10**6)) if found else 0
-    return bits if 50_000 <= bits <= 800 * 10**6 else None
+    return bits if 50_000 <= bits <= MAX_BITRATE else None
 
 
 def parse_size(value: str) -> tuple[int, int] | None:
@@ -151,6 +152,13 @@ class OutputOptions(Table):
         fits=lambda drop: all(re.fullmatch("audio|subtitles|captions|[0-9]{1,4}", each) for each in _track_names(drop)),
         wanted="audio, subtitles, captions or a track's number",
     )
+    keep_location: bool = key(False, "Copy the place where the source was shot, which is otherwise left out.")
+    ts_system: Literal["dvb", "atsc"] = key("dvb", "Whose signalling a transport stream has.")
+
+    @property
+    def counts_seconds(self) -> bool:
+        """Whether the encoder must know the frames' real times."""
+        return bool(self.bitrate or self.max_bitrate or self.keyframe_seconds)
 
     @property
     def dropped(self) -> list[str]:

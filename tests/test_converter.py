@@ -1,6 +1,9 @@
 """`hdrtv.Converter`, as a user's program calls it."""
 
 import itertools
+import multiprocessing
+import os
+import sys
 
 import av
 import colour
@@ -111,3 +114,25 @@ def test_tags_and_options_say_what_the_samples_mean():
 def test_a_wrong_argument_is_named(converter, call, words):
     with pytest.raises(hdrtv.SettingError, match=words):
         call(converter)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.parametrize(
+    ("options", "outcome"), [({}, 0), ({"model": "kunet"}, 0), ({"engine": "torch", "device": "cpu"}, 5)]
+)
+def test_a_converter_works_in_a_forked_child_or_says_why_not(options, outcome):
+    rgb, converter = np.random.default_rng(0).integers(0, 256, (144, 64, 3), np.uint8), hdrtv.Converter(**options)
+    expected = converter.convert(rgb)
+
+    def again():
+        try:
+            with converter:
+                sys.exit(not np.array_equal(converter.convert(rgb), expected))
+        except hdrtv.EngineError:
+            sys.exit(5)
+
+    child = multiprocessing.get_context("fork").Process(target=again)
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == outcome

@@ -3,12 +3,14 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from hdrtv.color.gamut import luminance
 from hdrtv.color.spec import ColorSpec, Matrix
+from hdrtv.color.transfer import PQ_PEAK_NITS, pq_to_nits
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.compiled.jit import kernel, step
 from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
@@ -22,6 +24,8 @@ SPREAD_BINS = 4096
 SPREAD_SHARES = (
     np.array([0, 0.3, 1, 2, 3.5, *range(5, 96, 5), 96.5, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.995, 100]) / 100
 )
+LUMINANCE_BINS, LUMINANCE_SHARE, SDR_NITS = 40_000, 0.9999, 100  # The bins are even in nits.
+SPREAD_LENGTH = 3 + len(SPREAD_SHARES) + 2
 
 Bars = tuple[int, ...]  # The number of black lines at the top, the bottom, the left and the right.
 
@@ -93,6 +97,11 @@ def grid_slices(format: FrameFormat) -> list[tuple[slice, slice]]:
     return [(slice(None, None, apart // down), slice(None, None, apart // across)) for across, down in steps]
 
 
+def grid_shape(format: FrameFormat) -> tuple[int, int]:
+    rows, columns = grid_slices(format)[0]
+    return len(range(format.height)[rows]), len(range(format.width)[columns])
+
+
 def grid_of(planes: Planes, format: FrameFormat) -> np.ndarray:
     """A frame's codes on that grid, as (3, points)."""
     return np.array([plane[points] for plane, points in zip(planes, grid_slices(format), strict=True)]).reshape(3, -1)
@@ -127,32 +136,48 @@ def _dark_lines(lines: np.ndarray, black: float) -> int:
 @step
 def _tally_row(rgb: np.ndarray, bins: np.ndarray, highest: np.ndarray) -> None:
     red, green, blue = highest[0], highest[1], highest[2]
-    for x in range(len(bins)):
+    for x in range(bins.shape[1]):
         r = np.int32(rgb[0, x] * f32(SPREAD_BINS - 1) + f32(0.5))
         g = np.int32(rgb[1, x] * f32(SPREAD_BINS - 1) + f32(0.5))
         b = np.int32(rgb[2, x] * f32(SPREAD_BINS - 1) + f32(0.5))
         red, green, blue = max(red, r), max(green, g), max(blue, b)
-        bins[x] = max(r, g, b)
+        bins[0, x], bins[1, x], bins[2, x], bins[3, x] = r, g, b, max(r, g, b)
     highest[0], highest[1], highest[2] = red, green, blue
 
 
 @kernel
-def _tally(source: Picture, histograms: np.ndarray, highest: np.ndarray) -> None:
+def _tally(
+    source: Picture, luminances: np.ndarray, histograms: np.ndarray, by_luminance: np.ndarray, highest: np.ndarray
+) -> None:
     width = len(source.planes[0].first_row)
     rgb = np.empty((3, width + 4), f32)
-    bins = np.empty(width, np.uint32)
+    bins = np.empty((4, width), np.uint32)
     for y in range(source.planes[0].rows):
         read_row(source, y, rgb, ONE)
         _tally_row(rgb, bins, highest)
         for x in range(width):
-            histograms[x & 3, bins[x]] += 1
+            histograms[x & 3, bins[3, x]] += 1
+            total = luminances[0, bins[0, x]] + luminances[1, bins[1, x]] + luminances[2, bins[2, x]]
+            by_luminance[x & 1, np.uint32(total)] += 1
+
+
+@cache
+def luminances_of_bins() -> np.ndarray:
+    """What each bin of R', G' and B' adds to a PQ pixel's luminance, in nits."""
+    return (luminance(np.eye(3))[:, None] * pq_to_nits(np.linspace(0, 1, SPREAD_BINS))).astype(f32)
 
 
 def spread_of(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A frame's highest R', G' and B', and then the quantiles of max(R', G', B') at SPREAD_SHARES."""
-    histograms = np.zeros((4, SPREAD_BINS), np.int32)
-    highest = np.zeros(3, np.int32)
-    _tally(to_read(planes, format), histograms, highest)
-    below = histograms.sum(0).cumsum()
+    """A PQ frame's light for HDR10+.
+
+    That is its highest R', G' and B'; the quantiles of max(R', G', B') at SPREAD_SHARES; its luminance at
+    LUMINANCE_SHARE, as a share of PQ's peak; and the share of its pixels whose luminance is at most SDR_NITS.
+    """
+    histograms, by_luminance = np.zeros((4, SPREAD_BINS), np.int32), np.zeros((2, LUMINANCE_BINS + 1), np.int32)
+    highest, bins_a_nit = np.zeros(3, np.int32), f32(LUMINANCE_BINS / PQ_PEAK_NITS)
+    _tally(to_read(planes, format), luminances_of_bins() * bins_a_nit, histograms, by_luminance, highest)
+    below, darker = histograms.sum(0).cumsum(), by_luminance.sum(0).cumsum()
     quantiles = np.searchsorted(below, (SPREAD_SHARES * below[-1]).clip(1, None))
-    return np.concatenate([highest, quantiles]) / (SPREAD_BINS - 1)
+    high = np.searchsorted(darker, LUMINANCE_SHARE * darker[-1]) / LUMINANCE_BINS
+    sdr_share = darker[round(SDR_NITS * bins_a_nit) - 1] / darker[-1]
+    return np.concatenate([np.concatenate([highest, quantiles]) / (SPREAD_BINS - 1), [high, sdr_share]])

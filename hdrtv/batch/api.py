@@ -88,7 +88,9 @@ def _run(
         seconds, problems = round(time.monotonic() - started, 3), () if watcher else tuple(listing.unreadable)
         result = BatchResult(tuple(coordinator.results.values()), seconds, problems, tuple(listing.notices))
         try:
-            return write_summary(result, job.output)
+            return write_summary(
+                result, job.output, [job.inputs, job.references, *(vars(rule) for rule in (job.defaults, *job.rules))]
+            )
         except HdrtvError as error:  # As on a full disk, when the files' own errors matter most.
             return BatchResult(result.files, seconds, (*problems, str(error)), result.notices)
 

@@ -48,7 +48,7 @@ def _forecast(item: Item) -> FileResult:
             return replace(result, status="skipped", frames=receipt.result["frames"])
         info = probe_source(item.source, options.reading)
         load_timeline(options, info)
-        tracks = plan_tracks(info, item.output, options.codec, options.dropped) if item.is_encoded else None
+        tracks = plan_tracks(info, item.output, options) if item.is_encoded else None
     except HdrtvError as error:
         return replace(result, status="failed", error=str(error))
     if not info.frames_expected:

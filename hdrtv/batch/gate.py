@@ -15,7 +15,7 @@ from hdrtv.notices import OnProgress
 from hdrtv.quality.report import QualityReport
 
 FORMAT = "hdrtv-chunk-levels"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_BYTES = 1 << 30
 
 

@@ -4,16 +4,18 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, Strict
 
 from hdrtv.batch.items import Item, files_of
 from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import write_whole
 from hdrtv.files.stamps import stamp
+from hdrtv.media.syntax.matroska import unfinished_header_bytes
 from hdrtv.notices import notices_from_json
-from hdrtv.options import Options
+from hdrtv.options import Options, Thresholds
+from hdrtv.quality.report import Status
 from hdrtv.quality.scores import CONVENTIONS
 from hdrtv.trims.timeline import trims_digest
 
@@ -26,6 +28,12 @@ _INCIDENTAL = (
 )  # fmt: skip
 
 
+_OUTGROWN = "was made from the start of its source, which has since grown"
+_BLOCK_BYTES = 4 << 20
+
+Beginning = tuple[int, int, str]  # Two offsets, and the SHA-256 of the bytes between them.
+
+
 class _Stored(BaseModel, strict=True, defer_build=True):
     source: Annotated[list[str], Field(min_length=2, max_length=2)]
     output: Annotated[list[str], Field(min_length=2, max_length=2)]
@@ -33,10 +41,11 @@ class _Stored(BaseModel, strict=True, defer_build=True):
     max_cll: int | None
     max_fall: int | None
     notices: list[str]
-    verdict: Literal["pass", "warn", "fail"] | None = None
+    verdict: Status | None = None
     faults: list[str] = []
     warnings: list[str] = []
     scores: dict[str, float | None] = {}
+    beginning: Annotated[Beginning, Strict(False)] | None = None
 
 
 @dataclass
@@ -50,6 +59,7 @@ class Receipt:
     result: dict[str, Any]
     criteria: Any = None
     judgement: dict[str, Any] = field(default_factory=dict)
+    beginning: Beginning | None = None  # The source as it was, should it turn out to have been unfinished.
 
     def write(self, item: Item) -> None:
         text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | asdict(self), indent=2)
@@ -67,6 +77,26 @@ def identify(path: Path) -> list[str]:
     return [quick, digest.hexdigest()]
 
 
+def beginning_of(path: Path, digest: str) -> Beginning:
+    """What would stay the same if a source were still being written. `digest` is that of all of it."""
+    size, start = sum(each.stat().st_size for each in files_of(path)), 0
+    if path.is_file():
+        with path.open("rb") as file:
+            start = unfinished_header_bytes(file)
+    return start, size, _digest_between(path, start, size) if start else digest
+
+
+def _digest_between(path: Path, start: int, stop: int) -> str:
+    digest, left = hashlib.sha256(), stop - start
+    for each in files_of(path):
+        with each.open("rb") as file:
+            file.seek(start)
+            while block := file.read(max(0, min(left, _BLOCK_BYTES))):
+                digest.update(block)
+                left -= len(block)
+    return digest.hexdigest()
+
+
 def chosen(options: Options) -> dict[str, Any]:
     """Give the options that differ from their defaults, so that a later release's new option changes no receipt."""
     values, usual = (dict(each) | {"drop": each.dropped} for each in (options, Options()))
@@ -75,27 +105,40 @@ def chosen(options: Options) -> dict[str, Any]:
     return json.loads(json.dumps(changed, default=str))
 
 
-def finished_or_replaceable(item: Item, model_digest: str) -> Receipt | None:
-    """Give the receipt of a finished output, or None if one may be written. Any other file in its place is refused."""
+def finished_or_replaceable(item: Item, model_digest: str, clears_the_way: bool = False) -> Receipt | None:
+    """Give the receipt of a finished output, or None if one may be written. Any other file in its place is refused.
+
+    If it `clears_the_way`, an output of only the start of its source is deleted, so that nobody takes it for the whole.
+    """
     found = finished(item, model_digest) if item.written.is_file() else None
-    if isinstance(found, str) and item.output.exists() and not item.options.overwrite:
+    if found == _OUTGROWN:
+        if clears_the_way:
+            item.written.unlink()
+    elif isinstance(found, str) and item.output.exists() and not item.options.overwrite:
         raise OutputError(f"{item.output} {found}; pass --overwrite to replace it")
     return found if isinstance(found, Receipt) else None
 
 
 def _read(path: Path) -> Receipt:
     stored = json.loads(path.read_bytes())
-    receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt)})
+    receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt) if each.name in stored})
     # These are all that is read from it later.
     _Stored.model_validate(
         stored | receipt.result | receipt.judgement | {key: stored[key] for key in ("source", "output")}
     )
     notices_from_json(receipt.result)
+    if receipt.judgement.get("verdict") == "pass" and _sets_no_limit(receipt.criteria):  # As stored before 0.6.0.
+        receipt.judgement["verdict"] = "untested"
     if (scores := receipt.judgement.get("scores")) and not (
         scores["delta_e_itp"] >= 0 and scores.keys() <= CONVENTIONS.keys()
     ):
         raise ValueError(scores)
     return receipt
+
+
+def _sets_no_limit(criteria: Any) -> bool:
+    check, audit, _ = criteria
+    return check is None and not Thresholds.model_fields.keys() & audit
 
 
 def finished(item: Item, model_digest: str) -> Receipt | str:
@@ -108,12 +151,19 @@ def finished(item: Item, model_digest: str) -> Receipt | str:
         return f"already exists, and {item.report('receipt')} cannot be read"
     if (receipt.model, receipt.settings) != (model_digest, chosen(item.options)):
         return "was made with other settings or weights"
-    for path, known, reason in (
-        (item.source, receipt.source, "was made from another version of its source"),
-        (item.written, receipt.output, "has changed since it was made"),
-    ):
-        if stamp(files_of(path)) != known[0]:  # Copying a file changes its stamp, but not its content.
-            if (now := identify(path))[1] != known[1]:
-                return reason
-            known[:] = now
-    return receipt
+    if not _is_unchanged(item.written, receipt.output):
+        return "has changed since it was made"
+    if _is_unchanged(item.source, receipt.source):
+        return receipt
+    if receipt.beginning and _digest_between(item.source, *receipt.beginning[:2]) == receipt.beginning[2]:
+        return _OUTGROWN
+    return "was made from another version of its source"
+
+
+def _is_unchanged(path: Path, known: list[str]) -> bool:
+    """Copying a file changes its stamp, but not its content. Then `known` gets the new stamp."""
+    if stamp(files_of(path)) != known[0]:
+        if (now := identify(path))[1] != known[1]:
+            return False
+        known[:] = now
+    return True

@@ -80,8 +80,11 @@ class BatchResult:
 
     @property
     def verdict(self) -> str:
+        """It is "pass" only if every file passed a check or a threshold, and "untested" if some had neither."""
         verdicts = {each.verdict for each in self.files}
-        return "fail" if self.failed or "fail" in verdicts else "warn" if "warn" in verdicts else "pass"
+        if self.failed or "fail" in verdicts:
+            return "fail"
+        return "warn" if "warn" in verdicts else "pass" if verdicts == {"pass"} else "untested"
 
     @property
     def mean_scores(self) -> dict[str, float]:

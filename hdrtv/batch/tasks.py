@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from hdrtv.batch.gate import check_chunked, measure_chunk
 from hdrtv.batch.items import Item, files_of
-from hdrtv.batch.receipts import Receipt, chosen, finished, finished_or_replaceable, identify
+from hdrtv.batch.receipts import Receipt, beginning_of, chosen, finished, finished_or_replaceable, identify
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.chunks import origin
@@ -105,7 +105,7 @@ def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | No
 def begin(order: Order) -> Begun:
     item = order.item
     with _working(order) as (converter, notices, _):
-        if receipt := finished_or_replaceable(item, order.digest):
+        if receipt := finished_or_replaceable(item, order.digest, clears_the_way=True):
             if item.check is None:
                 _deliver(item, receipt)
             receipt.write(item)
@@ -119,7 +119,7 @@ def begin(order: Order) -> Begun:
         if plan.period and (info.frames_expected or 10**9) > plan.period * info.frame_rate and not info.reading.salvage:
             plan = replace(plan, info=surveyed(info))
             assert plan.info.survey
-            last, gap, _ = plan.info.survey
+            last, gap = plan.info.survey.last_frame_seconds, plan.info.survey.keyframe_gap
             if gap is not None and gap <= max(plan.period, MAX_KEYFRAME_GAP):
                 count = int((last - origin(info)) // plan.period) + 1
             else:
@@ -159,6 +159,7 @@ def finish(order: Order, begun: Begun) -> Finished:
             return Finished(receipt)  # An earlier try died just after it had published.
         staged = work / f"output{item.output.suffix.lower()}"
         source = (plan and ChunkStore(plan).source_identity()) or identify(item.source)
+        beginning = beginning_of(item.source, source[1])
         read_back = _ReadBack(item.check is not None and bool(begun.chunks))
         if plan:
             notices.add(*begun.notices)
@@ -171,7 +172,7 @@ def finish(order: Order, begun: Begun) -> Finished:
         _write(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
-        receipt = Receipt(source, output, order.digest, chosen(item.options), result.to_dict())
+        receipt = Receipt(source, output, order.digest, chosen(item.options), result.to_dict(), beginning=beginning)
         receipt.write(item)
         item.held.unlink(missing_ok=True)
         publish(staged, item.output if item.check is None else item.held, item.options.overwrite)
@@ -213,7 +214,7 @@ def judge(order: Order, made: Finished) -> Finished:
     findings = [each for report in reports.values() for each in report.findings]
     verdicts = [report.verdict for report in reports.values()]
     receipt.judgement = {
-        "verdict": max(verdicts, key=["pass", "warn", "fail"].index),
+        "verdict": max(verdicts, key=["untested", "pass", "warn", "fail"].index),
         "faults": [f"{each.name}: {each.detail}" for each in findings if each.status == "fail"],
         "warnings": [f"{each.name}: {each.detail}" for each in findings if each.status == "warn"],
         "scores": reports["audit"].summary if "audit" in reports else {},

@@ -1,6 +1,7 @@
 """`hdrtv convert` and `hdrtv preview`."""
 
 import json
+import os
 import sys
 from typing import Annotated, Any
 
@@ -24,7 +25,7 @@ def convert(
 ) -> None:
     """Convert an SDR video, picture or folder of pictures to HDR10."""
     piped = output == "-"
-    if piped and sys.stdout.isatty():
+    if piped and os.isatty(1):
         raise SettingError("- writes raw video to standard output; pipe it into an encoder")
     try:
         with progress_bar("fps") as update:

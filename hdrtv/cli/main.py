@@ -20,7 +20,7 @@ from hdrtv.cli.learn import train
 from hdrtv.cli.looks import fit, looks
 from hdrtv.cli.measure import audit, check
 from hdrtv.cli.shots import review, shots
-from hdrtv.cli.terminal import Stopped, Warnings, give_up_standard_output, say
+from hdrtv.cli.terminal import Stopped, Warnings, fill_closed_streams, give_up_standard_output, say
 from hdrtv.errors import HdrtvError, OutputError, SettingError
 from hdrtv.process import tune_process
 
@@ -73,6 +73,7 @@ def _run() -> None:
 
 
 def main() -> None:
+    fill_closed_streams()
     tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -52,8 +52,9 @@ def table(report: "QualityReport") -> str:
     measures = [(report.conventions[key][0], shown(value)) for key, value in report.summary.items()]
     names = max(len(row[0]) for row in (*findings, *measures))
     times = max(len(row[2]) for row in findings)
+    statuses = max(len(row[1]) for row in findings)
     lines = [f"{report.verdict.upper()}: {printable(report.subject)}, {report.facts['frames']} frames", ""]
-    lines += [f"{name:{names}}  {status:4}  {at:{times}}  {detail}" for name, status, at, detail in findings]
+    lines += [f"{name:{names}}  {status:{statuses}}  {at:{times}}  {detail}" for name, status, at, detail in findings]
     lines += ["", *(f"{name:{names}}  {value}" for name, value in measures)]
     return "\n".join(lines)
 

@@ -1,7 +1,7 @@
 """`hdrtv shots` and `hdrtv review`."""
 
 import json
-import sys
+import os
 from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,4 +43,4 @@ def review(source: Source, **options: Any) -> None:
         print(server.address, flush=True)
         say(printable(f"The page saves to {server.trims_path}. Press Ctrl-C to stop."))
         with suppress(Stopped):  # It is the usual way to end.
-            server.run(open_browser=sys.stdout.isatty() and not options.get("no_browser"))
+            server.run(open_browser=os.isatty(1) and not options.get("no_browser"))

@@ -21,7 +21,15 @@ def say(line: str) -> None:
 
 def give_up_standard_output() -> None:
     """Or Python would try to flush it once more on its way out, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+
+
+def fill_closed_streams() -> None:
+    """Or the next file to be opened would take the number of one, and get whatever a library prints there."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+    sys.stderr = sys.stderr or os.fdopen(2, "w", errors="backslashreplace")
 
 
 class Warnings(logging.Handler):

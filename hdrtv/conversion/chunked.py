@@ -9,7 +9,7 @@ from itertools import chain, groupby
 from pathlib import Path
 
 from hdrtv.conversion.chunk_store import ChunkStore, DamagedChunk, Stored
-from hdrtv.conversion.chunks import Piece, Span
+from hdrtv.conversion.chunks import Piece, Span, origin
 from hdrtv.conversion.plan import Plan, source_files
 from hdrtv.conversion.result import Converted, Tally, metadata_of
 from hdrtv.conversion.shot_list import scenes_of
@@ -25,6 +25,7 @@ from hdrtv.media.read.reader import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
+from hdrtv.media.write.pace import pace_of
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress
 from hdrtv.quality.flashing import FLASH_COLUMNS
 from hdrtv.threads import in_background
@@ -99,14 +100,10 @@ class ChunkedVideo:
                 plan.tracks,
                 staged,
                 self.store.verify,
+                self._notices.add,
             )
         if (written := count(staged)) != frames:
             raise OutputError(f"cannot write {plan.destination}: it got only {written} of {frames} frames")
-        if frames != len(tally.times):
-            text = (
-                f"repeated or dropped frames to keep their times, since {plan.destination.suffix} has a constant rate"
-            )
-            self._notices.add(Notice(NoticeKind.CHANGED, text))
         if plan.options.keep_chunks:
             self.store.keep_only(chunks)
             text = f"kept the chunks in {self.store.path.parent}; delete that folder to free the disk"
@@ -150,7 +147,6 @@ class ChunkedVideo:
         converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
         engine = converter.open(info.format, plan.presentation.format, notify, needs=plan.needs, kind=plan.engine_kind)
         span = Span(plan.period, not plan.options.keyframe_seconds, first, stop)
-        encoder = Encoding(plan.options, converter.options.threads, plan.shortest_chunk, plan.presentation.fields)
         with (
             self._source_unchanged(),
             in_background(self._scouting(wanted=stop is None), "scout") as check,
@@ -167,10 +163,19 @@ class ChunkedVideo:
             for chunk, own in groupby(chain([opening], results), lambda piece: piece.chunk):
                 batches = counted(self._checked(own, check), done, info, self._on_progress)
                 with work_folder(self.store.path) as work:
-                    segment = encode(batches, work / "video", plan.presentation, encoder)
+                    segment = encode(batches, work / "video", plan.presentation, self._encoding(chunk.index))
                     self.store.save(chunk, segment, self._notices)
                 done += len(chunk.tally.times)
         return done
+
+    def _encoding(self, index: int) -> Encoding:
+        plan, pace = self._plan, None
+        if plan.options.counts_seconds:
+            late = 0 if plan.options.keyframe_seconds else plan.period / 4  # A chunk may wait so long for a cut.
+            stop = (index + 1) * plan.period + late if plan.period else None
+            pace = pace_of(plan.info, origin(plan.info), index * plan.period, stop)
+        threads = self._converter.options.threads
+        return Encoding(plan.options, threads, plan.shortest_chunk, plan.presentation.fields, pace)
 
     def _scouting(self, wanted: bool) -> Generator[None, None, None]:
         """In a slow job, decode ahead of the conversion, so that damage near the source's end is found in minutes."""

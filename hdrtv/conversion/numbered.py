@@ -15,6 +15,7 @@ from hdrtv.frames import Frame, hdr_picture_format
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.sequence import visible_entries
+from hdrtv.media.write.constant_rate import evenly
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress
 from hdrtv.options import Options
 from hdrtv.threads import in_order
@@ -67,7 +68,7 @@ def convert_to_numbered(
         chunk = next(results).chunk
         names.clear()
         batches = counted(frames_of(results), 0, info, on_progress)
-        frames = enumerate((frame for batch in batches for frame in batch.frames), 1)
+        frames = enumerate(evenly(batches, info.frame_rate, notify), 1)
         names += (name for _, name in in_order(write, frames, picture_writers(converter)))
     if left := {each.name for each in old} - set(names):
         notify(Notice(NoticeKind.INFO, f"{len(left)} older pictures of this pattern remain, such as {min(left)}"))

@@ -19,6 +19,7 @@ from hdrtv.errors import SettingError
 from hdrtv.files.stamps import stamp
 from hdrtv.frames import hdr_video_format
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.reader import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions, keyframe_interval
 from hdrtv.media.write.containers import container_of, suffixes_for
 from hdrtv.media.write.encode import Presentation
@@ -28,7 +29,9 @@ from hdrtv.options import DEFAULT_CHUNK_SECONDS, FIELD_CODECS, FileOptions, Opti
 from hdrtv.trims.timeline import Timeline, load_timeline
 
 # The model and the look count by their content, and each chunk has a digest of its own trims.
-_INCIDENTAL = ("device", "model", "look", "trims", "title", "keep_chunks", "decoder", "trust_source")
+_INCIDENTAL = (
+    "device", "model", "look", "trims", "title", "keep_chunks", "decoder", "trust_source", "keep_location", "ts_system",
+)  # fmt: skip
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
 _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|bufsize|tbr|mbr|pass|zones|qpfile)\b")
 
@@ -92,9 +95,11 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     if options.encoder == "nvenc" or options.encoder_params or options.codec != "hevc":
         Encoding(options, fields=shown.fields).check(shown.format, shown.frame_rate)
     timeline = load_timeline(options, info)
-    tracks = plan_tracks(info, destination, options.codec, options.dropped)
+    tracks = plan_tracks(info, destination, options)
     for notice in tracks.notices:
         notify(notice)
+    if options.counts_seconds and info.is_one_file:
+        info = surveyed(info)
     period = chunk_period(options, info)
     if not period and options.chunk_seconds is None and (info.seconds_in_header or 0) > DEFAULT_CHUNK_SECONDS:
         text = "encoded as one chunk, which cannot resume, to keep the keyframes or rate of --encoder-params"

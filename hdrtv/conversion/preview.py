@@ -17,10 +17,9 @@ from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
-from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.read.positions import check_inside, seconds_at, source_timecode
+from hdrtv.media.read.positions import check_inside, seconds_at, source_timecode, timecode_at
 from hdrtv.media.read.source import probe_source
 from hdrtv.models.look_names import NO_LOOK
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore

@@ -33,6 +33,7 @@ from hdrtv.quality.scenes import SPREAD_COLUMNS
 BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
 LEAST_GRAPHICS_SHOWN = 0.0002  # Of a frame: about one small word.
 MAX_SHOTS_WITH_A_LOOK, MAX_PICTURES_WITH_A_LOOK = 12, 200
+_UNTESTED = "a conversion does not test its output; hdrtv check does, and so does an audit with a threshold"
 _CONVENTIONS = {
     "max_cll": ("MaxCLL", "The highest max(R, G, B) of any pixel, in nits, before subsampling and encoding."),
     "max_fall": ("MaxFALL", "Its highest frame average, inside any black bars that all frames have."),
@@ -143,7 +144,7 @@ class Measurements:
             "settings": settings_that_applied(options, self._converter.model, written, result.engine),
             "hdrtv": hdrtv.__version__,
         }
-        findings = [Finding("Conversion", "pass", f"wrote {result.frames} frames")]
+        findings = [Finding("Quality", "untested", _UNTESTED)]
         findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.kind is NoticeKind.DAMAGE]
         findings += self._new_flashing()
         summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
@@ -165,10 +166,14 @@ class Measurements:
         if audit:
             facts["reference"] = audit.facts["reference"]
             report.summary, report.conventions = summary | audit.summary, _CONVENTIONS | audit.conventions
-            report.notices, report.shots = report.notices + audit.notices, audit.shots + shots
-            if self._is_video:  # Pictures sort another way.
-                audit.series.columns = self._series.columns | audit.series.columns
-            report.series = audit.series
+            report.notices += audit.notices
+            audited, ours = audit.series, self._series
+            renamed: dict[str, str] = {}
+            if self._is_video and len(audited.frames) == len(ours.frames):  # Pictures sort another way.
+                renamed = dict(zip(audited.labels, ours.labels, strict=True))
+                audited.labels, audited.columns = ours.labels, ours.columns | audited.columns
+            report.shots = [shot._replace(at=renamed.get(shot.at, shot.at)) for shot in audit.shots] + shots
+            report.series = audited
         return report
 
     def _brightest(self) -> list[int]:
@@ -180,13 +185,13 @@ class Measurements:
     def _new_flashing(self) -> list[Finding]:
         """Expansion can take a flicker that was harmless in SDR over the limit."""
         before, after = (np.asarray(self._tally.columns.get(name, ())) for name in FLASH_COLUMNS)
-        labels, second = self._series.labels, round(self._sources[0][1].frame_rate)
+        labels, seconds = self._series.labels, np.multiply(self._tally.times, float(self._sources[0][1].time_base))
         findings = [
             Finding(
                 "Flashing", "warn", f"until {labels[last]} the HDR has {RULE}, and the source has not", labels[first]
             )
-            for first, last in stretches(after == 1, second)
-            if not (before[max(0, first - second) : last + second] == 1).any()
+            for first, last in stretches(after == 1, seconds.tolist())
+            if not (before[(seconds >= seconds[first] - 1) & (seconds <= seconds[last] + 1)] == 1).any()
         ]
         if unmeasured := np.isnan(after).sum():
             text = f"not measured in {unmeasured} frames that an earlier run converted with no report; run hdrtv check"

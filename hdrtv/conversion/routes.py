@@ -136,6 +136,8 @@ def _convert_video(
 ) -> Converted:
     destination = Path(output)
     if output == STANDARD_STREAM:
+        if sys.stdout is None:
+            raise OutputError("cannot write standard output: it is closed")
         with writing("standard output"):
             return stream_y4m(converter, options, info, sys.stdout.buffer, notices.add, on_progress)
     if destination.suffix.lower() == ".y4m":

@@ -13,7 +13,7 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into, source_timecode
 from hdrtv.media.syntax.hdr10plus import PERCENTILES, Scene
 from hdrtv.quality.cuts import CHANGE_COLUMNS, cuts_in
-from hdrtv.quality.scenes import highest_nits, lowest_nits, percentile_nits
+from hdrtv.quality.scenes import highest_nits, lowest_nits, luminance_of, percentile_nits
 from hdrtv.trims.timeline import Timeline
 
 
@@ -54,6 +54,7 @@ def scenes_of(tally: Tally) -> dict[int, Scene]:
             highest_nits(columns, first, stop),
             float(np.mean(columns["average_nits"][first:stop])),
             percentile_nits(columns, first, stop, percentages),
+            *luminance_of(columns, first, stop),
         )
         for first, stop in pairwise([0, *found_cuts(tally), len(tally.times)])
     }

@@ -7,6 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import BinaryIO
 
+from hdrtv.analysis.measures import grid_shape
 from hdrtv.conversion.chunks import SEAM_FRAMES, Piece, Placer, Span, origin, pieces, read_from
 from hdrtv.conversion.plan import check_fields, needs_of, presentation
 from hdrtv.conversion.result import Converted, Tally
@@ -129,8 +130,9 @@ def _add_flashing(tally: Tally, outcome: Outcome, finders: tuple[FlashFinder, Fl
     for frame, measures in zip(source.frames, outcome.measures, strict=True):
         if measures.source_grid is not None and measures.output_grid is not None:
             seconds = float(frame.pts * source.time_base)
-            tally.columns[FLASH_COLUMNS[0]].append(finders[0].is_flashing(measures.source_grid, source.format, seconds))
-            tally.columns[FLASH_COLUMNS[1]].append(finders[1].is_flashing(measures.output_grid, result.format, seconds))
+            grids, formats = (measures.source_grid, measures.output_grid), (source.format, result.format)
+            for name, finder, grid, format in zip(FLASH_COLUMNS, finders, grids, formats, strict=True):
+                tally.columns[name].append(finder.is_flashing(grid.reshape(3, *grid_shape(format)), format, seconds))
 
 
 def frames_of(results: Iterable[Piece]) -> Iterator[FrameBatch]:

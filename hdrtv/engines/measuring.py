@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from hdrtv.analysis import measures
 from hdrtv.analysis.measures import OUTLINE_CELLS, OUTLINE_SAMPLES, SPREAD_BINS, SPREAD_SHARES, Needs
+from hdrtv.color.gamut import luminance
+from hdrtv.color.transfer import PQ_PEAK_NITS, nits_to_pq, pq_to_nits
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.engines.inputs import Levels, Shapes
 from hdrtv.engines.planes import Channels, ReadPlanes, brightest
@@ -53,7 +55,7 @@ class MeasureOutput(nn.Module):
         self.format = format
         self.shapes: Shapes = {"light": (2,)}
         self.shapes |= {"output_grid": _grid_shape(format)} if needs.output_grid else {}
-        self.shapes |= {"spread": (3 + len(SPREAD_SHARES),)} if needs.spread else {}
+        self.shapes |= {"spread": (measures.SPREAD_LENGTH,)} if needs.spread else {}
         self.spread = _Spread(format) if needs.spread else None
 
     def forward(self, frame: Channels, light: Tensor) -> dict[str, Tensor]:
@@ -71,6 +73,8 @@ class _Spread(nn.Module):
     to_rgb: Tensor
     digits: Tensor
     ranks: Tensor
+    high_rank: Tensor
+    weights: Tensor
 
     def __init__(self, format: FrameFormat) -> None:
         super().__init__()
@@ -78,28 +82,37 @@ class _Spread(nn.Module):
         self.step = -(-pixels // MAX_SPREAD_SAMPLES)
         while math.gcd(self.step, format.width) > 1:  # So that every column is sampled alike.
             self.step += 1
-        ranks = (SPREAD_SHARES[1:-1, None] * -(-pixels // self.step)).clip(1, None)
+        samples = -(-pixels // self.step)
+        ranks = (SPREAD_SHARES[1:-1, None] * samples).clip(1, None)
         self.read = ReadPlanes(format)
         self.register_buffer("to_rgb", torch.tensor(codes_to_rgb(format.color, format.bits), dtype=torch.float32))
         self.register_buffer("digits", torch.arange(math.isqrt(SPREAD_BINS), dtype=torch.float32))
         self.register_buffer("ranks", torch.tensor(np.ceil(ranks), dtype=torch.float32))
+        self.register_buffer("high_rank", torch.tensor([[float(math.ceil(measures.LUMINANCE_SHARE * samples))]]))
+        self.register_buffer("weights", torch.tensor(luminance(np.eye(3)), dtype=torch.float32))
 
     def forward(self, frame: Channels) -> Tensor:
         bins = [(channel * (SPREAD_BINS - 1) + 0.5).floor() for channel in self.read(frame, self.to_rgb)]
         top = brightest(bins)
-        samples = top.reshape(-1)[:: self.step, None]
-        # A bin's number has two digits. Multiplying their one-hot codes counts each pair.
-        base = math.isqrt(SPREAD_BINS)
-        first = (samples / base).floor()
-        histogram = (first == self.digits).float().T @ (samples - base * first == self.digits).float()
-        quantiles = (histogram.reshape(-1).cumsum(0) < self.ranks).float().sum(1)
+        quantiles = self._quantiles(top.reshape(-1)[:: self.step], self.ranks)
         highest = torch.stack([channel.amax() for channel in bins])
-        return torch.cat([highest, top.amin()[None], quantiles, highest.amax()[None]]) / (SPREAD_BINS - 1)
+        signals = torch.cat([highest, top.amin()[None], quantiles, highest.amax()[None]]) / (SPREAD_BINS - 1)
+        sampled = torch.stack([channel.reshape(-1)[:: self.step] for channel in bins], -1)
+        nits = (pq_to_nits(sampled / (SPREAD_BINS - 1)) * self.weights).sum(-1)
+        high = self._quantiles((nits_to_pq(nits) * (SPREAD_BINS - 1) + 0.5).floor(), self.high_rank)
+        high_nits = pq_to_nits(high / (SPREAD_BINS - 1))
+        return torch.cat([signals, high_nits / PQ_PEAK_NITS, (nits <= measures.SDR_NITS).float().mean()[None]])
+
+    def _quantiles(self, bins: Tensor, ranks: Tensor) -> Tensor:
+        """A bin's number has two digits. Multiplying their one-hot codes counts each pair."""
+        base = math.isqrt(SPREAD_BINS)
+        first = (bins[:, None] / base).floor()
+        histogram = (first == self.digits).float().T @ (bins[:, None] - base * first == self.digits).float()
+        return (histogram.reshape(-1).cumsum(0) < ranks).float().sum(1)
 
 
 def _grid_shape(format: FrameFormat) -> tuple[int, int]:
-    rows, columns = measures.grid_slices(format)[0]
-    return 3, len(range(format.height)[rows]) * len(range(format.width)[columns])
+    return 3, math.prod(measures.grid_shape(format))
 
 
 def _grid(frame: Channels, format: FrameFormat) -> Tensor:

@@ -1,5 +1,7 @@
 """Opening the engine that `--engine` and `--device` ask for."""
 
+import os
+from functools import cache
 from importlib.util import find_spec
 from typing import Any
 
@@ -26,11 +28,23 @@ def open_engine(name: str, device: str | None, half: bool, task: Task, notify: N
     return _OPENERS[candidates[-1]](device, half, task, notify)
 
 
+@cache
+def _first_user_of_torch() -> int:
+    return os.getpid()
+
+
+def _claim_torch() -> None:
+    """Neither CUDA nor PyTorch's threads survive a fork, and using them then can hang."""
+    if _first_user_of_torch() != os.getpid():
+        raise EngineError("PyTorch cannot run in a process that was forked after it had run; start it with spawn")
+
+
 def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     if task.model.is_all_stored:
         from hdrtv.engines.cpu import CpuEngine
 
         return CpuEngine(task)
+    _claim_torch()
     require(task.model.name, "torch", "onnx")
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.onnx import OnnxRuntime
@@ -39,6 +53,7 @@ def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Eng
 
 
 def _open_torch(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
+    _claim_torch()
     target = torch_device(device, "torch", "torch")
     require("the torch engine", "torch", "onnx")
     from hdrtv.engines.graph_engine import GraphEngine
@@ -57,6 +72,7 @@ def _open_torch(device: str | None, half: bool, task: Task, notify: Notify) -> E
 
 
 def _open_tensorrt(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
+    _claim_torch()
     module = tensorrt_module()
     target = torch_device(device, "tensorrt", "tensorrt")
     from hdrtv.engines.graph_engine import WrongResult

@@ -28,8 +28,8 @@ MAX_THREADS = 8
 def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore, **options: Any) -> QualityReport:
     """Score two HDR videos, pictures, or folders of pictures. docs/quality.md explains the options.
 
-    A threshold that is not met, such as `max_delta_e=5`, makes the verdict "fail". A pair that cannot be compared
-    raises `HdrtvError`.
+    A threshold that is not met, such as `max_delta_e=5`, makes the verdict "fail". With none it is "untested".
+    A pair that cannot be compared raises `HdrtvError`.
 
     >>> audit("samples/room_hdr.mkv", "samples/room_hdr.mkv", every=25, max_delta_e=1).summary["delta_e_itp"]
     0.0
@@ -75,7 +75,9 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     }
     limits = chosen.part(Thresholds).items()
     findings = [_judge(name, limit, summary, series) for name, limit in limits if limit is not None]
-    findings = findings or [Finding("Thresholds", "pass", "none were set, so only the scores below tell the quality")]
+    findings = findings or [
+        Finding("Thresholds", "untested", "none were set, so only the scores below tell the quality")
+    ]
     shots = [shot for _, shot in in_order(lambda each: _shot(*each), worst.items(), threads)]
     return QualityReport(
         "audit", fspath(converted), facts, summary, CONVENTIONS, findings, list(notices), series, shots

@@ -10,13 +10,14 @@ from hdrtv.color.spec import Transfer
 from hdrtv.files.staging import Name, as_text
 from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.measure import delivery, headers
-from hdrtv.measure.footage import FOR_MEASURING, timecode_at
+from hdrtv.measure.footage import FOR_MEASURING
 from hdrtv.measure.frames import FAULTS, Measured, decoded_frames, measured
 from hdrtv.measure.parts import Part, PartsDiffer, frames_of_parts
 from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.packets import PacketFacts, read_packets
+from hdrtv.media.read.positions import timecode_at
 from hdrtv.media.read.source import probe
 from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.quality import views
@@ -72,7 +73,9 @@ def _judged(
         *((headers.declared_light(declared), headers.declared_peak(declared)) if is_pq else (None, None))
     )
     series, meter = Series(), LightMeter()
-    is_flashing = []
+    is_flashing, seconds = [], []
+    packets = packets or (None if is_picture(info.path) else read_packets(info))
+    dynamic = delivery.Hdr10PlusJudge(packets) if packets and packets.scenes and is_pq else None
     brightest: Highest[tuple[Measured, str]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
     format, pixels = info.format, info.format.width * info.format.height
     for number, frame in enumerate(frames):
@@ -80,6 +83,9 @@ def _judged(
         judge.add(levels, pixels, at, frame.away_from_edges)
         meter.add(format, FrameLight(levels.peak_nits, levels.sum_nits), frame.bars)
         is_flashing.append(frame.is_flashing)
+        seconds.append(float(frame.pts * info.time_base))
+        if dynamic:
+            dynamic.add(number, frame, levels.sum_nits / pixels, at)
         light = {
             "peak_nits": levels.peak_nits,
             "p9999_nits": levels.p9999_nits,
@@ -92,11 +98,10 @@ def _judged(
     stated = headers.format_findings(declared, info.format) + headers.agreement_findings(declared)
     stated += headers.metadata_findings(declared) if is_pq and not is_picture(info.path) else []
     measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range()]
-    if not is_picture(info.path):
-        packets = packets or read_packets(info)
+    if packets:
         stated += [*delivery.stream_findings(info, packets, series), delivery.scan_finding(info)]
-        measured += [delivery.hdr10plus_finding(packets, series)] if packets.scenes and is_pq else []
-        measured.append(delivery.flashing_finding(is_flashing, info, series))
+        measured += [dynamic.finding()] if dynamic else []
+        measured.append(delivery.flashing_finding(is_flashing, seconds, series))
     decoding = faults or [Finding("Decoding", "pass", f"all {meter.frames} frames decode cleanly")]
     findings = [replace(each, at=each.at or series.labels[0]) for each in (*stated, *measured, *decoding)]
     peaks = {

@@ -1,13 +1,23 @@
 """Judging what a platform's or a broadcaster's QC looks at beside the colour: level, samples, tracks and HDR10+."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from hdrtv.media.hevc_levels import LEVELS, UNLIMITED, first_underflow, levels_for, lowest_true
+from hdrtv.measure.frames import Measured
+from hdrtv.media.hevc_levels import (
+    LEVELS,
+    UNLIMITED,
+    busiest_rate,
+    by_preference,
+    first_true,
+    first_underflow,
+    levels_for,
+)
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.packets import PacketFacts
+from hdrtv.media.syntax.hdr10plus import Scene
 from hdrtv.quality.findings import OVERSHOOT
 from hdrtv.quality.flashing import RULE, stretches
 from hdrtv.quality.report import Finding, Series, Status
@@ -42,13 +52,13 @@ def _level(info: VideoInfo, packets: PacketFacts, declared: tuple[int, bool], se
     level = next((each for each in LEVELS if each[:2] == declared), None)
     if level is None:
         return Finding("HEVC level", "fail", f"there is no level {declared[0] / 30:g} in that tier")
-    pictures = info.stored.width, info.stored.height, info.stored_rate
+    pictures = info.stored.width, info.stored.height, busiest_rate(packets.seconds, info.stored_rate)
     late = first_underflow(packets.sizes, packets.seconds, level.bits_a_second, level.buffer_bits)
     text = f"{level}, which allows {level.bits_a_second / 1e6:g} Mbit/s"
     if late is None and level.fits(*pictures):
         return Finding("HEVC level", "pass", text)
     why = "the pictures are too large or too many for it" if late is None else "its buffer runs empty"
-    needed = lowest_true(levels_for(*pictures), packets.sizes, packets.seconds) or "8.5"
+    needed = first_true(by_preference(list(levels_for(*pictures))), packets.sizes, packets.seconds) or "8.5"
     return Finding("HEVC level", "fail", f"{text}; {why}, and it needs {needed}", _label(series, late or 0))
 
 
@@ -56,28 +66,64 @@ def _label(series: Series, frame: int) -> str:
     return series.labels[min(frame, len(series.labels) - 1)]
 
 
-def hdr10plus_finding(packets: PacketFacts, series: Series) -> Finding:
+class Hdr10PlusJudge:
     """A shot is a run of frames with one metadata. Tools differ on its average, so that of any frame passes."""
-    scenes, first, shots = [packets.scenes.get(time) for time in packets.seconds[: len(series.labels)]], 0, 0
-    peaks, highs, averages = (np.asarray(series.columns[name]) for name in ("peak_nits", "p9999_nits", "average_nits"))
-    for scene, frames in groupby(scenes):
-        own = slice(first, first := first + len(list(frames)))
+
+    def __init__(self, packets: PacketFacts) -> None:
+        self._scenes = [packets.scenes.get(time) for time in packets.seconds]
+        self._shots = 0
+        self._fault: Finding | None = None
+        self._without: list[str] = []
+        self._shot: _Shot | None = None
+
+    def add(self, number: int, frame: Measured, average_nits: float, at: str) -> None:
+        scene = self._scenes[number] if number < len(self._scenes) else None
+        if self._shot and self._shot.scene != scene:
+            self._end_shot()
         if scene is None:
-            continue
-        shots, peak, problem = shots + 1, max(scene.highest), None
-        if peak and not highs[own].max() / OVERSHOOT - 1 <= peak <= _LOST_IN_CODING * peaks[own].max() + 1:
-            problem = f"a peak of {peak:.0f} nits, and it measures {peaks[own].max():.0f}"
-        elif not averages[own].min() / OVERSHOOT - 1 <= scene.average <= OVERSHOOT * averages[own].max() + 1:
-            problem = f"an average of {scene.average:.0f} nits, and it measures {averages[own].mean():.0f}"
-        if problem:
-            return Finding("HDR10+", "fail", f"a shot declares {problem}", _label(series, own.start))
-    if None in scenes:
-        return Finding("HDR10+", "warn", f"{scenes.count(None)} frames have none", _label(series, scenes.index(None)))
-    return Finding("HDR10+", "pass", f"it agrees with the pictures in {shots} shot{'s' * (shots != 1)}")
+            self._without.append(at)
+            return
+        shot = self._shot = self._shot or _Shot(scene, at, frame)
+        shot.brightest = max(shot.brightest, frame, key=lambda each: each.levels.p9999_nits)
+        shot.peak_nits = max(shot.peak_nits, frame.levels.peak_nits)
+        shot.averages.append(average_nits)
+
+    def finding(self) -> Finding:
+        self._end_shot()
+        if self._fault:
+            return self._fault
+        if self._without:
+            return Finding("HDR10+", "warn", f"{len(self._without)} frames have none", self._without[0])
+        return Finding("HDR10+", "pass", f"it agrees with the pictures in {self._shots} shot{'s' * (self._shots != 1)}")
+
+    def _end_shot(self) -> None:
+        if self._shot and not self._fault and (problem := self._shot.problem()):
+            self._fault = Finding("HDR10+", "fail", f"a shot declares {problem}", self._shot.at)
+        self._shots += self._shot is not None
+        self._shot = None
 
 
-def flashing_finding(is_flashing: list[bool], info: VideoInfo, series: Series) -> Finding:
-    if not (found := stretches(np.array(is_flashing), round(info.frame_rate))):
+@dataclass
+class _Shot:
+    scene: Scene
+    at: str
+    brightest: Measured
+    peak_nits: float = 0
+    averages: list[float] = field(default_factory=list)
+
+    def problem(self) -> str | None:
+        """As for MaxCLL, the false bright pixels that coding makes at saturated edges are no fault of the metadata."""
+        peak, limit = max(self.scene.highest), OVERSHOOT * (max(self.scene.highest) + 1)
+        is_understated = self.brightest.levels.p9999_nits > limit and self.brightest.away_from_edges() > limit
+        if peak and (is_understated or peak > _LOST_IN_CODING * self.peak_nits + 1):
+            return f"a peak of {peak:.0f} nits, and it measures {self.peak_nits:.0f}"
+        if not min(self.averages) / OVERSHOOT - 1 <= self.scene.average <= OVERSHOOT * max(self.averages) + 1:
+            return f"an average of {self.scene.average:.0f} nits, and it measures {np.mean(self.averages):.0f}"
+        return None
+
+
+def flashing_finding(is_flashing: list[bool], seconds: list[float], series: Series) -> Finding:
+    if not (found := stretches(np.array(is_flashing), seconds)):
         return Finding("Flashing", "pass", f"nowhere {RULE}")
     places = f"in {len(found)} places, " * (len(found) > 1)
     return Finding("Flashing", "fail", f"{places}{RULE}", series.labels[found[0][0]])

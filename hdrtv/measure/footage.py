@@ -16,23 +16,13 @@ from hdrtv.media.container import is_picture
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import timecode_at
 from hdrtv.media.read.source import probe
-from hdrtv.media.timecode import retime
 from hdrtv.notices import Notice, Notify
 from hdrtv.options import Reading
 from hdrtv.quality.signal import from_nits, to_pq
 
 FOR_MEASURING = Reading(deinterlace="off", for_measuring=True)
-
-
-def timecode_at(info: VideoInfo, pts: int) -> str:
-    """Give a frame's timecode, counted on from the file's own, or from zero if it has none."""
-    later_by = max(Fraction(0), pts * info.time_base - info.first_frame_seconds)
-    labels = (
-        retime(start, info.stored_rate, info.frame_rate, later_by) for start in (info.timecode or "", "00:00:00:00")
-    )
-    return next(filter(None, labels), f"{float(later_by):.2f} s")
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.analysis.measures import Bars, bars_of, grid_of
+from hdrtv.analysis.measures import Bars, bars_of
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameBatch
-from hdrtv.measure.footage import timecode_at
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import timecode_at
 from hdrtv.notices import Notice, NoticeKind
-from hdrtv.quality.flashing import FlashFinder
+from hdrtv.quality.flashing import FlashFinder, places_of
 from hdrtv.quality.levels import Levels, measure_levels, p9999_away_from_edges
 from hdrtv.quality.report import Finding
 from hdrtv.threads import in_order, in_thread, usable_cores
@@ -42,7 +42,7 @@ def measured(batches: Generator[FrameBatch, None, None]) -> Iterator[Measured]:
         for batch, levels in in_order(levels_of, decoded, min(usable_cores(), MAX_THREADS)):
             [frame] = batch.frames
             bars = bars_of(frame.planes, batch.format, bars)
-            grid = grid_of(frame.planes, batch.format)
+            grid = places_of(frame.planes, batch.format)
             is_flashing = flashes.is_flashing(grid, batch.format, float(frame.pts * batch.time_base))
             away_from_edges = partial(p9999_away_from_edges, frame.planes, batch.format)
             yield Measured(frame.pts, levels, bars, is_flashing, away_from_edges, partial(_same, batch), grid)

@@ -13,8 +13,11 @@ from av.codec.hwaccel import HWAccel
 from av.container import InputContainer, OutputContainer
 
 from hdrtv.errors import InputError
+from hdrtv.media.syntax.heif import is_heif, is_heif_sequence
 
-PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dpx", ".bmp", ".webp"})
+PICTURE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".dpx", ".bmp", ".webp", ".heic", ".heif", ".hif", ".avif"}
+)
 VIDEO_SUFFIXES = frozenset({
     ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".ts", ".m2ts", ".mts", ".m2t", ".mpg", ".mpeg", ".m2v", ".vob", ".avi",
     ".mxf", ".flv", ".wmv", ".asf", ".ogv", ".dv", ".nut", ".ivf", ".y4m", ".3gp", ".h264", ".264", ".hevc", ".265",
@@ -87,7 +90,7 @@ def is_animated_png(path: Path) -> bool:
 
 
 def is_still(path: Path) -> bool:
-    return is_picture(path) and not is_animated_png(path)
+    return is_heif(path) or (is_picture(path) and not (is_animated_png(path) or is_heif_sequence(path)))
 
 
 def is_video(path: Path) -> bool:
@@ -98,7 +101,7 @@ def is_video(path: Path) -> bool:
 def open_input(
     path: Path, demuxer_options: dict[str, str] | None = None, hwaccel: HWAccel | None = None, **decoder_options: str
 ) -> InputContainer:
-    picture = is_still(path)
+    picture = is_still(path) and not is_heif(path)
     options = {"protocol_whitelist": "file"} | (demuxer_options or {})
     options |= {"pattern_type": "none"} if picture else {"format_whitelist": _VIDEO_FORMATS}
     try:

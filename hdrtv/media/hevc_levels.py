@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+USUAL_LEVEL = 153  # 5.1, which decoders of UHD have. No ordinary footage comes near its High tier.
 UNLIMITED = 255  # Level 8.5, which sets no limits. Lossless streams have it.
 
 
@@ -52,6 +53,19 @@ def levels_for(width: int, height: int, rate: Fraction, least_code: int = 0) -> 
     return (level for level in LEVELS if level.code >= least_code and level.fits(width, height, rate))
 
 
+def by_preference(levels: Sequence[Level], usual: int = USUAL_LEVEL) -> list[Level]:
+    """DVB and CMAF allow only the Main tier. So that comes first, as far as the `usual` level or the lowest given."""
+    highest = max([usual, *(level.code for level in levels[:1])])
+    return sorted(levels, key=lambda level: level.is_high_tier or level.code > highest)
+
+
+def busiest_rate(seconds: Sequence[float], nominal: Fraction) -> Fraction:
+    """The frame rate over the second or so that has the most frames, or the nominal one if that is no lower."""
+    count = round(nominal) or 1
+    shortest = min((later - earlier for earlier, later in zip(seconds, seconds[count:], strict=False)), default=0)
+    return Fraction(count / shortest) if shortest and count / shortest > 1.01 * nominal else nominal
+
+
 def first_underflow(sizes: Iterable[int], seconds: Iterable[float], rate: float, buffer_bits: float) -> int | None:
     """The first packet that has not all arrived when it is due. The buffer starts full, and fills at `rate`."""
     held, last = buffer_bits, None
@@ -63,6 +77,6 @@ def first_underflow(sizes: Iterable[int], seconds: Iterable[float], rate: float,
     return None
 
 
-def lowest_true(levels: Iterable[Level], sizes: Sequence[int], seconds: Sequence[float]) -> Level | None:
+def first_true(levels: Iterable[Level], sizes: Sequence[int], seconds: Sequence[float]) -> Level | None:
     kept = (each for each in levels if first_underflow(sizes, seconds, each.bits_a_second, each.buffer_bits) is None)
     return next(kept, None)

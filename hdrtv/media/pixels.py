@@ -89,6 +89,7 @@ class FrameFacts(NamedTuple):
     siting: str
     pixel_aspect: Fraction | None
     top_first: bool
+    is_premultiplied: bool
 
 
 def frame_facts(frame: av.VideoFrame) -> FrameFacts:
@@ -99,10 +100,10 @@ def frame_facts(frame: av.VideoFrame) -> FrameFacts:
     with captured_log() as log:
         graph.vpush(frame)
         graph.vpull()
-    said = dict(re.findall(r" (cl|sar|i):(\S+)", "".join(message for _, _, message in log)))
+    said = dict(re.findall(r" (cl|sar|i|alpha_mode):(\S+)", "".join(message for _, _, message in log)))
     above, _, below = said.get("sar", "0/1").partition("/")
     aspect = Fraction(int(above), int(below)) if int(above) > 0 < int(below) else None
-    return FrameFacts(said.get("cl", ""), aspect, said.get("i") == "T")
+    return FrameFacts(said.get("cl", ""), aspect, said.get("i") == "T", said.get("alpha_mode") == "premultiplied")
 
 
 def planes_of(frame: av.VideoFrame, with_alpha: bool = False) -> Planes:

@@ -9,6 +9,7 @@ from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import InputError
 from hdrtv.media.container import is_picture
 from hdrtv.media.pixels import is_rgb, side_data
+from hdrtv.media.syntax.heif import is_heif, read_photograph
 from hdrtv.media.syntax.icc import read_profile
 from hdrtv.options import Reading
 
@@ -63,7 +64,7 @@ def resolve_color(
         _refuse_log_dpx(path, reading)
         if stream.transfer == _LINEAR:  # What FFmpeg writes, whatever the picture.
             stream, container = stream._replace(transfer=UNSPECIFIED), ColorTags()
-    has_profile = is_picture(path) and not reading.for_measuring
+    has_profile = (is_picture(path) or is_heif(path)) and not reading.for_measuring
     profile_primaries, profile_transfer = _picture_profile(path, frame, reading) if has_profile else (None, None)
     for tags in (stream, container):
         refuse_hdr(path, tags.transfer, reading)
@@ -127,7 +128,7 @@ def _refuse_log_dpx(path: Path, reading: Reading) -> None:
 
 def _picture_profile(path: Path, frame: av.VideoFrame, reading: Reading) -> tuple[Primaries | None, Transfer | None]:
     """Read the primaries and the transfer function from a picture's ICC profile or EXIF block."""
-    profile = side_data(frame).get("ICC_PROFILE")
+    profile = read_photograph(path).colour(b"prof", b"rICC") if is_heif(path) else side_data(frame).get("ICC_PROFILE")
     if profile is None:
         return (Primaries.BT709, Transfer.SRGB) if _exif_says_srgb(frame) else (None, None)
     primaries, transfer, transfer_tag = read_profile(bytes(profile))

@@ -1,39 +1,96 @@
-"""Finding flashing by the luminance rule of ITU-R BT.1702. It is a guide: red flashes and patterns are not tested."""
+"""Finding flashing by ITU-R BT.1702, in luminance and in saturated red. It is a guide: patterns are not tested.
 
+BT.1702 puts no numbers on red. Those here are ISO 9241-391's, which WCAG 2.2 also uses.
+"""
+
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.color.gamut import luminance
-from hdrtv.color.spec import ColorSpec, Transfer
+from hdrtv.color.gamut import gamut_matrix, rgb_to_xyz
+from hdrtv.color.spec import ColorSpec, Primaries, Transfer
 from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, pq_to_nits, sdr_to_linear
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.compiled.jit import kernel, lean_step
 from hdrtv.compiled.rows import affine
-from hdrtv.frames import FrameFormat
+from hdrtv.frames import FrameFormat, Planes
 
 RULE = "more than three flashes in a second, over more than a quarter of the picture (ITU-R BT.1702, as a guide)"
 FLASH_COLUMNS = ("source_flashes", "output_flashes")
-_STEPS, _SDR_WHITE_NITS = 4096, 200
+_PLACES_ACROSS = 192
+_STEPS, _SDR_WHITE_NITS, _HLG_GAMMA = 4096, 200, 1.2
 _SECOND, _LONG_AGO = 0.999, -1e12
 _LEAST_NITS, _BRIGHT_FROM_NITS, _LEAST_CONTRAST = 20, 160, 1 / 17
+_LEAST_RED_SHARE, _LEAST_UV_CHANGE, _LEAST_RED_NITS = 0.8, 0.2, 1
+_RED_U, _RED_V, _WHITE_U, _WHITE_V = 0.4507, 0.5229, 0.1978, 0.4683  # CIE 1976. Black counts as white.
+_BLACK_BELOW_NITS = 0.05
 _LEAST_AREA, _CHANGES_A_SECOND = 0.25, 6  # A flash is two opposing changes.
-_TOGETHER_SECONDS = 0.07  # Changes this close in time count towards one area.
+_TOGETHER_SECONDS = 0.045  # Changes this close in time count towards one area.
+_FINEST_PATCH, _MOSTLY = 1 / 32, 3  # Of the picture's longer side; and times as many.
+
+
+class _Display(NamedTuple):
+    to_steps: np.ndarray  # From codes to R'G'B', in steps of `light`.
+    light: np.ndarray  # Of one channel, before HLG's system gamma.
+    to_xyz: np.ndarray
+    to_bt709: np.ndarray
+    gamma: float
 
 
 @cache
-def _curve(color: ColorSpec, bits: int) -> tuple[np.ndarray, np.ndarray]:
-    """The matrix from codes to R'G'B', and the nits of each step of one channel. HLG's are those of a grey."""
-    signal = np.linspace(0, 1, _STEPS)
+def _display(color: ColorSpec, bits: int) -> _Display:
+    signal, gamma = np.linspace(0, 1, _STEPS), 1.0
     if color.transfer is Transfer.HLG:
-        nits = hlg_to_nits(np.repeat(signal[:, None], 3, 1), HLG_DISPLAY_NITS)[:, 0]
+        gamma = _HLG_GAMMA
+        light = hlg_to_nits(np.repeat(signal[:, None], 3, 1), HLG_DISPLAY_NITS)[:, 0] ** (1 / gamma)
+    elif color.transfer is Transfer.PQ:
+        light = pq_to_nits(signal)
     else:
-        nits = (
-            pq_to_nits(signal)
-            if color.transfer is Transfer.PQ
-            else _SDR_WHITE_NITS * sdr_to_linear(signal, color.transfer)
-        )
-    return codes_to_rgb(color, bits) * (_STEPS - 1), luminance(np.eye(3))[:, None] * nits
+        light = _SDR_WHITE_NITS * sdr_to_linear(signal, color.transfer)
+    to_steps, to_bt709 = codes_to_rgb(color, bits) * (_STEPS - 1), gamut_matrix(color.primaries, Primaries.BT709)
+    return _Display(to_steps, light.astype(float), rgb_to_xyz(color.primaries), to_bt709, gamma)
+
+
+def places_of(planes: Planes, format: FrameFormat) -> np.ndarray:
+    """A frame's codes at the middles of equal cells, as (3, rows, columns)."""
+    scale = min(1, _PLACES_ACROSS / max(format.width, format.height))
+    rows, columns = (
+        (2 * np.arange(count := max(1, round(scale * side))) + 1) * side // (2 * count)
+        for side in (format.height, format.width)
+    )
+    steps = (1, 1), format.chroma_step, format.chroma_step
+    return np.array(
+        [plane[rows // down].take(columns // across, 1) for plane, (across, down) in zip(planes, steps, strict=True)]
+    )
+
+
+@lean_step
+def _dot(row: np.ndarray, red: float, green: float, blue: float) -> float:
+    return row[0] * red + row[1] * green + row[2] * blue
+
+
+@lean_step
+def _light(display: _Display, channel: int, codes: np.ndarray, index: int) -> float:
+    signal = affine(display.to_steps[channel], codes[0, index], codes[1, index], codes[2, index])
+    return display.light[min(max(int(signal + 0.5), 0), _STEPS - 1)]
+
+
+@kernel
+def _as_seen(codes: np.ndarray, display: _Display, seen: np.ndarray) -> None:
+    """Give each place its luminance, its u' and v', and 1 if it is a saturated red."""
+    for index in range(codes.shape[1]):
+        r, g, b = _light(display, 0, codes, index), _light(display, 1, codes, index), _light(display, 2, codes, index)
+        x, y, z = _dot(display.to_xyz[0], r, g, b), _dot(display.to_xyz[1], r, g, b), _dot(display.to_xyz[2], r, g, b)
+        gain = 1.0 if display.gamma == 1 else y ** (display.gamma - 1)
+        red = _dot(display.to_bt709[0], r, g, b)
+        rest = max(_dot(display.to_bt709[1], r, g, b), 0) + max(_dot(display.to_bt709[2], r, g, b), 0)
+        is_black, below = gain * y < _BLACK_BELOW_NITS, x + 15 * y + 3 * z + 1e-9
+        seen[index, 0] = gain * y
+        seen[index, 1] = _WHITE_U if is_black else 4 * x / below
+        seen[index, 2] = _WHITE_V if is_black else 9 * y / below
+        seen[index, 3] = gain * red >= _LEAST_RED_NITS and red >= _LEAST_RED_SHARE * (red + rest)
 
 
 @lean_step
@@ -43,53 +100,95 @@ def _differ(darker: float, brighter: float) -> bool:
 
 
 @kernel
-def _follow(codes: np.ndarray, matrix: np.ndarray, nits: np.ndarray, points: np.ndarray, now: float) -> tuple[int, ...]:
-    """Count the points that have just brightened, that have just darkened, and that change too often.
-
-    Each point has its highest and lowest level since it last turned, the way that it went, and when it last did.
-    """
-    brightened = darkened = restless = 0
-    for index in range(len(points)):
-        point, level = points[index], 0.0
-        for channel in range(3):
-            signal = affine(matrix[channel], codes[0, index], codes[1, index], codes[2, index])
-            level += nits[channel, min(max(int(signal + 0.5), 0), _STEPS - 1)]
-        high, low, way = max(point[0], level), level if point[1] < 0 else min(point[1], level), point[2]
-        rises, falls = way <= 0 and _differ(low, level), way >= 0 and _differ(level, high)
+def _follow_luminance(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, times: np.ndarray, now: float) -> None:
+    """Note each place that turns. `extremes` has its highest and lowest level since it last did, or -1 at first."""
+    for index in range(len(seen)):
+        level, high, low = seen[index, 0], extremes[index, 0], extremes[index, 1]
+        high, low = max(high, level), level if low < 0 else min(low, level)
+        rises, falls = ways[index] <= 0 and _differ(low, level), ways[index] >= 0 and _differ(level, high)
         if rises or falls:
-            high, low, way = level, level, 1.0 if rises else -1.0
-            for at in range(3, len(point) - 1):
-                point[at] = point[at + 1]
-            point[-1] = now
-        point[0], point[1], point[2] = high, low, way
-        brightened += way > 0 and point[-1] > now - _TOGETHER_SECONDS
-        darkened += way < 0 and point[-1] > now - _TOGETHER_SECONDS
-        restless += point[3] > now - _SECOND
-    return brightened, darkened, restless
+            high, low, ways[index], times[index] = level, level, 1 if rises else -1, now
+        extremes[index, 0], extremes[index, 1] = high, low
+
+
+@lean_step
+def _apart(u: float, v: float, other_u: float, other_v: float) -> float:
+    """Squared."""
+    return (u - other_u) ** 2 + (v - other_v) ** 2
+
+
+@kernel
+def _follow_red(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, times: np.ndarray, now: float) -> None:
+    """The same for turns to and from red. `extremes` has u' and v' of the purest red, and of the furthest from red."""
+    for index in range(len(seen)):
+        u, v, is_red, own = seen[index, 1], seen[index, 2], seen[index, 3] > 0, extremes[index]
+        from_red = _apart(u, v, _RED_U, _RED_V)
+        if is_red and (own[0] < 0 or from_red < _apart(own[0], own[1], _RED_U, _RED_V)):
+            own[0], own[1] = u, v
+        if own[2] < 0 or from_red > _apart(own[2], own[3], _RED_U, _RED_V):
+            own[2], own[3] = u, v
+        if ways[index] <= 0 and is_red and _apart(u, v, own[2], own[3]) > _LEAST_UV_CHANGE**2:
+            own[0], own[1], ways[index], times[index] = u, v, 1, now
+        elif ways[index] >= 0 and own[0] >= 0 and _apart(u, v, own[0], own[1]) > _LEAST_UV_CHANGE**2:
+            own[2], own[3], ways[index], times[index] = u, v, -1, now
+
+
+class _Changes:
+    """One kind of change, at each place. A change counts only if it is part of a large area that changes at once."""
+
+    def __init__(self, shape: tuple[int, ...], extremes: int) -> None:
+        self._shape, count = shape, int(np.prod(shape))
+        self.extremes = np.full((count, extremes), -1.0)
+        self.ways = np.zeros(count, np.int8)  # Of each place's last change,
+        self.times = np.full(count, _LONG_AGO)  # and when that was.
+        self._counted_ways = np.zeros(count, np.int8)
+        self._counted = np.full((count, _CHANGES_A_SECOND + 1), _LONG_AGO)
+
+    def are_too_many(self, now: float) -> bool:
+        least, is_recent = _LEAST_AREA * len(self.times), self.times > now - _TOGETHER_SECONDS
+        if np.count_nonzero(is_recent) <= least or np.count_nonzero(together := self._in_patches(is_recent)) <= least:
+            return False
+        is_new = together & (self.ways != self._counted_ways)
+        self._counted[is_new] = np.column_stack([self._counted[is_new, 1:], self.times[is_new]])
+        self._counted_ways[is_new] = self.ways[is_new]
+        is_restless = self._counted[:, 0] > self.times - _SECOND
+        return bool(np.count_nonzero(together & is_restless) > least)
+
+    def _in_patches(self, is_recent: np.ndarray) -> np.ndarray:
+        """Leave out texture that only moves, in which brightening and darkening places are finely mixed."""
+        fewer, more = sorted((is_recent & (self.ways == way) for way in (1, -1)), key=np.count_nonzero)
+        if np.count_nonzero(more) > _MOSTLY * np.count_nonzero(fewer):
+            return more | self._opened(fewer)
+        return self._opened(more) | self._opened(fewer)
+
+    def _opened(self, places: np.ndarray) -> np.ndarray:
+        from scipy.ndimage import grey_opening
+
+        return grey_opening(places.reshape(self._shape), max(2, round(_FINEST_PATCH * max(self._shape)))).ravel()
 
 
 class FlashFinder:
-    """Follows a grid of points through a video's frames."""
+    """Follows each place of a picture through a video's frames."""
 
     def __init__(self) -> None:
-        self._points = np.zeros((0, 0))
-        self._changes, self._way = [_LONG_AGO] * (_CHANGES_A_SECOND + 1), 0  # Of large areas at once.
+        self._shape: tuple[int, ...] = ()
+        self._kinds: tuple[_Changes, ...] = ()
 
-    def is_flashing(self, grid: np.ndarray, format: FrameFormat, seconds: float) -> bool:
-        """Whether the second that ends with this frame breaks the rule. `grid` is `grid_of` the frame."""
-        codes = grid.astype(float)
-        if len(self._points) != codes.shape[1]:
-            self._points = np.tile([0, -1, 0, *[_LONG_AGO] * (_CHANGES_A_SECOND + 1)], (codes.shape[1], 1))
-        brightened, darkened, restless = _follow(codes, *_curve(format.color, format.bits), self._points, seconds)
-        # Where things only move, as many points darken as brighten.
-        way, least = np.sign(brightened - darkened), _LEAST_AREA * len(self._points)
-        if way not in (0, self._way) and max(brightened, darkened) > least:
-            self._changes, self._way = [*self._changes[1:], seconds], way
-        return self._changes[0] > seconds - _SECOND and restless > least
+    def is_flashing(self, places: np.ndarray, format: FrameFormat, seconds: float) -> bool:
+        """Whether the second that ends with this frame breaks the rule. `places` has codes, as (3, rows, columns)."""
+        if self._shape != places.shape[1:]:
+            self._shape = places.shape[1:]
+            self._kinds = _Changes(self._shape, 2), _Changes(self._shape, 4)
+        seen = np.empty((places[0].size, 4))
+        _as_seen(places.reshape(3, -1).astype(float), _display(format.color, format.bits), seen)
+        for follow, changes in zip((_follow_luminance, _follow_red), self._kinds, strict=True):
+            follow(seen, changes.extremes, changes.ways, changes.times, seconds)
+        verdicts = [changes.are_too_many(seconds) for changes in self._kinds]
+        return any(verdicts)
 
 
-def stretches(is_flashing: np.ndarray, gap: int) -> list[tuple[int, int]]:
-    """The first and last frames of each run. Runs up to `gap` frames apart are one."""
+def stretches(is_flashing: np.ndarray, seconds: Sequence[float]) -> list[tuple[int, int]]:
+    """The first and last frames of each run. Runs up to a second apart are one."""
     frames = np.flatnonzero(is_flashing)
-    runs = np.split(frames, np.flatnonzero(np.diff(frames) > gap) + 1)
+    runs = np.split(frames, np.flatnonzero(np.diff(np.asarray(seconds)[frames]) > 1) + 1)
     return [(int(run[0]), int(run[-1])) for run in runs if len(run)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hdrtv.quality.report import QualityReport, Series, shown
+from hdrtv.quality.report import WORST_FIRST, QualityReport, Series, shown
 from hdrtv.quality.views import DELTA_E_SCALE, NITS_SCALE, Scale, band_label
 from hdrtv.text import printable
 
@@ -41,8 +41,8 @@ h1{font-size:22px;overflow-wrap:anywhere}h2{font-size:17px;margin:28px 0 8px}
 table{border-collapse:collapse;width:100%}td,th{border-top:1px solid #33353b;padding:5px 12px 5px 0;text-align:left;
 vertical-align:top}th{font-weight:600;white-space:nowrap}td:last-child{overflow-wrap:anywhere;color:#b4b7be}
 td{font-variant-numeric:tabular-nums}a{color:#6cb4ff}
-.pass,.warn,.fail{border-radius:4px;padding:1px 9px;color:#111;font-weight:700;text-transform:uppercase}
-.pass{background:#6fd08c}.warn{background:#f2c94c}.fail{background:#ff8577}
+.pass,.untested,.warn,.fail{border-radius:4px;padding:1px 9px;color:#111;font-weight:700;text-transform:uppercase}
+.pass{background:#6fd08c}.untested{background:#b4b7be}.warn{background:#f2c94c}.fail{background:#ff8577}
 .charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(440px,100%),1fr));gap:14px 24px}
 .shot{display:flex;gap:8px}figure{margin:0;flex:1;min-width:0}img,svg{width:100%;display:block}
 figcaption,.key{font-size:13px;color:#b4b7be}svg text{fill:#b4b7be;font-size:11px}
@@ -55,10 +55,10 @@ def escaped(text: object) -> str:
 
 
 def to_html(report: QualityReport) -> str:
-    order = {"fail": 0, "warn": 1, "pass": 2}
+    report = report.for_others()
     findings = (
         (escaped(each.name), badge(each.status), escaped(each.at or ""), escaped(each.detail))
-        for each in sorted(report.findings, key=lambda finding: order[finding.status])
+        for each in sorted(report.findings, key=lambda finding: WORST_FIRST.index(finding.status))
     )
     summary = (
         (escaped(report.conventions[key][0]), shown(value), escaped(report.conventions[key][1]))

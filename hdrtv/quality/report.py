@@ -6,16 +6,19 @@ import json
 import math
 from array import array
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from hdrtv.notices import Notice, notices_to_json
+from hdrtv.quality.privacy import folders_in, without_folders
 from hdrtv.text import as_cell, printable
 
 FORMAT = "hdrtv-report"
 FORMAT_VERSION = 1
 
-Status = Literal["pass", "warn", "fail"]
+Status = Literal["pass", "untested", "warn", "fail"]
+WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "untested", "pass")
+_USERS_OWN = {"title", "tracks", "shot_list"}  # Facts that are texts, and never paths.
 Item = TypeVar("Item")
 
 
@@ -90,20 +93,38 @@ class QualityReport:
 
     @property
     def verdict(self) -> Status:
-        statuses = {finding.status for finding in self.findings}
-        return "fail" if "fail" in statuses else "warn" if "warn" in statuses else "pass"
+        """The worst of the findings. So it is "pass" only if something was tested, and nothing was left untested."""
+        return min((finding.status for finding in self.findings), key=WORST_FIRST.index, default="untested")
+
+    @property
+    def tested(self) -> list[str]:
+        """The names of the findings that the verdict rests on."""
+        return list(dict.fromkeys(finding.name for finding in self.findings if finding.status != "untested"))
+
+    def for_others(self) -> "QualityReport":
+        """A copy in which files go by their names alone, and not by this machine's absolute paths."""
+        folders = folders_in([self.subject, {key: self.facts[key] for key in self.facts.keys() - _USERS_OWN}])
+        return replace(
+            self,
+            subject=without_folders(self.subject, folders),
+            facts=without_folders(self.facts, folders),
+            findings=[replace(each, detail=without_folders(each.detail, folders)) for each in self.findings],
+            notices=[Notice(each.kind, without_folders(each.detail, folders)) for each in self.notices],
+        )
 
     def to_json(self) -> str:
+        report = self.for_others()
         return json.dumps(
             {
                 "format": FORMAT,
                 "version": FORMAT_VERSION,
                 "kind": self.kind,
                 "verdict": self.verdict,
+                "tested": self.tested,
                 "summary": self.summary,
-                "findings": [asdict(finding) for finding in self.findings],
-                "facts": self.facts,
-                **notices_to_json(self.notices),
+                "findings": [asdict(finding) for finding in report.findings],
+                "facts": report.facts,
+                **notices_to_json(report.notices),
                 "shots": [{"at": shot.at, "caption": shot.caption} for shot in self.shots],
                 "conventions": {key: self.conventions[key][1] for key in self.summary},
             },

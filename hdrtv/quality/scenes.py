@@ -5,15 +5,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hdrtv.analysis.measures import SPREAD_BINS, SPREAD_SHARES
-from hdrtv.color.transfer import pq_to_nits
+from hdrtv.color.transfer import PQ_PEAK_NITS, pq_to_nits
 
 _HIGHEST = ("highest_red", "highest_green", "highest_blue")
 _QUANTILES = tuple(f"quantile_{index}" for index in range(len(SPREAD_SHARES)))
-SPREAD_COLUMNS = (*_HIGHEST, *_QUANTILES)  # Those of `Measures.spread`.
+SPREAD_COLUMNS = (*_HIGHEST, *_QUANTILES, "high_luminance", "sdr_share")  # Those of `Measures.spread`.
 
 
 def highest_nits(columns: Mapping[str, Sequence[float]], first: int, stop: int) -> tuple[float, ...]:
     return tuple(pq_to_nits(np.array([max(columns[name][first:stop]) for name in _HIGHEST])).tolist())
+
+
+def luminance_of(columns: Mapping[str, Sequence[float]], first: int, stop: int) -> tuple[float, float]:
+    """The highest of the frames' 99.99th percentiles in nits, and their mean share of pixels within SDR's range."""
+    return PQ_PEAK_NITS * max(columns["high_luminance"][first:stop]), float(np.mean(columns["sdr_share"][first:stop]))
 
 
 def lowest_nits(columns: Mapping[str, Sequence[float]], first: int, stop: int) -> float | None:

@@ -89,4 +89,4 @@ def test_chunks_that_are_damaged_before_the_join_are_made_again(gated, tmp_path,
     monkeypatch.setattr(ChunkedVideo, "join", damaged_first)
     ours, alone, decoded_whole = gated(source, **QUICK)
     assert ours == alone and not decoded_whole
-    assert_same_video(ours["facts"]["file"], plain.output)
+    assert_same_video(tmp_path / "out" / ours["facts"]["file"], plain.output)

@@ -150,3 +150,11 @@ def test_an_interruption_leaves_only_the_work_folder_and_names_it(tmp_path, numb
     assert folder.name.startswith(".hdrtv-") and message.startswith(
         f"hdrtv: interrupted; the work so far is in {folder}"
     )
+
+
+@pytest.mark.parametrize(("output", "closed", "code"), [("-", "1", 1), ("out.y4m", "1", 0), ("out.y4m", "2", 0)])
+def test_a_closed_standard_stream_gives_no_traceback(tmp_path, output, closed, code):
+    command = f'"$0" convert "$1" {output} --duration 0.04 {closed}>&-'
+    run = subprocess.run(["sh", "-c", command, HDRTV, SAMPLE], capture_output=True, text=True, cwd=tmp_path)
+    assert run.returncode == code and "Traceback" not in run.stderr
+    assert "standard output: it is closed" in run.stderr if code else len(read_frames(tmp_path / output)) == 1

@@ -39,6 +39,9 @@ def test_hdr10plus_as_ffmpeg_reads_it_matches_the_decoded_frames(two_shots, conv
             return [10_000 * float(Fraction(value)) for name, value in stated if name == key]
 
         expected = np.percentile(shot.max(1), [1, 5, 10, 25, 50, 75, 90, 95, 99.98])
+        luminance = np.einsum("c,fcp->fp", [0.2627, 0.6780, 0.0593], shot)
+        expected[1] = np.percentile(luminance, 99.99, axis=1).max()
+        expected[2] = round(100 * (luminance <= 100).mean()) / 10  # FFmpeg takes this percentage for tenths of a nit.
         np.testing.assert_allclose(values("maxscl"), shot.max((0, 2)), rtol=0.01)
         np.testing.assert_allclose(values("average_maxrgb"), shot.max(1).mean(), rtol=0.02)
         np.testing.assert_allclose(values("distribution_maxrgb_percentile"), expected, rtol=0.04, atol=0.1)
@@ -57,7 +60,7 @@ def test_hdr10plus_is_on_every_frame(two_shots, convert, suffix, codec):
 
 
 def test_check_fails_hdr10plus_that_belongs_to_other_pictures(two_shots, convert, monkeypatch):
-    wrong = hdr10plus.Scene((900, 900, 900), 300, (300,) * 9)
+    wrong = hdr10plus.Scene((900, 900, 900), 300, (300,) * 7)
     monkeypatch.setattr("hdrtv.conversion.chunked.scenes_of", lambda tally: {0: wrong})
     found = finding(convert(two_shots, hdr10plus=True, duration=0.2)[0], "HDR10+")
     assert found.status == "fail" and "a peak of 900 nits" in found.detail

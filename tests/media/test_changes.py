@@ -29,7 +29,7 @@ def test_each_part_converts_as_it_would_alone(convert, tmp_path, engine):
     alone = []
     for data in (*parts, b"".join(parts)):
         (tmp_path / "in.ts").write_bytes(data)
-        alone.append(read_frames(convert(tmp_path / "in.ts", ".y4m", **engine)[0]))
+        alone.append(read_frames(convert(tmp_path / "in.ts", **engine)[0]))
     np.testing.assert_equal(alone[-1], [frame for frames in alone[:-1] for frame in frames])
 
 

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
+import hdrtv
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.source import probe
 from hdrtv.options import Reading
+from tests.clips import QUICK, assert_same_video
 from tests.conftest import ROOM_SDR, SAMPLE, need
-from tests.tools import ffmpeg, frame_times, grey_frame, read_frames, write_clip
+from tests.tools import ffmpeg, frame_times, grey_frame, read_frames, run_hdrtv, write_clip
 
 BAR = "color=0x303030:s=320x96:r=50:d=0.4[b];color=0xb0b0b0:s=16x96:r=50[w];[b][w]overlay=x=n*6:shortest=1"
 
@@ -137,6 +139,39 @@ def test_h264_fields_come_out_evenly(convert, tmp_path, name):
         assert result.frames == round(0.24 / period)
 
 
-def test_interlace_that_no_sample_could_show_is_noted(convert, tmp_path):
+def combed_frames(path):
+    return sum(np.count_nonzero(abs(luma[48] - luma[49]) > 80) > 4 for luma, _, _ in read_frames(path))
+
+
+def test_interlace_in_numbered_pictures_is_removed(convert, tmp_path):
     bar(tmp_path / "%d.png", "tinterlace=interleave_top,setfield=prog,format=yuv444p")
-    assert "look interlaced" in "".join(convert(tmp_path / "%d.png", fps=25)[1].notices)
+    path, result = convert(tmp_path / "%d.png", fps=25)
+    assert "look interlaced" in "".join(result.notices) and combed_frames(path) == 0
+
+
+def test_interlace_in_a_pipe_keeps_both_fields(tmp_path):
+    with bar(tmp_path / "in.y4m", "tinterlace=interleave_bottom,setfield=prog").open("rb") as pipe:
+        run_hdrtv("convert", "-", tmp_path / "out.y4m", "--model", "direct", stdin=pipe)
+    np.testing.assert_allclose(steps(tmp_path / "out.y4m"), np.full((19, 2), 6), atol=2)
+
+
+@pytest.mark.parametrize("first", [61, 70, 75])
+def test_a_short_stretch_with_no_flags_is_found_by_the_whole_and_by_chunks(convert, tmp_path, first):
+    moving = BAR.replace("d=0.4", "d=8").replace("n*6", f"'6*clip(n-{2 * first},0,24)'")
+    source = tmp_path / "in.mp4"
+    ffmpeg("-f", "lavfi", "-i", f"{moving},format=yuv420p,tinterlace=interleave_top,setfield=prog", "-g", 50, source)
+    whole, result = convert(source, chunk_seconds=0)
+    assert result.frames == 200 and combed_frames(whole) <= 1
+    hdrtv.run_batch(source, tmp_path / "out", model="direct", chunk_seconds=1.2, workers=1, **QUICK)
+    assert_same_video(tmp_path / "out" / "in.mkv", whole)
+
+
+@pytest.mark.parametrize("first", ["top", "bottom"])
+def test_hard_pulldown_of_real_footage_gives_whole_frames_of_the_film(convert, tmp_path, first):
+    film, source = tmp_path / "film.mkv", tmp_path / "in.mkv"
+    panned = "setpts=N*1001/24000/TB,scale=480:270,crop=320:240:3*n:n,format=yuv422p"
+    ffmpeg("-i", SAMPLE, "-vf", panned, "-r", "24000/1001", "-frames:v", 20, "-an", "-c:v", "ffv1", film)
+    ffmpeg("-i", film, "-vf", f"telecine={first}:23,setfield={first[0]}ff", "-c:v", "ffv1", source)
+    whole, found = (np.array([each[0] for each in read_frames(convert(path)[0])]) for path in (film, source))
+    gaps = np.array([abs(whole - frame).max((1, 2)) for frame in found])
+    assert len(found) == 50 and not gaps.min(1).any() and set(np.diff(gaps.argmin(1))) == {0, 1}

@@ -78,7 +78,7 @@ def test_a_phones_date_and_place_and_a_reel_name(convert, tmp_path, suffix):
     words = [word for pair in tags.items() for word in ("-metadata", "=".join(pair))]
     reel = ["-timecode", "01:00:00:00", "-metadata:s:v", "reel_name=A001"]
     ffmpeg(*PICTURE, *words, *reel, "-movflags", "use_metadata_tags", tmp_path / "in.mov")
-    report = ffprobe(convert(tmp_path / "in.mov", suffix)[0], "-show_format", "-show_streams")
+    report = ffprobe(convert(tmp_path / "in.mov", suffix, keep_location=True)[0], "-show_format", "-show_streams")
     assert {*tags.values(), "A001"} <= {
         text for each in (report["format"], *report["streams"]) for text in each["tags"].values()
     }

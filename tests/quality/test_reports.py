@@ -14,6 +14,7 @@ import hdrtv
 from harness.browser import browser
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import Highest, Series
+from tests.clips import make_clip
 from tests.conftest import ROOM_HDR, ROOM_SDR, SAMPLE, need
 from tests.tools import run_hdrtv
 
@@ -32,7 +33,7 @@ def test_a_conversions_report_records_the_job_and_the_audit(converted):
         "hdrtv-report",
         1,
         "convert",
-        "pass",
+        "untested",
     )
     facts = report["facts"]
     assert (facts["model"], facts["engine"], facts["settings"]["preset"], facts["frames"]) == (
@@ -143,3 +144,18 @@ def test_preview_shows_the_look_that_was_asked_for(cases, tmp_path):
         assert run.returncode == 0 and sheet[120, 8 + 350].tolist() == [170] * 3  # The source's light grey.
         colours.append(bytes(sheet[120, 2 * 568 + 8 + 490]).hex())  # White, in false colour.
     assert colours == ["6cc05a", "f59a2e"]
+
+
+def test_a_verdict_says_what_was_tested():
+    unasked, asked = (hdrtv.audit(ROOM_HDR, ROOM_HDR, every=25, **limits) for limits in ({}, {"max_delta_e": 1}))
+    assert [(each.verdict, each.tested) for each in (unasked, asked)] == [("untested", []), ("pass", ["ΔE ITP"])]
+
+
+@pytest.mark.parametrize("options", [{"deinterlace": "on"}, {"deinterlace": "film"}])
+def test_a_frame_has_the_sources_timecode_in_every_list(convert, tmp_path, options):
+    source = make_clip(tmp_path / "in.mov", "-timecode", "10:00:59;00", seconds=2.4, rate="30000/1001")
+    reference, _ = convert(source, **options)
+    report = convert(source, reference=reference, **options)[1].report
+    shots = hdrtv.find_shots(source, model="direct", **options)
+    assert [report.series.labels[shot.first_frame] for shot in shots] == [shot.start for shot in shots]
+    assert shots[-1].start.startswith("10:01:0") and {shot.at for shot in report.shots} <= set(report.series.labels)

@@ -14,7 +14,8 @@ _BLOCK = 8
 _COMB_RATIO = 1.5
 _COMB_FLOOR = 4  # In 8-bit codes, as is the next.
 _STILL_BELOW = 1
-_ORDER_COLUMNS = 320
+_ORDER_COLUMNS, _MATCH_COLUMNS, _QUICK_COLUMNS = 320, 160, 80
+_LEAST_GAIN = 0.1
 _LEAST_BLOCKS, _LEAST_SHARE = 3, 0.002
 _CLEARLY = 1.3
 
@@ -42,12 +43,6 @@ def _moving(luma: np.ndarray, other: np.ndarray) -> np.ndarray:
     return _blocks((luma - other)[2:-2]) > _STILL_BELOW
 
 
-def combing_of(frame: av.VideoFrame) -> float:
-    """The lower, the better its two fields belong together. Unlike `is_combed`, it needs no threshold."""
-    luma = _luma(frame, 4)
-    return float(np.square(luma[:-2] + luma[2:] - 2 * luma[1:-1], dtype=np.int32).mean())
-
-
 def difference_of(frame: av.VideoFrame, other: av.VideoFrame) -> float:
     return float(np.square(_luma(frame, 4) - _luma(other, 4), dtype=np.int32).mean())
 
@@ -59,6 +54,27 @@ def is_combed(frame: av.VideoFrame, neighbours: Sequence[av.VideoFrame]) -> bool
     if not combed.any() or not neighbours:
         return bool(combed.any())
     return any((combed & _moving(own, _luma(other, 2))).any() for other in neighbours)
+
+
+def matches_better(frame: av.VideoFrame, other: av.VideoFrame, line: int) -> bool:
+    """Whether a frame's field on the even lines (0) or the odd ones (1) belongs with another frame's other field.
+
+    The gain in fit is 1 times the difference of the two rival fields if it does, 0 if both are as far away in time,
+    and -1 if the frame is whole. So detail that holds still counts for nothing.
+    """
+    step = max(1, frame.width // _MATCH_COLUMNS)
+    luma = _luma(frame, step)[line:]
+    around = (luma[:-2:2] + luma[2::2]) / np.float32(2)
+    own, rival = luma[1:-1:2] - around, _luma(other, step)[line:][1:-1:2] - around
+    return bool(np.square(own).sum() - np.square(rival).sum() > _LEAST_GAIN * np.square(own - rival).sum())
+
+
+def may_show_order(first: av.VideoFrame, second: av.VideoFrame) -> bool:
+    """A quick look at a few columns, for whether `seen_order` is worth its time."""
+    step = max(1, first.width // _QUICK_COLUMNS)
+    after = _luma(second, step)
+    combed = _combing(after) > 0
+    return bool(combed.any() and (combed & _moving(after, _luma(first, step))).any())
 
 
 def seen_order(first: av.VideoFrame, second: av.VideoFrame) -> Order | None:

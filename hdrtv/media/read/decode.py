@@ -11,19 +11,18 @@ from hdrtv.errors import EngineError, InputError, SettingError
 from hdrtv.frames import NO_LEAD_IN, Frame, FrameBatch, FrameFormat, LeadIn, Surface
 from hdrtv.media.pixels import is_on_gpu, planes_of
 from hdrtv.media.read.alpha import split_alpha
-from hdrtv.media.read.combing import seen_order
 from hdrtv.media.read.deinterlace import deinterlaced, woven
 from hdrtv.media.read.geometry import Shape, fitted, with_chroma_by_fields
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.nvdec import Nvdec
 from hdrtv.media.read.reader import Reader
 from hdrtv.media.read.scan import Scan
-from hdrtv.media.read.telecine import decimated, matched
+from hdrtv.media.read.telecine import decimated
 from hdrtv.media.read.timing import Timed, timed, within_excerpt
+from hdrtv.media.read.unflagged import with_seen_orders
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 from hdrtv.threads import in_thread
 
-_LOOK_EVERY, _SIGHTINGS = 25, 3  # Frames.
 _VOUCH_AHEAD, _MOST_HELD_BACK = 64, 32  # Frames.
 _SCAN_NOTICES = {
     Scan.INTERLACED: "deinterlaced to one frame for each field",
@@ -54,16 +53,18 @@ def decode(
         source = stack.enter_context(closing(Reader(info, notify, has_one_core, nvdec).frames()))
         frames = timed(source, info)
         if nvdec and not info.reading.trusts_source:
-            frames = _vouched_for(frames, stack.enter_context(in_thread(_times(info), "vouch", _VOUCH_AHEAD)), info)
+            shadow = stack.enter_context(in_thread(_in_software(info), "vouch", _VOUCH_AHEAD))
+            frames = _vouched_for(frames, shadow, info)
         if interlacing.top_field_leads is not None:
             frames = woven(frames, interlacing.top_field_leads)
         if info.scan is Scan.TELECINE:
-            frames = decimated(deinterlaced(matched(frames, interlacing.order == "tff"), interlacing), info)
+            frames = decimated(deinterlaced(frames, interlacing), info)
         elif info.scan in (Scan.INTERLACED, Scan.FRAMES):
             frames = deinterlaced(frames, interlacing)
         elif info.reading.deinterlace != "off":
-            frames = _telling_of_interlace(frames, notify)
-            frames = frames if info.pipe else deinterlaced(frames, interlacing)  # A pipe has no flags for each frame.
+            is_on_host = not nvdec or info.reading.trusts_source
+            frames = _telling_of_interlace(with_seen_orders(frames, info) if is_on_host else frames, notify)
+            frames = deinterlaced(frames, interlacing)
         shown = (_as_shown(frame, info, notify, nvdec) for frame in within_excerpt(frames, info, lead_in))
         for (format, early), run in groupby(shown, lambda each: each[:2]):
             while batch := tuple(frame for _, _, frame in islice(run, batch_size)):
@@ -79,12 +80,18 @@ def scout(info: VideoInfo) -> Generator[Timed, None, None]:
         yield from within_excerpt(timed(source, info), info)
 
 
-def _times(info: VideoInfo) -> Generator[int, None, None]:
+def _in_software(info: VideoInfo) -> Generator[tuple[int, Timed | None], None, None]:
+    """Each frame's time, and the frame itself if it is in a stretch of interlace that has no flags."""
     with closing(Reader(info, ignore).frames()) as source:
-        yield from (frame.pts for frame in timed(source, info))
+        frames = timed(source, info)
+        is_sought = info.reading.deinterlace != "off" and info.scan in (Scan.PROGRESSIVE, Scan.PULLDOWN)
+        for frame in with_seen_orders(frames, info) if is_sought else frames:
+            yield frame.pts, frame if frame.seen_order else None
 
 
-def _vouched_for(frames: Iterator[Timed], times: Iterator[int], info: VideoInfo) -> Iterator[Timed]:
+def _vouched_for(
+    frames: Iterator[Timed], times: Iterator[tuple[int, Timed | None]], info: VideoInfo
+) -> Iterator[Timed]:
     """NVDEC hides damage inside a frame. So each of its frames waits until software has decoded that one too."""
 
     def failure() -> EngineError:
@@ -92,7 +99,7 @@ def _vouched_for(frames: Iterator[Timed], times: Iterator[int], info: VideoInfo)
         deque(islice(times, _MOST_HELD_BACK), 0)
         return EngineError(f"NVDEC lost frames of {info.path} that software decodes; pass --decoder cpu")
 
-    for pts in chain(times, [None]):
+    for pts, combed in chain(times, [(None, None)]):
         try:
             frame = next(frames, None)
         except InputError as error:
@@ -100,26 +107,16 @@ def _vouched_for(frames: Iterator[Timed], times: Iterator[int], info: VideoInfo)
         if (frame and frame.pts) != pts:
             raise failure()
         if frame:
-            yield frame
+            yield combed or frame
 
 
 def _telling_of_interlace(frames: Iterable[Timed], notify: Notify) -> Iterator[Timed]:
     """Say so if a source that was taken for progressive has interlaced frames after all."""
-    previous, orders = None, list[str]()
-    for number, frame in enumerate(frames):
-        if frame.picture.interlaced_frame:
-            text = "some frames are flagged as interlaced, and keep one field if combed; --deinterlace on keeps both"
+    for frame in frames:
+        if frame.picture.interlaced_frame or frame.seen_order:
+            how = "look" if frame.seen_order else "are flagged as"
+            text = f"some frames {how} interlaced, and keep one field if combed; --deinterlace on keeps both"
             notify(Notice(NoticeKind.CHANGED, text))
-        elif is_on_gpu(frame.picture) or (previous and is_on_gpu(previous.picture)):
-            orders = []
-        elif (
-            previous and previous.format == frame.format and (0 < len(orders) < _SIGHTINGS or number % _LOOK_EVERY == 1)
-        ):
-            order = seen_order(previous.picture, frame.picture)
-            orders = [*orders, order] if order and set(orders) <= {order} else []
-            if len(orders) == _SIGHTINGS:
-                notify(Notice(NoticeKind.INFO, "some frames look interlaced, and were left so; pass --deinterlace on"))
-        previous = frame
         yield frame
 
 
@@ -140,5 +137,6 @@ def _as_shown(frame: Timed, info: VideoInfo, notify: Notify, nvdec: Nvdec | None
         kind = NoticeKind.CHANGED if info.reading.size else NoticeKind.RESIZED
         notify(Notice(kind, f"scaled frames of {shape} to fit {info.shape}"))
         planes, format = fitted(planes, format, shape, info.shape)
-    planes, alpha = split_alpha(planes, format, info.reading.keeps_alpha or info.reading.for_measuring, notify)
+    keeps_alpha = info.reading.keeps_alpha or info.reading.for_measuring
+    planes, alpha = split_alpha(planes, format, frame.matte, keeps_alpha, notify)
     return format, frame.is_lead_in, Frame(planes, frame.pts, frame.duration, frame.captions, alpha)

@@ -9,7 +9,7 @@ import av
 import av.filter
 
 from hdrtv.media.pixels import frame_facts, is_on_gpu, planes_of
-from hdrtv.media.read.combing import is_combed, seen_order
+from hdrtv.media.read.combing import is_combed, matches_better, seen_order
 from hdrtv.media.read.scan import Interlacing, Scan
 from hdrtv.media.read.timing import Timed
 
@@ -40,28 +40,35 @@ def weave(top: av.VideoFrame, bottom: av.VideoFrame, from_frames: bool = False) 
     """A frame of two fields, or of the top field of one frame and the bottom field of another."""
     picture = av.VideoFrame(top.width, top.height * (1 if from_frames else 2), top.format.name)
     for line, field in enumerate((top, bottom)):
-        for target, plane in zip(planes_of(picture), planes_of(field), strict=True):
+        for target, plane in zip(planes_of(picture, True), planes_of(field, True), strict=True):
             if target.flags.writeable:  # A grey frame's chroma is not real.
                 target[line::2] = plane[line::2] if from_frames else plane[: len(target[line::2])]
     return picture
 
 
 def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[Timed]:
-    """Deinterlace the combed frames with FFmpeg's bwdif. The others are left as they are, with all their detail.
+    """Match each field with its other half if there is one, and otherwise interpolate it if its frame is combed.
 
     An interlaced source gives two frames for each, unless one was asked for.
-    In any other, only the odd frame that is flagged is looked at.
+    In any other, only the frames that are flagged or have a `seen_order` are looked at.
     """
     bwdif, at_field_rate = _Bwdif(), interlacing.scan is Scan.INTERLACED
+    is_all_interlaced = interlacing.scan in (Scan.INTERLACED, Scan.FRAMES, Scan.TELECINE)
     previous, current = None, None
     for following in chain(frames, [None]):
         if current:
-            fields = [current.picture] * 2
-            if interlacing.scan in (Scan.INTERLACED, Scan.FRAMES, Scan.TELECINE) or current.picture.interlaced_frame:
+            picture = current.picture
+            fields = [picture] * 2
+            if is_all_interlaced or picture.interlaced_frame or current.seen_order:
                 before, after = (_neighbour(each, current) for each in (previous, following))
-                if is_combed(current.picture, [each for each in (before, after) if each]):
-                    order = _order(before, current.picture, after, interlacing)
-                    fields = bwdif(before, current.picture, after, order)
+                combs = is_combed(picture, [each for each in (before, after) if each])
+                is_doubtful = combs and interlacing.is_doubtful
+                order = current.seen_order or _order(before, picture, after, interlacing.order, is_doubtful)
+                first_line = int(order == "bff")
+                matches = [_matched(picture, before, first_line)]
+                matches += [_matched(picture, after, 1 - first_line)] if at_field_rate else []
+                guesses = bwdif(before, picture, after, order) if combs and not all(matches) else fields
+                fields = [match or guess for match, guess in zip(matches, guesses, strict=False)]
             if at_field_rate:
                 duration = min(current.duration, following.pts - current.pts) if following else current.duration
                 half = duration // 2
@@ -72,6 +79,14 @@ def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[
             else:
                 yield current._replace(picture=fields[0])
         previous, current = current, following
+
+
+def _matched(frame: av.VideoFrame, other: av.VideoFrame | None, line: int) -> av.VideoFrame | None:
+    """The whole frame of film that one field belongs to, if its other half is in a neighbour, as in hard pulldown."""
+    if not (other and matches_better(frame, other, line)):
+        return None
+    whole = weave(*((other, frame) if line else (frame, other)), from_frames=True)
+    return None if is_combed(whole, [frame, other]) else whole
 
 
 def _neighbour(frame: Timed | None, of: Timed) -> av.VideoFrame | None:
@@ -86,13 +101,13 @@ def _neighbour(frame: Timed | None, of: Timed) -> av.VideoFrame | None:
 
 
 def _order(
-    before: av.VideoFrame | None, frame: av.VideoFrame, after: av.VideoFrame | None, interlacing: Interlacing
+    before: av.VideoFrame | None, frame: av.VideoFrame, after: av.VideoFrame | None, told: str | None, is_doubtful: bool
 ) -> str:
-    if interlacing.is_doubtful:
+    if is_doubtful:
         seen = {seen_order(first, second) for first, second in ((before, frame), (frame, after)) if first and second}
         if len(seen := seen - {None}) == 1:
             return str(seen.pop())
-    return interlacing.order or "auto"
+    return told or ("bff" if frame.interlaced_frame and not frame_facts(frame).top_first else "tff")
 
 
 class _Bwdif:

@@ -1,7 +1,5 @@
 """What one decoded frame holds, and whether it can be converted."""
 
-from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
 import av
@@ -15,8 +13,6 @@ from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Reading
 
 SIZE_LIMIT = f"the limit is {MAX_SIDE} a side, and 8192x8192 in area"
-_SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 5  # TIFF's.
-_MAX_SUBFILES = 64
 
 
 def describe_frame(
@@ -36,25 +32,3 @@ def describe_frame(
 def check_picture_size(path: Path, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         raise InputError(f"{path} is {width}x{height}; {SIZE_LIMIT}")
-
-
-def check_one_page(path: Path) -> None:
-    """Refuse a picture file that holds several, of which FFmpeg would decode the first alone."""
-    if (suffix := path.suffix.lower()) not in (".tif", ".tiff", ".webp"):
-        return
-    from PIL import TiffImagePlugin
-
-    pages = 0
-    with suppress(OSError, SyntaxError, ValueError), path.open("rb") as file:
-        head = file.read(21)
-        if suffix == ".webp":
-            pages = 2 if head[12:16] == b"VP8X" and int.from_bytes(head[20:]) & 2 else 1
-        else:
-            directory = TiffImagePlugin.ImageFileDirectory_v2(head[:8])
-            for offset in islice(iter(lambda: directory.next, 0), _MAX_SUBFILES):
-                file.seek(offset)
-                directory.next = 0
-                directory.load(file)
-                pages += not directory.get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK
-    if pages > 1:
-        raise InputError(f"{path} is animated or has several pages; save them as numbered pictures, and convert those")

@@ -13,7 +13,7 @@ from hdrtv.errors import SettingError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, Planes
 from hdrtv.media.container import fraction
 from hdrtv.media.pixels import planar, planes_of
-from hdrtv.media.read.alpha import split_alpha
+from hdrtv.media.read.alpha import Matte, matte_of, split_alpha
 from hdrtv.media.read.describe import check_picture_size, describe_frame
 from hdrtv.media.tags import ColorTags
 from hdrtv.notices import Notice, NoticeKind, Notify
@@ -44,7 +44,7 @@ def _seconds_of(frame: object) -> Fraction | None:
 class FrameUnpacker:
     def __init__(self, reading: Reading, notify: Notify) -> None:
         self._reading, self._notify = reading, notify
-        self._last: tuple[object, FrameFormat] | None = None
+        self._last: tuple[object, FrameFormat, Matte | None] | None = None
 
     def unpack(self, frame: Any, seconds: Fraction) -> FrameBatch:
         format, planes = self._from_pyav(frame) if isinstance(frame, av.VideoFrame) else self._from_array(frame)
@@ -54,13 +54,13 @@ class FrameUnpacker:
         layout = frame.width, frame.height, frame.format.name, ColorTags.of(frame)
         if self._last is None or self._last[0] != layout:
             format, notices = describe_frame(_NAME, frame, ColorTags(), self._reading)
-            self._last = layout, format
+            self._last = layout, format, matte_of(frame)
             for notice in notices:
                 self._notify(notice)
         if frame.interlaced_frame:
             self._notify(Notice(NoticeKind.INFO, "some frames are flagged as interlaced, and were left so"))
-        planes, _ = split_alpha(planes_of(planar(frame), with_alpha=True), self._last[1], False, self._notify)
-        return self._last[1], planes
+        _, format, matte = self._last
+        return format, split_alpha(planes_of(planar(frame), with_alpha=True), format, matte, False, self._notify)[0]
 
     def _from_array(self, rgb: Any) -> tuple[FrameFormat, Planes]:
         """An array is full-range BT.709 R'G'B' for a BT.1886 display, unless the options say otherwise."""

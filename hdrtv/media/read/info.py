@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hdrtv.frames import FrameFormat
 from hdrtv.media.immersion import Immersion
+from hdrtv.media.read.alpha import Matte
 from hdrtv.media.read.geometry import Crop, Shape
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.pipe import Pipe
@@ -28,6 +29,7 @@ class Survey(NamedTuple):
     last_frame_seconds: Fraction
     keyframe_gap: Fraction | None  # The longest, in seconds. None if the source cannot be sought by time.
     lead_in_seconds: Fraction = Fraction(0)  # The longest that LEAD_IN_FRAMES last.
+    uneven_times: tuple[int, ...] = ()  # Each frame's, in the stored time base, if the frame rate is variable.
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class VideoInfo:
     crop: Crop = field(default_factory=Crop)
     interlacing: Interlacing = field(default_factory=Interlacing)
     ignores_alpha: bool = False  # Its fourth channel is only padding.
+    matte: Matte | None = None
     programme: int | None = None  # If the source is a multiplex of several.
     foreign_streams: frozenset[int] = frozenset()  # Those of its other programmes.
     stream_count: int = 1  # Of those that show in its first seconds.

@@ -57,6 +57,11 @@ def source_timecode(info: VideoInfo, seconds: Fraction) -> str:
     return counting.label(first + max(0, math.floor(since * info.stored_rate)))
 
 
+def timecode_at(info: VideoInfo, pts: int) -> str:
+    """A decoded frame's label. It counts the source's own frames, whatever is done to the frame rate."""
+    return source_timecode(info, seconds_into(info, pts))
+
+
 def as_written(info: VideoInfo, seconds: Fraction) -> str | float:
     """A frame's time for a trims file: its timecode, unless it falls between two, as a second field does."""
     timecode = source_timecode(info, seconds)

@@ -9,24 +9,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
+import numpy as np
 from av.container import InputContainer
 
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameFormat
-from hdrtv.media.container import BARE_STREAMS, DECODER_OPTIONS, family, fraction, is_animated_png, open_input
+from hdrtv.media.container import BARE_STREAMS, DECODER_OPTIONS, family, fraction, open_input
 from hdrtv.media.pixels import frame_facts, is_on_gpu
+from hdrtv.media.read.alpha import Matte
 from hdrtv.media.read.demux import read_packets, seek_before, stamp
-from hdrtv.media.read.describe import check_one_page, describe_frame
+from hdrtv.media.read.describe import describe_frame
 from hdrtv.media.read.info import LEAD_IN_FRAMES, Survey, VideoInfo
 from hdrtv.media.read.nvdec import Nvdec, accelerator, decoder_on_gpu, downloaded
 from hdrtv.media.read.orientation import Orientation
+from hdrtv.media.read.picture import DamagedPicture, read_picture
 from hdrtv.media.read.samples import decoder_of
+from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.truncation import missing_samples, missing_time
 from hdrtv.media.syntax.elements import OUTLINED, OutlineCheck
 from hdrtv.media.tags import ColorTags, is_hd
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _MAX_LISTED = 100
+_EVEN_WITHIN = 0.15  # Of a frame. A millisecond clock is out by up to 0.12 at 120 frames a second.
 _MAX_HELD_PACKETS = 3000
 _LIGHT_CODECS, _LIGHT_BITS_A_PIXEL = ("h264", "mpeg2video"), 0.25  # Such video decodes faster than it converts.
 
@@ -38,6 +43,7 @@ class Decoded(NamedTuple):
     format: FrameFormat
     pixel_aspect: Fraction
     orientation: Orientation
+    matte: Matte | None
 
 
 class Reader:
@@ -102,16 +108,9 @@ class Reader:
         for number, path in self._info.sequence:
             if number * self._info.stored_time_base < start - self._info.lead_in_seconds:
                 continue
-            check_one_page(path)
-            if is_animated_png(path):
-                raise InputError(f"{path} is animated, so it cannot be one frame of a sequence")
             try:
-                with open_input(path) as container:
-                    context = container.streams.video[0].codec_context
-                    # Otherwise the JPEG decoder fills in what is missing without a word.
-                    context.options = DECODER_OPTIONS | ({"err_detect": "explode"} if context.name == "mjpeg" else {})
-                    frame = next(container.decode(video=0))
-            except (InputError, av.FFmpegError, AttributeError, StopIteration) as error:
+                frame, orientation, matte = read_picture(path, self._info.reading)
+            except DamagedPicture as error:
                 if not self._info.reading.salvage:
                     raise InputError(f"{path} is damaged or cut short") from error
                 self._list(f"{path} cannot be read")
@@ -119,7 +118,7 @@ class Reader:
             frame.pts, frame.duration = number, 1
             # Each picture has a profile of its own, and is turned in its own way.
             aspect = self._info.aspect_of(frame_facts(frame).pixel_aspect or self._info.coded_aspect)
-            yield Decoded(frame, self._described(path, frame, ColorTags()), aspect, Orientation.of(frame))
+            yield Decoded(frame, self._described(path, frame, ColorTags()), aspect, orientation, matte)
 
     def _described(self, path: Path, frame: av.VideoFrame, container_tags: ColorTags) -> FrameFormat:
         stored = self._info.stored
@@ -146,7 +145,7 @@ class Reader:
         if kind not in self._formats:
             self._formats[kind] = self._described(info.path, described, info.container_tags)
         aspect = info.stored_aspect if is_steady else info.aspect_of(frame_facts(frame).pixel_aspect)
-        return Decoded(frame, self._formats[kind], aspect, info.orientation)
+        return Decoded(frame, self._formats[kind], aspect, info.orientation, info.matte)
 
     def _is_light(self, codec: str, bits_a_second: int) -> bool:
         pixels_a_second = self._info.stored.width * self._info.stored.height * self._info.stored_rate
@@ -274,6 +273,7 @@ def surveyed(info: VideoInfo) -> VideoInfo:
     last, keyframe, longest, timed = 0, None, 0, True
     reader, stop = Reader(info, ignore), info.window[1]
     recent, slowest = deque[int](maxlen=LEAD_IN_FRAMES + 1), 0
+    times = set[int]()
     with open_input(info.path) as container:
         seekable = family(container) not in BARE_STREAMS
         for packet in reader.video_packets(container):
@@ -284,10 +284,21 @@ def surveyed(info: VideoInfo) -> VideoInfo:
             last, longest = max(last, when), max(longest, when - keyframe)
             keyframe = when if packet.is_keyframe else keyframe
             recent.append(last)
+            times.add(when)
             slowest = max(slowest, last - recent[0])
             if stop is not None and last * info.stored_time_base >= stop:
                 break
     seekable = seekable and timed and not reader.joins
     tick = info.stored_time_base
     last_seconds = min(last * tick, stop or last * tick)
-    return replace(info, survey=Survey(last_seconds, longest * tick if seekable else None, slowest * tick))
+    gap = longest * tick if seekable else None
+    return replace(info, survey=Survey(last_seconds, gap, slowest * tick, _if_uneven(sorted(times), info)))
+
+
+def _if_uneven(times: list[int], info: VideoInfo) -> tuple[int, ...]:
+    """Fields and pulldown come out evenly, whatever their packets' times. The last few may lack their B-frames."""
+    steps = np.diff(times[:-LEAD_IN_FRAMES] if info.window[1] else times) * float(
+        info.stored_time_base * info.stored_rate
+    )
+    is_uneven = info.scan is Scan.PROGRESSIVE and not info.reading.fps and (abs(steps - 1) > _EVEN_WITHIN).any()
+    return tuple(times) if is_uneven else ()

@@ -16,7 +16,8 @@ from hdrtv.media.read.combing import Order, seen_order
 _MAX_PACKETS_TO_A_FRAME = 2000
 _MOST_PLACES, _SECONDS_A_PLACE = 9, 4
 _SMALL_PIXELS, _OPENING_PIXELS, _OPENING_FRAMES = 500_000, 12_000_000, 50
-_MAX_INTERLACED_ROWS = 1152
+_PIPED_FRAMES = 6  # Nothing is written until they have come.
+MAX_INTERLACED_ROWS = 1152
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 
 
@@ -44,7 +45,7 @@ class Samples:
             if has_alpha(frame.format) and not self.shows_anything:
                 self.shows_anything = bool(planes_of(planar(frame), with_alpha=True)[3].any())
             sample = Sample(frame.time, frame.duration * float(frame.time_base or 0), frame.interlaced_frame)
-            if look_for_combs and frame.height <= _MAX_INTERLACED_ROWS:
+            if look_for_combs and frame.height <= MAX_INTERLACED_ROWS:
                 picture = planar(frame)
                 if before and before[0] == layout and (order := seen_order(before[1], picture)):
                     flag: Order = "tff" if frame_facts(frame).top_first else "bff"
@@ -73,15 +74,21 @@ def some_frames(packets: Iterable[Any], decoder: Any) -> Iterator[av.VideoFrame]
 
 
 def take_samples(
-    container: InputContainer, stream: Any, decoder: Any, first: av.VideoFrame, rest: Iterator[av.VideoFrame]
+    container: InputContainer,
+    stream: Any,
+    decoder: Any,
+    first: av.VideoFrame,
+    rest: Iterator[av.VideoFrame],
+    can_seek: bool,
 ) -> Samples:
     """Sample the opening, of which `first` is already decoded, and some later places. It is quick beside the job."""
     samples, pixels = Samples(), first.width * first.height
     is_broadcast = first.interlaced_frame or decoder.name == "mpeg2video" or family(container) == "mpegts"
-    count = 6 if is_broadcast or pixels < _SMALL_PIXELS else 3 if first.height <= _MAX_INTERLACED_ROWS else 1
+    count = 6 if is_broadcast or pixels < _SMALL_PIXELS else 3 if first.height <= MAX_INTERLACED_ROWS else 1
     opening = min(_OPENING_FRAMES, _OPENING_PIXELS // pixels) if pixels < _SMALL_PIXELS else count
+    opening = opening if can_seek else min(opening, _PIPED_FRAMES)
     samples.add_run(chain([first], islice(rest, opening - 1)), True)
-    if len(samples.runs[0]) < opening:
+    if len(samples.runs[0]) < opening or not can_seek:
         return samples
     seconds = (container.duration or 0) / av.time_base
     least = 5 if is_broadcast or pixels < _SMALL_PIXELS or not seconds else 3

@@ -13,8 +13,8 @@ from hdrtv.options import Reading
 
 _HEADER_ORDERS: dict[int, Order] = {2: "tff", 4: "tff", 3: "bff", 5: "bff"}  # By FFmpeg's numbers.
 _NTSC_FIELD_SECONDS = 1001 / 60000
-_MAX_INTERLACED_RATE = 31
-_LEAST_SIGHTINGS = 2
+MAX_INTERLACED_RATE = 31
+LEAST_SIGHTINGS = 2
 _LEAST_SHARE = 0.3  # Of a run's frames. Hard pulldown combs two in five.
 
 
@@ -45,7 +45,7 @@ def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction
     samples = [sample for run in runs for sample in run]
     flagged, declared = any(sample.flagged for sample in samples), _HEADER_ORDERS.get(header_order)
     sightings = [sample for run in runs for sample in _sightings(run)]
-    combs, is_flagged = bool(sightings) and rate <= _MAX_INTERLACED_RATE, bool(flagged or declared)
+    combs, is_flagged = bool(sightings) and rate <= MAX_INTERLACED_RATE, bool(flagged or declared)
     film = [_is_pulldown(run) for run in runs if len(run) > 3]
     if reading.deinterlace in ("auto", "film") and sum(film) > len(film) / 2:
         scan = Scan.PULLDOWN  # Film on disc has a few interlaced frames, at edits and in titles.
@@ -74,7 +74,7 @@ def _sightings(run: list[Sample]) -> list[Sample]:
     for start in range(max(1, len(run) - 5)):
         window = run[start : start + 6]
         seen = [sample for sample in window if sample.seen_order]
-        if len(seen) >= max(min(_LEAST_SIGHTINGS, len(run) - 1), _LEAST_SHARE * len(window)):
+        if len(seen) >= max(min(LEAST_SIGHTINGS, len(run) - 1), _LEAST_SHARE * len(window)):
             found += seen if len({sample.seen_order for sample in seen}) == 1 else []
     return found
 
@@ -83,7 +83,7 @@ def counts_fields(runs: list[list[Sample]], rate: Fraction) -> bool:
     """Whether a nominal rate is that of the fields, as where a container holds each in a packet of its own."""
     pairs = [(one.seconds, other.seconds) for run in runs for one, other in pairwise(run) if one.flagged]
     steps = [later - earlier for earlier, later in pairs if earlier is not None and later is not None]
-    return rate > _MAX_INTERLACED_RATE and bool(steps) and abs(median(steps) * rate - 2) < 0.2
+    return rate > MAX_INTERLACED_RATE and bool(steps) and abs(median(steps) * rate - 2) < 0.2
 
 
 def _is_pulldown(run: list[Sample]) -> bool:

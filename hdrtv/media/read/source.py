@@ -15,30 +15,35 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.media.container import DECODER_OPTIONS, family, fraction, is_still, open_input
 from hdrtv.media.immersion import Immersion
 from hdrtv.media.pixels import frame_facts, has_alpha, side_data
+from hdrtv.media.read.alpha import matte_of, matte_of_track
 from hdrtv.media.read.contents import Contents, choose_video, read_contents, start_seconds
-from hdrtv.media.read.describe import SIZE_LIMIT, check_one_page, check_picture_size, describe_frame
+from hdrtv.media.read.describe import SIZE_LIMIT, check_picture_size, describe_frame
 from hdrtv.media.read.geometry import find_crop
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
+from hdrtv.media.read.picture import read_picture
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.positions import check_inside, seconds_at, seconds_of_length
 from hdrtv.media.read.samples import Samples, decoder_of, some_frames, take_samples
 from hdrtv.media.read.scan import ASKED_FOR, Interlacing, Scan, counts_fields, find_interlacing
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
+from hdrtv.media.syntax.mp4 import read_track
 from hdrtv.media.tags import ColorTags, refuse_hdr
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Reading
 
 _NTSC_RATES = [Fraction(whole * 1000, 1001) for whole in (24, 30, 48, 60, 120)]
 _SAMPLED_PICTURES = 3
+_USUAL_RATE = Fraction(25)
 
 
 def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: bool = False) -> VideoInfo:
     """Describe an SDR video or picture, or refuse it. A file to be measured is sampled only `with_samples`."""
-    check_one_page(path)
+    if not pipe and is_still(path):
+        return _probe_picture(path, reading)
     with pipe.open(last_time=False) if pipe else open_input(path) as container:
-        contents, still = read_contents(container), is_still(path)
+        contents = read_contents(container)
         stream, programme, notices = choose_video(path, container, contents, reading.programme)
         context, decoder = stream.codec_context, decoder_of(stream)
         # Decoding overwrites these with the bitstream's.
@@ -84,18 +89,46 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
             stream_count=len(container.streams),
             pipe=pipe,
         )
-        if still:
-            return _as_sequence(info, [(0, path)], reading.fps or info.stored_rate)
         if reading.fps and frame.pts is not None:
             raise SettingError(f"{path} has its own frame times; --fps is for pictures and bare streams")
-        if pipe or (reading.for_measuring and not (frame.interlaced_frame or with_samples)):
+        if reading.for_measuring and not (frame.interlaced_frame or with_samples):
             (samples := Samples()).add_run([frame], False)
         else:
-            samples = take_samples(container, stream, decoder, frame, frames)
+            samples = take_samples(container, stream, decoder, frame, frames, can_seek=not pipe)
         info, frame = _for_the_best_frames(info, [frame, *samples.kinds.values()])
         if info.has_alpha and family(container) == "avi" and not samples.shows_anything:
             info = replace(info, has_alpha=False, ignores_alpha=True)  # AVI does not say what a fourth byte is.
+        if info.has_alpha:
+            stated = matte_of_track(read_track(path, stream.id)) if family(container) == "mov" else None
+            info = replace(info, matte=stated or matte_of(frame))
         return _with_scan(_cropped(info, container, frame, contents), stream, frame, samples, header_order)
+
+
+def _probe_picture(path: Path, reading: Reading) -> VideoInfo:
+    frame, orientation, _ = read_picture(path, reading, is_strict=False)
+    stored, assumed = describe_frame(path, frame, ColorTags(), reading)
+    aspect = frame_facts(frame).pixel_aspect
+    info = VideoInfo(
+        path=path,
+        reading=reading,
+        stream_index=0,
+        stored=stored,
+        stored_aspect=aspect or Fraction(1),
+        coded_aspect=aspect,
+        has_alpha=has_alpha(frame.format),
+        container_tags=ColorTags(),
+        orientation=orientation,
+        stored_time_base=1 / _USUAL_RATE,
+        stored_rate=_USUAL_RATE,
+        start_seconds=Fraction(0),
+        first_frame_seconds=Fraction(0),
+        seconds_in_header=None,
+        timecode=None,
+        has_captions=False,
+        notices=tuple(assumed),
+        immersion=Immersion.of(frame),
+    )
+    return _as_sequence(info, [(0, path)], reading.fps or _USUAL_RATE)
 
 
 def _for_the_best_frames(info: VideoInfo, frames: Iterable[av.VideoFrame]) -> tuple[VideoInfo, av.VideoFrame]:
@@ -195,7 +228,7 @@ def _as_sequence(info: VideoInfo, pictures: list[tuple[int, Path]], rate: Fracti
 def _nominal_rate(stream: av.VideoStream) -> Fraction:
     """Take FFmpeg's guess of the frame rate, unless that is a field rate or only a variable-rate stream's clock."""
     guessed, average = (fraction(rate) if rate else None for rate in (stream.guessed_rate, stream.average_rate))
-    rate = guessed if guessed and not (average and guessed > 1.9 * average) else average or Fraction(25)
+    rate = guessed if guessed and not (average and guessed > 1.9 * average) else average or _USUAL_RATE
     # Millisecond clocks turn 60000/1001 into the likes of 19001/317.
     rate = next((exact for exact in _NTSC_RATES if abs(rate / exact - 1) < 1e-4), rate.limit_denominator(1001))
     return min(max(rate, Fraction(1, 100)), Fraction(1000))

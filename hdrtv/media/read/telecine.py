@@ -1,29 +1,15 @@
-"""Undoing hard 3:2 pulldown: putting each film frame's fields back together, and dropping the frame that repeats."""
+"""Undoing hard 3:2 pulldown, once each film frame's fields are matched, by dropping the frame that repeats."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 import numpy as np
 
-from hdrtv.media.read.combing import combing_of, difference_of
-from hdrtv.media.read.deinterlace import weave
+from hdrtv.media.read.combing import difference_of
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.timing import Timed
 
 _CYCLE = 5
-
-
-def matched(frames: Iterable[Timed], top_first: bool) -> Iterator[Timed]:
-    """Each frame keeps its first field. Its second is its own, or the previous frame's if that combs less."""
-    previous = None
-    for frame in frames:
-        best = frame
-        if previous and previous.format == frame.format:
-            top, bottom = (frame, previous) if top_first else (previous, frame)
-            other = frame._replace(picture=weave(top.picture, bottom.picture, from_frames=True))
-            best = other if combing_of(other.picture) < combing_of(frame.picture) else frame
-        yield best
-        previous = frame
 
 
 def decimated(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed]:

@@ -9,6 +9,8 @@ import av
 
 from hdrtv.frames import NO_LEAD_IN, FrameFormat, LeadIn
 from hdrtv.media.pixels import is_on_gpu, planar, side_data
+from hdrtv.media.read.alpha import Matte
+from hdrtv.media.read.combing import Order
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.positions import TOLERANCE
@@ -25,10 +27,12 @@ class Timed(NamedTuple):
     format: FrameFormat
     pixel_aspect: Fraction
     orientation: Orientation
+    matte: Matte | None
     pts: int
     duration: int
     captions: bytes
     is_lead_in: bool = False
+    seen_order: Order | None = None  # Set in a stretch of interlace that has no flags.
 
 
 def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
@@ -46,7 +50,7 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
 
     origin = info.first_frame_seconds  # Not the first frame given, so that an excerpt has the times of the whole.
     last, last_stamp, expected = None, origin, origin
-    for frame, format, aspect, orientation in frames:
+    for frame, format, aspect, orientation, matte in frames:
         stamp = expected if frame.pts is None else frame.pts * tick
         seconds = stamp = origin + snapped(stamp - origin)
         if last is not None and stamp < last + shortest:
@@ -61,7 +65,8 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
         last, last_stamp, expected = seconds, stamp, seconds + duration
         captions = bytes(side_data(frame).get("A53_CC") or b"")
         pts, ticks = round(seconds / time_base), round(duration / time_base)
-        yield Timed(frame if is_on_gpu(frame) else planar(frame), format, aspect, orientation, pts, ticks, captions)
+        picture = frame if is_on_gpu(frame) else planar(frame)
+        yield Timed(picture, format, aspect, orientation, matte, pts, ticks, captions)
 
 
 def within_excerpt(frames: Iterable[Timed], info: VideoInfo, lead_in: LeadIn = NO_LEAD_IN) -> Iterator[Timed]:

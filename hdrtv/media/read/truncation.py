@@ -1,24 +1,32 @@
 """Detecting that a file was cut short, which FFmpeg mostly takes for a normal end."""
 
-from collections import Counter
+import zlib
+from collections import Counter, deque
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
 
-from hdrtv.media.container import family, open_input
+from hdrtv.media.container import DECODER_OPTIONS, family, open_input
+from hdrtv.media.pixels import planar, planes_of
+from hdrtv.media.read.samples import some_frames
 from hdrtv.media.syntax.matroska import find_segment
 
 # These state their length in a header. For the others, FFmpeg measures what is there.
 _DECLARED_LENGTH = ("matroska", "mxf", "flv", "asf", "avi")
+_TAIL_BYTES = 4 << 20
+_FILLERS = (b"\x55\x5a", b"\xa3\x9c", b"\x00\x00\x03")
+_MAX_PACKETS_TO_A_KEYFRAME = 2000
+_DV_FRAME_BYTES = (120_000, 144_000)  # At 60 Hz and at 50. Those of higher bit rates are multiples.
 _SLACK_SECONDS = 0.5
 _MAX_TOP_LEVEL_BOXES = 1_000_000
 
 
 def missing_end(path: Path, container: InputContainer, stream: av.VideoStream) -> str | None:
-    """Say what is missing if a file is smaller than its own structure states. It needs no decoding."""
+    """Say what is missing if a file breaks off before its stated end, or inside a frame. It decodes little."""
     size = path.stat().st_size
     with path.open("rb") as file:
         match family(container):
@@ -33,7 +41,16 @@ def missing_end(path: Path, container: InputContainer, stream: av.VideoStream) -
             case "mxf":
                 whole = _mxf_footer(file) < size
             case "mpegts":
-                whole = _ends_on_a_packet(file, size)
+                last = _last_transport_packets(file, size)
+                whole = bool(last) and (_ends_in_stuffing(last, stream.id) or _last_frame_is_whole(path, stream))
+            case "mpeg" | "h264" | "hevc" | "nut":
+                whole = _last_frame_is_whole(path, stream)
+            case "dv":
+                whole = size % _DV_FRAME_BYTES[stream.guessed_rate in (25, 50)] == 0
+            case "ogg":
+                whole = _ends_on_a_page(file, size)
+            case "gif":
+                whole = _tail(file, size, 1) in (b";", b"\0")
             case "yuv4mpegpipe":
                 whole = _y4m_remainder(file, size, stream) == 0
             case _:
@@ -79,11 +96,62 @@ def _mxf_footer(file: BinaryIO) -> int:
     return int.from_bytes(head[16 + length_bytes :][24:32])
 
 
-def _ends_on_a_packet(file: BinaryIO, size: int) -> bool:
-    """Whether a transport stream's last two packets are whole. They have 188 bytes, or 4 more before or 16 after."""
-    file.seek(max(0, size - 408))
-    tail = file.read().rjust(408, b"\x47")
-    return any(tail[-last] == tail[-last - stride] == 0x47 for last, stride in ((188, 188), (188, 192), (204, 204)))
+def _tail(file: BinaryIO, size: int, count: int) -> bytes:
+    file.seek(max(0, size - count))
+    return file.read()
+
+
+def _last_transport_packets(file: BinaryIO, size: int) -> list[bytes]:
+    """Latest first, or none if the last two are not whole. They have 188 bytes, or 4 more before or 16 after."""
+    tail = _tail(file, size, _TAIL_BYTES).rjust(408, b"\x47")
+    for last, stride in ((188, 188), (188, 192), (204, 204)):
+        if tail[-last] == tail[-last - stride] == 0x47:
+            return [tail[at : at + 188] for at in range(len(tail) - last, -1, -stride)]
+    return []
+
+
+def _ends_in_stuffing(latest_first: list[bytes], pid: int) -> bool:
+    """A frame seldom fills its last packet, and what is left over is padded."""
+    own = (each for each in latest_first if int.from_bytes(each[1:3]) & 0x1FFF == pid and each[3] & 0x10)
+    last = next(own, bytes(6))
+    return bool(last[3] & 0x20) and (last[4] == 0 or last[5] == 0)
+
+
+def _last_frame_is_whole(path: Path, stream: av.VideoStream) -> bool:
+    """H.264 and HEVC decoders read on past the end of a frame that breaks off, without a word.
+
+    So the last frame is decoded with several kinds of bytes after it. Only a whole one gives the same picture.
+    """
+    context = stream.codec_context
+    if context.name not in ("h264", "hevc"):
+        return True
+    keyframes, last = deque[bytes](maxlen=2), b""  # The frames that lead an open group need the group before.
+    with open_input(path) as container, suppress(av.FFmpegError, IndexError):
+        own = container.streams[stream.index]
+        opening = (packet for packet in islice(container.demux(own), _MAX_PACKETS_TO_A_KEYFRAME) if packet.is_keyframe)
+        last, is_key = bytes(next(opening, b"")), True
+        if (start := path.stat().st_size - _TAIL_BYTES) > 0:
+            container.seek(start, unsupported_byte_offset=True)
+        for packet in (each for each in container.demux(own) if each.size):
+            keyframes.extend([last] * is_key)
+            last, is_key = bytes(packet), packet.is_keyframe
+    first, *others = (_pictures(context, [*keyframes, last + filler * 64]) for filler in _FILLERS)
+    return all(each == first for each in others)
+
+
+def _pictures(context: av.VideoCodecContext, packets: list[bytes]) -> list[int]:
+    """A checksum of each picture that comes of these packets, whatever they lack."""
+    decoder: Any = av.CodecContext.create(context.name, "r")
+    decoder.extradata, decoder.thread_count = context.extradata, 1
+    decoder.options = DECODER_OPTIONS | {"flags": "+output_corrupt", "flags2": "+showall", "ec": "0"}
+    frames = some_frames([*map(av.Packet, packets), None], decoder)
+    return [zlib.crc32(planes_of(planar(frame))[0].tobytes()) for frame in frames]
+
+
+def _ends_on_a_page(file: BinaryIO, size: int) -> bool:
+    tail = _tail(file, size, _TAIL_BYTES)
+    page = tail[max(0, tail.rfind(b"OggS\0")) :].ljust(27, b"\xff")
+    return len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
 
 
 def _boxes_end(file: BinaryIO, size: int) -> int:

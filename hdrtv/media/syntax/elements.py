@@ -45,7 +45,7 @@ class OutlineCheck:
 
     def __init__(self, file: BinaryIO, container_family: str) -> None:
         self._file, self._after, self._at = file, OUTLINED[container_family], 0
-        size = file.seek(0, 2)
+        self._size = size = file.seek(0, 2)
         # Only Matroska says where it ends. In the others, what follows the last packet may be padding.
         self._end = min(size, find_segment(file)[1] or size) if container_family == "matroska" else 0
 
@@ -56,4 +56,4 @@ class OutlineCheck:
             self._at = after or -1
             if after is None:
                 return True
-        return False
+        return bool(offset is None and self._end and self._at > self._size)

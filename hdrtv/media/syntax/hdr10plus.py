@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-PERCENTILES = {1: 1, 5: 5, 10: 10, 25: 25, 50: 50, 75: 75, 90: 90, 95: 95, 99: 99.98}  # By the index that is written.
+PERCENTILES = {1: 1, 25: 25, 50: 50, 75: 75, 90: 90, 95: 95, 99: 99.98}  # By the index that is written.
+_HIGH_LUMINANCE, _SDR_PERCENTAGE = 5, 10  # These indices hold DistributionY99 and DistributionY100nit instead.
 _HEAD = bytes.fromhex("b5003c000104")  # The country, the provider and the application.
 _STEPS_A_NIT, _LEVEL_BITS = 10, 17
 _WINDOW_BITS = 153  # Of each window after the first.
@@ -14,16 +15,21 @@ class Scene(NamedTuple):
     highest: tuple[float, ...]  # Of red, green and blue.
     average: float  # Of max(R, G, B), as are the percentiles.
     percentiles: tuple[float, ...] = ()
+    high_luminance: float = 0  # The highest of its frames' 99.99th percentiles of luminance.
+    sdr_share: float = 0  # Of pixels whose luminance is at most 100 nits.
 
 
 def payload(scene: Scene) -> bytes:
     def level(nits: float) -> tuple[int, int]:
         return round(_STEPS_A_NIT * nits), _LEVEL_BITS
 
+    slots = dict(zip(PERCENTILES, map(level, scene.percentiles), strict=True))
+    slots[_HIGH_LUMINANCE] = level(scene.high_luminance)
+    slots[_SDR_PERCENTAGE] = round(100 * scene.sdr_share), _LEVEL_BITS
     # Version 1; one window; no targeted display, which is what makes it profile A.
-    fields = [(1, 8), (1, 2), (0, 27), (0, 1), *map(level, scene.highest), level(scene.average), (len(PERCENTILES), 4)]
-    for index, nits in zip(PERCENTILES, scene.percentiles, strict=True):
-        fields += [(index, 7), level(nits)]
+    fields = [(1, 8), (1, 2), (0, 27), (0, 1), *map(level, scene.highest), level(scene.average), (len(slots), 4)]
+    for index, value in sorted(slots.items()):
+        fields += [(index, 7), value]
     bits = "".join(f"{value:0{width}b}" for value, width in fields) + "0" * 13  # No bright share, and three flags.
     bits += "0" * (-len(bits) % 8)
     return _HEAD + int(bits, 2).to_bytes(len(bits) // 8)

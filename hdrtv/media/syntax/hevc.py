@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from hdrtv.color.hdr10 import Hdr10Metadata
 
 _VPS, _SPS, _PPS, _PREFIX_SEI = 32, 33, 34, 39
-_REGISTERED_USER_DATA, _MASTERING_DISPLAY, _CONTENT_LIGHT_LEVEL = 4, 137, 144
+_REGISTERED_USER_DATA, _MASTERING_DISPLAY, _CONTENT_LIGHT_LEVEL, _ALTERNATIVE_TRANSFER = 4, 137, 144, 147
+_HLG = 18
 _ARRAY_COUNT_AT = 22
 _TIER_AT = {_VPS: 6, _SPS: 3}  # The byte that holds the tier. The level is 11 bytes further on.
 _HIGH_TIER, _LEVEL_AFTER, _IS_COMPLETE = 0x20, 11, 0x80
@@ -15,6 +16,10 @@ _HIGH_TIER, _LEVEL_AFTER, _IS_COMPLETE = 0x20, 11, 0x80
 
 def metadata_units(metadata: Hdr10Metadata) -> list[bytes]:
     return [_sei(_MASTERING_DISPLAY, metadata.display.payload()), _sei(_CONTENT_LIGHT_LEVEL, metadata.light_payload())]
+
+
+def prefers_hlg() -> bytes:
+    return _sei(_ALTERNATIVE_TRANSFER, bytes([_HLG]))
 
 
 def registered_unit(user_data: bytes) -> bytes:

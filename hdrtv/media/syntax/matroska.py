@@ -25,6 +25,7 @@ _SEEK, _SEEK_ID, _SEEK_POSITION, _TAG, _SIMPLE_TAG, _TAG_NAME = 0x4DBB, 0x53AB, 
 # The elements that are opened. All others stay as bytes.
 _OPENED = {SEEK_HEAD, _SEEK, TRACKS, TRACK, VIDEO, COLOUR, MASTERING, CHAPTERS, EDITION, CHAPTER, CHAPTER_DISPLAY}
 _OPENED |= {PROJECTION, TAGS, _TAG, _SIMPLE_TAG}
+_EBML = 0x1A45DFA3
 _STREAM_TYPES = (1, 2, 17, 33)  # The kinds of track that FFmpeg makes streams of.
 MAX_DEPTH = 32
 MAX_ELEMENT_BYTES = 64 << 20
@@ -93,6 +94,14 @@ def find_segment(file: BinaryIO) -> tuple[int, int]:
     _, start, length = element_at(file, 0)
     kind, start, length = element_at(file, start + (length or 0))
     return start, start + length if kind == SEGMENT and length else 0
+
+
+def unfinished_header_bytes(file: BinaryIO) -> int:
+    """How long the header is that a recorder will rewrite when it stops. It is 0 for any other file."""
+    if element_at(file, 0)[0] != _EBML:
+        return 0
+    start, end = find_segment(file)
+    return 0 if end else next((at for kind, at in _places(file, start) if kind == CLUSTER), 0)
 
 
 def _read(file: BinaryIO, at: int, depth: int = 0) -> Element:

@@ -4,6 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -70,8 +71,11 @@ def read_track(path: Path, identifier: int) -> Box:
 
 
 @contextmanager
-def editing_movie(path: Path) -> Iterator[Box]:
-    """Give the `moov` box, which must be last in the file. It is then put first, so that playing can start at once."""
+def editing_movie(path: Path, brands: bytes = b"") -> Iterator[Box]:
+    """Give the `moov` box, which must be last in the file. It is then put first, so that playing can start at once.
+
+    `brands` are added to those that the file is compatible with.
+    """
     with path.open("r+b") as file:
         movie, end = _find_movie(file)
         yield movie
@@ -84,9 +88,11 @@ def editing_movie(path: Path) -> Iterator[Box]:
                 box.kind, box.data = kind, box.data[:8] + (own + by).astype(_OFFSETS[kind]).tobytes()
             return bytes(movie)
 
-        header = shift(len(shift(0)))
+        header = brands + shift(len(brands + shift(0)))
         file.seek(0)
         start = int.from_bytes(file.read(4))  # After `ftyp`.
+        file.seek(0)
+        file.write((start + len(brands)).to_bytes(4))
         for stop in range(end, start, -_BLOCK_BYTES):
             file.seek(first := max(start, stop - _BLOCK_BYTES))
             block = file.read(stop - first)
@@ -112,6 +118,11 @@ def describe_video(track: Box, added: list[Box]) -> None:
     [entry] = boxes_in(table.data[8:])
     entry.data = entry.data[:_VISUAL_ENTRY_BYTES] + b"".join(map(bytes, added)) + entry.data[_VISUAL_ENTRY_BYTES:]
     table.data = table.data[:8] + bytes(entry)
+
+
+def set_shown_width(track: Box, width: Fraction) -> None:
+    header = track.at(b"tkhd")
+    header.data = header.data[:-8] + min(round(width * 0x10000), 0xFFFFFFFF).to_bytes(4) + header.data[-4:]
 
 
 def remove_channel_labels(track: Box) -> None:

@@ -11,6 +11,7 @@ _HEADER_BYTES = 4 << 20
 _STORED_HEIGHT, _STORED_WIDTH, _SAMPLED_X, _SAMPLED_Y, _HEIGHT, _WIDTH, _X, _Y = 0x3202, 0x3203, *range(0x3206, 0x320C)
 CAPTION_RATES = [Fraction(each) for each in ("24000/1001", "24", "25", "30000/1001", "30", "50", "60000/1001", "60")]
 _PADDING = b"\xfa\x00\x00"
+_INTERLACED_FRAME, _PROGRESSIVE_FRAME = 1, 4  # Wrapping types of vertical ancillary data.
 _TEN_BIT_CODINGS = (7, 8, 9)
 _CAPTION_PACKET, _LINE_21, _OP_47 = b"\x61\x01", b"\x61\x02", b"\x43\x02"
 
@@ -72,9 +73,10 @@ def teletext_lines(element: bytes) -> Iterator[bytes]:
                     yield line
 
 
-def caption_elements(frames: Iterable[bytes], rate: Fraction) -> Iterator[bytes]:
+def caption_elements(frames: Iterable[bytes], rate: Fraction, is_interlaced: bool) -> Iterator[bytes]:
     """Ancillary data for each frame's triplets, as ST 334-2 packs them. What does not fit waits for the next frame."""
     room, waiting = 600 // round(rate), b""
+    wrapping = _INTERLACED_FRAME if is_interlaced else _PROGRESSIVE_FRAME
     for number, triplets in enumerate(frames):
         waiting += b"".join(triplets[at : at + 3] for at in range(0, len(triplets), 3) if triplets[at] & 4)
         own, waiting = waiting[: 3 * room], waiting[3 * room :]
@@ -85,4 +87,4 @@ def caption_elements(frames: Iterable[bytes], rate: Fraction) -> Iterator[bytes]
         data = _CAPTION_PACKET + bytes([len(body) + 1]) + body + bytes([-sum(body) & 0xFF])
         padded = data + bytes(-len(data) % 4)
         # One packet, on line 9 of the frame, in 8-bit luma samples.
-        yield struct.pack(">2H2BH2I", 1, 9, 1, 4, len(data), len(padded), 1) + padded
+        yield struct.pack(">2H2BH2I", 1, 9, wrapping, 4, len(data), len(padded), 1) + padded

@@ -23,12 +23,18 @@ class Beside:
     """What goes into the video stream. `scenes` and `captions` are by frame number."""
 
     def __init__(
-        self, codec: str, metadata: Hdr10Metadata | None, scenes: Mapping[int, Scene], captions: dict[int, bytes]
+        self,
+        codec: str,
+        metadata: Hdr10Metadata | None,
+        scenes: Mapping[int, Scene],
+        captions: dict[int, bytes],
+        is_dvb_hlg: bool,
     ) -> None:
         bitstream: Any = _BITSTREAMS.get(codec)
         self._bitstream = bitstream
         self._captions, self._starts = captions if codec == "hevc" else {}, sorted(scenes)
         self._static = bitstream.metadata_units(metadata) if bitstream and metadata else []
+        self._static += [hevc.prefers_hlg()] if is_dvb_hlg else []
         self._scenes = [bitstream.registered_unit(payload(scenes[start])) for start in self._starts]
 
     def configuration(self, extradata: bytes) -> bytes:
@@ -66,4 +72,4 @@ def ancillary_captions(
         return packet
 
     frames = (captions.get(number, b"") for number in range(len(times) - 1))
-    return starmap(packet_of, enumerate(caption_elements(frames, presentation.frame_rate)))
+    return starmap(packet_of, enumerate(caption_elements(frames, presentation.frame_rate, bool(presentation.fields))))

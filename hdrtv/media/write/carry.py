@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import av
@@ -17,6 +17,7 @@ from hdrtv.media.read.demux import seek_before, stamp
 from hdrtv.media.syntax.mxf import caption_triplets
 from hdrtv.media.write.captions import Sent, paced
 from hdrtv.media.write.census import ANCILLARY, Source, seconds_of
+from hdrtv.media.write.location import cover_without_location
 from hdrtv.media.write.sound import Gapless, Unpacker
 from hdrtv.media.write.streams import Carry, Track, add_track, copy_labels, cover_attachment
 from hdrtv.media.write.studio_sound import StudioSound
@@ -71,10 +72,19 @@ class CarriedTracks:
         """Yield the packets in time order, each addressed to its output stream, and still on the source's clock."""
         sounds = {track.index: (track, target) for track, target in self.targets if target.type == "audio"}
         held = (self._held_packets(track, target) for track, target in self.targets if track.index not in sounds)
-        return heapq.merge(chain(self._audio(sounds), self._silence()), *held, key=decode_time)
+        if self._window.exact_end is None:
+            return heapq.merge(self._audio(self._source, sounds), *held, key=decode_time)
+        return heapq.merge(*(self._filled(*each) for each in sounds.values()), *held, key=decode_time)
 
-    def _silence(self) -> Iterator[Any]:
-        yield from heapq.merge(*(each.rest() for each in self._studio.values()), key=decode_time)
+    def layout_of(self, index: int) -> av.AudioLayout:
+        """Of a track that is carried as `StudioSound`."""
+        return self._studio[index].layout
+
+    def _filled(self, track: Track, target: Any) -> Iterator[Any]:
+        """MXF holds back every frame until all its sound has come. So each track is read alone, and never lags."""
+        with closing(Source(self._source.info, self._plan.has_late_tracks)) as source:
+            yield from self._audio(source, {track.index: (track, target)})
+        yield from self._studio[track.index].rest()
 
     def _hold(self, wanted: dict[int, Carry]) -> None:
         if not wanted:
@@ -99,6 +109,10 @@ class CarriedTracks:
                 raise InputError(
                     f"subtitle track {index} of {path} is damaged or not UTF-8; pass --drop {index}"
                 ) from error
+        if packet.stream.type == "video" and not self._plan.keeps_location:
+            cover: Any = av.Packet(cover_without_location(bytes(packet)))
+            cover.time_base, cover.is_keyframe = packet.time_base, True
+            return cover
         if coding == "dvd_subtitle" and not packet.duration:  # On a disc, its end is inside it.
             with suppress(av.FFmpegError):
                 if (shown := packet.stream.codec_context.decode2(packet)) and shown.end_display_time < _NO_END:
@@ -120,14 +134,14 @@ class CarriedTracks:
                 packet.stream = target
                 yield packet
 
-    def _audio(self, sounds: dict[int, tuple[Track, Any]]) -> Iterator[Any]:
+    def _audio(self, source: Source, sounds: dict[int, tuple[Track, Any]]) -> Iterator[Any]:
         wanted = {
-            index: _SoundTrack(*pair, self._plan.muxer, self._source, self._studio.get(index))
+            index: _SoundTrack(*pair, self._plan.muxer, source, self._studio.get(index))
             for index, pair in sounds.items()
         }
         if wanted and self._window.cuts_start:
-            seek_before(self._source.container, self._window.origin)
-        for packet in self._source.packets(wanted) if wanted else ():
+            seek_before(source.container, self._window.origin)
+        for packet in source.packets(wanted) if wanted else ():
             index, time_base = packet.stream.index, fraction(packet.time_base)
             if index not in wanted:
                 continue
@@ -139,6 +153,25 @@ class CarriedTracks:
                 del wanted[index]
                 if not wanted:
                     return
+
+
+def sound_span(source: Source, plan: TrackPlan) -> tuple[Fraction, Fraction] | None:
+    """When the excerpt's first sound starts and its last ends, on the source's clock."""
+    wanted = {track.index for track in plan.carried if track.carry is Carry.STUDIO}
+    if not wanted:
+        return None
+    info, start, end = source.info, None, None
+    with closing(Source(info, plan.has_late_tracks)) as own:
+        if info.window[0]:
+            seek_before(own.container, info.window[0])
+        for packet in own.packets(wanted):
+            if packet.stream.index in wanted and stamp(packet) is not None and not packet.is_discard:
+                seconds = seconds_of(packet)
+                over = seconds + (packet.duration or 0) * fraction(packet.time_base)
+                start, end = (seconds, over) if start is None or end is None else (min(start, seconds), max(end, over))
+    if start is None or end is None:
+        return None
+    return max(start, info.window[0] or info.start_seconds), min(end, info.window[1] or end)
 
 
 def _priming(source: Source, plan: TrackPlan) -> dict[int, Fraction]:
@@ -163,7 +196,6 @@ def _priming(source: Source, plan: TrackPlan) -> dict[int, Fraction]:
 
 class _SoundTrack:
     def __init__(self, track: Track, target: Any, muxer: str, source: Source, studio: StudioSound | None) -> None:
-        self._is_addressed = studio is not None
         self._target, self._info = target, source.info
         self._last: tuple[int, int] | None = None  # The last packet's time and duration.
         self._unpacker = Unpacker(target) if track.carry is Carry.PCM else studio
@@ -182,11 +214,11 @@ class _SoundTrack:
 
     def addressed(self, packet: Any) -> Iterable[Any]:
         try:
-            packets = list(self._unpacker.packets(packet)) if self._unpacker else [packet]
+            packets = self._unpacker.packets(packet) if self._unpacker else [packet]
         except (av.FFmpegError, ValueError) as error:
             if not self._info.reading.salvage:
                 raise InputError(f"audio track {packet.stream.index} of {self._info.path} is damaged") from error
             return []
-        for each in () if self._is_addressed else packets:
-            each.stream = self._target
+        if not self._unpacker:
+            packet.stream = self._target
         return (part for each in packets for part in self._gapless.packets(each)) if self._gapless else packets

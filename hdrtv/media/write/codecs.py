@@ -12,11 +12,13 @@ import av.logging
 from hdrtv.errors import EngineError, SettingError
 from hdrtv.frames import FrameFormat
 from hdrtv.media.container import captured_log
-from hdrtv.media.hevc_levels import LEVELS, levels_for
+from hdrtv.media.hevc_levels import LEVELS, by_preference, levels_for
 from hdrtv.media.pixels import pixel_format
+from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.media.tags import tag
+from hdrtv.media.write.pace import Pace
 from hdrtv.media.write.rates import Cap, cap_of_a_chunk, highest_rate
-from hdrtv.options import Options, parse_bitrate
+from hdrtv.options import MAX_BITRATE, Options, parse_bitrate
 from hdrtv.threads import usable_cores
 
 
@@ -52,6 +54,8 @@ _PRESETS = {
     "placebo": ("p7", 0),
 }
 _KEYFRAME_INTERVAL = 250  # x265's own.
+_NO_KEYFRAMES = 1 << 20  # An interval that no chunk reaches.
+_HIGHEST_AVERAGE = {"hevc": MAX_BITRATE, "av1": 100_000_000}  # What the encoders accept.
 _OWN_RATE = {"vbv-maxrate", "vbv-bufsize", "level-idc", "level", "tier", "qp", "lossless", "maxrate", "bufsize"}
 
 # Parameters that would make the file's tags or metadata untrue, or its frames unfit for `mux`.
@@ -74,20 +78,21 @@ def encoder_versions() -> dict[str, str]:
     return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
 
 
-def _nvenc_rate(options: Options, cap: Cap | None) -> dict[str, str]:
+def _nvenc_rate(options: Options, average: int | None, cap: Cap | None) -> dict[str, str]:
     """With `cq`, FFmpeg drops the buffer's size. So under the user's cap, the quality is a least quantiser."""
     mode, quality = {"tune": "hq", "rc": "vbr"}, max(1, options.crf)
-    if average := parse_bitrate(options.bitrate or 0):
-        return mode | {"b": str(min(average, cap.bits_a_second) if cap else average)}
+    if average:
+        return mode | {"b": str(average)}
     if options.max_bitrate and cap:
         return mode | {"b": str(cap.bits_a_second), "qmin": str(round(quality))}
     return mode | {"b": "0", "cq": str(quality)}
 
 
-def _nvenc_limits(cap: Cap, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
+def _nvenc_limits(cap: Cap, format: FrameFormat, frame_rate: Fraction, is_promised: bool) -> dict[str, str]:
     """Left to itself, the driver picks a main-tier level, and caps the quality at that level's low bit rate."""
-    levels = levels_for(format.width, format.height, frame_rate)
-    level = next((each for each in levels if each.bits_a_second >= cap.bits_a_second), LEVELS[-1])
+    levels = list(levels_for(format.width, format.height, frame_rate))
+    choices = by_preference(levels) if is_promised else levels
+    level = next((each for each in choices if each.bits_a_second >= cap.bits_a_second), LEVELS[-1])
     labels = {"level": f"{level.code / 30:g}", "tier": "high" if level.is_high_tier else "main"}
     return labels | {"maxrate": str(cap.bits_a_second), "bufsize": str(cap.buffer_bits)}
 
@@ -111,9 +116,18 @@ class Encoding:
     """The user's output options, in the terms of the encoder that they choose."""
 
     def __init__(
-        self, options: Options, threads: int | None = None, shortest_chunk: float = 0, fields: str | None = None
+        self,
+        options: Options,
+        threads: int | None = None,
+        shortest_chunk: float = 0,
+        fields: str | None = None,
+        pace: Pace | None = None,
     ) -> None:
-        """`shortest_chunk` is in seconds, or 0 for a single one. `fields` is the order of interlaced frames."""
+        """`shortest_chunk` is in seconds, or 0 for a single one. `fields` is the order of interlaced frames.
+
+        `pace` is given if the frame rate is variable.
+        """
+        self._pace = pace
         self._chosen, self._threads, self._shortest_chunk = options, threads or usable_cores(), shortest_chunk
         self.codec, self.nvenc, self.parameters = options.codec, options.encoder == "nvenc", options.encoder_params
         self.encoder, self.fields = "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder, fields
@@ -121,7 +135,11 @@ class Encoding:
     def options(self, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
         chosen, own = self._chosen, self._own_parameters()
         (nvenc_preset, svt_preset), cap = _PRESETS[chosen.preset], self._cap(format, frame_rate)
-        average, interval = parse_bitrate(chosen.bitrate or 0), keyframe_interval(chosen, frame_rate)
+        average, interval = self._average(cap), keyframe_interval(chosen, frame_rate)
+        forced = {"forced-idr": "1"} if interval and self._pace else {}
+        if interval and self._pace:  # Keyframes are forced by time. SVT-AV1 ignores that when it aims at a bit rate.
+            is_counted = self.codec == "av1" and average
+            interval = max(1, round(interval * self._pace.average)) if is_counted else _NO_KEYFRAMES
         interlaced = {"flags": "+ildct"} if self.fields else {}
         match self.encoder:
             case "libx265":
@@ -131,9 +149,8 @@ class Encoding:
                 if cap:
                     listed |= {"vbv-maxrate": cap.bits_a_second // 1000, "vbv-bufsize": cap.buffer_bits // 1000}
                     listed |= {"vbv-init": cap.full_at_start, "const-vbv": 1}
-                    average = average and min(average, cap.bits_a_second // 1000 * 1000)
                 rate = {"b": str(average)} if average else {"crf": str(chosen.crf)}
-                return {"preset": chosen.preset, "x265-params": _listed(listed | _with_buffer(own))} | rate
+                return {"preset": chosen.preset, "x265-params": _listed(listed | _with_buffer(own))} | rate | forced
             case "libsvtav1":
                 listed = {"keyint": interval, "scd": 0} if interval else {}
                 # At 10 bits its lossless mode is exact on keyframes only, and hbd-mds=1, which mends that, crashes.
@@ -142,7 +159,8 @@ class Encoding:
                 rate = {"b": str(average)} if average else {}
                 return {"preset": str(svt_preset), "svtav1-params": _listed(listed | own)} | rate
             case "hevc_nvenc":
-                rate = _nvenc_rate(chosen, cap) | (_nvenc_limits(cap, format, frame_rate) if cap else {})
+                rate = _nvenc_rate(chosen, average, cap)
+                rate |= _nvenc_limits(cap, format, frame_rate, bool(chosen.max_bitrate)) if cap else {}
                 gpu = "any" if chosen.gpu is None else str(chosen.gpu)
                 fixed = {
                     "preset": nvenc_preset,
@@ -150,7 +168,7 @@ class Encoding:
                     "g": str(interval or _KEYFRAME_INTERVAL),
                     "gpu": gpu,
                 }
-                return fixed | ({"tune": "lossless"} if chosen.lossless else rate) | own
+                return fixed | forced | ({"tune": "lossless"} if chosen.lossless else rate) | own
             case "prores_ks":
                 return {"profile": "4444" if self.codec == "prores4444" else "hq", "vendor": "apl0"} | interlaced | own
             case "dnxhd":  # DNxHR has no fields. Its forerunner has the same quality at 1080i, under this rate's name.
@@ -158,12 +176,24 @@ class Encoding:
             case _:
                 return {"level": "3", "g": "1", "slicecrc": "1"} | own
 
+    def keyframe_slot(self, seconds: Fraction, frame_rate: Fraction) -> int | None:
+        """Where keyframes are forced, a frame is one if this differs from that of the frame before."""
+        interval = keyframe_interval(self._chosen, frame_rate)
+        return (seconds - self._pace.origin + TOLERANCE) * frame_rate // interval if self._pace and interval else None
+
+    def _average(self, cap: Cap | None) -> int | None:
+        if not (average := parse_bitrate(self._chosen.bitrate or 0)):
+            return None
+        average = min(round(average / (self._pace.average if self._pace else 1)), _HIGHEST_AVERAGE[self.codec])
+        return min(average, cap.bits_a_second // 1000 * 1000) if cap and self.codec == "hevc" else average
+
     def _cap(self, format: FrameFormat, frame_rate: Fraction) -> Cap | None:
         own = _OWN_RATE & self._own_parameters().keys()
         if own and self._chosen.max_bitrate:
             raise SettingError(f"--max-bitrate cannot go with {min(own)} in --encoder-params")
         rate = None if own or self._chosen.lossless else highest_rate(self._chosen, format, frame_rate)
-        return cap_of_a_chunk(rate, frame_rate, self._shortest_chunk) if rate else None
+        speed = self._pace.highest if self._pace and self._chosen.max_bitrate else 1
+        return cap_of_a_chunk(rate, frame_rate, self._shortest_chunk, speed) if rate else None
 
     def _own_parameters(self) -> dict[str, str]:
         pairs = [part.strip().partition("=") for part in self.parameters.split(":") if part.strip()]

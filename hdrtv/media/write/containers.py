@@ -43,7 +43,7 @@ CONTAINERS = {
     ".ts": Container(
         "mpegts",
         ("hevc",),
-        {"max_delay": "700000", "pes_payload_size": "0"},
+        {"max_delay": "700000", "pes_payload_size": "0", "pcr_period": "1"},
         copies=_IN_TRANSPORT_STREAMS,
         studio_sound=True,
         has_text=False,

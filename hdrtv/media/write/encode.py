@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
+from av.video.frame import PictureType
 
 from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.container import open_input, open_output
 from hdrtv.media.pixels import ALPHA_FORMAT, as_fields, surface_to_av_frame, to_av_frame, with_alpha
 from hdrtv.media.tags import tag
 from hdrtv.media.write.codecs import CODECS, Encoding
-from hdrtv.notices import Notice, NoticeKind, Notify
+from hdrtv.media.write.constant_rate import evenly
+from hdrtv.notices import Notify
 
 _HEVC_REORDER_DEPTH = 2  # How far a B-frame pyramid can delay a frame. The other codecs never reorder packets.
 _VC3_COLOUR_AT = 0x2C
@@ -54,11 +56,16 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
     captions = {}
 
     def pictures(frames: Iterable[Frame]) -> Iterator[av.VideoFrame]:
+        last_slot = None
         for number, frame in enumerate(frames):
             times[number:] = array("q", [frame.pts, frame.pts + frame.duration])
             if frame.captions:
                 captions[number] = frame.captions
-            yield _picture(frame, number, presentation)
+            picture = _picture(frame, number, presentation)
+            slot = encoding.keyframe_slot(frame.pts * presentation.time_base, presentation.frame_rate)
+            if slot != last_slot:
+                picture.pict_type, last_slot = PictureType.I, slot
+            yield picture
 
     is_hevc, muxer = encoding.codec == "hevc", CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
@@ -132,15 +139,8 @@ def write_y4m(batches: Iterable[FrameBatch], file: BinaryIO, presentation: Prese
         f"A{aspect.numerator}:{aspect.denominator} C420p10 XYSCSS=420P10 XCOLORRANGE=LIMITED\n"
     )
     file.write(header.encode())
-    first_pts, count = None, 0
-    for batch in batches:
-        for frame in batch.frames:
-            first_pts = frame.pts if first_pts is None else first_pts
-            if abs((frame.pts - first_pts) * batch.time_base * rate - count) > 0.5:
-                text = f"Y4M has no timestamps, so the source's uneven frame times became a constant {rate} fps"
-                notify(Notice(NoticeKind.CHANGED, text))
-            file.write(b"FRAME\n")
-            for plane in frame.planes:
-                file.write(plane.data)
-            count += 1
+    for frame in evenly(batches, rate, notify):
+        file.write(b"FRAME\n")
+        for plane in frame.planes:
+            file.write(plane.data)
     file.flush()

@@ -12,10 +12,14 @@ from av.container import OutputContainer
 from av.stream import Disposition
 
 from hdrtv.media.immersion import Immersion
-from hdrtv.media.syntax import matroska, mp4
+from hdrtv.media.syntax import matroska, mp4, mxf_header
 from hdrtv.media.syntax.matroska import Element
+from hdrtv.media.write.carry import CarriedTracks
 from hdrtv.media.write.census import Source
+from hdrtv.media.write.channels import ROOM_CHARACTERS, Channel, channels_of, label_channels
 from hdrtv.media.write.chapters import listed_chapters, matroska_chapters
+from hdrtv.media.write.encode import Presentation
+from hdrtv.media.write.location import without_location
 from hdrtv.media.write.streams import Carry, Track, channel_label, is_unlabelled_pcm
 from hdrtv.media.write.window import Window
 
@@ -25,6 +29,7 @@ _IN_MXF = ("material_package_name", "file_package_name")
 _REEL_KEY = "com.apple.proapps.reel"
 _ON_THEIR_OWN = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
 _DISPLAY_SIZE = (0x54B0, 0x54BA, 0x54B2)  # Width, height and their unit.
+_AS_A_RATIO = 3
 _CODEC_DELAY = 0x56AA
 _SPARE_BYTES = 512
 
@@ -42,27 +47,40 @@ class _TrackLabels:
 class Labels:
     """Tell it the output's streams in order, before the header is written. Then let it finish the closed file."""
 
-    def __init__(self, muxer: str, immersion: Immersion) -> None:
+    def __init__(self, muxer: str, immersion: Immersion, shown: Presentation, has_hdr10plus: bool) -> None:
         self._muxer, self._immersion = muxer, immersion
         self._tracks: list[_TrackLabels] = []
         self._picture = immersion.elements()
         self._keys: dict[str, str] = {}
         self._chapters: list[Element] = []
+        self._channels: list[Channel] = []
+        self._brands = b"cdm4" if has_hdr10plus and muxer == "mp4" else b""
+        self._shown_width = shown.format.width * shown.pixel_aspect
+        self._shape = self._shown_width / shown.format.height
+        if shown.pixel_aspect != 1 and not immersion.stereo_mode:
+            self._picture += _display_size(self._shape, shown.format.height)
 
     def take(
         self,
         source: Source,
         window: Window,
         output: OutputContainer,
-        targets: Sequence[tuple[Track, Any]],
-        delays: dict[int, Fraction],
+        video: Any,
+        tracks: CarriedTracks,
+        keeps_location: bool,
     ) -> None:
-        """`targets` has each track with its output stream, starting with the picture. `delays` are in seconds."""
+        targets = [(Track(source.info.stream_index, Carry.COPY), video), *tracks.targets]
+        delays = tracks.delays
         container = source.container
         tags = {key: text for key, text in container.metadata.items() if key.lower() not in _TAGS_OF_THE_OLD_FILE}
+        if not keeps_location:
+            tags = without_location(tags)
+            for _, target in targets:
+                for key in target.metadata.keys() - without_location(target.metadata).keys():
+                    del target.metadata[key]
         self._keys = {_usual_case(key): text for key, text in tags.items() if _REVERSE_DNS.fullmatch(key)}
         if reel := _reel_name(source):
-            (output if self._muxer == "mxf" else targets[0][1]).metadata["reel_name"] = reel
+            (output if self._muxer == "mxf" else video).metadata["reel_name"] = reel
             self._keys |= {_REEL_KEY: reel} if self._muxer == "mp4" else {}
         # An old MXF's identifiers and maker must not pass for the new one's.
         output.metadata.update({key: text for key, text in tags.items() if self._muxer != "mxf" or key in _IN_MXF})
@@ -77,6 +95,10 @@ class Labels:
                 labels.language, labels.in_a_mix = target.metadata.get("language", ""), track.index in mixed
                 if track.index in delays:
                     labels.elements.append(matroska.number(_CODEC_DELAY, round(delays[track.index] * 10**9)))
+        if self._muxer == "mxf":
+            sounds = {track.index: target for track, target in targets if track.carry is Carry.STUDIO}
+            for index, target in sounds.items():
+                self._channels += channels_of(tracks.layout_of(index), _name_of(target))
         if self._immersion.stereo_mode and source.entries:
             own = source.entries[source.info.stream_index].at(matroska.VIDEO)
             self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
@@ -101,6 +123,8 @@ class Labels:
             output.metadata[matroska.ROOM_TAG] = " " * (
                 _SPARE_BYTES + sum(len(bytes(each)) + 4 for each in self._added)
             )
+        for number in range(len(self._channels) + 1) if self._muxer == "mxf" else ():
+            output.metadata[f"{mxf_header.ROOM_TAG}{number}"] = " " * ROOM_CHARACTERS
 
     @property
     def _added(self) -> list[Element]:
@@ -109,7 +133,7 @@ class Labels:
 
     def finish(self, path: Path) -> None:
         if self._muxer in ("mp4", "mov"):
-            with mp4.editing_movie(path) as movie:
+            with mp4.editing_movie(path, self._brands) as movie:
                 self._finish_movie(movie)
         elif self._muxer == "matroska" and self._added:
             with matroska.editing_header(path) as header:
@@ -118,10 +142,16 @@ class Labels:
                 for entry, labels in zip(entries, self._tracks, strict=False):
                     entry.put(*labels.elements)
                 header.put(*self._chapters)
+        elif self._muxer == "mxf":
+            with mxf_header.editing_header(path) as sets:
+                mxf_header.set_shape(sets, self._shape)
+                label_channels(sets, self._channels)
 
     def _finish_movie(self, movie: mp4.Box) -> None:
         tracks = movie.all(b"trak")
         mp4.describe_video(tracks[0], self._immersion.boxes())
+        if self._muxer == "mp4":  # QuickTime has the stored width here.
+            mp4.set_shown_width(tracks[0], self._shown_width)
         for track, labels in zip(tracks, self._tracks, strict=False):
             if re.fullmatch("[a-z]{3}", labels.language):
                 mp4.set_language(track, labels.language)
@@ -134,6 +164,18 @@ class Labels:
             if labels.description:
                 mp4.samples_of(track).at(b"stsd").data = labels.description
         movie.children += [mp4.keyed_metadata(self._keys)] if self._keys else []
+
+
+def _display_size(shape: Fraction, height: int) -> list[Element]:
+    """In pixels where that is exact, and otherwise as a ratio."""
+    is_whole = (shape * height).denominator == 1
+    size = (int(shape * height), height, 0) if is_whole else (shape.numerator, shape.denominator, _AS_A_RATIO)
+    return [matroska.number(kind, value) for kind, value in zip(_DISPLAY_SIZE, size, strict=True)]
+
+
+def _name_of(track: Any) -> str:
+    language = track.metadata.get("language", "und")
+    return ", ".join(filter(None, [track.metadata.get("title"), language * (language != "und")]))
 
 
 def _usual_case(key: str) -> str:

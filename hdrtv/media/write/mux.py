@@ -3,9 +3,9 @@
 import heapq
 from array import array
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
-from itertools import count, islice, pairwise
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -20,18 +20,24 @@ from hdrtv.media.syntax.mp4 import Box, describe_video, editing_movie
 from hdrtv.media.timecode import retime
 from hdrtv.media.write.beside import Beside, ancillary_captions
 from hdrtv.media.write.captions import by_frame
-from hdrtv.media.write.carry import CarriedTracks, decode_time
+from hdrtv.media.write.carry import CarriedTracks, decode_time, sound_span
 from hdrtv.media.write.census import Source
 from hdrtv.media.write.codecs import CODECS, FIELD_ORDERS
+from hdrtv.media.write.constant_rate import Slots, evened_notice
+from hdrtv.media.write.containers import Container
 from hdrtv.media.write.encode import Presentation, Segment, frame_number
 from hdrtv.media.write.labels import Labels
 from hdrtv.media.write.rates import truly_labelled
-from hdrtv.media.write.streams import Carry, Track, copy_labels
+from hdrtv.media.write.streams import copy_labels
 from hdrtv.media.write.tracks import TrackPlan
+from hdrtv.media.write.transport import TransportWriter
 from hdrtv.media.write.window import Window
+from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Options
 
 _Stored = tuple[Any, int, int]
+# DVB labels HLG as BT.2020's own curve, for receivers that know no other, and tells the rest by SEI (ETSI TS 101 154).
+_DVB_HLG_FILTER = "hevc_metadata=transfer_characteristics=14"
 
 
 def mux(
@@ -44,6 +50,7 @@ def mux(
     plan: TrackPlan,
     path: Path,
     verify: Callable[[Segment], None],
+    notify: Notify,
 ) -> int:
     """Write `path`, and give its number of frames. All tracks move alike, so that the earliest starts at zero.
 
@@ -52,24 +59,27 @@ def mux(
     """
     codec, container, rate = options.codec, plan.container, presentation.frame_rate
     verify(segments[0])
-    segment = _joined(segments, CODECS[codec].chunk_muxer, path.with_name("template"))
+    is_dvb = plan.muxer == "mpegts" and options.ts_system == "dvb"
+    is_dvb_hlg = is_dvb and options.transfer == "hlg"
+    segment = _joined(segments, CODECS[codec].chunk_muxer, path.with_name("template"), is_dvb_hlg)
     if metadata:
         # PyAV cannot set a stream's side data. But it copies what it reads, for each muxer to write in its way.
         with editing_movie(segment.path) as movie:
             boxes = [Box(b"mdcv", metadata.display.payload()), Box(b"clli", metadata.light_payload())]
             describe_video(movie.at(b"trak"), boxes)
-    labels, repeats = Labels(plan.muxer, info.immersion), None
-    times = segment.times
-    if container.rates:
-        times, repeats = _evened(times, presentation)
-    window = _window(times, presentation, info, is_exact=bool(container.rates))
+    labels = Labels(plan.muxer, info.immersion, presentation, bool(scenes))
     with ExitStack() as stack:
+        source = stack.enter_context(closing(Source(info, plan.has_late_tracks))) if info.is_one_file else None
+        sound = sound_span(source, plan) if source and container.rates else None
+        slots = _slots(segment, presentation, sound, notify) if container.rates else None
+        times = slots.times if slots else segment.times
+        window = _window(times, presentation, info, is_exact=bool(slots))
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
         encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft")).streams.video[0]
-        source = stack.enter_context(closing(Source(info, plan.has_late_tracks))) if info.is_one_file else None
-        output = stack.enter_context(open_output(path, plan.muxer, dict(container.options)))
+        output = stack.enter_context(_opened(path, container, is_dvb))
         video: Any = output.add_stream_from_template(encoded, opaque=True)
         video.time_base, video.codec_context.framerate = 1 / rate if container.rates else presentation.time_base, rate
+        video.codec_context.sample_aspect_ratio = presentation.pixel_aspect
         if presentation.fields:
             video.codec_context.field_order = FIELD_ORDERS[presentation.fields]
         if plan.muxer in ("mp4", "mov"):
@@ -79,9 +89,7 @@ def mux(
         if source:
             copy_labels(source.container.streams[info.stream_index], video, plan.muxer)
             tracks = CarriedTracks(source, plan, window, output)
-            labels.take(
-                source, window, output, [(Track(info.stream_index, Carry.COPY), video), *tracks.targets], tracks.delays
-            )
+            labels.take(source, window, output, video, tracks, plan.keeps_location)
             for number, triplets in by_frame(tracks.captions(), segment.times, presentation.time_base).items():
                 captions[number] = captions.get(number, b"") + triplets
             others.append(tracks.packets())
@@ -90,7 +98,7 @@ def mux(
             others.append(
                 ancillary_captions(by_frame(sent, times, presentation.time_base), times, presentation, output)
             )
-        beside = Beside(codec, metadata, scenes, captions)
+        beside = Beside(codec, metadata, scenes, captions, is_dvb_hlg)
         video.codec_context.extradata = beside.configuration(video.codec_context.extradata)
         if codec == "hevc":
             sizes = array("q", _sizes(segments, beside))
@@ -103,19 +111,39 @@ def mux(
         labels.make_room(output)
         output.start_encoding()
         stored: Iterable[_Stored] = stack.enter_context(closing(_stored_packets(segments, rate, verify)))
-        pictures = _video_packets(_repeated(stored, repeats) if repeats else stored, times, beside, presentation, video)
+        pictures = _video_packets(
+            _repeated(stored, slots.repeats) if slots else stored, times, beside, presentation, video
+        )
         _write(heapq.merge(pictures, *others, key=decode_time), window.origin, output)
     labels.finish(path)
     return len(times) - 1
 
 
-def _evened(times: "array[int]", presentation: Presentation) -> tuple["array[int]", list[int]]:
-    """Times at the nominal rate, and how often each frame is shown to fill them."""
-    step = 1 / (presentation.frame_rate * presentation.time_base)
-    slots = [round((time - times[0]) / step) for time in times]
-    slots[-1] = max(slots[-1], slots[-2] + 1)
-    even = array("q", (times[0] + round(slot * step) for slot in range(slots[-1] + 1)))
-    return even, [later - earlier for earlier, later in pairwise(slots)]
+@contextmanager
+def _opened(path: Path, container: Container, is_dvb: bool) -> Iterator[OutputContainer]:
+    if container.muxer != "mpegts":
+        with open_output(path, container.muxer, dict(container.options)) as output:
+            yield output
+        return
+    with path.open("wb") as file:
+        writer = TransportWriter(file, is_dvb)
+        with open_output(
+            writer, "mpegts", container.options | ({"mpegts_flags": "system_b"} if is_dvb else {})
+        ) as output:
+            yield output
+        writer.finish()
+
+
+def _slots(segment: Segment, shown: Presentation, sound: tuple[Fraction, Fraction] | None, notify: Notify) -> Slots:
+    """MXF has a frame for each tick of its rate, and no sound without a frame."""
+    slots = Slots(segment.times, shown.frame_rate, shown.time_base)
+    if slots.is_uneven:
+        notify(evened_notice(shown.frame_rate))
+    for which, seconds in zip(("first", "last"), slots.cover(*sound) if sound else (), strict=False):
+        if seconds:
+            text = f"held the {which} frame for {float(seconds):.2f} s more, so that MXF keeps all the sound"
+            notify(Notice(NoticeKind.CHANGED, text))
+    return slots
 
 
 def _repeated(stored: Iterable[_Stored], repeats: list[int]) -> Iterator[_Stored]:
@@ -128,7 +156,7 @@ def _repeated(stored: Iterable[_Stored], repeats: list[int]) -> Iterator[_Stored
             yield copy, (number := next(numbers)), number
 
 
-def _joined(segments: Sequence[Segment], muxer: str, template: Path) -> Segment:
+def _joined(segments: Sequence[Segment], muxer: str, template: Path, is_dvb_hlg: bool) -> Segment:
     """Join the segments' times and captions, and write a file of one frame to copy the stream's description from."""
     times = array("q")
     captions: dict[int, bytes] = {}
@@ -140,6 +168,8 @@ def _joined(segments: Sequence[Segment], muxer: str, template: Path) -> Segment:
         with open_output(template, muxer) as output:
             packet: Any = next(first.demux())
             packet.stream = output.add_stream_from_template(stream, opaque=True)
+            if is_dvb_hlg:  # Making the filter changes the stream's parameter sets.
+                av.BitStreamFilterContext(_DVB_HLG_FILTER, stream, packet.stream)
             if muxer == "mov":
                 packet.stream.codec_context.codec_tag = stream.codec_tag
             output.mux(packet)

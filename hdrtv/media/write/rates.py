@@ -7,11 +7,18 @@ from fractions import Fraction
 
 from hdrtv.errors import OutputError
 from hdrtv.frames import FrameFormat
-from hdrtv.media.hevc_levels import UNLIMITED, first_underflow, levels_for, lowest_true
+from hdrtv.media.hevc_levels import (
+    UNLIMITED,
+    USUAL_LEVEL,
+    busiest_rate,
+    by_preference,
+    first_true,
+    first_underflow,
+    levels_for,
+)
 from hdrtv.media.syntax import hevc
-from hdrtv.options import Options, parse_bitrate
+from hdrtv.options import MAX_BITRATE, Options, parse_bitrate
 
-_USUAL_LEVEL = 153  # 5.1, which decoders of UHD have. No ordinary footage comes near its High tier.
 _LEVEL_FOR_HD = 123  # 4.1.
 _BUFFER_SECONDS, _FULL_AT_START = 0.6, 0.65
 _ADDED_BITS = 1500  # To a frame by `mux`: captions, HDR10+ and the like.
@@ -26,43 +33,53 @@ class Cap:
     full_at_start: float
 
 
+def _has_small_blocks(options: Options, format: FrameFormat) -> bool:
+    """From level 5 on, blocks must be at least 32 wide."""
+    return min(format.width, format.height) < 32 or "ctu" in options.encoder_params
+
+
 def highest_rate(options: Options, format: FrameFormat, frame_rate: Fraction) -> int | None:
     """The user's, or else that of the highest tier of a usual level."""
     if options.max_bitrate is not None:
         return parse_bitrate(options.max_bitrate)
-    # From level 5 on, blocks must be at least 32 wide. NVENC's streams keep the level that it was given.
-    has_small_blocks = min(format.width, format.height) < 32 or "ctu" in options.encoder_params
-    least = _LEVEL_FOR_HD if has_small_blocks or options.encoder == "nvenc" else _USUAL_LEVEL
+    # NVENC's streams keep at least the level that it was given.
+    least = _LEVEL_FOR_HD if _has_small_blocks(options, format) or options.encoder == "nvenc" else USUAL_LEVEL
     levels = (each for each in levels_for(format.width, format.height, frame_rate, least) if each.is_high_tier)
     level = next(levels, None)
     return level and max(level.bits_a_second, 2 * (parse_bitrate(options.bitrate or 0) or 0))
 
 
-def cap_of_a_chunk(rate: int, frame_rate: Fraction, shortest_chunk: float) -> Cap:
+def cap_of_a_chunk(rate: int, frame_rate: Fraction, shortest_chunk: float, speed: float = 1) -> Cap:
     """What each encoder must keep to, for the stream to keep to `rate` with a buffer of one second.
 
     An encoder starts with bits in its buffer that the one before may have spent. So it runs slowly enough to pay them
     back within its chunk, and its buffer leaves room for one such loan. `shortest_chunk` is 0 if there is only one.
+    Frames come at up to `speed` times the `frame_rate` that the encoder reckons with.
     """
-    rate -= min(rate // 2, round(_ADDED_BITS * frame_rate))
+    rate -= min(rate // 2, round(_ADDED_BITS * frame_rate * speed))
     if not shortest_chunk:
-        return Cap(rate, rate, 0.9)
+        return Cap(min(round(rate / speed), MAX_BITRATE), rate, 0.9)
     buffer = rate * min(_BUFFER_SECONDS, shortest_chunk / 2)
-    return Cap(round(rate - _FULL_AT_START * buffer / shortest_chunk), round(buffer), _FULL_AT_START)
+    repaying = rate - _FULL_AT_START * buffer / shortest_chunk
+    return Cap(min(round(repaying / speed), MAX_BITRATE), round(buffer), _FULL_AT_START)
 
 
 def truly_labelled(
     hvcc: bytes, options: Options, format: FrameFormat, rate: Fraction, sizes: Sequence[int], seconds: Sequence[float]
 ) -> bytes:
-    """The configuration with the lowest level and tier that these packets keep to. A broken cap is an error."""
+    """The configuration with the most widely played level that these packets keep to. A broken cap is an error."""
     cap = parse_bitrate(options.max_bitrate or 0)
     if cap and (late := first_underflow(sizes, seconds, cap, cap)) is not None:
         raise OutputError(
             f"the picture breaks --max-bitrate {options.max_bitrate} at {seconds[late] - seconds[0]:.1f} s; raise it"
         )
     code, is_high = hevc.declared_level(hvcc) or (0, False)
-    levels = list(levels_for(format.width, format.height, rate))
-    if code == UNLIMITED or options.encoder == "nvenc" or _KEEPS_LEVEL.search(options.encoder_params.lower()):
+    levels = list(levels_for(format.width, format.height, busiest_rate(seconds, rate)))
+    if code == UNLIMITED or _KEEPS_LEVEL.search(options.encoder_params.lower()):
         levels = [each for each in levels if each[:2] >= (code, is_high)]
-    level = lowest_true(levels, sizes, seconds)
+    else:
+        least = code if options.encoder == "nvenc" else 0
+        most = _LEVEL_FOR_HD if _has_small_blocks(options, format) else USUAL_LEVEL
+        levels = by_preference([each for each in levels if each.code >= least], most)
+    level = first_true(levels, sizes, seconds)
     return hevc.with_level(hvcc, *(level[:2] if level else (UNLIMITED, True)))

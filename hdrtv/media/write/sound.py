@@ -8,7 +8,7 @@ import av
 import av.filter
 from av.container import OutputContainer
 
-from hdrtv.media.container import fraction
+from hdrtv.media.container import JOINABLE, family, fraction
 
 _PCM_BY_SAMPLE_FORMAT = {
     "u8": "pcm_s16le",
@@ -19,6 +19,8 @@ _PCM_BY_SAMPLE_FORMAT = {
 }
 _AT_MOST_24_BITS = ("pcm_s24", "pcm_bluray", "pcm_dvd", "pcm_lxf", "s302m", "truehd", "mlp")
 _SILENCE = {"pcm_u8": b"\x80", "pcm_alaw": b"\xd5", "pcm_mulaw": b"\xff"}
+_AAC_RATES = (96_000, 88_200, 64_000, 48_000, 44_100, 32_000, 24_000, 22_050, 16_000, 12_000, 11_025, 8000, 7350)
+_AAC_LAYOUTS = {1: 1, 2: 2, 3: 3, 4: 4, 5: 5, 6: 6, 7: 11, 8: 7}  # By the number of channels.
 MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
 
 
@@ -40,6 +42,22 @@ def _has_24_bits(context: Any) -> bool:
     if context.name == "flac" and len(header := context.extradata or b"") >= 34:
         return (int.from_bytes(header[-34:][12:14]) >> 4 & 31) < 24  # STREAMINFO's bits per sample, less one.
     return context.name.startswith(_AT_MOST_24_BITS)
+
+
+def missing_aac_configuration(stream: Any) -> bytes | None:
+    """The AudioSpecificConfig (ISO/IEC 14496-3) of bare AAC frames whose header lacks it, as in some fragmented MP4s.
+
+    It names the core. Decoders find HE-AAC's extensions in the frames.
+    """
+    context = stream.codec_context
+    if stream.type != "audio" or context.name != "aac" or context.extradata or family(stream.container) in JOINABLE:
+        return None
+    profile, channels = context.profile or "", context.layout.nb_channels
+    rate = context.sample_rate // 2 if profile.startswith("HE-AAC") else context.sample_rate
+    layout = _AAC_LAYOUTS.get(1 if profile == "HE-AACv2" else channels)
+    if rate not in _AAC_RATES or not layout:
+        return None
+    return ((1 if profile == "Main" else 2) << 11 | _AAC_RATES.index(rate) << 7 | layout << 3).to_bytes(2)
 
 
 def widest(sounds: set[Sound]) -> Sound:
@@ -81,14 +99,15 @@ class Unpacker:
         self._target, self._rate = target, context.sample_rate
         self._decoder = Decoder(context.format, context.layout, self._rate)
 
-    def packets(self, packet: Any) -> Iterator[Any]:
+    def packets(self, packet: Any) -> list[Any]:
         """The PCM of one packet, from its time on."""
-        position = round(packet.pts * fraction(packet.time_base) * self._rate)
+        position, packets = round(packet.pts * fraction(packet.time_base) * self._rate), []
         for frame in self._decoder.frames(packet):
             frame.pts, frame.time_base = None, Fraction(1, self._rate)
             for encoded in self._target.encode(frame):
-                yield pcm_packet(bytes(encoded), position, frame.samples, self._target)
+                packets.append(pcm_packet(bytes(encoded), position, frame.samples, self._target))
                 position += frame.samples
+        return packets
 
 
 def pcm_packet(data: bytes, position: int, samples: int, target: Any, rate: int | None = None) -> Any:

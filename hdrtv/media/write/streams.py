@@ -9,7 +9,7 @@ import av
 from av.container import OutputContainer
 
 from hdrtv.media.container import open_output
-from hdrtv.media.write.sound import Sound, add_pcm_stream
+from hdrtv.media.write.sound import Sound, add_pcm_stream, missing_aac_configuration
 from hdrtv.media.write.subtitles import Cue, add_text_stream
 
 COVER_TYPES = {"mjpeg": "jpeg", "png": "png"}
@@ -51,6 +51,8 @@ def add_track(output: OutputContainer, muxer: str, stream: Any, track: Track) ->
     """Add the output stream for a track, with its name, language and flags."""
     if track.carry is Carry.COPY:
         target = output.add_stream_from_template(stream, opaque=True)
+        if configuration := missing_aac_configuration(stream):
+            target.codec_context.extradata = configuration
     elif track.carry is Carry.PCM:
         target = add_pcm_stream(output, stream, track.sound)
     elif stream.type == "audio":

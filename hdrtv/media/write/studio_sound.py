@@ -31,6 +31,7 @@ class StudioSound:
         self, output: OutputContainer, stream: Any, sound: Sound | None, origin: Fraction, end: Fraction | None
     ) -> None:
         layout = av.AudioLayout(sound.layout) if sound else stream.codec_context.layout
+        self.layout = layout
         self._channels, self._is_mono = layout.nb_channels, output.format.name == "mxf"
         self.targets: list[Any] = [
             output.add_stream("pcm_s24le", RATE, layout="mono") for _ in range(self._channels * self._is_mono)
@@ -41,9 +42,13 @@ class StudioSound:
         self._is_first = True
 
     def packets(self, packet: Any) -> Iterator[Any]:
+        """The packet is decoded at once. Any silence before it is made only as it is taken."""
         start = round(packet.pts * fraction(packet.time_base) * RATE)
         blocks = [frame.to_ndarray().reshape(-1, self._channels) for frame in self._decoder.frames(packet)]
         samples = np.concatenate([np.zeros((0, self._channels), np.int32), *blocks])
+        return self._placed(samples, start)
+
+    def _placed(self, samples: np.ndarray, start: int) -> Iterator[Any]:
         self._position = start if self._position is None else self._position
         if self._is_first or abs(start - self._position) > MAX_JITTER * RATE:
             samples = samples[max(0, self._position - start) :]

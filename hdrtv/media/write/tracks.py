@@ -1,6 +1,6 @@
 """Deciding, before any encoding, how each of a source's other tracks reaches the output."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -19,11 +19,13 @@ from hdrtv.media.syntax.teletext import Teletext
 from hdrtv.media.write.census import ANCILLARY, TELETEXT, Held, Source, take_census
 from hdrtv.media.write.chapters import is_nested
 from hdrtv.media.write.containers import CONTAINERS, Container, container_of
+from hdrtv.media.write.location import may_tell_location, without_location
 from hdrtv.media.write.sound import pcm_codec, widest
 from hdrtv.media.write.streams import COVER_TYPES, Carry, Track, channel_label, holds
 from hdrtv.media.write.studio_sound import MAX_PAIRED_CHANNELS, is_exact
 from hdrtv.media.write.subtitles import Cue
 from hdrtv.notices import Notice, NoticeKind
+from hdrtv.options import OutputOptions
 
 _MUST_TRAVEL = ("audio", "subtitles", "captions")
 _SUBTITLES_AS_DATA = (TELETEXT, "ttml", "wvtt", "stpp")
@@ -40,6 +42,7 @@ class TrackPlan:
     keeps_captions: bool  # Those inside the source's video.
     caption_refusal: str | None  # What to say should any turn up, if the codec has no place for them.
     notices: tuple[Notice, ...]
+    keeps_location: bool
     has_late_tracks: bool = False
 
     @property
@@ -47,8 +50,9 @@ class TrackPlan:
         return self.container.muxer
 
 
-def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection[str]) -> TrackPlan:
-    """Plan each track. Audio, subtitles or captions that cannot be kept stop the job, unless `drop` names them."""
+def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> TrackPlan:
+    """Plan each track. Audio, subtitles or captions that cannot be kept stop the job, unless `--drop` names them."""
+    codec, drop = options.codec, options.dropped
     wanted, notices, target = "captions" not in drop, [], container_of(destination)
     muxer, holds_captions = target.muxer, target.holds_captions(codec)
     refusal = f"{codec} cannot hold the captions inside {info.path}; {_FOR_CAPTIONS}"
@@ -61,7 +65,9 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
     if not info.immersion.fits(muxer):
         text = f"{destination.suffix.lower()} has no place for this kind of 360-degree or 3D layout"
         notices.append(Notice(NoticeKind.LEFT_OUT, text))
-    plan = TrackPlan(target, (), wanted, refusal if wanted and not holds_captions else None, tuple(notices))
+    plan = TrackPlan(
+        target, (), wanted, refusal if wanted and not holds_captions else None, tuple(notices), options.keep_location
+    )
     if not info.is_one_file:
         return plan
     with open_input(info.path) as container:
@@ -69,9 +75,12 @@ def plan_tracks(info: VideoInfo, destination: Path, codec: str, drop: Collection
     with closing(Source(info, thorough)) as source:
         if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in source.others}:
             raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
-        planner, is_late = _Planner(source, destination, codec, drop), _described(source.container) != known
+        planner, is_late = _Planner(source, destination, options), _described(source.container) != known
         for stream in source.others:
             planner.place(stream)
+        tags = (source.container.metadata, *(stream.metadata for stream in source.container.streams))
+        if not options.keep_location and any(without_location(each) != each for each in tags):
+            planner.say(NoticeKind.LEFT_OUT, "left out the place where the source was shot; --keep-location keeps it")
         for lost in _unread_layouts(source):
             planner.say(NoticeKind.LEFT_OUT, f"left out the {lost}, which hdrtv cannot read")
         if not target.has_text and source.container.chapters():
@@ -99,10 +108,11 @@ def _described(container: Any) -> list[Any]:
 
 
 class _Planner:
-    def __init__(self, source: Source, destination: Path, codec: str, drop: Collection[str]) -> None:
-        self._source, self._destination, self._drop = source, destination, drop
+    def __init__(self, source: Source, destination: Path, options: OutputOptions) -> None:
+        self._source, self._destination, self._drop = source, destination, options.dropped
+        self._keeps_location = options.keep_location
         self._container = container_of(destination)
-        self._muxer, self._holds_captions = self._container.muxer, self._container.holds_captions(codec)
+        self._muxer, self._holds_captions = self._container.muxer, self._container.holds_captions(options.codec)
         self.tracks: list[Track] = []
         self.notices: list[Notice] = []
 
@@ -116,6 +126,10 @@ class _Planner:
         name = f"track {stream.index} ({kind}, {called})"
         if kind in self._drop or str(stream.index) in self._drop:
             self.say(NoticeKind.LEFT_OUT, f"dropped {name}, as asked")
+        elif may_tell_location(stream) and not self._keeps_location:
+            self.say(
+                NoticeKind.LEFT_OUT, f"left out {name}, which may tell where it was shot; --keep-location keeps it"
+            )
         elif coding in (TELETEXT, ANCILLARY):
             self._place_lines(stream, name)
         elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
@@ -194,7 +208,7 @@ class _Planner:
             if not is_mxf:
                 yield f"carried {name} as SMPTE 302M" + ", on both channels of a pair" * (channels == 1)
             elif channels > 1:
-                yield f"split {name} into {channels} mono tracks, in the order of its channels"
+                yield f"split {name} into {channels} mono tracks, each labelled with its channel"
         elif track.sound:
             yield f"decoded {name} to {track.sound.layout} PCM, since its channels or its rate change as it goes"
         elif track.carry is Carry.PCM:
