@@ -7,37 +7,39 @@ import time
 from pathlib import Path
 
 import psutil
+from playwright.sync_api import Browser, Page
 
 from benchmarks.speed import HDRTV, describe_machine, excerpt, full_hd_clip
-from harness.browser import Page, browser
+from harness.browser import browser, open_page, wait_for
 
-IDLE = "frame && !document.body.dataset.busy"
+IDLE = "state.frame && !pending"
 MOVES = 15
 
 
 def seconds_to_show(page: Page, selector: str, across: float) -> float:
     """From a click to the painting of its frame."""
+    box = page.locator(selector).bounding_box()
+    assert box
     started = time.perf_counter()
-    page.click(selector, across)
-    page.wait_for(IDLE)
-    page.value("new Promise(requestAnimationFrame)")
+    page.mouse.click(box["x"] + across * box["width"], box["y"] + box["height"] / 2)
+    page.evaluate("Promise.resolve(followFrame()).then(() => new Promise(requestAnimationFrame))")
     return time.perf_counter() - started
 
 
-def measure(page: Page, source: Path) -> None:
+def measure(chromium: Browser, source: Path) -> None:
     started = time.perf_counter()
     with subprocess.Popen([HDRTV, "review", source], stdout=subprocess.PIPE, text=True, cwd=source.parent) as server:
         assert server.stdout
-        page.open(server.stdout.readline().strip())
-        page.wait_for(IDLE)
+        page = open_page(chromium, server.stdout.readline().strip(), [])
+        wait_for(page, IDLE)
         print(f"{source.stem} frames: the first shows {time.perf_counter() - started:.2f} s after the command")
-        page.click("#scope-programme")
-        page.wait_for("scan.frames > 0")
+        page.click("#target-programme")
+        wait_for(page, "state.scan.frames > 0")
         times = [seconds_to_show(page, "[name=midtones]", (move * 0.37) % 0.8 + 0.1) for move in range(MOVES)]
         print(f"  a control: {1000 * statistics.median(times):.0f} ms, at worst {1000 * max(times):.0f}")
-        page.press("z", control=True)
+        page.keyboard.press("Delete")
         process, memory = psutil.Process(server.pid), 0
-        while not page.value("scan.done"):
+        while not page.evaluate("state.scan.done"):
             memory = max(memory, process.memory_info().rss)
             time.sleep(0.2)
         print(f"  memory {memory / 1e6:.0f} MB; a jump {1000 * seconds_to_show(page, '#chart', 0.7):.0f} ms")
@@ -49,8 +51,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         clip = full_hd_clip(Path(folder))
         for frames in (300, 2000):
-            with browser() as page:
-                measure(page, excerpt(clip, frames))
+            with browser() as chromium:
+                measure(chromium, excerpt(clip, frames))
 
 
 if __name__ == "__main__":

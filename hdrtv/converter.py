@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 
 import numpy as np
 
-from hdrtv.analysis.grading import Changes, Graded, Grading
+from hdrtv.analysis.grading import Changes, Graded, Grading, Layer
 from hdrtv.analysis.measures import Needs
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
@@ -169,7 +169,12 @@ class Converter:
             return mixed(parts)
 
         # A grade function may give the same dict again with other values, so the key holds copies.
-        key = [(dict(changes), weight) for changes, weight in grading.layers], grading.protect, color, first_primaries
+        key = (
+            [each._replace(changes=dict(each.changes)) for each in grading.layers],
+            grading.protect,
+            color,
+            first_primaries,
+        )
         if self._last_graded is None or self._last_graded[0] != key:
             self._last_graded = key, Graded(table({}), cache(partial(table, AS_DIRECT)), grading.protect)
         return self._last_graded[1]
@@ -208,7 +213,7 @@ class Converter:
         output = hdr_picture_format(width, height, transfer)
         engine = self.open(batch.format, output, self.notices.add, stills=memory is None)
         self._changed(changes)
-        _, converted, [measures] = self.begin(engine, batch, memory or Memory(), [Grading(((changes or {}, 1.0),))])()
+        _, converted, [measures] = self.begin(engine, batch, memory or Memory(), [Grading((Layer(changes or {}),))])()
         light = measures.light
         rgb = np.stack(converted.frames[0].planes, -1) / np.float32(65535)
         levels = (light.peak_nits, light.sum_nits / (width * height)) if transfer is Transfer.PQ else (None, None)

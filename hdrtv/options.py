@@ -19,7 +19,7 @@ Preset = Literal[
 ]
 Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
-_TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}|[0-9]{1,2}(\.[0-9]{2}){3}")
+_TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}(\.[0-9]{1,2})?|[0-9]{1,2}(\.[0-9]{2}){3}")
 TIME_FORMS = "a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS, with decimals if need be"
 FIELD_CODECS = ("prores", "prores4444", "dnxhr", "ffv1")  # They can hold interlaced frames.
 MAX_BITRATE = 800 * 10**6

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from hdrtv.models.highlights import REGION_CELL
 from hdrtv.models.table import Baked
 
 Changes = Mapping[str, Any]  # Picture options, such as {"strength": 0.5}.
-_MOST_MIXED = 16
 
 
 class Rectangle(NamedTuple):
@@ -27,23 +27,30 @@ class Rectangle(NamedTuple):
 Protect = tuple[tuple[Rectangle, float], ...]
 
 
+class Layer(NamedTuple):
+    changes: Changes
+    weight: float = 1.0
+    is_leaving: bool = False  # Its weight is falling.
+
+    def has(self, point: float) -> bool:
+        """Each layer has a part of the range from 0 to 1. One that comes in takes what one that leaves gave up."""
+        return point > 1 - self.weight if self.is_leaving else point < self.weight
+
+
 class Grading(NamedTuple):
     """Changes that lie over one another, and rectangles to treat as graphics. Each has a weight from 0 to 1."""
 
-    layers: tuple[tuple[Changes, float], ...] = ()
+    layers: tuple[Layer, ...] = ()
     protect: Protect = ()
 
     def mixture(self) -> list[tuple[dict[str, Any], float]]:
         """The whole sets of changes whose pictures are to be mixed, with their shares. The largest comes first."""
-        parts: list[tuple[dict[str, Any], float]] = [({}, 1.0)]
-        for changes, weight in self.layers:
-            parts = [
-                each
-                for own, share in parts
-                for each in ((own | dict(changes), share * weight), (own, share * (1 - weight)))
-            ]
-            parts = sorted((each for each in parts if each[1]), key=lambda each: -each[1])[:_MOST_MIXED]
-        return [(changes, share / sum(each for _, each in parts)) for changes, share in parts]
+        edges = {round(1 - each.weight if each.is_leaving else each.weight, 9) for each in self.layers}
+        parts = []
+        for low, high in pairwise(sorted({0.0, 1.0, *edges})):
+            own = [each.changes for each in self.layers if each.has((low + high) / 2)]
+            parts.append(({name: value for changes in own for name, value in changes.items()}, high - low))
+        return sorted(parts, key=lambda each: -each[1])
 
 
 class Graded(NamedTuple):
@@ -57,12 +64,12 @@ class Graded(NamedTuple):
 def with_rectangles(regions: np.ndarray, protect: Protect, format: FrameFormat) -> np.ndarray:
     """A frame's regions with the rectangles added."""
     place = REGION_CELL * sketch_size(format).factor
-    regions = regions.copy()
+    held = np.zeros_like(regions)
     for (left, top, width, height), weight in protect:
         # Regions are interpolated, so it takes half a place more to cover the rectangle's own edge.
         rows, columns = (
             slice(max(0, math.floor(start * side - 0.5)), math.ceil((start + length) * side + 0.5))
             for start, length, side in ((top, height, format.height / place), (left, width, format.width / place))
         )
-        regions[rows, columns] += np.float32(weight) * (1 - regions[rows, columns])
-    return regions
+        held[rows, columns] += np.float32(weight)  # So one that leaves and one that comes in hold it throughout.
+    return regions + held.clip(0, 1) * (1 - regions)

@@ -27,11 +27,14 @@ def shots(source: Source, as_json: Json = False, **options: Any) -> None:
 
 
 def _table(found: "list[ListedShot]") -> str:
-    lines = [f"{'shot':>4}  {'start':11}  {'end':11}  frames  peak nits  average"]
+    width = max(len(time) for shot in found for time in (shot.start, shot.end))
+    lines = [f"{'shot':>4}  {'start':{width}}  {'end':{width}}  frames  peak nits  average"]
     for shot in found:
         light = "" if shot.peak_nits is None else f"{shot.peak_nits:9.0f}  {shot.average_nits:7.0f}"
         remarks = printable("; ".join(filter(None, (shot.name, *shot.trims))))
-        lines.append(f"{shot.number:4}  {shot.start}  {shot.end}  {shot.frames:6}  {light}  {remarks}".rstrip())
+        lines.append(
+            f"{shot.number:4}  {shot.start:{width}}  {shot.end:{width}}  {shot.frames:6}  {light}  {remarks}".rstrip()
+        )
     return "\n".join(lines)
 
 

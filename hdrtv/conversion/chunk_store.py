@@ -123,6 +123,7 @@ class ChunkStore:
         about = {"plan": self._plan.fingerprint, "index": chunk.index, "seams": [chunk.first_seam, chunk.next_seam]}
         about |= notices_to_json(notices) | {"light": vars(chunk.tally.meter)}
         arrays = {f"column/{name}": np.asarray(column) for name, column in chunk.tally.columns.items()}
+        arrays["outlines"] = np.frombuffer(bytes(chunk.tally.outlines), np.uint8)
         if segment:
             name = f"{chunk.index:06}-{secrets.token_hex(4)}.video"
             about |= {"video": name, "checksum": _checksum(segment.path)}
@@ -150,6 +151,7 @@ class ChunkStore:
                 return None
             chunk, segment = Chunk(index, *about["seams"]), None
             chunk.tally.meter = LightMeter(**about["light"])
+            chunk.tally.outlines = bytearray(arrays.get("outlines", b""))
             for name in (name for name in arrays if name.startswith("column/")):
                 chunk.tally.columns[name.removeprefix("column/")].extend(arrays[name])
             if "video" in about:

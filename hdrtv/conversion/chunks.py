@@ -19,9 +19,9 @@ from hdrtv.engines.base import Outcome
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE
-from hdrtv.quality.cuts import Changes, CutGuesser, comparable
+from hdrtv.quality.outlines import CutGuesser, comparable
 
-SEAM_FRAMES = 9  # A seam covers so many frames before a chunk, which is also enough for the finding of cuts.
+SEAM_FRAMES = 9  # A seam covers so many frames before a chunk.
 
 
 @dataclass(eq=False)
@@ -35,11 +35,10 @@ class Chunk:
 
 
 class Piece(NamedTuple):
-    """Some of a chunk's frames, with their `Changes`. A chunk opens with a piece that has none."""
+    """Some of a chunk's frames. A chunk opens with a piece that has none."""
 
     chunk: Chunk
     outcome: Outcome | None = None
-    changes: tuple[tuple[float, ...], ...] = ()
 
 
 class Span(NamedTuple):
@@ -66,7 +65,6 @@ def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
 
 class Placed(NamedTuple):
     chunk: int  # -1 for lead-in.
-    changes: tuple[float, ...] = ()
     seam: str = ""  # Only the first frame of a chunk has one.
 
 
@@ -78,7 +76,6 @@ class Placer:
         self._origin = round(origin(info) / info.time_base)
         self._period = round(span.period / info.time_base)
         self._cuts = CutGuesser()
-        self._changes = Changes()
         self._latest = -1
         self._recent: deque[bytes] = deque(maxlen=SEAM_FRAMES + 1)
 
@@ -89,15 +86,14 @@ class Placer:
         if measures.outline is None or measures.checksum is None:
             return Placed(-1 if batch.is_lead_in else 0)
         grid = comparable(measures.outline, batch.format)
-        changes = self._changes.of(grid)
         is_cut = self._cuts.starts_a_shot(grid)
         self._recent.append(b"%d" % frame.pts + grid.tobytes())
         before = self._latest
         self._latest = -1 if batch.is_lead_in else max(0, before, self._chunk_at(frame.pts, is_cut))
         if self._latest == before:
-            return Placed(self._latest, changes)
+            return Placed(self._latest)
         checksum = zlib.crc32(b"".join(self._recent), measures.checksum())
-        return Placed(self._latest, changes, f"{frame.pts}:{checksum:08x}")
+        return Placed(self._latest, f"{frame.pts}:{checksum:08x}")
 
     def _chunk_at(self, pts: int, is_cut: bool) -> int:
         if not self._period:
@@ -114,7 +110,7 @@ def pieces(outcomes: Iterable[Outcome], info: VideoInfo, span: Span) -> Iterator
     for outcome in outcomes:
         done = 0
         for index, group in groupby(placer.place(outcome.source, outcome.measures), lambda placed: placed.chunk):
-            _, changes, seams = zip(*group, strict=True)
+            seams = [placed.seam for placed in group]
             while index >= (following := chunk.index + 1 if chunk else span.first):
                 if chunk:
                     chunk.next_seam = seams[0]
@@ -122,7 +118,7 @@ def pieces(outcomes: Iterable[Outcome], info: VideoInfo, span: Span) -> Iterator
                     return
                 yield Piece(chunk := Chunk(following, seams[0]))
             if chunk:
-                yield Piece(chunk, outcome.part(slice(done, done + len(changes))), changes)
-            done += len(changes)
+                yield Piece(chunk, outcome.part(slice(done, done + len(seams))))
+            done += len(seams)
     if chunk is None:
         yield Piece(Chunk(span.first))

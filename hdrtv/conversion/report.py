@@ -25,7 +25,6 @@ from hdrtv.models.look import GUESS_DELTA_E
 from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
 from hdrtv.quality import views
-from hdrtv.quality.cuts import CHANGE_COLUMNS
 from hdrtv.quality.flashing import FLASH_COLUMNS, RULE, stretches
 from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
 from hdrtv.quality.scenes import SPREAD_COLUMNS
@@ -95,7 +94,6 @@ class Measurements:
         left_out = {
             "held_back",
             NVDEC_COLUMN,
-            *CHANGE_COLUMNS,
             *FLASH_COLUMNS,
             *SPREAD_COLUMNS,
             *(() if self._is_pq else ("peak_nits", "average_nits")),

@@ -12,8 +12,8 @@ from hdrtv.engines.base import Outcome
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.models.look import GUESS_DELTA_E, Look
 from hdrtv.notices import Notice, notices_to_json
-from hdrtv.quality.cuts import CHANGE_COLUMNS
 from hdrtv.quality.light import LightMeter
+from hdrtv.quality.outlines import compact
 from hdrtv.quality.report import QualityReport
 from hdrtv.quality.scenes import SPREAD_COLUMNS
 from hdrtv.trims.timeline import Timeline
@@ -28,12 +28,11 @@ class Tally:
     def __init__(self) -> None:
         self.meter = LightMeter()
         self.times = array("q")
+        self.outlines = bytearray()  # Each frame's, one after another, if the engine was asked for them.
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-    def add(self, outcome: Outcome, look: Look | None, changes: Sequence[Sequence[float]] = ()) -> None:
+    def add(self, outcome: Outcome, look: Look | None) -> None:
         format, columns = outcome.source.format, self.columns
-        for name, column in zip(CHANGE_COLUMNS, zip(*changes, strict=True), strict=False):
-            columns[name].extend(column)
         for frame, measures in zip(outcome.source.frames, outcome.measures, strict=True):
             self.meter.add(format, measures.light, measures.bars)
             columns["peak_nits"].append(measures.light.peak_nits)
@@ -41,6 +40,8 @@ class Tally:
             columns["graphics_share"].append(measures.graphics_share)
             columns["held_back"].append(measures.held_back)
             columns[NVDEC_COLUMN].append(frame.surface is not None)
+            if measures.outline is not None:
+                self.outlines += compact(measures.outline, format)
             if measures.spread is not None:
                 for name, value in zip(SPREAD_COLUMNS, measures.spread.tolist(), strict=True):
                     columns[name].append(value)
@@ -53,6 +54,7 @@ class Tally:
     def extend(self, later: "Tally") -> None:
         self.meter.merge(later.meter)
         self.times.extend(later.times)
+        self.outlines += later.outlines
         for name, column in later.columns.items():
             self.columns[name].extend(column)
 

@@ -12,7 +12,8 @@ from hdrtv.conversion.result import Tally
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into, source_timecode
 from hdrtv.media.syntax.hdr10plus import PERCENTILES, Scene
-from hdrtv.quality.cuts import CHANGE_COLUMNS, cuts_in
+from hdrtv.quality.edits import REACH, edits_in
+from hdrtv.quality.outlines import OUTLINE_BYTES
 from hdrtv.quality.scenes import highest_nits, lowest_nits, luminance_of, percentile_nits
 from hdrtv.trims.timeline import Timeline
 
@@ -43,7 +44,11 @@ class ListedShot:
 
 
 def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
-    return cuts_in([tally.columns[name] for name in CHANGE_COLUMNS], first, stop)
+    """The frames from `first` to `stop` that begin a shot. The tally may still be growing."""
+    offset, stop = max(0, first - REACH), len(tally.times) if stop is None else stop
+    near = tally.outlines[offset * OUTLINE_BYTES : (stop + REACH) * OUTLINE_BYTES]
+    outlines = np.frombuffer(near, np.uint8).reshape(-1, OUTLINE_BYTES)
+    return [offset + each for each in edits_in(outlines, first - offset, min(stop - offset, len(outlines)))]
 
 
 def scenes_of(tally: Tally) -> dict[int, Scene]:

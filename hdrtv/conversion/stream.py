@@ -69,7 +69,7 @@ def converted(
         for piece in pieces((finish() for finish in begun), info, span):
             if piece.outcome:
                 _add_flashing(piece.chunk.tally, piece.outcome, flashes)
-                piece.chunk.tally.add(piece.outcome, converter.model.look, piece.changes)
+                piece.chunk.tally.add(piece.outcome, converter.model.look)
             yield piece
 
     def give_up() -> None:

@@ -37,12 +37,16 @@ def naming(path: Path, place: str = "") -> Iterator[None]:
         raise InputError(f"{path}: {place}{error}") from error
 
 
+def usual_key(typed: str) -> str:
+    return typed.lower().replace("-", "_")
+
+
 def _respelt(value: Any) -> Any:
     if not isinstance(value, dict):
         return list(map(_respelt, value)) if isinstance(value, list) else value
     table = {}
     for typed, item in value.items():
-        if (name := typed.lower().replace("-", "_")) in table:
+        if (name := usual_key(typed)) in table:
             raise SettingError(f"{name} is given twice")
         table[name] = _respelt(item)
     return table

@@ -1,7 +1,6 @@
 """The models that `--model` can name."""
 
 import hashlib
-import io
 import os
 from dataclasses import replace
 from functools import lru_cache
@@ -17,6 +16,7 @@ from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.engines.model import Lift, Model, Network
 from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
+from hdrtv.files.stamps import stamp
 from hdrtv.kinds.restorer import StoredRestorer
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import BUNDLED, Checkpoint, FastWeights, NetworkWeights, read_checkpoint
@@ -44,12 +44,21 @@ def model_digest(name: Name, look: Name | None = None) -> str:
     if (file_of_look := look_path(look)) and not (file_of_look.suffix or os.path.lexists(file_of_look)):
         raise InputError(f"--look {look} is neither a file nor one of {', '.join(BUNDLED_LOOKS)}")
     for path in (weights_path(name), file_of_look):
-        try:
-            with path.open("rb") if path else io.BytesIO(b"" if digests else name.lower().encode()) as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}") from error
+        if path:
+            digests.append(_file_digest(path.absolute(), stamp([path])))
+        else:
+            digests.append(hashlib.sha256(b"" if digests else name.lower().encode()).hexdigest()[:16])
     return "-".join(digests)
+
+
+@lru_cache(64)
+def _file_digest(path: Path, status: str) -> str:
+    """`status` is part of the cache's key, so a file is read again only if it has changed."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
 def load_model(name: Name, look: Name | None = None, lut_coding: tuple[str | None, str | None] = (None, None)) -> Model:

@@ -39,6 +39,13 @@ class Counting(NamedTuple):
             - self._skipped * (minutes - minutes // 10)
         )
 
+    def has(self, timecode: str) -> bool:
+        """Whether some frame gets this label."""
+        numbers = (
+            list(map(int, re.findall(r"\d+", each))) for each in (timecode, self.label(self.frames(timecode) or 0))
+        )
+        return next(numbers) == next(numbers)
+
     def label(self, count: int) -> str:
         rate, skipped = self.labels_a_second, self._skipped
         tens, within = divmod(count, 600 * rate - 9 * skipped)
@@ -47,6 +54,20 @@ class Counting(NamedTuple):
         return (
             f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{';' if skipped else ':'}{frames:02}"
         )
+
+
+def split_fraction(timecode: str) -> tuple[str, Fraction]:
+    """A frame that falls between two labels, as a second field does, has a fraction after its own: 10:00:01:12.5."""
+    found = re.fullmatch(r"(.*[:;]\d+)(\.\d+)", timecode.strip())
+    return (
+        (found[1], Fraction(found[2]))
+        if found and timecode.count(":") + timecode.count(";") == 3
+        else (timecode, Fraction(0))
+    )
+
+
+def whole_frames(timecode: str) -> str:
+    return split_fraction(timecode)[0]
 
 
 def retime(timecode: str, old_rate: Fraction, new_rate: Fraction, later_by: Fraction) -> str | None:

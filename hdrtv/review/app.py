@@ -2,9 +2,12 @@
 
 import io
 import json
+import re
 import secrets
 import threading
+from dataclasses import asdict
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +18,21 @@ from PIL import Image
 from hdrtv.errors import HdrtvError, SettingError
 from hdrtv.frames import hdr_picture_format
 from hdrtv.media.pictures import encoded_picture
-from hdrtv.media.read.positions import seconds_at, source_timecode
+from hdrtv.media.read.positions import TOLERANCE, seconds_at, source_timecode
 from hdrtv.options import TIME_FORMS, PictureOptions, is_time
 from hdrtv.quality import views
-from hdrtv.review.document import Document
-from hdrtv.review.frames import FrameViewer, Shown
+from hdrtv.review.command import Command
+from hdrtv.review.document import DRAFT_NAME, Conflict, Document
+from hdrtv.review.frames import FrameViewer
 from hdrtv.review.scan import Scan
 from hdrtv.schema import extra_of
 from hdrtv.text import printable
+from hdrtv.trims.timeline import exact_length_of
 
 MAX_REQUEST_BYTES = 2 << 20
 _STATIC = Path(__file__).parent / "static"
-_FILES = {"page.css": "text/css", "page.js": "text/javascript", "pictures.js": "text/javascript"}
+_SCRIPTS = ("pictures.js", "state.js", "server.js", "show.js", "input.js")
+_FILES = {"page.css": "text/css"} | dict.fromkeys(_SCRIPTS, "text/javascript")
 _CONTROLS = ("midtones", "highlights", "saturation", "strength", "white")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
@@ -37,8 +43,10 @@ _HEADERS = {
 }
 
 
-def make_app(viewer: FrameViewer, scan: Scan, document: Document, token: str) -> Flask:
+def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Command, token: str) -> Flask:
     app, one_at_a_time, info = Flask(__name__, static_folder=None), threading.Lock(), viewer.info
+    one_writer = threading.Lock()
+    exact_length = cache(lambda: exact_length_of(info))
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
 
@@ -76,12 +84,20 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, token: str) ->
             {"name": name, "help": fields[name].description, "within": extra_of(fields[name])["within"]}
             for name in _CONTROLS
         ]
-        with one_at_a_time:
-            loaded = document.load()
-        return loaded | {
+        with one_writer:
+            saved, draft = document.load(), document.newest_draft()
+        scan.follow(document.timeline(saved.trims))
+        own_draft = secrets.token_hex(4)
+        paths = {"plain": None, "saved": document.path, "draft": document.draft_path(own_draft)}
+        return {
+            "saved": asdict(saved),
+            "draft": draft and asdict(draft),
+            "draftName": own_draft,
             "name": printable(info.path.name),
             "file": printable(str(document.path)),
-            "command": printable(document.command()),
+            "commands": {name: printable(command.with_trims(path)) for name, path in paths.items()},
+            "size": info.own_shape[:2],
+            "pictureShares": info.picture_shares,
             "seconds": info.seconds_in_header,
             "framesExpected": info.frames_expected,
             "rate": float(info.frame_rate),
@@ -101,10 +117,25 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, token: str) ->
         picture = scan.thumbnail(frame) or abort(404)
         return Response(picture, mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
 
-    def go_to(time: Any) -> None:
+    def seconds_of(time: object) -> Fraction:
         if isinstance(time, bool) or not (isinstance(time, str | int | float) and is_time(time)):
             raise SettingError(f"a time must be {TIME_FORMS}")
-        viewer.go_to(max(Fraction(0), seconds_at(info, time)))
+        return seconds_at(info, time)
+
+    def go_to(time: object) -> None:
+        viewer.go_to(max(Fraction(0), seconds_of(time)))
+        scan.looked_at = float(viewer.seconds)
+
+    @app.post("/api/time")
+    def typed_time() -> dict[str, object]:
+        """Read a time that the user typed. Only the end of a range may be the programme's own."""
+        seconds, spare = seconds_of(_body().get("time")), TOLERANCE if _body().get("isEnd") else -TOLERANCE
+        if seconds < -TOLERANCE:
+            raise SettingError(f"The programme starts at {source_timecode(info, Fraction(0))}.")
+        is_well_inside = seconds + 1 < (info.seconds_in_header or 0)
+        if not is_well_inside and (length := exact_length()) is not None and seconds > length + spare:
+            raise SettingError(f"The programme ends at {source_timecode(info, length)}.")
+        return {"seconds": float(seconds), "timecode": source_timecode(info, seconds)}
 
     @app.post("/api/frame")
     def frame() -> Response:
@@ -114,7 +145,8 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, token: str) ->
             timeline = document.timeline(asked.get("trims"))
             go_to(asked.get("at"))
             shown, about = viewer.converted(timeline), _about(viewer)
-        about |= {"width": shown.pq.shape[2], "height": shown.pq.shape[1]} | _levels(shown, viewer)
+        about |= {"width": shown.pq.shape[2], "height": shown.pq.shape[1]}
+        about |= {"peak": shown.peak_nits, "average": shown.average_nits}
         body = shown.pq.astype("<u2").tobytes() + shown.graphics.astype("<u2").tobytes()
         if asked.get("hdr"):
             format = hdr_picture_format(about["width"], about["height"])
@@ -128,10 +160,30 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, token: str) ->
             Image.fromarray(viewer.source()).save(file := io.BytesIO(), "BMP")
         return Response(file.getvalue(), mimetype="image/bmp")
 
+    @app.post("/api/draft")
+    def draft() -> dict[str, str]:
+        """Keep the page's unsaved trims, or drop its draft if it has none. It takes over the drafts in `replaces`."""
+        asked = _body()
+        timeline, names = document.timeline(asked.get("trims")), [asked.get("name"), *asked.get("replaces", [])]
+        revision = asked.get("revision")
+        if not (_matches(DRAFT_NAME, names) and _matches("[0-9a-f]*", [revision])):
+            abort(400)
+        scan.follow(timeline)
+        with one_writer:
+            if asked.get("unsaved"):
+                document.keep_draft(names.pop(0), asked["trims"], revision)
+            for name in names:
+                document.drop_draft(name)
+        return {}
+
     @app.post("/api/save")
-    def save() -> dict[str, str]:
-        with one_at_a_time:
-            return {"revision": document.save(_body().get("trims"), _body().get("revision"))}
+    def save() -> tuple[dict[str, object], int]:
+        """If the file has changed, the answer has its new version, or the reason that it cannot be read."""
+        with one_writer:
+            try:
+                return {"revision": document.save(_body().get("trims"), _body().get("revision"))}, 200
+            except Conflict:
+                return {"theirs": asdict(document.load()), "looks": document.looks}, 409
 
     return app
 
@@ -140,14 +192,16 @@ def _body() -> Any:
     return body if isinstance(body := request.get_json(), dict) else abort(400)
 
 
+def _matches(pattern: str, values: list[object]) -> bool:
+    return all(isinstance(each, str) and re.fullmatch(pattern, each) for each in values)
+
+
 def _about(viewer: FrameViewer) -> dict[str, Any]:
     previous = viewer.previous_seconds
-    about = {"seconds": float(viewer.seconds), "previous": None if previous is None else float(previous)}
-    return about | {"timecode": source_timecode(viewer.info, viewer.seconds)}
-
-
-def _levels(shown: Shown, viewer: FrameViewer) -> dict[str, float]:
-    if viewer.converter.options.transfer != "pq":
-        return {}
-    format = viewer.info.format
-    return {"peak": shown.light.peak_nits, "average": shown.light.sum_nits / (format.width * format.height)}
+    return {
+        "seconds": float(viewer.seconds),
+        "timecode": source_timecode(viewer.info, viewer.seconds),
+        "end": float(viewer.end_seconds),
+        "endTimecode": source_timecode(viewer.info, viewer.end_seconds),
+        "previous": None if previous is None else float(previous),
+    }

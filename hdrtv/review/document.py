@@ -1,23 +1,39 @@
-"""The trims file that the page edits."""
+"""The trims file that the page edits, and the drafts that keep unsaved work beside it."""
 
+import glob
 import hashlib
-import os
-import shlex
-import subprocess
+import re
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from hdrtv.errors import OutputError, SettingError
+from hdrtv.errors import HdrtvError, SettingError
 from hdrtv.files.inputs import spare_inputs
-from hdrtv.files.staging import write_whole
+from hdrtv.files.staging import write_whole, writing
 from hdrtv.files.tomlfile import naming
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.models.look_names import BUNDLED_LOOKS, NO_LOOK
-from hdrtv.options import FileOptions, ReviewOptions
-from hdrtv.schema import as_flag
-from hdrtv.trims.file import TrimEntry, Written, read_trims, trims_text
+from hdrtv.options import ReviewOptions
+from hdrtv.trims.file import TrimEntry, Written, read_trims
+from hdrtv.trims.saving import trims_text
 from hdrtv.trims.timeline import Timeline, make_timeline
+
+DRAFT_NAME = "[0-9a-f]{8}"
+_DRAFT_HEAD = "# Unsaved work of hdrtv review, begun from revision {}.\n"
+
+
+@dataclass(frozen=True)
+class Version:
+    """Trims as a file has them, each with its start and its end in seconds. A file's revision is its SHA-256."""
+
+    trims: list[Written]
+    spans: list[tuple[float, float]]
+    revision: str  # For a draft, that of the file that it was begun from. It is empty if there was none.
+    name: str = ""  # A draft's.
+
+
+class Conflict(Exception):
+    """The file is no longer the one that the page loaded."""
 
 
 class Document:
@@ -31,19 +47,10 @@ class Document:
         self.looks = [NO_LOOK, *BUNDLED_LOOKS]
         self.load()
 
-    def load(self) -> dict[str, Any]:
-        """The trims as they are on disk, each with its times in seconds, and the revision to save them over."""
-        revision, written = self._revision(), read_trims(self.path) if self.path.exists() else []
-        with naming(self.path):
-            timeline = make_timeline(written, self.path.parent, self._options, self._info)
-        trims = [TrimEntry.checked(each, str).given() for each in written]
-        self.looks += sorted({each["look"] for each in trims if each.get("look")} - set(self.looks))
-        for own, trim in zip(trims, timeline.trims, strict=True):
-            own |= {"protect": list(map(list, trim.protect))} if trim.protect else {}
-        spans = [[float(trim.start), float(trim.end)] for trim in timeline.trims]
-        return {"trims": trims, "spans": spans, "revision": revision}
+    def load(self) -> Version:
+        return self._version(self.path, self._revision()) if self.path.exists() else Version([], [], "")
 
-    def timeline(self, trims: Any) -> Timeline:
+    def timeline(self, trims: object) -> Timeline:
         if not (isinstance(trims, list) and all(isinstance(each, dict) for each in trims)):
             raise SettingError("the trims must be a list of tables")
         if unknown := [each["look"] for each in trims if each.get("look", NO_LOOK) not in self.looks]:
@@ -54,25 +61,42 @@ class Document:
         """Replace the file in one step, unless someone else has changed it. Gives the new revision."""
         self.timeline(trims)
         if revision != self._revision():
-            raise OutputError(f"{self.path} was changed outside this page, so it was not saved; reload to see it")
-        content = trims_text(trims).encode(errors="replace")
-        if revision and (old := self.path.read_bytes()) != trims_text(read_trims(self.path)).encode() and b"#" in old:
-            # Comments cannot be kept in place, so the file that has them is.
-            spares = (self.path.with_name(f"{self.path.name}.{number}.bak") for number in range(1, 10**6))
-            write_whole(next(each for each in spares if not os.path.lexists(each)), old, overwrite=False)
-        write_whole(self.path, content, overwrite=True)
+            raise Conflict
+        with writing(self.path):
+            text = trims_text(trims, self.path.read_bytes().decode("utf-8-sig")) if revision else trims_text(trims)
+        write_whole(self.path, text.encode(errors="replace"), overwrite=True)
         return self._revision()
 
-    def command(self) -> str:
-        """The command that converts with these trims, for this system's shell."""
-        source, words = os.fspath(self._info.path), []
-        for name, value in self._options.given().items():
-            if name in FileOptions.model_fields and name != "trims" and value is not False:
-                words.append(as_flag(name) if value is True else f"{as_flag(name)}={value}")
-        paths = [source, f"{self._info.path.stem.replace('%', '')}_hdr10.mkv", os.fspath(self.path)]
-        source, output, trims = (f".{os.sep}{each}" if each.startswith("-") else each for each in paths)
-        whole = ["hdrtv", "convert", source, output, "--trims", trims, *words]
-        return subprocess.list2cmdline(whole) if os.name == "nt" else shlex.join(whole)
+    def draft_path(self, name: str) -> Path:
+        """Each tab has a draft of its own. It is a trims file too."""
+        return self.path.with_name(f".{self.path.stem}.draft-{name}.toml")
+
+    def keep_draft(self, name: str, trims: list[Written], revision: str) -> None:
+        text = _DRAFT_HEAD.format(revision) + trims_text(trims)
+        write_whole(self.draft_path(name), text.encode(errors="replace"), overwrite=True)
+
+    def drop_draft(self, name: str) -> None:
+        with writing(self.draft_path(name)):
+            self.draft_path(name).unlink(missing_ok=True)
+
+    def newest_draft(self) -> Version | None:
+        """One that cannot be used with this source is left where it is."""
+        paths = self.path.parent.glob(f".{glob.escape(self.path.stem)}.draft-*.toml")
+        for path in sorted(paths, key=lambda each: each.stat().st_mtime_ns, reverse=True):
+            with suppress(HdrtvError, OSError):
+                name = re.search(f"({DRAFT_NAME}).toml$", path.name)
+                head = re.match(_DRAFT_HEAD.format("([0-9a-f]*)").encode(), path.read_bytes())
+                if name and head:
+                    return self._version(path, head[1].decode(), name[1])
+        return None
+
+    def _version(self, path: Path, revision: str, name: str = "") -> Version:
+        written = read_trims(path)
+        with naming(path):
+            timeline = make_timeline(written, path.parent, self._options, self._info)
+        trims = [TrimEntry.checked(each, str).given() for each in written]
+        self.looks += sorted({each["look"] for each in trims if each.get("look")} - set(self.looks))
+        return Version(trims, [(float(trim.start), float(trim.end)) for trim in timeline.trims], revision, name)
 
     def _revision(self) -> str:
         with suppress(FileNotFoundError):

@@ -10,11 +10,11 @@ import numpy as np
 
 from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import Transfer
-from hdrtv.color.transfer import as_bt709
+from hdrtv.color.transfer import as_bt709, pq_to_nits
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Memory
-from hdrtv.frames import FrameBatch, FrameLight, hdr_picture_format
+from hdrtv.frames import FrameBatch, hdr_picture_format
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE, seconds_into
@@ -30,7 +30,8 @@ _DECODE_ON_FRAMES = 12  # To go this far ahead, decoding on is quicker than seek
 class Shown(NamedTuple):
     pq: np.ndarray  # (3, h, w) uint16.
     graphics: np.ndarray  # (h, w) uint16.
-    light: FrameLight  # Of the whole frame.
+    peak_nits: float
+    average_nits: float
 
 
 class FrameViewer:
@@ -52,6 +53,11 @@ class FrameViewer:
     def seconds(self) -> Fraction:
         assert self._batch
         return seconds_into(self.info, self._batch.frames[0].pts)
+
+    @property
+    def end_seconds(self) -> Fraction:
+        assert self._batch
+        return self.seconds + self._batch.frames[0].duration * self.info.time_base
 
     def go_to(self, seconds: Fraction) -> None:
         """To the first frame from so many seconds into the file on, or to the last if there is none."""
@@ -77,11 +83,15 @@ class FrameViewer:
         gradings = [timeline.at(self._batch.frames[0].pts)]
         _, result, [found] = self.converter.begin(self._engine, self._batch, copy.copy(self._before), gradings)()
         pq = np.stack([self._shrunk(plane) for plane in result.frames[0].planes])
-        if result.format.color.transfer is Transfer.HLG:
+        format = result.format
+        peak, average = found.light.peak_nits, found.light.sum_nits / (format.width * format.height)
+        if format.color.transfer is Transfer.HLG:
             small = replace(result.format, width=pq.shape[2], height=pq.shape[1])
             pq = np.rint(65535 * to_pq(tuple(pq), small)).astype(np.uint16)
+            nits = pq_to_nits(pq.max(0) / np.float32(65535))
+            peak, average = float(nits.max()), float(nits.mean())
         mask = np.zeros((1, 1), np.float32) if found.regions is None else found.regions
-        return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), found.light)
+        return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), peak, average)
 
     def source(self) -> np.ndarray:
         """The frame as BT.709, (h, w, 3) uint8."""

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
@@ -14,33 +15,38 @@ from typing import Any
 import numpy as np
 
 from hdrtv.conversion.result import Tally
-from hdrtv.conversion.shot_list import describe_shot, found_cuts, span_of
+from hdrtv.conversion.shot_list import describe_shot, found_cuts
 from hdrtv.converter import Converter
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.read.positions import as_written, seconds_into
+from hdrtv.media.read.positions import seconds_into
 from hdrtv.notices import ignore
 from hdrtv.options import ConverterOptions, Options
 from hdrtv.quality import views
-from hdrtv.quality.cuts import CHANGE_COLUMNS, REACH, may_be_a_cut
+from hdrtv.quality.edits import REACH
+from hdrtv.review.levels import Levels, TrimmedLevels
 from hdrtv.shots.api import first_pts, measuring
 from hdrtv.trims.timeline import Timeline
 
 CHART_POINTS = 600
-_THUMBNAIL_SIDE = 192
+_THUMBNAIL_SIDE, _THUMBNAIL_EVERY = 192, 3  # In pixels, and in frames.
+_SETTLE_FRAMES = 40
 _QUIET_SECONDS = 1.0  # It gives way for this long after each frame that the page asks for.
 _BRIGHTEST = 3
 _LEAST_HELD_BACK, _LEAST_GRAPHICS, _LEAST_GUESSED = 0.2, 0.001, 0.25
 
 
 class Scan:
-    """It measures the programme before any trims. Thumbnails wait in a temporary file, and not in memory."""
+    """It measures the programme before any trims, and then each trimmed shot. Thumbnails wait in a temporary file."""
 
     def __init__(self, options: Options, info: VideoInfo, cuts: Mapping[Fraction, str] | None) -> None:
         self._options, self._info = options, info
         self._listed = None if cuts is None else [(first_pts(at, info), cuts[at]) for at in sorted(cuts, reverse=True)]
         self._tally, self._count, self._judged = Tally(), 0, 1
+        self._levels, self._trimmed = Levels(), TrimmedLevels(options, info)
+        self._recent: deque[tuple[int, bytes]] = deque(maxlen=2 * (REACH + _SETTLE_FRAMES) // _THUMBNAIL_EVERY)
+        self.looked_at = 0.0  # The seconds that the page last showed. Shots near there are measured first.
         self._starts: dict[int, str] = {0: ""}  # The shots' first frames, and their names.
         self._shots: list[dict[str, Any]] = []
         self._pictures = tempfile.TemporaryFile()  # noqa: SIM115
@@ -73,37 +79,70 @@ class Scan:
             self._pictures.seek(self._places[frame][0])
             return self._pictures.read(self._places[frame][1])
 
+    def follow(self, timeline: Timeline) -> None:
+        self._trimmed.follow(timeline)
+
     def state(self) -> dict[str, Any]:
-        count, shots = self._count, self._shots[:]
+        """Until a trimmed shot has been measured again, it is `stale`, and has the levels that it had before trims."""
+        is_done, shots, count = self._is_done, self._shots[:], self._count
+        peaks, averages = np.array(self._levels.peaks[:count]), np.array(self._levels.averages[:count])
+        for index, shot in enumerate(shots):
+            frames, own = _frames_of(shot), slice(shot["first_frame"], _frames_of(shot).stop)
+            is_stale = self._trimmed.is_stale(frames, self._tally.times)
+            if (trimmed := self._trimmed.of(frames, self._tally.times)) and len(trimmed.peaks) >= len(frames):
+                peaks[own], averages[own] = trimmed.peaks[: len(frames)], trimmed.averages[: len(frames)]
+            light = {"peak_nits": float(peaks[own].max()), "average_nits": float(averages[own].max())}
+            shots[index] = shot | light | {"stale": is_stale}
+        ranked = sorted(shots, key=lambda shot: -shot["peak_nits"] - shot["average_nits"])
+        for shot in ranked[: min(_BRIGHTEST, -(-len(shots) // 4))]:
+            shot["marks"] = ["brightest", *shot["marks"]]
         starts = np.unique(np.arange(CHART_POINTS) * count // CHART_POINTS)[:count]
         chart = {"seconds": [float(seconds_into(self._info, self._tally.times[each])) for each in starts]}
-        for name in ("peak_nits", "average_nits") if count and self._options.transfer == "pq" else ():
-            chart[name] = np.maximum.reduceat(self._tally.columns[name][:count], starts).round(1).tolist()
-        ranked = sorted(shots, key=lambda shot: -(shot["peak_nits"] or 0) - (shot["average_nits"] or 0))
-        brightest = {shot["number"] for shot in ranked[: min(_BRIGHTEST, -(-len(shots) // 4))] if shot["peak_nits"]}
-        marked = [shot | {"marks": ["brightest"] * (shot["number"] in brightest) + shot["marks"]} for shot in shots]
-        return {"frames": count, "done": self._is_done, "error": self._error, "shots": marked, "chart": chart}
+        for name, values in (("peak_nits", peaks), ("average_nits", averages)) if count else ():
+            chart[name] = np.maximum.reduceat(values, starts).astype(float).round(1).tolist()
+        return {"frames": count, "done": is_done, "error": self._error, "shots": shots, "chart": chart}
 
     def _run(self) -> None:
         if sys.platform == "linux":  # There a priority is one thread's, and passes to those that it starts.
             os.nice(10)
-        try:
-            self._wait()
-            with (
-                Converter(**self._options.part(ConverterOptions)) as converter,
-                closing(measuring(converter, self._options, self._info, Timeline(), ignore)) as batches,
-            ):
-                for self._tally, batch in batches:
-                    self._take(batch)
+        options = self._options.part(ConverterOptions)
+        with Converter(**options) as converter, Converter(**options) as for_trims:
+            try:
+                self._find_shots(converter, for_trims)
+            except HdrtvError as error:
+                self._error = str(error)
+            converter.close()
+            self._settle(self._count)
+            if self._count:
+                self._add_shot(self._count)
+            self._is_done = True
+            while not self._stopping.wait(0.1):
+                self._measure_trimmed(for_trims)
+
+    def _find_shots(self, converter: Converter, for_trims: Converter) -> None:
+        self._wait()
+        with closing(measuring(converter, self._options, self._info, Timeline(), ignore)) as batches:
+            for self._tally, batch in batches:
+                self._take(batch)
+                if self._count - REACH >= self._judged + _SETTLE_FRAMES:
                     self._settle(self._count - REACH)
-                    if self._wait():
-                        return
-        except HdrtvError as error:
-            self._error = str(error)
-        self._settle(self._count)
-        if self._count:
-            self._add_shot(self._count)
-        self._is_done = True
+                    self._measure_trimmed(for_trims)
+                if self._wait():
+                    return
+
+    def _measure_trimmed(self, converter: Converter) -> None:
+        """Measure the stale shot that is nearest to the frame on the page."""
+        stale = [shot for shot in self._shots if self._trimmed.is_stale(_frames_of(shot), self._tally.times)]
+        if stale and not self._wait():
+            nearest = min(
+                stale,
+                key=lambda shot: max(shot["start_seconds"] - self.looked_at, self.looked_at - shot["end_seconds"]),
+            )
+            try:
+                self._trimmed.measure(converter, _frames_of(nearest), self._tally.times, self._wait)
+            except HdrtvError as error:
+                self._error = str(error)
+                self._trimmed.follow(Timeline())
 
     def _wait(self) -> bool:
         """Gives whether to stop."""
@@ -115,24 +154,29 @@ class Scan:
         for number, frame in enumerate(batch.frames, self._count):
             while self._listed and self._listed[-1][0] <= frame.pts:
                 self._starts[number] = self._listed.pop()[1]
-            if number in self._starts or (
-                self._listed is None and may_be_a_cut(self._tally.columns[CHANGE_COLUMNS[0]], number)
-            ):
-                picture = views.jpeg(views.thumbnail(frame.planes, batch.format, _THUMBNAIL_SIDE))
-                with self._lock:
-                    self._places[number] = self._pictures.seek(0, 2), self._pictures.write(picture)
+            if number % _THUMBNAIL_EVERY == 0:
+                self._recent.append((number, views.jpeg(views.thumbnail(frame.planes, batch.format, _THUMBNAIL_SIDE))))
+        self._levels.add(self._tally, batch)
         self._count += len(batch.frames)
+        if 0 not in self._places:
+            self._keep_thumbnail(0)
+
+    def _keep_thumbnail(self, frame: int) -> None:
+        picture = next((own for number, own in self._recent if number >= frame), self._recent[-1][1])
+        with self._lock:
+            self._places[frame] = self._pictures.seek(0, 2), self._pictures.write(picture)
 
     def _settle(self, stop: int) -> None:
         """Add the shots that end before this frame."""
         if stop > self._judged:
             listed = [frame for frame in range(self._judged, stop) if frame in self._starts]
             for cut in found_cuts(self._tally, self._judged, stop) if self._listed is None else listed:
+                self._keep_thumbnail(cut)
                 self._add_shot(cut)
             self._judged = stop
 
     def _add_shot(self, stop: int) -> None:
-        info, times = self._info, self._tally.times
+        info = self._info
         first = self._shots[-1]["first_frame"] + self._shots[-1]["frames"] if self._shots else 0
         is_pq, name = self._options.transfer == "pq", self._starts.get(first, "")
         shot = describe_shot(info, self._tally, Timeline(), is_pq, len(self._shots) + 1, first, stop, name)
@@ -141,6 +185,8 @@ class Scan:
             "graphics": shot.graphics_share > _LEAST_GRAPHICS,
             "uncertain": (shot.guessed_share or 0) > _LEAST_GUESSED,
         }
-        start, end = span_of(info, times, first, stop)
-        span = {"start": as_written(info, start), "end": as_written(info, end)}
-        self._shots.append(asdict(shot) | {"span": span, "marks": [mark for mark, holds in reasons.items() if holds]})
+        self._shots.append(asdict(shot) | {"marks": [mark for mark, holds in reasons.items() if holds]})
+
+
+def _frames_of(shot: Mapping[str, Any]) -> range:
+    return range(shot["first_frame"], shot["first_frame"] + shot["frames"])

@@ -21,10 +21,10 @@ from hdrtv.media.container import INDEXED, family, open_input
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
 from hdrtv.options import ConverterOptions, ReviewOptions
-from hdrtv.review.document import Document
+from hdrtv.review.command import Command
 from hdrtv.review.frames import FrameViewer
 from hdrtv.review.scan import Scan
-from hdrtv.shots.edl import read_cuts
+from hdrtv.shots.conform import read_cuts
 
 _LOOPBACK = "127.0.0.1"
 
@@ -50,11 +50,12 @@ class Server:
 
 @contextmanager
 def serving(source: Name, **options: Any) -> Iterator[Server]:
-    if find_spec("flask") is None:
-        raise HdrtvError(f"hdrtv review needs Flask; {install_hint('review')}")
+    if not (find_spec("flask") and find_spec("tomlkit")):
+        raise HdrtvError(f"hdrtv review needs Flask and tomlkit; {install_hint('review')}")
     from werkzeug.serving import make_server
 
     from hdrtv.review.app import make_app
+    from hdrtv.review.document import Document
 
     chosen, token = ReviewOptions.checked(options), secrets.token_urlsafe(24)
     info = probe_source(Path(as_text(source)), chosen.reading)
@@ -70,7 +71,11 @@ def serving(source: Name, **options: Any) -> Iterator[Server]:
         threading.Thread(target=_make_seekable, args=[viewer], name="hdrtv-survey", daemon=True).start()
         scan, port = stack.enter_context(closing(Scan(chosen, info, cuts))), listener.getsockname()[1]
         server = make_server(
-            _LOOPBACK, port, make_app(viewer, scan, document, token), threaded=True, fd=listener.fileno()
+            _LOOPBACK,
+            port,
+            make_app(viewer, scan, document, Command(chosen, info.path), token),
+            threaded=True,
+            fd=listener.fileno(),
         )
         server.handle_error = lambda *_: None  # type: ignore[method-assign]  # Only broken connections come here.
         stack.callback(server.server_close)

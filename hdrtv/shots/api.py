@@ -23,7 +23,8 @@ from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.media.read.source import probe_source
 from hdrtv.notices import Notify, OnProgress, Progress, ignore
 from hdrtv.options import ConverterOptions, Options, ShotsOptions
-from hdrtv.shots.edl import edl_text, read_cuts
+from hdrtv.shots.conform import read_cuts
+from hdrtv.shots.edl import edl_text
 from hdrtv.text import as_cell
 from hdrtv.trims.timeline import Timeline, load_timeline
 
@@ -49,7 +50,9 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
     if chosen.csv:
         write_whole(Path(chosen.csv), _csv_text(shots).encode("utf-8-sig"), chosen.overwrite)
     if chosen.write_edl:
-        write_whole(Path(chosen.write_edl), edl_text(info.path.name, shots).encode(), chosen.overwrite)
+        write_whole(
+            Path(chosen.write_edl), edl_text(info.path.name, shots, float(info.stored_rate)).encode(), chosen.overwrite
+        )
     return shots
 
 

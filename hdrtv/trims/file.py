@@ -1,7 +1,5 @@
 """Reading and writing a trims file. docs/trims.md describes it."""
 
-import json
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,15 +72,3 @@ def check_keys(path: Path) -> None:
     for number, table in enumerate(read_trims(path), 1):
         with naming(path, f"trim {number}: "):
             TrimEntry.checked(table, str)
-
-
-def trims_text(trims: Sequence[Mapping[str, Any]]) -> str:
-    def written(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False, default=str).replace(
-            "\x7f", "\\u007f"
-        )  # JSON's values are TOML's.
-
-    tables = (
-        "\n[[trims]]\n" + "".join(f"{name} = {written(value)}\n" for name, value in each.items()) for each in trims
-    )
-    return f"version = {VERSION}\n" + "".join(tables)

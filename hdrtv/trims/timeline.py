@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from hdrtv.analysis.grading import Grading, Rectangle
+from hdrtv.analysis.grading import Grading, Layer, Rectangle
 from hdrtv.errors import SettingError
 from hdrtv.files.tomlfile import naming
 from hdrtv.files.typed_paths import locate
@@ -39,9 +39,12 @@ class Trim:
     note: str
     look_digest: str
 
-    def weight(self, seconds: Fraction) -> float:
+    def layer_at(self, seconds: Fraction) -> Layer:
         gaps = zip((seconds - self.start, self.end - seconds), self.ramps, strict=True)
-        return float(max(Fraction(0), min([Fraction(1), *(gap / ramp for gap, ramp in gaps if ramp)])))
+        coming, leaving = (
+            min(Fraction(1), max(Fraction(0), gap / ramp)) if ramp else Fraction(1) for gap, ramp in gaps
+        )
+        return Layer(self.changes, float(min(coming, leaving)), leaving < coming)
 
     def describe(self) -> str:
         parts = [
@@ -79,12 +82,12 @@ class Timeline:
         if not (self.trims and self.info):
             return Grading()
         seconds, (edges, sets) = seconds_into(self.info, pts), self.stretches
-        return _grading([(trim, trim.weight(seconds)) for trim in sets[bisect_right(edges, seconds) - 1]])
+        return _grading([(trim, trim.layer_at(seconds)) for trim in sets[bisect_right(edges, seconds) - 1]])
 
     @property
     def gradings(self) -> list[Grading]:
         """Each different way in which frames are graded, at full strength."""
-        every = (_grading([(trim, 1.0) for trim in own]) for own in self.stretches[1])
+        every = (_grading([(trim, Layer(trim.changes)) for trim in own]) for own in self.stretches[1])
         return list({repr(each): each for each in every}.values())
 
     def touching(self, first_pts: int, last_pts: int) -> list[Trim]:
@@ -103,9 +106,23 @@ class Timeline:
         return hashlib.sha256(repr((looks, [self.at(pts) for pts in times])).encode()).hexdigest()[:24]
 
 
-def _grading(weighted: list[tuple[Trim, float]]) -> Grading:
-    layers = tuple((trim.changes, weight) for trim, weight in weighted if trim.changes)
-    return Grading(layers, tuple((each, weight) for trim, weight in weighted for each in trim.protect))
+def _grading(layered: list[tuple[Trim, Layer]]) -> Grading:
+    layers = tuple(layer for _, layer in layered if layer.changes)
+    return Grading(layers, tuple((each, layer.weight) for trim, layer in layered for each in trim.protect))
+
+
+def _cross_faded(timeline: Timeline) -> Timeline:
+    """Where one trim ramps out as another ramps in, both ramps become the stretch that the two trims share."""
+    edges, sets = timeline.stretches
+    ramps = {trim.number: list(trim.ramps) for trim in timeline.trims}
+    for later in (each for each in timeline.trims if each.ramps[0] and each.changes):
+        for earlier in sets[bisect_right(edges, later.start) - 1]:
+            shared = earlier.end - later.start
+            is_followed = earlier.changes and earlier.start < later.start and earlier.end < later.end
+            if is_followed and earlier.ramps[1] and shared < earlier.ramps[1] + later.ramps[0]:
+                ramps[earlier.number][1] = ramps[later.number][0] = shared
+    trims = (replace(trim, ramps=(ramps[trim.number][0], ramps[trim.number][1])) for trim in timeline.trims)
+    return replace(timeline, trims=tuple(trims))
 
 
 def load_timeline(options: FileOptions, info: VideoInfo) -> Timeline:
@@ -119,7 +136,7 @@ def load_timeline(options: FileOptions, info: VideoInfo) -> Timeline:
 
 def make_timeline(written: Sequence[Written], folder: Path, options: PictureOptions, info: VideoInfo) -> Timeline:
     """`folder` is where the looks' paths start."""
-    exact_length, trims = cache(lambda: _length(info)), []
+    exact_length, trims = cache(lambda: exact_length_of(info)), []
     for number, table in enumerate(written, 1):
         try:
             entry = TrimEntry.checked(table, str)
@@ -132,7 +149,7 @@ def make_timeline(written: Sequence[Written], folder: Path, options: PictureOpti
                     check_inside(info, f"{name} {typed}", time if time < 0 else max(Fraction(0), time + spare), length)
         except SettingError as error:
             raise SettingError(f"trim {number}: {error}") from None
-    timeline = Timeline(tuple(trims), info)
+    timeline = _cross_faded(Timeline(tuple(trims), info))
     for own in {tuple(trim.number for trim in each): each for each in timeline.stretches[1] if each}.values():
         try:
             picture = PictureOptions.checked(
@@ -172,20 +189,22 @@ def located_look(typed: Any, folder: Path) -> str:
 
 
 def _in_shares(rectangle: list[float], info: VideoInfo) -> Rectangle:
-    """A rectangle with any number above 1 is in pixels."""
-    sides = (info.format.width, info.format.height) * 2 if max(rectangle) > 1 else (1,) * 4
-    shares = Rectangle(*(each / side for each, side in zip(rectangle, sides, strict=True)))
-    if max(shares.left + shares.width, shares.top + shares.height) > 1.001:
-        size = f"{info.format.width}x{info.format.height}"
+    """From the source's picture to the output's, which may have bars. With any number above 1 it is in pixels."""
+    own = info.own_shape
+    sides = (own.width, own.height) * 2 if max(rectangle) > 1 else (1,) * 4
+    left, top, width, height = (each / side for each, side in zip(rectangle, sides, strict=True))
+    if max(left + width, top + height) > 1.001:
+        size = f"{own.width}x{own.height}"
         raise SettingError(f"protect {[float(f'{each:g}') for each in rectangle]} reaches outside the {size} picture")
-    return shares
+    across, down = info.picture_shares
+    return Rectangle((1 - across) / 2 + left * across, (1 - down) / 2 + top * down, width * across, height * down)
 
 
 def _end(info: VideoInfo, length: float) -> Fraction:
     return info.first_frame_seconds - info.start_seconds + Fraction(length).limit_denominator(10**6)
 
 
-def _length(info: VideoInfo) -> Fraction | None:
+def exact_length_of(info: VideoInfo) -> Fraction | None:
     """Where the picture ends, found by reading the file through. A pipe cannot be."""
     if info.pipe:
         return None

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import hdrtv
-from harness.browser import browser
+from harness.browser import browser, open_page
 from hdrtv.quality.page import to_html
 from hdrtv.quality.report import Highest, Series
 from tests.clips import make_clip
@@ -80,12 +80,12 @@ def test_the_page_opens_in_chromium_with_no_request_and_no_error(converted, tmp_
     assert set(re.findall(r'(?:src|href)="(\w+):', page.read_text("utf-8"))) == {"data"}
     # The page's own policy turns any request into a console error, as this one shows.
     (tmp_path / "control.html").write_bytes(page.read_bytes() + b'<img src="other.png">')
-    with browser() as opened:
-        opened.open(page.as_uri(), 1240, 2400)
-        opened.screenshot(tmp_path / "page.png")
-        assert not opened.errors
-        opened.open((tmp_path / "control.html").as_uri())
-        assert opened.errors
+    with browser() as chromium:
+        errors = []
+        open_page(chromium, page.as_uri(), errors, (1240, 2400)).screenshot(path=tmp_path / "page.png")
+        assert not errors
+        open_page(chromium, (tmp_path / "control.html").as_uri(), errors).title()
+        assert errors
     assert len(np.unique(cv2.imread(str(tmp_path / "page.png")).reshape(-1, 3), axis=0)) > 5000  # Its pictures show.
 
 

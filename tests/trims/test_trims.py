@@ -1,12 +1,13 @@
 """A trim changes its own frames as the same options would change a whole conversion, and no others."""
 
+import hashlib
 import json
 
 import numpy as np
 import pytest
 
 import hdrtv
-from hdrtv.trims.file import trims_text
+from hdrtv.trims.saving import trims_text
 from tests.clips import QUICK, assert_same_video, chunks_in, make_clip
 from tests.conftest import ROOM_SDR
 from tests.tools import ffmpeg, grey_frame, read_frames, write_clip
@@ -172,3 +173,38 @@ def test_the_trims_are_never_replaced_by_an_output(tmp_path):
     trims = write_trims(tmp_path, {"midtones": 1})
     with pytest.raises(hdrtv.HdrtvError, match="choose another name"):
         hdrtv.find_shots(ROOM_SDR, trims=trims, csv=trims, overwrite=True)
+
+
+@pytest.mark.parametrize(("leaves", "comes"), [(1, 1), (1, 0.4), (0.3, 1.5)])
+def test_overlapping_ramps_go_straight_from_one_trim_to_the_next(tmp_path, leaves, comes):
+    source = write_clip(tmp_path / "in.mkv", [grey_frame(np.full((16, 16), 160))] * 75)
+    first, second = {"end": 2, "ramp": [0, leaves], "white": 80}, {"start": 1.2, "ramp": [comes, 0], "white": 100}
+    levels = frames_of(source, tmp_path / "out.mkv", trims=write_trims(tmp_path, first, second))[:, 0]
+    assert set(np.diff(levels)) <= {0, 1, 2} and levels[30] == levels[0] < levels[50] == levels[-1]
+
+
+@pytest.mark.parametrize("rectangle", [[172, 4, 56, 32], [0.672, 0.028, 0.219, 0.222]])
+@pytest.mark.parametrize("size", ["512x288", "256x256", "512x144"])
+def test_a_rectangle_stays_on_its_part_of_the_picture_at_any_size(tmp_path, size, rectangle):
+    luma = np.full((144, 256), 70)
+    luma[8:32, 176:224] = 235
+    source, options = write_clip(tmp_path / "in.mkv", [grey_frame(luma)]), {"size": size, "graphics": "off"}
+    free, held = (
+        hdrtv.convert(
+            source, tmp_path / "out.y4m", trims=write_trims(tmp_path, trim), overwrite=True, **options
+        ).max_cll
+        for trim in ({}, {"protect": rectangle})
+    )
+    assert held < 300 and free > 500
+
+
+def test_a_look_in_a_ramped_trim_is_read_once(clip, tmp_path, monkeypatch):
+    (tmp_path / "half.cube").write_text(
+        "LUT_3D_SIZE 2\n" + "".join(f"{n % 2 / 2} {n // 2 % 2 / 2} {n // 4 / 2}\n" for n in range(8))
+    )
+    read, digest = [], hashlib.file_digest
+    monkeypatch.setattr(hashlib, "file_digest", lambda file, kind: read.append(str(file.name)) or digest(file, kind))
+    hdrtv.convert(
+        clip, tmp_path / "out.y4m", trims=write_trims(tmp_path, {"start": 0, "end": 2, "ramp": 1, "look": "half.cube"})
+    )
+    assert read.count(str(tmp_path / "half.cube")) == 1

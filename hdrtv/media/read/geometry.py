@@ -77,21 +77,26 @@ class Shape(NamedTuple):
     def matches(self, other: "Shape") -> bool:
         return self == other or (self[:2] == other[:2] and abs(self.ratio / other.ratio - 1) < _SAME_SHAPE)
 
+    def size_within(self, target: "Shape") -> tuple[int, int]:
+        """The width and the height that this picture takes in the target, unstretched."""
+        stretch = self.ratio / target.ratio
+        if self.pixel_aspect * target.pixel_aspect != 1 and abs(stretch - 1) < _SAME_SHAPE:
+            return target.width, target.height
+        sides = (target.width, min(Fraction(1), stretch)), (target.height, 1 / max(Fraction(1), stretch))
+        width, height = (
+            side if share == 1 else min(side, max(2, 2 * round(side * share / 2))) for side, share in sides
+        )
+        return width, height
+
     def __str__(self) -> str:
         return f"{self.width}x{self.height}" + f" at {float(self.ratio):.2f}:1" * (self.pixel_aspect != 1)
 
 
 def fitted(planes: Planes, format: FrameFormat, shape: Shape, target: Shape) -> tuple[Planes, FrameFormat]:
     """Scale a frame to fill the target. One of another shape gets black bars, and is not stretched."""
-    whole = inner = replace(format, width=target.width, height=target.height)
-    if abs((stretch := shape.ratio / target.ratio) - 1) >= (
-        _SAME_SHAPE if shape.pixel_aspect * target.pixel_aspect != 1 else 0
-    ):
-        sides = ((target.width, min(Fraction(1), stretch)), (target.height, 1 / max(Fraction(1), stretch)))
-        width, height = (
-            side if share == 1 else min(side, max(2, 2 * round(side * share / 2))) for side, share in sides
-        )
-        inner = replace(format, width=width, height=height)
+    whole = replace(format, width=target.width, height=target.height)
+    width, height = shape.size_within(target)
+    inner = replace(format, width=width, height=height)
     across, down = format.chroma_step
     left, top = (whole.width - inner.width) // 2 // across * across, (whole.height - inner.height) // 2 // down * down
     blacks, results = [*rgb_to_codes(format.color, format.bits)[:, 3].round(), 0], []

@@ -90,9 +90,21 @@ class VideoInfo:
         return replace(format, chroma_step=(format.chroma_step[0], 1), chroma_origin=(format.chroma_origin[0], 0.0))
 
     @property
+    def own_shape(self) -> Shape:
+        """Cropped and upright, before any --size."""
+        upright = self.orientation.format(self.crop.format(self.stored))
+        aspect = self.orientation.aspect(self.crop.aspect(self.stored, self.stored_aspect))
+        return Shape(upright.width, upright.height, aspect)
+
+    @property
     def pixel_aspect(self) -> Fraction:
-        own = self.orientation.aspect(self.crop.aspect(self.stored, self.stored_aspect))
-        return Fraction(1) if self.reading.size else own
+        return Fraction(1) if self.reading.size else self.own_shape.pixel_aspect
+
+    @property
+    def picture_shares(self) -> tuple[float, float]:
+        """How much of the output's width and height the source's picture fills. Bars fill the rest."""
+        width, height = self.own_shape.size_within(self.shape)
+        return width / self.shape.width, height / self.shape.height
 
     def aspect_of(self, coded: Fraction | None) -> Fraction:
         """The stored pixel aspect of a frame whose bitstream gives it this one."""

@@ -1,12 +1,11 @@
 """Times as users give them and read them: the source's own timecode, or seconds from the start of the file."""
 
 import math
-import re
 from fractions import Fraction
 
 from hdrtv.errors import SettingError
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.timecode import Counting
+from hdrtv.media.timecode import Counting, split_fraction, whole_frames
 from hdrtv.options import Number, is_timecode, parse_seconds
 
 TOLERANCE = Fraction(1, 1000)  # A frame this close before a time counts as at it, since clocks round by that much.
@@ -18,15 +17,15 @@ def _first(info: VideoInfo, typed: str = _MIDNIGHT) -> tuple[Counting, int]:
     own = Counting.of(info.timecode or "", info.stored_rate)
     if (count := own.frames(info.timecode or "")) is not None:
         return own, count
-    return Counting.of(typed, info.stored_rate), 0
+    return Counting.of(whole_frames(typed), info.stored_rate), 0
 
 
-def _frames(counting: Counting, timecode: str, info: VideoInfo) -> int:
-    count = counting.frames(timecode) or 0
-    if list(map(int, re.findall(r"\d+", counting.label(count)))) != list(map(int, re.findall(r"\d+", timecode))):
+def _frames(counting: Counting, timecode: str, info: VideoInfo) -> Fraction:
+    label, fraction = split_fraction(timecode)
+    if not counting.has(label):
         kind = f"{float(info.stored_rate):.5g} fps{' drop-frame' * counting.drops}"
         raise SettingError(f"{timecode} is no timecode at the {kind} of {info.path}")
-    return count
+    return (counting.frames(label) or 0) + fraction
 
 
 def seconds_at(info: VideoInfo, time: Number) -> Fraction:
@@ -51,22 +50,18 @@ def seconds_into(info: VideoInfo, pts: int) -> Fraction:
 
 
 def source_timecode(info: VideoInfo, seconds: Fraction) -> str:
-    """The label of the source's frame that shows at so many seconds into the file."""
+    """The timecode of so many seconds into the file. `seconds_at` gives that time back, or a hair before it."""
     counting, first = _first(info)
-    since = seconds + info.start_seconds - info.first_frame_seconds + TOLERANCE
-    return counting.label(first + max(0, math.floor(since * info.stored_rate)))
+    frames = max(Fraction(0), seconds + info.start_seconds - info.first_frame_seconds) * info.stored_rate
+    if abs(frames - round(frames)) <= TOLERANCE * info.stored_rate:
+        return counting.label(first + round(frames))
+    whole, hundredths = divmod(math.floor(100 * frames + Fraction(1, 50)), 100)
+    return counting.label(first + whole) + f".{hundredths:02}".rstrip("0").rstrip(".")
 
 
 def timecode_at(info: VideoInfo, pts: int) -> str:
     """A decoded frame's label. It counts the source's own frames, whatever is done to the frame rate."""
     return source_timecode(info, seconds_into(info, pts))
-
-
-def as_written(info: VideoInfo, seconds: Fraction) -> str | float:
-    """A frame's time for a trims file: its timecode, unless it falls between two, as a second field does."""
-    timecode = source_timecode(info, seconds)
-    is_near = abs(seconds_at(info, timecode) - seconds) < TOLERANCE / 2
-    return timecode if is_near else round(float(seconds), 4)
 
 
 def check_inside(info: VideoInfo, what: str, seconds: Fraction, length: Fraction | float | None) -> None:

@@ -84,17 +84,25 @@ class Pictures {
     this.grid(context, [1, 10, 50, 203, 1000, 4000], peak);
   }
 
-  chart(canvas, { chart, shots }, length, now, peak) {
+  chart(canvas, { chart, shots }, length, now, span, peak) {
     const context = Object.assign(canvas, { width: canvas.clientWidth }).getContext("2d"), { width, height } = canvas;
-    context.fillStyle = "#444";
-    for (const shot of shots) context.fillRect((shot.start_seconds / length) * width, 0, 1, height);
+    const place = (seconds) => Math.min(1, Math.max(0, seconds / length)) * width;
+    const band = ([start, end], colour) => {
+      context.fillStyle = colour;
+      context.fillRect(place(start), 0, Math.max(1, place(end) - place(start)), height);
+    };
+    if (span) band(span, "#6cb4ff22");
+    for (const shot of shots) band([shot.start_seconds, shot.start_seconds], "#444");
     this.grid(context, [10, 100, 1000], peak);
     for (const [name, colour] of [["peak_nits", "#ffb454"], ["average_nits", "#6cb4ff"]]) {
       context.beginPath();
-      chart[name]?.forEach((nits, at) => context.lineTo((chart.seconds[at] / length) * width, height * (1 - this.height(nits, peak))));
+      chart[name]?.forEach((nits, at) => context.lineTo(place(chart.seconds[at]), height * (1 - this.height(nits, peak))));
       context.strokeStyle = colour, context.stroke();
     }
-    context.fillStyle = "#bbb", context.fillText("Peak and average nits, before trims", 40, height - 4);
-    context.fillStyle = "#fff", context.fillRect((now / length) * width, 0, 2, height);
+    const stale = shots.filter((shot) => shot.stale);
+    for (const shot of stale) band([shot.start_seconds, shot.end_seconds], "#181818b0");
+    context.fillStyle = "#bbb";
+    context.fillText(`Peak and average nits${stale.length ? "; the dimmed shots are being measured with their trims" : ""}`, 40, height - 4);
+    context.fillStyle = "#fff", context.fillRect(place(now), 0, 2, height);
   }
 }
