@@ -18,10 +18,10 @@ import hdrtv
 from benchmarks.speed import BT709, FFMPEG
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.frames import hdr_picture_format
-from hdrtv.measure.footage import Footage
 from hdrtv.media.pictures import write_picture
-from hdrtv.quality import views
-from hdrtv.quality.signal import from_nits, matching_gain, to_nits
+from hdrtv.metrics.signal import from_nits, matching_gain, to_nits
+from hdrtv.qc.footage import Footage
+from hdrtv.reports import views
 
 MODELS = ["direct", "bt2446a", "kunet-fast", "kunet"]
 SCORES = ("delta_e_itp", "delta_e_itp_highlights", "psnr")
@@ -29,17 +29,17 @@ SCORES = ("delta_e_itp", "delta_e_itp_highlights", "psnr")
 
 def held_out_pairs(data: Path, folder: Path, each: int = 5) -> None:
     """Grade the scenes that the bundled recipe holds out. Each grader is a family."""
+    from hdrtv.training.assets import find_props
     from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
-    from hdrtv.training.props import find_props
     from hdrtv.training.recipe import read_recipe
     from hdrtv.training.sources import find_sources, split
 
     recipe, rng = replace(read_recipe("color-map"), coded=0.0), np.random.default_rng(0)
-    props = find_props(data, recipe)
+    assets = find_props(data, recipe)
     sources = split(find_sources(data), recipe.held_out)[1]
     for grader, kinds in SOURCE_KINDS.items():
         for index, source in enumerate(rng.choice([each for each in sources if each.kind in kinds], each)):
-            picture = graded(grader, Loaded(source.kind, *source.shot.read()), recipe, props, rng)
+            picture = graded(grader, Loaded(source.kind, *source.shot.read()), recipe, assets, rng)
             name = f"{grader}-{index}.png"
             write_pair(folder / "sdr" / name, picture.clean, folder / "hdr" / name, picture.nits)
 

@@ -16,10 +16,10 @@ import numpy as np
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from benchmarks.speed import FFMPEG, FRAMES, HDRTV, describe_machine, excerpt, full_hd_clip, race, run
-from hdrtv.measure.footage import Footage
-from hdrtv.quality.itp import delta_e_itp
-from hdrtv.quality.psnr import psnr
-from hdrtv.quality.ssim import ssim
+from hdrtv.metrics.itp import delta_e_itp
+from hdrtv.metrics.psnr import psnr
+from hdrtv.metrics.ssim import ssim
+from hdrtv.qc.footage import Footage
 
 with warnings.catch_warnings(action="ignore"):
     import colour

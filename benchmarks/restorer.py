@@ -21,10 +21,10 @@ import hdrtv
 from benchmarks.speed import HDRTV, SAMPLE, describe_machine, excerpt, full_hd_clip, run
 from harness.restoration import CODINGS, LOSSLESS, coded, converted, damage, grain_kept, shrunk
 from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, RESTORER_SIGHT, plan_tiles
-from hdrtv.measure.footage import Footage
 from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.networks import thaw_network
-from hdrtv.quality import views
+from hdrtv.qc.footage import Footage
+from hdrtv.reports import views
 from hdrtv.training.recipe import read_recipe
 
 MODELS = ("kunet-fast", "kunet")

@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 import hdrtv
 from hdrtv.color.spec import ColorSpec
-from hdrtv.models.look import read_look
+from hdrtv.looks.look import read_look
 
 
 def cinema_halves(shared, folder):

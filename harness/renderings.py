@@ -8,8 +8,8 @@ from scipy.stats import spearmanr
 
 import hdrtv
 from hdrtv.color.spec import ColorSpec
-from hdrtv.models.look import read_look
-from hdrtv.models.look_names import look_path
+from hdrtv.looks.look import read_look
+from hdrtv.looks.names import look_path
 
 BT709, BT2020 = (colour.RGB_COLOURSPACES[f"ITU-R BT.{number}"] for number in (709, 2020))
 BEYOND_P3 = {"gamut": "bt2020"}

@@ -12,19 +12,19 @@ if TYPE_CHECKING:
     from hdrtv.conversion.api import convert
     from hdrtv.conversion.preview import preview
     from hdrtv.conversion.result import ConvertResult
-    from hdrtv.conversion.shot_list import ListedShot
     from hdrtv.converter import ConvertedFrame, Converter
     from hdrtv.deploy.doctor import doctor
     from hdrtv.deploy.export import export
     from hdrtv.derender.api import derender_picture, load_camera, merge_exposures, surface_normals
     from hdrtv.derender.calibrate import calibrate
-    from hdrtv.looks.fit import fit
-    from hdrtv.looks.renderings import fit_rendering
-    from hdrtv.measure.audit import audit
-    from hdrtv.measure.check import check
-    from hdrtv.measure.report_files import write_report
-    from hdrtv.quality.report import QualityReport
+    from hdrtv.looks.making.fit import fit
+    from hdrtv.looks.making.renderings import fit_rendering
+    from hdrtv.qc.audit import audit
+    from hdrtv.qc.check import check
+    from hdrtv.reports.files import write_report
+    from hdrtv.reports.report import QualityReport
     from hdrtv.shots.api import find_shots
+    from hdrtv.shots.listing import ListedShot
     from hdrtv.training.api import make_pack, train
 
 __version__ = "0.6.0"
@@ -42,18 +42,18 @@ _MODULES = {
     "conversion.api": ["convert"],
     "conversion.preview": ["preview"],
     "conversion.result": ["ConvertResult"],
-    "conversion.shot_list": ["ListedShot"],
+    "shots.listing": ["ListedShot"],
     "converter": ["ConvertedFrame", "Converter"],
     "deploy.doctor": ["doctor"],
     "deploy.export": ["export"],
     "derender.api": ["derender_picture", "load_camera", "merge_exposures", "surface_normals"],
     "derender.calibrate": ["calibrate"],
-    "looks.fit": ["fit"],
-    "looks.renderings": ["fit_rendering"],
-    "measure.audit": ["audit"],
-    "measure.check": ["check"],
-    "measure.report_files": ["write_report"],
-    "quality.report": ["QualityReport"],
+    "looks.making.fit": ["fit"],
+    "looks.making.renderings": ["fit_rendering"],
+    "qc.audit": ["audit"],
+    "qc.check": ["check"],
+    "reports.files": ["write_report"],
+    "reports.report": ["QualityReport"],
     "shots.api": ["find_shots"],
     "training.api": ["make_pack", "train"],
 }

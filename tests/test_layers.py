@@ -8,32 +8,38 @@ LEVELS = [
     ["errors", "notices", "process", "text", "threads"],
     ["color", "files", "schema"],
     ["frames", "models", "options"],
-    ["compiled"],
+    ["compiled", "looks"],
     ["analysis"],
-    ["engines", "media", "quality"],
-    ["kinds"],
-    ["converter", "measure", "trims"],
+    ["engines", "media", "metrics", "shots.finding"],
+    ["kinds", "reports", "tally"],
+    ["converter", "qc", "shots.trims"],
+    ["shots.listing"],
     ["conversion", "derender", "training"],
-    ["batch", "looks", "shots"],
-    ["deploy", "review"],
+    ["batch", "looks.making", "shots"],
+    ["deploy", "looks.__main__", "review"],
     ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LEVELS) for name in names}
 
 
+def layer_of(parts):
+    """A package, or a part of one that has a level of its own."""
+    return ".".join(parts[:2]) if ".".join(parts[:2]) in LEVEL else parts[0]
+
+
 def imports(folder="hdrtv"):
-    """(our package, the module that it imports) for every import in the source."""
+    """(our layer, the module that it imports) for every import in the source."""
     for path in (ROOT / folder).rglob("*.py"):
-        package = path.relative_to(ROOT / folder).parts[0].removesuffix(".py")
+        layer = layer_of(path.relative_to(ROOT / folder).with_suffix("").parts)
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import):
-                yield from ((package, alias.name) for alias in node.names)
+                yield from ((layer, alias.name) for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
-                yield package, node.module
+                yield layer, node.module
 
 
 def test_imports_point_one_way():
-    ours = {(package, module.split(".")[1]) for package, module in imports() if module.startswith("hdrtv.")}
+    ours = {(layer, layer_of(module.split(".")[1:])) for layer, module in imports() if module.startswith("hdrtv.")}
     crossing = {(package, other) for package, other in ours if other != package and not package.startswith("__")}
     assert len(crossing) > 10
     assert {(package, other) for package, other in crossing if LEVEL[other] >= LEVEL[package]} == set()

@@ -20,9 +20,9 @@ from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.runtime import cpu_session
 from hdrtv.notices import ignore
 from hdrtv.options import Options, Reading
+from hdrtv.shots.trims.timeline import Timeline
 from hdrtv.training.pack import read_pack
 from hdrtv.training.recipe import read_recipe
-from hdrtv.trims.timeline import Timeline
 from tests.conftest import RELEASED, RELEASED_0_5, ROOM_HDR, ROOM_SDR
 from tests.tools import read_frames
 from tests.training.data import exr_folders

@@ -14,7 +14,7 @@ from hdrtv.kinds.catalog import model_digest
 from hdrtv.media.read.source import probe_source
 from hdrtv.media.write.tracks import plan_tracks
 from hdrtv.notices import Notice, NoticeKind
-from hdrtv.trims.timeline import load_timeline
+from hdrtv.shots.trims.timeline import load_timeline
 
 # Bits a pixel. ProRes has these by design; the others are for ordinary footage, and grain can triple them.
 _BITS = {

@@ -8,11 +8,11 @@ from hdrtv.conversion.plan import Plan
 from hdrtv.errors import InputError
 from hdrtv.files.archive import reading_archive, write_archive
 from hdrtv.files.staging import work_folder
-from hdrtv.measure.check import check, check_parts
-from hdrtv.measure.parts import Part, PartsDiffer, measure_part
 from hdrtv.media.read.packets import PacketFacts
 from hdrtv.notices import OnProgress
-from hdrtv.quality.report import QualityReport
+from hdrtv.qc.check import check, check_parts
+from hdrtv.qc.parts import Part, PartsDiffer, measure_part
+from hdrtv.reports.report import QualityReport
 
 FORMAT = "hdrtv-chunk-levels"
 FORMAT_VERSION = 2

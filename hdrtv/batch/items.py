@@ -10,13 +10,13 @@ from typing import Any
 from hdrtv.batch.job_file import DEFAULT_NAME, BatchJob, Rule
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.typed_paths import folded, is_own_folder, matches
-from hdrtv.measure.material import is_material
 from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import PICTURE_FORMATS
 from hdrtv.media.read.sequence import find_sequence, is_pattern, visible_entries
 from hdrtv.media.write.containers import suffixes_for
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Options, Thresholds
+from hdrtv.qc.material import is_material
 
 REPORTS = "hdrtv-reports"
 MAX_FILES = 100_000

@@ -9,12 +9,12 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.files.typed_paths import find, locate, slashed
 from hdrtv.kinds.catalog import ITU_MAPPINGS, model_digest
+from hdrtv.looks.names import is_look_name
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.models.checkpoint import BUNDLED
-from hdrtv.models.look_names import is_look_name
 from hdrtv.options import FileOptions, Options, RunOptions, ScoringOptions
 from hdrtv.schema import Table, key
-from hdrtv.trims.file import check_keys
+from hdrtv.shots.trims.file import check_keys
 
 JOB_VERSION = 1
 DEFAULT_NAME = "{folder}/{stem}.{ext}"

@@ -13,11 +13,11 @@ from hdrtv.errors import InputError, OutputError
 from hdrtv.files.staging import write_whole
 from hdrtv.files.stamps import stamp
 from hdrtv.media.syntax.matroska import unfinished_header_bytes
+from hdrtv.metrics.scores import CONVENTIONS
 from hdrtv.notices import notices_from_json
 from hdrtv.options import Options, Thresholds
-from hdrtv.quality.report import Status
-from hdrtv.quality.scores import CONVENTIONS
-from hdrtv.trims.timeline import trims_digest
+from hdrtv.reports.report import Status
+from hdrtv.shots.trims.timeline import trims_digest
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1

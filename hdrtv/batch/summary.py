@@ -9,10 +9,10 @@ from urllib.parse import quote
 from hdrtv.batch.items import REPORTS
 from hdrtv.batch.results import BatchResult, FileResult
 from hdrtv.files.staging import write_whole, writing
-from hdrtv.quality.page import badge, escaped, page, table
-from hdrtv.quality.privacy import folders_in, without_folders
-from hdrtv.quality.report import WORST_FIRST, shown
-from hdrtv.quality.scores import CONVENTIONS
+from hdrtv.metrics.scores import CONVENTIONS
+from hdrtv.reports.page import badge, escaped, page, table
+from hdrtv.reports.privacy import folders_in, without_folders
+from hdrtv.reports.report import WORST_FIRST, shown
 
 
 def write_summary(result: BatchResult, folder: Path, inputs: Sequence[object]) -> BatchResult:

@@ -26,17 +26,17 @@ from hdrtv.errors import EngineError, HdrtvError, InputError
 from hdrtv.files.staging import Name, check_destination, publish, work_folder, writing
 from hdrtv.files.stamps import stamp
 from hdrtv.kinds.catalog import model_digest
-from hdrtv.measure.audit import audit
-from hdrtv.measure.check import check
-from hdrtv.measure.footage import FOR_MEASURING
-from hdrtv.measure.report_files import write_report
 from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.packets import PacketFacts, read_packets
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe, probe_source
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress
 from hdrtv.options import ConverterOptions
-from hdrtv.quality.report import Finding, QualityReport
+from hdrtv.qc.audit import audit
+from hdrtv.qc.check import check
+from hdrtv.qc.footage import FOR_MEASURING
+from hdrtv.reports.files import write_report
+from hdrtv.reports.report import Finding, QualityReport
 
 # In seconds. Past this and the chunks' length, each worker would decode much more than its own chunk.
 MAX_KEYFRAME_GAP = Fraction(20)

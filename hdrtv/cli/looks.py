@@ -9,7 +9,7 @@ import hdrtv
 from hdrtv.cli.flags import Json
 from hdrtv.cli.terminal import progress_bar
 from hdrtv.errors import SettingError
-from hdrtv.models.look_names import BUNDLED_LOOKS
+from hdrtv.looks.names import BUNDLED_LOOKS
 from hdrtv.text import printable
 
 

@@ -13,7 +13,7 @@ from hdrtv.errors import SettingError
 from hdrtv.text import printable
 
 if TYPE_CHECKING:
-    from hdrtv.quality.report import QualityReport
+    from hdrtv.reports.report import QualityReport
 
 NOT_MET = 3
 
@@ -23,7 +23,7 @@ OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace existing rep
 
 
 def report_files(html: str | None, csv: str | None, overwrite: bool, inputs: Iterable[str | None]) -> list[Path]:
-    from hdrtv.measure.report_files import check_report_path
+    from hdrtv.reports.files import check_report_path
 
     files = {suffix: Path(name) for suffix, name in ((".html", html), (".csv", csv)) if name}
     for suffix, path in files.items():
@@ -34,7 +34,7 @@ def report_files(html: str | None, csv: str | None, overwrite: bool, inputs: Ite
 
 
 def finish(report: "QualityReport", as_json: bool, files: list[Path], overwrite: bool) -> None:
-    from hdrtv.measure.report_files import write_report
+    from hdrtv.reports.files import write_report
 
     for notice in report.notices:
         say(f"note: {notice}")
@@ -46,7 +46,7 @@ def finish(report: "QualityReport", as_json: bool, files: list[Path], overwrite:
 
 
 def table(report: "QualityReport") -> str:
-    from hdrtv.quality.report import shown
+    from hdrtv.reports.report import shown
 
     findings = [(each.name, each.status, printable(each.at or ""), printable(each.detail)) for each in report.findings]
     measures = [(report.conventions[key][0], shown(value)) for key, value in report.summary.items()]

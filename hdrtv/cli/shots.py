@@ -14,7 +14,7 @@ from hdrtv.cli.terminal import Stopped, progress_bar, say
 from hdrtv.text import printable
 
 if TYPE_CHECKING:
-    from hdrtv.conversion.shot_list import ListedShot
+    from hdrtv.shots.listing import ListedShot
 
 Source = Annotated[str, Argument(metavar="IN", help="An SDR video.")]
 

@@ -30,8 +30,8 @@ from hdrtv.files.archive import reading_archive, write_archive
 from hdrtv.files.staging import work_folder, work_path, write_whole
 from hdrtv.files.stamps import stamp
 from hdrtv.media.write.encode import Segment
+from hdrtv.metrics.light import LightMeter
 from hdrtv.notices import Notice, NoticeKind, Notify, notices_from_json, notices_to_json
-from hdrtv.quality.light import LightMeter
 
 FORMAT = "hdrtv-chunk"
 FORMAT_VERSION = 1

@@ -11,8 +11,7 @@ from pathlib import Path
 from hdrtv.conversion.chunk_store import ChunkStore, DamagedChunk, Stored
 from hdrtv.conversion.chunks import Piece, Span, origin
 from hdrtv.conversion.plan import Plan, source_files
-from hdrtv.conversion.result import Converted, Tally, metadata_of
-from hdrtv.conversion.shot_list import scenes_of
+from hdrtv.conversion.result import Converted, metadata_of
 from hdrtv.conversion.stream import converted, counted, frames_of
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, OutputError
@@ -26,8 +25,10 @@ from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
 from hdrtv.media.write.pace import pace_of
+from hdrtv.metrics.flashing import FLASH_COLUMNS
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress
-from hdrtv.quality.flashing import FLASH_COLUMNS
+from hdrtv.shots.listing import scenes_of
+from hdrtv.tally import Tally
 from hdrtv.threads import in_background
 
 SCOUT_FROM_FRAMES = 500  # A shorter job finds its damage soon enough by itself.

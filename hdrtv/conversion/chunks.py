@@ -14,12 +14,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from hdrtv.analysis.measures import Measures
-from hdrtv.conversion.result import Tally
 from hdrtv.engines.base import Outcome
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE
-from hdrtv.quality.outlines import CutGuesser, comparable
+from hdrtv.shots.finding.outlines import CutGuesser, comparable
+from hdrtv.tally import Tally
 
 SEAM_FRAMES = 9  # A seam covers so many frames before a chunk.
 

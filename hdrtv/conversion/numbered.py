@@ -18,8 +18,8 @@ from hdrtv.media.read.sequence import visible_entries
 from hdrtv.media.write.constant_rate import evenly
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress
 from hdrtv.options import Options
+from hdrtv.shots.trims.timeline import load_timeline
 from hdrtv.threads import in_order
-from hdrtv.trims.timeline import load_timeline
 
 _PATTERN = re.compile(r"([^%]*)%(?:0(\d))?d([^%]*)")
 

@@ -26,7 +26,7 @@ from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.tracks import TrackPlan, plan_tracks
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import DEFAULT_CHUNK_SECONDS, FIELD_CODECS, FileOptions, Options
-from hdrtv.trims.timeline import Timeline, load_timeline
+from hdrtv.shots.trims.timeline import Timeline, load_timeline
 
 # The model and the look count by their content, and each chunk has a digest of its own trims.
 _INCIDENTAL = (

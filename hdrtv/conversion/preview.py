@@ -17,17 +17,17 @@ from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
+from hdrtv.looks.names import NO_LOOK
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import check_inside, seconds_at, source_timecode, timecode_at
 from hdrtv.media.read.source import probe_source
-from hdrtv.models.look_names import NO_LOOK
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore
 from hdrtv.options import ConverterOptions, Number, PreviewOptions, SeveralLooks
-from hdrtv.quality import views
-from hdrtv.quality.views import contact_sheet
+from hdrtv.reports import views
+from hdrtv.reports.views import contact_sheet
+from hdrtv.shots.trims.timeline import Timeline, load_timeline
 from hdrtv.threads import in_thread, usable_cores
-from hdrtv.trims.timeline import Timeline, load_timeline
 
 
 def preview(source: Name, output: Name, **options: Any) -> list[Notice]:

@@ -11,23 +11,24 @@ import numpy as np
 import hdrtv
 from hdrtv.conversion.preview import compare, label
 from hdrtv.conversion.record import checksum_of, settings_that_applied, title_of, tracks_of
-from hdrtv.conversion.result import NVDEC_COLUMN, Converted, ConvertResult, Tally
-from hdrtv.conversion.shot_list import list_shots
+from hdrtv.conversion.result import Converted, ConvertResult
 from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.inputs import spare_inputs, with_members
 from hdrtv.frames import FrameFormat
-from hdrtv.measure.audit import audit
-from hdrtv.measure.footage import Footage
-from hdrtv.measure.report_files import check_report_path, write_report
+from hdrtv.looks.look import GUESS_DELTA_E
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.models.look import GUESS_DELTA_E
+from hdrtv.metrics.flashing import FLASH_COLUMNS, RULE, stretches
+from hdrtv.metrics.spread import SPREAD_COLUMNS
 from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
-from hdrtv.quality import views
-from hdrtv.quality.flashing import FLASH_COLUMNS, RULE, stretches
-from hdrtv.quality.report import Finding, Highest, QualityReport, Series, Shot
-from hdrtv.quality.scenes import SPREAD_COLUMNS
+from hdrtv.qc.audit import audit
+from hdrtv.qc.footage import Footage
+from hdrtv.reports import views
+from hdrtv.reports.files import check_report_path, write_report
+from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
+from hdrtv.shots.listing import list_shots
+from hdrtv.tally import NVDEC_COLUMN, Tally
 
 BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
 LEAST_GRAPHICS_SHOWN = 0.0002  # Of a frame: about one small word.

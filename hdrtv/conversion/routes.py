@@ -29,8 +29,8 @@ from hdrtv.media.read.source import probe, probe_source, with_excerpt
 from hdrtv.media.write.containers import CONTAINERS
 from hdrtv.notices import Notices, OnProgress, ignore, log
 from hdrtv.options import ConverterOptions, ConvertOptions, Options, Reading
+from hdrtv.shots.trims.timeline import looks_in
 from hdrtv.threads import in_background, in_thread
-from hdrtv.trims.timeline import looks_in
 
 STANDARD_STREAM = "-"
 VIDEO_SUFFIXES = (*CONTAINERS, ".y4m")

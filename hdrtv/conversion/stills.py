@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hdrtv.color.spec import Transfer
-from hdrtv.conversion.result import Converted, Tally
+from hdrtv.conversion.result import Converted
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Memory, Outcome
 from hdrtv.errors import InputError, OutputError, SettingError
@@ -20,8 +20,9 @@ from hdrtv.media.read.sequence import visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, OnProgress, Progress
 from hdrtv.options import Options
+from hdrtv.shots.trims.timeline import Timeline, load_timeline
+from hdrtv.tally import Tally
 from hdrtv.threads import in_order, in_thread, usable_cores
-from hdrtv.trims.timeline import Timeline, load_timeline
 
 MAX_WRITERS = 4  # Each holds a picture in memory.
 

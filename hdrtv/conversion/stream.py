@@ -10,7 +10,7 @@ from typing import BinaryIO
 from hdrtv.analysis.measures import grid_shape
 from hdrtv.conversion.chunks import SEAM_FRAMES, Piece, Placer, Span, origin, pieces, read_from
 from hdrtv.conversion.plan import check_fields, needs_of, presentation
-from hdrtv.conversion.result import Converted, Tally
+from hdrtv.conversion.result import Converted
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Engine, Memory, Outcome, Pending
 from hdrtv.errors import SettingError
@@ -20,11 +20,12 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.nvdec import choose_nvdec
 from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.media.write.encode import write_y4m
+from hdrtv.metrics.flashing import FLASH_COLUMNS, FlashFinder
 from hdrtv.notices import Notice, NoticeKind, Notify, OnProgress, Progress
 from hdrtv.options import Options
-from hdrtv.quality.flashing import FLASH_COLUMNS, FlashFinder
+from hdrtv.shots.trims.timeline import Timeline, load_timeline
+from hdrtv.tally import Tally
 from hdrtv.threads import in_thread, usable_cores
-from hdrtv.trims.timeline import Timeline, load_timeline
 
 DECODED_AHEAD_PIXELS = 16 * 1920 * 1080  # Frames take uneven times to decode, and the cores must not wait for one.
 

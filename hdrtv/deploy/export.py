@@ -16,10 +16,10 @@ from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.frames import FrameFormat, hdr_video_format
 from hdrtv.kinds.catalog import ITU_MAPPINGS, PYTORCH_SUFFIXES
-from hdrtv.looks.cube import write_cube
+from hdrtv.looks.look import read_look
+from hdrtv.looks.making.cube import write_cube
+from hdrtv.looks.names import is_look_name, look_path
 from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
-from hdrtv.models.look import read_look
-from hdrtv.models.look_names import is_look_name, look_path
 from hdrtv.options import EngineOptions, PictureOptions
 from hdrtv.schema import key
 

@@ -12,10 +12,10 @@ from PIL import ExifTags, Image, ImageOps
 from hdrtv.engines.availability import require
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import read_table
-from hdrtv.measure.material import read_stored_codes
 from hdrtv.media.container import MAX_PIXELS, is_picture
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.sequence import visible_entries
+from hdrtv.qc.material import read_stored_codes
 
 MAX_PICTURES = 256
 SATURATED = 0.98

@@ -88,7 +88,7 @@ class GraphEngine:
             if network:
                 self.batch_size = min(self.batch_size, 1 if runtime.device.type == "cpu" else 4)
                 most = max_tile_pixels or self._tile_budget(spare // network.bytes_per_pixel(runtime.half))
-                self.tiles = plan_tiles(source.height, source.width, most, network.sight)
+                self.tiles = plan_tiles(source.height, source.width, most, network.receptive_field)
             self._graphs = self._graphs_for(source)
 
     def _tile_budget(self, pixels_that_fit: int) -> int:

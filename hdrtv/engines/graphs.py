@@ -56,7 +56,7 @@ def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...] = ()) -> dic
 
     graphs = [graph_of("analyse", _Analyse(task))]
     if network:
-        tile = tile_size or network.sight.padded(task.source.height, task.source.width)
+        tile = tile_size or network.receptive_field.padded(task.source.height, task.source.width)
         outputs: Shapes = {"made": (1, network.channels, *tile), "checksum": (-1,)}
         graphs.append(graph_of("read", _Read(task)))
         graphs.append(
@@ -134,7 +134,7 @@ class _Read(_Stage):
         super().__init__(task)
         assert task.model.network
         source = task.source
-        height, width = task.model.network.sight.padded(source.height, source.width)
+        height, width = task.model.network.receptive_field.padded(source.height, source.width)
         self.inputs |= {"to_rgb": (3, 4), "to_bt709": (3, 3)} if task.model.sets_own_levels else {"to_rgb": (3, 4)}
         self.outputs["sdr"] = (1, 3, height, width)
         rows, columns = np.arange(height).clip(0, source.height - 1), np.arange(width).clip(0, source.width - 1)
@@ -165,7 +165,11 @@ class _Apply(_Stage):
             self.colour = BlendPicture(output)
             self.inputs |= {"to_display": (3, 3), "from_display": (3, 3)}
         if model.network:
-            self.inputs["made"] = (1, model.network.channels, *model.network.sight.padded(source.height, source.width))
+            self.inputs["made"] = (
+                1,
+                model.network.channels,
+                *model.network.receptive_field.padded(source.height, source.width),
+            )
         self.read = ReadPlanes(source)
         self.write = WritePlanes(output)
         self.measure = MeasureOutput(output, task.needs)

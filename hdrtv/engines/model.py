@@ -9,9 +9,9 @@ import numpy as np
 from hdrtv.analysis.maps import Analyser, Layout
 from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import ColorSpec
-from hdrtv.engines.tiling import Sight
+from hdrtv.engines.tiling import ReceptiveField
 from hdrtv.frames import NO_LEAD_IN, FrameFormat, LeadIn
-from hdrtv.models.look import Look
+from hdrtv.looks.look import Look
 from hdrtv.models.shaping import Shaping
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ class Lift(Protocol):
 class Network(Protocol):
     """A network that reads every pixel. With a `Lift` it corrects R'G'B', and with none it makes the whole picture."""
 
-    sight: Sight
+    receptive_field: ReceptiveField
     channels: int  # Of its result. A fourth is added to the share of the lift.
     stored_graph: bytes | None  # As ONNX. The cpu engine runs that quickly, and with no PyTorch.
     wiring: str  # All that shapes it, beside the source code and its tensors.

@@ -23,10 +23,10 @@ class Restoring:
     ) -> None:
         assert network.stored_graph
         self._name = name
-        self._sight = network.sight
+        self._sight = network.receptive_field
         self._session = cpu_session(network.stored_graph, threads)
         self._options = onnxruntime.RunOptions()
-        self.tiles = plan_tiles(format.height, format.width, most_pixels, network.sight)
+        self.tiles = plan_tiles(format.height, format.width, most_pixels, network.receptive_field)
 
     def corrections(self, planes: Planes, format: FrameFormat) -> np.ndarray:
         """What to add to a frame's R'G'B', as (3, H, W), with its sides padded."""

@@ -12,7 +12,7 @@ MAX_CPU_TILE_PIXELS = 1_300_000  # More would save little, and take gigabytes fr
 TIMED_TILE_SIDE = 256  # A tile of this side tells how long a frame will take on a CPU.
 
 
-class Sight(NamedTuple):
+class ReceptiveField(NamedTuple):
     """What a network needs of its tiles."""
 
     step: int  # Sizes and origins are multiples of this, since the network halves a picture several times.
@@ -65,26 +65,38 @@ class TilePlan:
         return (time.perf_counter() - started) * self.pixels / (size[0] * size[1])
 
 
-def plan_tiles(height: int, width: int, max_pixels: int, sight: Sight) -> TilePlan:
+def plan_tiles(height: int, width: int, max_pixels: int, receptive_field: ReceptiveField) -> TilePlan:
     """The cheapest tiling of the padded picture whose tiles have at most `max_pixels`, or are the smallest possible."""
-    height, width = sight.padded(height, width)
+    height, width = receptive_field.padded(height, width)
     sizes = [
         (tall, wide, rows, columns)
-        for (rows, tall), (columns, wide) in product(_divisions(height, sight), _divisions(width, sight))
-        if tall * wide <= max(max_pixels, sight.least_side**2)
+        for (rows, tall), (columns, wide) in product(
+            _divisions(height, receptive_field), _divisions(width, receptive_field)
+        )
+        if tall * wide <= max(max_pixels, receptive_field.least_side**2)
     ]
     tall, wide, rows, columns = min(sizes, key=lambda size: size[0] * size[1] * size[2] * size[3])
     return TilePlan(
-        (tall, wide), tuple(product(_spans(height, tall, rows, sight.halo), _spans(width, wide, columns, sight.halo)))
+        (tall, wide),
+        tuple(
+            product(
+                _spans(height, tall, rows, receptive_field.halo), _spans(width, wide, columns, receptive_field.halo)
+            )
+        ),
     )
 
 
-def _divisions(length: int, sight: Sight) -> list[tuple[int, int]]:
+def _divisions(length: int, receptive_field: ReceptiveField) -> list[tuple[int, int]]:
     """Each sensible number of tiles along an axis, with the side that they then need."""
     divisions = [(1, length)]
-    while divisions[-1][1] > sight.least_side:
+    while divisions[-1][1] > receptive_field.least_side:
         count = len(divisions) + 1
-        divisions.append((count, 2 * sight.halo + sight.padded(-(-(length - 2 * sight.halo) // count))[0]))
+        divisions.append(
+            (
+                count,
+                2 * receptive_field.halo + receptive_field.padded(-(-(length - 2 * receptive_field.halo) // count))[0],
+            )
+        )
     return divisions
 
 

@@ -18,12 +18,12 @@ from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
 from hdrtv.files.stamps import stamp
 from hdrtv.kinds.restorer import StoredRestorer
+from hdrtv.looks.look import Look, read_look
+from hdrtv.looks.luts import LutCoding
+from hdrtv.looks.names import BUNDLED_LOOKS, look_path
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import BUNDLED, Checkpoint, FastWeights, NetworkWeights, read_checkpoint
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
-from hdrtv.models.look import Look, read_look
-from hdrtv.models.look_names import BUNDLED_LOOKS, look_path
-from hdrtv.models.luts import LutCoding
 
 PYTORCH_SUFFIXES = (".pth", ".pt", ".ckpt")
 ITU_MAPPINGS = {"direct": itu.direct, "bt2446a": itu.bt2446a}

@@ -6,14 +6,14 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, nn
 
-from hdrtv.engines.tiling import Sight
+from hdrtv.engines.tiling import ReceptiveField
 from hdrtv.models.networks import Paper, PaperRestorer
 
 _TENSORS = 10  # At its fullest, KUNet holds less than this many tensors of its width at full size.
 
 
 class PaperNetwork:
-    sight = Sight(step=4, halo=148)
+    receptive_field = ReceptiveField(step=4, halo=148)
     stored_graph: bytes | None = None
 
     def __init__(self, network: Paper | PaperRestorer) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 from typing import TYPE_CHECKING
 
-from hdrtv.engines.tiling import Sight
+from hdrtv.engines.tiling import ReceptiveField
 
 if TYPE_CHECKING:
     from torch import nn
@@ -13,7 +13,7 @@ _FILTER_BYTES_PER_PIXEL = 320  # What its guided filters need when nothing is fu
 
 
 class StoredRestorer:
-    sight = Sight(step=16, halo=192)
+    receptive_field = ReceptiveField(step=16, halo=192)
     channels = 3
 
     def __init__(self, graph: bytes, width: int) -> None:

@@ -1,1 +1,1 @@
-"""Making looks, which hold one show's own SDR to HDR grade, and writing them as LUTs."""
+"""Looks, which undo a known rendering. The modules here use one, and `making` makes one."""

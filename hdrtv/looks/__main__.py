@@ -8,11 +8,11 @@ import numpy as np
 
 from hdrtv.color import down_mappings
 from hdrtv.color.transfer import nits_to_pq
-from hdrtv.looks.renderings import from_down_mapping, from_two_views
-from hdrtv.looks.views import view_of
-from hdrtv.models.look import Look
-from hdrtv.models.look_names import BUNDLED_LOOKS, bundled_path
-from hdrtv.models.luts import Lut, LutCoding
+from hdrtv.looks.look import Look
+from hdrtv.looks.luts import Lut, LutCoding
+from hdrtv.looks.making.renderings import from_down_mapping, from_two_views
+from hdrtv.looks.making.views import view_of
+from hdrtv.looks.names import BUNDLED_LOOKS, bundled_path
 
 _SDR_DISPLAY, _HDR_DISPLAY = "Rec.1886 Rec.709 - Display", "Rec.2100-PQ - Display"
 _ACES = {

@@ -20,14 +20,14 @@ from hdrtv.frames import hdr_picture_format
 from hdrtv.media.pictures import encoded_picture
 from hdrtv.media.read.positions import TOLERANCE, seconds_at, source_timecode
 from hdrtv.options import TIME_FORMS, PictureOptions, is_time
-from hdrtv.quality import views
+from hdrtv.reports import views
 from hdrtv.review.command import Command
 from hdrtv.review.document import DRAFT_NAME, Conflict, Document
 from hdrtv.review.frames import FrameViewer
 from hdrtv.review.scan import Scan
 from hdrtv.schema import extra_of
+from hdrtv.shots.trims.timeline import exact_length_of
 from hdrtv.text import printable
-from hdrtv.trims.timeline import exact_length_of
 
 MAX_REQUEST_BYTES = 2 << 20
 _STATIC = Path(__file__).parent / "static"

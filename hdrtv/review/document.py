@@ -11,12 +11,12 @@ from hdrtv.errors import HdrtvError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import write_whole, writing
 from hdrtv.files.tomlfile import naming
+from hdrtv.looks.names import BUNDLED_LOOKS, NO_LOOK
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.models.look_names import BUNDLED_LOOKS, NO_LOOK
 from hdrtv.options import ReviewOptions
-from hdrtv.trims.file import TrimEntry, Written, read_trims
-from hdrtv.trims.saving import trims_text
-from hdrtv.trims.timeline import Timeline, make_timeline
+from hdrtv.shots.trims.file import TrimEntry, Written, read_trims
+from hdrtv.shots.trims.saving import trims_text
+from hdrtv.shots.trims.timeline import Timeline, make_timeline
 
 DRAFT_NAME = "[0-9a-f]{8}"
 _DRAFT_HEAD = "# Unsaved work of hdrtv review, begun from revision {}.\n"

@@ -18,10 +18,10 @@ from hdrtv.frames import FrameBatch, hdr_picture_format
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE, seconds_into
+from hdrtv.metrics.signal import to_pq
 from hdrtv.notices import ignore
-from hdrtv.quality.signal import to_pq
-from hdrtv.quality.views import resized
-from hdrtv.trims.timeline import Timeline
+from hdrtv.reports.views import resized
+from hdrtv.shots.trims.timeline import Timeline
 
 MAX_SIDE = 1280  # A larger frame is shrunk by a whole factor.
 _DECODE_ON_FRAMES = 12  # To go this far ahead, decoding on is quicker than seeking.

@@ -11,16 +11,16 @@ import numpy as np
 
 from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import pq_to_nits
-from hdrtv.conversion.result import Tally
 from hdrtv.converter import Converter
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into
+from hdrtv.metrics.signal import to_pq
 from hdrtv.notices import ignore
 from hdrtv.options import Options
-from hdrtv.quality.signal import to_pq
 from hdrtv.shots.api import measuring
-from hdrtv.trims.timeline import Timeline
+from hdrtv.shots.trims.timeline import Timeline
+from hdrtv.tally import Tally
 
 _HLG_ROWS = 90  # The engines measure only PQ, so HLG is measured on so many rows of each frame.
 

@@ -14,8 +14,6 @@ from typing import Any
 
 import numpy as np
 
-from hdrtv.conversion.result import Tally
-from hdrtv.conversion.shot_list import describe_shot, found_cuts
 from hdrtv.converter import Converter
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import FrameBatch
@@ -23,11 +21,13 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into
 from hdrtv.notices import ignore
 from hdrtv.options import ConverterOptions, Options
-from hdrtv.quality import views
-from hdrtv.quality.edits import REACH
+from hdrtv.reports import views
 from hdrtv.review.levels import Levels, TrimmedLevels
 from hdrtv.shots.api import first_pts, measuring
-from hdrtv.trims.timeline import Timeline
+from hdrtv.shots.finding.edits import REACH
+from hdrtv.shots.listing import describe_shot, found_cuts
+from hdrtv.shots.trims.timeline import Timeline
+from hdrtv.tally import Tally
 
 CHART_POINTS = 600
 _THUMBNAIL_SIDE, _THUMBNAIL_EVERY = 192, 3  # In pixels, and in frames.

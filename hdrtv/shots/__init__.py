@@ -1,1 +1,1 @@
-"""Listing a programme's shots, and edit decision lists."""
+"""Shots and trims: finding shots, listing them, taking them from an EDL, and trimming them."""

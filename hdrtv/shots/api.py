@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from hdrtv.conversion.plan import presentation, source_files
-from hdrtv.conversion.result import Tally
-from hdrtv.conversion.shot_list import ListedShot, list_shots
 from hdrtv.conversion.stream import converted
 from hdrtv.converter import Converter
 from hdrtv.files.inputs import spare_inputs
@@ -25,8 +23,10 @@ from hdrtv.notices import Notify, OnProgress, Progress, ignore
 from hdrtv.options import ConverterOptions, Options, ShotsOptions
 from hdrtv.shots.conform import read_cuts
 from hdrtv.shots.edl import edl_text
+from hdrtv.shots.listing import ListedShot, list_shots
+from hdrtv.shots.trims.timeline import Timeline, load_timeline
+from hdrtv.tally import Tally
 from hdrtv.text import as_cell
-from hdrtv.trims.timeline import Timeline, load_timeline
 
 
 def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any) -> list[ListedShot]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hdrtv.conversion.shot_list import ListedShot
 from hdrtv.errors import InputError
 from hdrtv.media.timecode import whole_frames
+from hdrtv.shots.listing import ListedShot
 from hdrtv.text import printable
 
 MAX_BYTES = 16 << 20

@@ -18,7 +18,7 @@ from hdrtv.notices import TrainingProgress, ignore, log
 from hdrtv.training.recipe import Recipe, read_recipe
 
 if TYPE_CHECKING:
-    from hdrtv.training.loop import Lessons
+    from hdrtv.training.loop import TrainingTask
 
 Names = Name | Sequence[Name] | None
 OnProgress = Callable[[TrainingProgress], None]
@@ -50,24 +50,24 @@ def train(
         from hdrtv.training.loop import fit
         from hdrtv.training.pack import SUFFIX
         from hdrtv.training.state import RunFiles, stopped_paper_restorer
-        from hdrtv.training.team import joined
+        from hdrtv.training.workers import joined
 
         earlier = None if overwrite else stopped_paper_restorer(Path(output))
         start_from = output if earlier else start_from
-        with joined(device) as team:
+        with joined(device) as trainers:
             if Path(data).suffix.lower() != SUFFIX:
-                lessons = _from_pictures(data, sdr, recipe, steps, start_from, team.rank, on_progress, earlier)
+                lessons = _from_pictures(data, sdr, recipe, steps, start_from, trainers.rank, on_progress, earlier)
             elif sdr or recipe:
                 raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
             else:
-                lessons = _from_pack(Path(data), steps, start_from, team.rank, team.size)
+                lessons = _from_pack(Path(data), steps, start_from, trainers.rank, trainers.size)
             start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.network_onnx)
             if lessons.recipe.task == "kunet" and lessons.start and lessons.start.has_paper_restorer:
                 start = None  # It goes on from its own weights, which change.
             identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
             files = RunFiles(Path(output), identity, lessons.recipe, overwrite)
             try:
-                return fit(lessons, files, team, deadline, on_progress)
+                return fit(lessons, files, trainers, deadline, on_progress)
             except BaseException as error:
                 if files.has_weights and not isinstance(error, Exception):
                     error.add_note(f"{fspath(output)} holds the weights so far, and the same command goes on")
@@ -165,11 +165,11 @@ def _from_pictures(
     rank: int,
     on_progress: OnProgress,
     earlier: Recipe | None = None,
-) -> "Lessons":
+) -> "TrainingTask":
+    from hdrtv.training.assets import Assets, find_props
     from hdrtv.training.examples import can_supply, make_examples
-    from hdrtv.training.loop import Lessons
+    from hdrtv.training.loop import TrainingTask
     from hdrtv.training.objective import Examples
-    from hdrtv.training.props import Props, find_props
     from hdrtv.training.sources import Source, find_sources, split
 
     sources = find_sources(Path(data), Path(sdr) if sdr else None)
@@ -177,14 +177,14 @@ def _from_pictures(
     given = earlier if earlier and earlier.task == given.task else given
     recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
-    props = find_props(Path(data), recipe)
-    props, held_out_props = props.split() if held_out else (props, props)
-    if not can_supply(trained_on, recipe, props):
+    assets = find_props(Path(data), recipe)
+    assets, held_out_props = assets.split() if held_out else (assets, assets)
+    if not can_supply(trained_on, recipe, assets):
         raise InputError(
             f"{fspath(data)} has nothing that this recipe can train on; see its task ({recipe.task}), held_out and mix"
         )
 
-    def made(stage: str, chosen: list[Source], own_props: Props, count: int, *seed: int) -> Examples:
+    def made(stage: str, chosen: list[Source], own_props: Assets, count: int, *seed: int) -> Examples:
         def on_each(done: int) -> None:
             on_progress(TrainingProgress(stage, done, count))
 
@@ -192,18 +192,18 @@ def _from_pictures(
 
     crops = min(recipe.crops, recipe.steps * recipe.batch_size)  # A short run would not see them all.
     scored = min(recipe.held_out_crops, 1 + crops // 2)
-    can_score = can_supply(held_out, recipe, props)
-    return Lessons(
+    can_score = can_supply(held_out, recipe, assets)
+    return TrainingTask(
         recipe,
         start,
-        lambda number: made("Making crops", trained_on, props, crops, 1 + number, rank),
+        lambda number: made("Making crops", trained_on, assets, crops, 1 + number, rank),
         lambda: made("Making held-out crops", held_out, held_out_props, scored) if can_score else None,
         repr([each.shot.name for each in sources]),
     )
 
 
-def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size: int) -> "Lessons":
-    from hdrtv.training.loop import Lessons
+def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size: int) -> "TrainingTask":
+    from hdrtv.training.loop import TrainingTask
     from hdrtv.training.pack import read_pack
 
     recipe, start, examples, held_out = read_pack(path)
@@ -217,4 +217,4 @@ def _from_pack(path: Path, steps: int | None, start_from: Names, rank: int, size
     own = {name: tensor[rank % len(tensor) :: size] for name, tensor in examples.items()}
     with path.open("rb") as file:
         identity = hashlib.file_digest(file, "sha256").hexdigest()
-    return Lessons(_with_steps(recipe, steps), start, lambda number: own, lambda: held_out, identity)
+    return TrainingTask(_with_steps(recipe, steps), start, lambda number: own, lambda: held_out, identity)

@@ -54,7 +54,7 @@ def clip_crops(
 
 
 def _painted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Tinted in sharp-edged patches. The open pictures are mostly landscapes, with few clothes, props or signs."""
+    """Tinted in sharp-edged patches. The open pictures are mostly landscapes, with few clothes, assets or signs."""
     size = 2 * np.array(picture.shape[1::-1])
     tints = Image.new("RGB", tuple(size), (200,) * 3)
     draw = ImageDraw.Draw(tints)

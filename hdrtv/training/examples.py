@@ -12,11 +12,11 @@ from torch import Tensor
 from hdrtv.color.channels import top_of
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.errors import InputError
+from hdrtv.training.assets import Assets
 from hdrtv.training.clips import CROPS_PER_CLIP, clip_crops
 from hdrtv.training.grading import MIN_SIDE, SOURCE_KINDS, Graded, Loaded, graded, undamaged, usable_mix
 from hdrtv.training.kunet_fast import PIXELS_ANYWHERE, PIXELS_IN_HIGHLIGHTS
 from hdrtv.training.objective import STEPS, Examples
-from hdrtv.training.props import Props
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.region_crops import region_example
 from hdrtv.training.sources import Source
@@ -34,16 +34,16 @@ _PAPER_KINDS = {"hdrtv1k": "pairs", "ntire": "ntire"}
 Order = tuple[str, np.random.Generator]  # A grader's name, and the random numbers of one picture.
 
 
-def can_supply(sources: Sequence[Source], recipe: Recipe, props: Props) -> bool:
+def can_supply(sources: Sequence[Source], recipe: Recipe, assets: Assets) -> bool:
     if recipe.task in _PAPER_KINDS:
         return any(source.kind == _PAPER_KINDS[recipe.task] for source in sources)
-    return bool(usable_mix(recipe.mix, sources, props))
+    return bool(usable_mix(recipe.mix, sources, assets))
 
 
 def make_examples(
     sources: Sequence[Source],
     recipe: Recipe,
-    props: Props,
+    assets: Assets,
     count: int,
     seed: Sequence[int],
     on_each: Callable[[int], None],
@@ -52,11 +52,11 @@ def make_examples(
     per_picture = _CROPS_PER_PICTURE.get(recipe.task, 1)
     pictures = -(-count // per_picture)
     rng = np.random.default_rng(seed)
-    orders = _orders(sources, recipe, props, pictures, rng)
+    orders = _orders(sources, recipe, assets, pictures, rng)
 
     def fill(job: tuple[int | None, list[Order]]) -> list[Examples]:
         loaded = None if job[0] is None else _load(sources[job[0]], recipe)
-        return [example for grader, own_rng in job[1] for example in _examples(grader, loaded, recipe, props, own_rng)]
+        return [example for grader, own_rng in job[1] for example in _examples(grader, loaded, recipe, assets, own_rng)]
 
     examples: Examples = {}
     places, done = rng.permutation(pictures * per_picture), 0
@@ -74,14 +74,14 @@ def make_examples(
 
 
 def _orders(
-    sources: Sequence[Source], recipe: Recipe, props: Props, count: int, rng: np.random.Generator
+    sources: Sequence[Source], recipe: Recipe, assets: Assets, count: int, rng: np.random.Generator
 ) -> dict[int | None, list[Order]]:
     """What to make, by the index of the source that it is made from."""
     paper_kind = _PAPER_KINDS.get(recipe.task)
     mix, kinds = (
         ({"as is": 1.0}, {"as is": (paper_kind,)})
         if paper_kind
-        else (usable_mix(recipe.mix, sources, props), SOURCE_KINDS)
+        else (usable_mix(recipe.mix, sources, assets), SOURCE_KINDS)
     )
     fitting = {name: [i for i, each in enumerate(sources) if each.kind in kinds.get(name, ())] for name in mix}
     orders: dict[int | None, list[Order]] = defaultdict(list)
@@ -100,24 +100,24 @@ def _load(source: Source, recipe: Recipe) -> Loaded:
 
 
 def _examples(
-    grader: str, loaded: Loaded | None, recipe: Recipe, props: Props, rng: np.random.Generator
+    grader: str, loaded: Loaded | None, recipe: Recipe, assets: Assets, rng: np.random.Generator
 ) -> Iterator[Examples]:
     if recipe.task in _PAPER_KINDS:
         assert loaded
         yield _paper_crop(loaded, recipe, rng)
         return
     if recipe.task == "kunet":
-        clean = undamaged(grader, loaded, props, rng)[0].astype(np.float32)
+        clean = undamaged(grader, loaded, assets, rng)[0].astype(np.float32)
         for _ in range(CLIPS_PER_GRADING):
-            for arrived, truth in clip_crops(clean, recipe.crop_size, recipe.coded, props.fonts, rng):
+            for arrived, truth in clip_crops(clean, recipe.crop_size, recipe.coded, assets.fonts, rng):
                 yield {"sdr": _codes(arrived), "clean": _codes(truth)}
         return
-    picture = graded(grader, loaded, recipe, props, rng)
+    picture = graded(grader, loaded, recipe, assets, rng)
     [drawing] = rng.spawn(1)  # Apart, so that the curves learn the same with a network as without one.
     for _ in range(_CROPS_PER_PICTURE[recipe.task]):
         example = _pixels(picture, rng) if recipe.task == "kunet-fast" else {}
         if recipe.trains_regions:
-            drawn = region_example(picture.clean if loaded else None, recipe.crop_size, props, drawing)
+            drawn = region_example(picture.clean if loaded else None, recipe.crop_size, assets, drawing)
             example |= {name: torch.from_numpy(part) for name, part in drawn.items()}
         yield example
 

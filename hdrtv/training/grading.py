@@ -10,7 +10,7 @@ from hdrtv.color.spec import ColorSpec
 from hdrtv.models import itu
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.training import damage, graders, graphics, lighting
-from hdrtv.training.props import Props
+from hdrtv.training.assets import Assets
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.sources import Source
 
@@ -38,34 +38,34 @@ class Loaded(NamedTuple):
     hdr: np.ndarray
 
 
-def usable_mix(mix: dict[str, float], sources: Sequence[Source], props: Props) -> dict[str, float]:
+def usable_mix(mix: dict[str, float], sources: Sequence[Source], assets: Assets) -> dict[str, float]:
     """The entries of a mix that these sources can supply, with shares that add up to 1."""
     kinds = {source.kind for source in sources} - {"ntire"}
     shares = {
         name: share
         for name, share in mix.items()
-        if share and kinds & set(SOURCE_KINDS.get(name, kinds)) and (name != "cube" or props.cubes)
+        if share and kinds & set(SOURCE_KINDS.get(name, kinds)) and (name != "cube" or assets.cubes)
     }
     return {name: share / sum(shares.values()) for name, share in shares.items()}
 
 
-def graded(grader: str, source: Loaded | None, recipe: Recipe, props: Props, rng: np.random.Generator) -> Graded:
-    clean, nits = undamaged(grader, source, props, rng)
+def graded(grader: str, source: Loaded | None, recipe: Recipe, assets: Assets, rng: np.random.Generator) -> Graded:
+    clean, nits = undamaged(grader, source, assets, rng)
     return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits)
 
 
 def undamaged(
-    grader: str, source: Loaded | None, props: Props, rng: np.random.Generator
+    grader: str, source: Loaded | None, assets: Assets, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The `clean` and `nits` of `Graded`."""
     if source:
-        return _photograph(grader, source, props, rng)
-    card = graphics.drawn_on(graphics.backdrop(216, 384, rng), props.fonts, rng)
+        return _photograph(grader, source, assets, rng)
+    card = graphics.drawn_on(graphics.backdrop(216, 384, rng), assets.fonts, rng)
     return card, _direct(card)
 
 
-def _photograph(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    sdr, nits = graded_by(grader, source, props, rng)
+def _photograph(grader: str, source: Loaded, assets: Assets, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    sdr, nits = graded_by(grader, source, assets, rng)
     if rng.random() < 0.3:
         sdr = damage.grainy(sdr, rng)
     if rng.random() < 0.1:
@@ -74,7 +74,7 @@ def _photograph(grader: str, source: Loaded, props: Props, rng: np.random.Genera
     return sdr.astype(np.float32), nits.astype(np.float32) * np.float32(_midtone_gain(sdr, nits))
 
 
-def graded_by(grader: str, source: Loaded, props: Props, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def graded_by(grader: str, source: Loaded, assets: Assets, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """A crop in SDR, and in nits at the level that its grader gave it."""
     window = _window(source.hdr.shape[0], source.hdr.shape[1], rng)
     linear = np.array(source.hdr[window], np.float32, order="C")
@@ -94,7 +94,7 @@ def graded_by(grader: str, source: Loaded, props: Props, rng: np.random.Generato
     nits = graders.hdr_master(linear, rng) if source.kind == "scene" else linear * 2 ** rng.uniform(-1.0, 0.5)
     nits = nits.clip(0, 1.3 * NOMINAL_PEAK_NITS)
     if grader == "cube":
-        return graders.through_cube(nits, props.cubes[rng.integers(len(props.cubes))]), nits
+        return graders.through_cube(nits, assets.cubes[rng.integers(len(assets.cubes))]), nits
     return graders.DOWN_MAPPINGS[grader](nits, rng), nits
 
 

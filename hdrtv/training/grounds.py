@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from hdrtv.color.channels import top_of
 from hdrtv.training import damage, graphics
-from hdrtv.training.props import Props
+from hdrtv.training.assets import Assets
 
 MARGIN = 24  # Around a crop, for things to move in.
 PHOTO_SHARE = 0.6
@@ -19,15 +19,17 @@ LEAST_SURFACE = 150  # A blank surface is at least this tall and wide, which tel
 Size = tuple[int, int]  # A height and a width.
 
 
-def ground_frames(graded: np.ndarray, size: Size, is_still: bool, props: Props, rng: np.random.Generator) -> np.ndarray:
+def ground_frames(
+    graded: np.ndarray, size: Size, is_still: bool, assets: Assets, rng: np.random.Generator
+) -> np.ndarray:
     """An earlier and a later frame, as R'G'B' (2, H, W, 3). `graded` serves where no real picture is chosen."""
     chance = rng.random()
-    if props.footage and chance < FOOTAGE_SHARE:
-        video = props.footage[rng.integers(len(props.footage))]
+    if assets.footage and chance < FOOTAGE_SHARE:
+        video = assets.footage[rng.integers(len(assets.footage))]
         frames = _cropped(video[rng.integers(len(video))], size, _between(0.7, 2.5, rng), rng)
         return _edited(_regraded(frames, rng), rng)
-    if props.photos and chance > 1 - PHOTO_SHARE:
-        picture = props.photos[rng.integers(len(props.photos))]()
+    if assets.photos and chance > 1 - PHOTO_SHARE:
+        picture = assets.photos[rng.integers(len(assets.photos))]()
         zoom = _between(0.6, 1.6, rng) if rng.random() < 0.7 else _between(1.6, 5, rng)
     else:
         picture = (255 * graded + 0.5).astype(np.uint8)
@@ -37,7 +39,7 @@ def ground_frames(graded: np.ndarray, size: Size, is_still: bool, props: Props, 
         return _edited(np.stack([wide[window(size)]] * 2), rng)
     if rng.random() < 0.12:  # A cut.
         return _edited(np.stack([_cropped((picture,), size, 2, rng)[0, ::-1], wide[window(size)]]), rng)
-    return _edited(_moved(wide, size, props, rng), rng)
+    return _edited(_moved(wide, size, assets, rng), rng)
 
 
 def window(size: Size, shift: np.ndarray | tuple[int, int] = (0, 0)) -> tuple[slice, slice]:
@@ -107,13 +109,13 @@ def _dressed(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return wide
 
 
-def _moved(wide: np.ndarray, size: Size, props: Props, rng: np.random.Generator) -> np.ndarray:
+def _moved(wide: np.ndarray, size: Size, assets: Assets, rng: np.random.Generator) -> np.ndarray:
     """Two frames from a picture with a margin: a locked shot, parts that move, or a pan."""
     shift = (rng.uniform(-1, 1, 2) * MARGIN * rng.random() ** 2).round().astype(int)
     chance = rng.random()
     if chance > 0.8 and abs(shift).max() >= 2 and wide[::8, ::8].std() > 0.06:
         # What moves with the picture is part of it, whatever it looks like. Otherwise lettering would flicker in a pan.
-        wide = graphics.drawn_on(wide, props.fonts, rng)
+        wide = graphics.drawn_on(wide, assets.fonts, rng)
         return np.stack([wide[window(size, shift)], wide[window(size)]])
     later = wide[window(size)]
     earlier = wide[window(size, shift)]

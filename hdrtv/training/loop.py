@@ -19,7 +19,7 @@ from hdrtv.training.paper import PaperObjective
 from hdrtv.training.recipe import Recipe
 from hdrtv.training.regions import RegionObjective
 from hdrtv.training.state import RunFiles
-from hdrtv.training.team import Team
+from hdrtv.training.workers import Workers
 
 STEPS_PER_CHECKPOINT = 500
 _OBJECTIVES = {
@@ -32,7 +32,7 @@ _OBJECTIVES = {
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingTask:
     """What a run learns from. `examples` takes the number of a round. `identity` tells this data from other data."""
 
     recipe: Recipe
@@ -43,16 +43,20 @@ class Lessons:
 
 
 def fit(
-    lessons: Lessons, files: RunFiles, team: Team, deadline: float, on_progress: Callable[[TrainingProgress], None]
+    lessons: TrainingTask,
+    files: RunFiles,
+    trainers: Workers,
+    deadline: float,
+    on_progress: Callable[[TrainingProgress], None],
 ) -> Checkpoint:
     """Train until the recipe's last step, or until `time.monotonic` passes the deadline. Gives the weights kept."""
     recipe = lessons.recipe
     torch.manual_seed(recipe.seed)
-    objective = _OBJECTIVES[recipe.task](recipe, lessons.start).to(team.device)
+    objective = _OBJECTIVES[recipe.task](recipe, lessons.start).to(trainers.device)
     optimiser = objective.optimiser()
     state = files.resume(objective, optimiser)
-    loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if team.size > 1 else objective
-    held_out = lessons.held_out() if team.leads else None
+    loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if trainers.size > 1 else objective
+    held_out = lessons.held_out() if trainers.leads else None
     examples: Examples = {}
     stopping = False
     while state.step < recipe.steps and not stopping:
@@ -65,27 +69,27 @@ def fit(
         torch.manual_seed(hash((recipe.seed, round_number, place * recipe.batch_size // count)))
         order = torch.randperm(count).repeat(2 + recipe.batch_size // count)
         indices = order[place * recipe.batch_size % count :][: recipe.batch_size]
-        torch.manual_seed(hash((recipe.seed, state.step, team.rank, 1)))
+        torch.manual_seed(hash((recipe.seed, state.step, trainers.rank, 1)))
         state.step += 1
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(recipe, state.step)
         optimiser.zero_grad()
-        loss = loss_of(take(examples, indices, team.device))
+        loss = loss_of(take(examples, indices, trainers.device))
         loss.backward()
         norms = [torch.nn.utils.clip_grad_norm_(part, objective.max_gradient) for part in objective.clipped_apart()]
         if not all(norm.isfinite() for norm in norms):
             raise HdrtvError(f"training diverged at step {state.step}; lower the recipe's learning_rate")
         optimiser.step()
-        stopping, scores = team.any(time.monotonic() > deadline), None
-        if team.leads and (state.step % STEPS_PER_CHECKPOINT == 0 or state.step == recipe.steps or stopping):
-            scores = score(objective, held_out, recipe.batch_size, team.device) if held_out else None
+        stopping, scores = trainers.any(time.monotonic() > deadline), None
+        if trainers.leads and (state.step % STEPS_PER_CHECKPOINT == 0 or state.step == recipe.steps or stopping):
+            scores = score(objective, held_out, recipe.batch_size, trainers.device) if held_out else None
             if scores is None or recipe.keep == "last" or scores["loss"] <= state.best_loss or not files.has_weights:
                 state.best_loss = scores["loss"] if scores else math.inf
                 files.save_weights(objective.checkpoint(_record(lessons, state.step, scores)))
             files.save_state(state, objective, optimiser)
         on_progress(TrainingProgress("Training", state.step, recipe.steps, scores))
-    team.any(False)  # The others wait for the leader's last save.
-    return files.finish(state.step >= recipe.steps and team.leads)
+    trainers.any(False)  # The others wait for the leader's last save.
+    return files.finish(state.step >= recipe.steps and trainers.leads)
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:
@@ -106,6 +110,6 @@ def score(objective: Objective, examples: Examples, batch_size: int, device: tor
     return {name: float(f"{mean:.5g}") for name, mean in means.items() if name == "loss" or math.isfinite(mean)}
 
 
-def _record(lessons: Lessons, step: int, scores: dict[str, float] | None) -> dict[str, Any]:
+def _record(lessons: TrainingTask, step: int, scores: dict[str, float] | None) -> dict[str, Any]:
     history = {"started_from": lessons.start.training} if lessons.start else {}
     return {"recipe": asdict(lessons.recipe), "steps": step, "held_out_scores": scores} | history

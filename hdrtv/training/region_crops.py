@@ -6,8 +6,8 @@ from scipy import ndimage
 from hdrtv.color.channels import bottom_of, top_of
 from hdrtv.models.highlights import CELL, NETWORK_STEP, REGION_CELL, level_of, onset
 from hdrtv.training import damage, graphics
+from hdrtv.training.assets import Assets
 from hdrtv.training.grounds import MARGIN, Size, ground_frames, window
-from hdrtv.training.props import Props
 
 ASPECT = 2.5  # Crops are wide, so that they hold both a strap's letters and its blank end.
 GRAPHICS_SHARE = 0.5
@@ -17,7 +17,7 @@ FAINT_STAKE = 0.01  # Of a place with no highlight near it, where a mistake hard
 
 
 def region_example(
-    graded: np.ndarray | None, height: int, props: Props, rng: np.random.Generator
+    graded: np.ndarray | None, height: int, assets: Assets, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """One example, in uint8, as `hdrtv.training.regions` describes it. With no graded picture it is a card."""
     step = CELL * NETWORK_STEP
@@ -26,11 +26,11 @@ def region_example(
     if graded is None:
         grounds = np.stack([graphics.backdrop(*size, rng)] * 2)
     else:
-        grounds = ground_frames(graded, size, is_still, props, rng)
+        grounds = ground_frames(graded, size, is_still, assets, rng)
     frames = list(grounds)
     cover = contrast = np.zeros(size, np.float32)
     if graded is None or rng.random() < GRAPHICS_SHARE:
-        frames, cover = _with_graphics(grounds, size, props, rng)
+        frames, cover = _with_graphics(grounds, size, assets, rng)
         contrast = top_of(np.abs(frames[1] - grounds[1]))
     frames = damage.delivered_in_turn(frames[int(is_still) :], CODED_SHARE, rng, best_crf=10)
     now = top_of(frames[-1])
@@ -43,10 +43,10 @@ def region_example(
 
 
 def _with_graphics(
-    grounds: np.ndarray, size: Size, props: Props, rng: np.random.Generator
+    grounds: np.ndarray, size: Size, assets: Assets, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """The two frames with graphics on them, and where the later one has bright ink."""
-    whole = graphics.layer(size[0] + 2 * MARGIN, size[1] + 2 * MARGIN, props.fonts, rng)
+    whole = graphics.layer(size[0] + 2 * MARGIN, size[1] + 2 * MARGIN, assets.fonts, rng)
     scroll = rng.integers(1, MARGIN) * np.roll([1, 0], int(rng.random() < 0.25)) * whole.scrolls
     layer = whole.window(*window(size))
     has_just_appeared = rng.random() < 0.15

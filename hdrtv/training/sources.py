@@ -10,9 +10,9 @@ import numpy as np
 
 from hdrtv.errors import InputError
 from hdrtv.files.csvfile import read_table
-from hdrtv.measure.material import Shot, is_material, paired_shots, read_sdr_picture, read_stored_codes, shots_of
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.sequence import visible_entries
+from hdrtv.qc.material import Shot, is_material, paired_shots, read_sdr_picture, read_stored_codes, shots_of
 
 FRAMES_PER_VIDEO = 200
 _TEST_FOLDER = re.compile(r"(test|val).*")

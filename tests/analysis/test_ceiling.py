@@ -7,7 +7,7 @@ from PIL import Image
 
 import hdrtv
 from harness.pictures import in_codes, luminance, nits
-from hdrtv.trims.saving import trims_text
+from hdrtv.shots.trims.saving import trims_text
 
 
 @pytest.fixture

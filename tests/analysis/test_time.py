@@ -14,7 +14,7 @@ from hdrtv.analysis.analyser import RegionAnalyser
 from hdrtv.analysis.grading import Graded
 from hdrtv.analysis.measures import Needs
 from hdrtv.analysis.regions import verdict_of
-from hdrtv.trims.saving import trims_text
+from hdrtv.shots.trims.saving import trims_text
 from tests.clips import QUICK
 from tests.conftest import ROOM_SDR
 from tests.tools import ffmpeg, read_frames

@@ -8,7 +8,7 @@ import pytest
 import hdrtv
 from hdrtv.batch import gate, tasks
 from hdrtv.conversion.chunked import ChunkedVideo
-from hdrtv.measure.report_files import write_report
+from hdrtv.reports.files import write_report
 from tests.clips import QUICK, assert_same_video, make_clip
 from tests.engines.test_whole_conversions import PoolInThisProcess
 from tests.tools import grey_frame, write_clip

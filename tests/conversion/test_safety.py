@@ -122,7 +122,7 @@ def test_a_source_that_is_replaced_in_mid_run_is_named(tmp_path):
 
 
 def test_a_look_with_any_bit_of_its_directory_flipped_opens_or_is_refused(tmp_path):
-    from hdrtv.models.look import read_look
+    from hdrtv.looks.look import read_look
 
     whole = (RELEASED / "room.look").read_bytes()
     start, refused = whole.index(b"PK\1\2"), 0

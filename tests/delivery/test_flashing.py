@@ -6,7 +6,7 @@ import pytest
 
 from hdrtv.color.spec import Transfer
 from hdrtv.frames import hdr_picture_format
-from hdrtv.quality.flashing import FlashFinder, places_of
+from hdrtv.metrics.flashing import FlashFinder, places_of
 
 WIDTH, HEIGHT = 384, 216
 SPACES = colour.RGB_COLOURSPACES["ITU-R BT.709"], colour.RGB_COLOURSPACES["ITU-R BT.2020"]

@@ -10,7 +10,7 @@ import pytest
 import hdrtv
 from harness.decoded import decoded_peak_nits, stroke_errors
 from hdrtv.media.syntax import hdr10plus
-from hdrtv.quality.flashing import FlashFinder
+from hdrtv.metrics.flashing import FlashFinder
 from tests.clips import CUT_EVERY, QUICK, chunks_in, make_clip
 from tests.tools import ffmpeg, ffprobe, grey_frame, mediainfo, write_clip
 

@@ -8,7 +8,7 @@ import pytest
 import hdrtv
 from harness import renderings
 from harness.pictures import CODE, direct_pq, nits, real_picture, to_pq
-from hdrtv.models.luts import Lut, LutCoding
+from hdrtv.looks.luts import Lut, LutCoding
 
 ROWS = "".join("{:.4f} {:.4f} {:.4f}\n".format(*row) for row in np.random.default_rng(0).random((27, 3)))
 CURVE = "0 0 0\n0.7 0.6 0.5\n1 1 1\n"

@@ -13,9 +13,9 @@ from harness import renderings
 from harness.pictures import CODE, in_codes, nits, real_picture
 from hdrtv.color import down_mappings
 from hdrtv.color.spec import ColorSpec
-from hdrtv.looks import likely
-from hdrtv.models.look import read_look
-from hdrtv.models.look_names import BUNDLED_LOOKS, bundled_path
+from hdrtv.looks.look import read_look
+from hdrtv.looks.making import likely
+from hdrtv.looks.names import BUNDLED_LOOKS, bundled_path
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT, SAMPLE
 from tests.tools import run_hdrtv
 

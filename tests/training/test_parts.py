@@ -14,9 +14,9 @@ from hdrtv.color.lut import grid
 from hdrtv.models.checkpoint import Parts
 from hdrtv.models.kunet import KUNet
 from hdrtv.training import damage, graders
+from hdrtv.training.assets import find_props
 from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
 from hdrtv.training.losses import delta_e_itp, mask_loss
-from hdrtv.training.props import find_props
 from hdrtv.training.recipe import read_recipe
 from hdrtv.training.region_crops import region_example
 from hdrtv.training.sources import find_sources, split
@@ -28,7 +28,7 @@ FONTS = "/usr/share/fonts/*type/dejavu"
 
 
 @pytest.fixture
-def props(tmp_path):
+def assets(tmp_path):
     """With a zipped down-mapping of 5 points a side, which takes PQ 0.75 to white."""
     rows = (grid(np.linspace(0, 4 / 3, 5)).clip(0, 1) ** 2)[:, ::-1]
     with zipfile.ZipFile(tmp_path / "maker.ZIP", "w") as archive:
@@ -59,10 +59,10 @@ def test_down_mappings_keep_greys_neutral_and_rising(name):
 
 
 @pytest.mark.parametrize("grader", SOURCE_KINDS)
-def test_a_graded_pair_has_its_mid_tones_at_the_direct_mappings_level(grader, props):
+def test_a_graded_pair_has_its_mid_tones_at_the_direct_mappings_level(grader, assets):
     codes, linear, hdr = pair()
     source = Loaded("pairs", np.float32(codes / 255), hdr) if grader == "pair" else Loaded("scene", None, linear)
-    picture = graded(grader, source, read_recipe("kunet-fast"), props, RNG(3))
+    picture = graded(grader, source, read_recipe("kunet-fast"), assets, RNG(3))
     middle = (picture.clean.max(-1) > 0.2) & (picture.clean.max(-1) < 0.7)
     ratios = (
         picture.nits[middle] @ (0.2627, 0.678, 0.0593) / (203 * picture.clean[middle] ** 2.4 @ (0.2126, 0.7152, 0.0722))
@@ -70,26 +70,26 @@ def test_a_graded_pair_has_its_mid_tones_at_the_direct_mappings_level(grader, pr
     assert np.median(ratios) == pytest.approx(1, abs=0.05)
 
 
-def test_a_cube_grades_as_its_table_says_and_a_damaged_one_is_named(props, tmp_path):
+def test_a_cube_grades_as_its_table_says_and_a_damaged_one_is_named(assets, tmp_path):
     pq = np.float32([[0.75, 0.5, 0.25]])
     np.testing.assert_allclose(
-        graders.through_cube(np.float32(nits(pq)), props.cubes[0]), [[1, 4 / 9, 1 / 9]], atol=1e-3
+        graders.through_cube(np.float32(nits(pq)), assets.cubes[0]), [[1, 4 / 9, 1 / 9]], atol=1e-3
     )
     (tmp_path / "cut.cube").write_text("LUT_3D_SIZE 5\n0 0 0\n")
     with pytest.raises(hdrtv.InputError, match=r"cut\.cube"):
         find_props(tmp_path, read_recipe("kunet-fast"))
 
 
-def test_text_is_drawn_only_in_the_scripts_that_a_font_has(props):
-    if not props.fonts.files:
+def test_text_is_drawn_only_in_the_scripts_that_a_font_has(assets):
+    if not assets.fonts.files:
         unavailable("the DejaVu fonts")
-    letters = "".join(props.fonts.pen(RNG(seed)).letters(3) for seed in range(200))
+    letters = "".join(assets.fonts.pen(RNG(seed)).letters(3) for seed in range(200))
     scripts = {unicodedata.name(letter).split()[0] for letter in letters}
     assert {"LATIN", "CYRILLIC", "GREEK"} <= scripts and not {"CJK", "HANGUL", "DEVANAGARI"} & scripts
 
 
-def test_the_regions_are_around_what_was_drawn(props):
-    found = [region_example(None, 128, props, RNG(seed)) for seed in range(30)]  # Cards have no other highlights.
+def test_the_regions_are_around_what_was_drawn(assets):
+    found = [region_example(None, 128, assets, RNG(seed)) for seed in range(30)]  # Cards have no other highlights.
     cells, regions = (np.array([each[name] for each in found]) for name in ("cells", "region"))
     bright = cells[:, 0].reshape(30, 32, 2, 80, 2).max((2, 4)) > 0.85 * 255
     assert bright.mean() > 0.03 and (regions[bright] > 0).mean() > 0.99

@@ -18,7 +18,6 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.syntax.hdr10plus import Scene
 from hdrtv.media.syntax.mp4 import Box, describe_video, editing_movie
 from hdrtv.media.timecode import retime
-from hdrtv.media.write.beside import Beside, ancillary_captions
 from hdrtv.media.write.captions import by_frame
 from hdrtv.media.write.carry import CarriedTracks, decode_time, sound_span
 from hdrtv.media.write.census import Source
@@ -28,6 +27,7 @@ from hdrtv.media.write.containers import Container
 from hdrtv.media.write.encode import Presentation, Segment, frame_number
 from hdrtv.media.write.labels import Labels
 from hdrtv.media.write.rates import truly_labelled
+from hdrtv.media.write.side_data import SideData, ancillary_captions
 from hdrtv.media.write.streams import copy_labels
 from hdrtv.media.write.tracks import TrackPlan
 from hdrtv.media.write.transport import TransportWriter
@@ -98,7 +98,7 @@ def mux(
             others.append(
                 ancillary_captions(by_frame(sent, times, presentation.time_base), times, presentation, output)
             )
-        beside = Beside(codec, metadata, scenes, captions, is_dvb_hlg)
+        beside = SideData(codec, metadata, scenes, captions, is_dvb_hlg)
         video.codec_context.extradata = beside.configuration(video.codec_context.extradata)
         if codec == "hevc":
             sizes = array("q", _sizes(segments, beside))
@@ -176,7 +176,7 @@ def _joined(segments: Sequence[Segment], muxer: str, template: Path, is_dvb_hlg:
     return Segment(template, times + segments[-1].times[-1:], captions)
 
 
-def _sizes(segments: Sequence[Segment], beside: Beside) -> Iterator[int]:
+def _sizes(segments: Sequence[Segment], beside: SideData) -> Iterator[int]:
     """Of the packets as they will be written."""
     before = 0
     for segment in segments:
@@ -213,7 +213,7 @@ def _window(times: Sequence[int], presentation: Presentation, info: VideoInfo, i
 
 
 def _video_packets(
-    packets: Iterable[_Stored], times: Sequence[int], beside: Beside, presentation: Presentation, target: Any
+    packets: Iterable[_Stored], times: Sequence[int], beside: SideData, presentation: Presentation, target: Any
 ) -> Iterator[Any]:
     for stored, shown, decoded in packets:
         packet = beside.added_to(stored, shown)

@@ -1,0 +1,1 @@
+"""Making a look from LUTs, from an OpenColorIO config or from a reel, and writing LUTs."""

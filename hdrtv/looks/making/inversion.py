@@ -1,0 +1,97 @@
+"""A look from many colours that are known in both SDR and HDR: the table that is nearest to all of them, and smooth.
+
+Errors count by their size and not by its square, so each node comes out at the median of the colours that reach it.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from hdrtv.color.ictcp import pq_to_itp
+from hdrtv.color.lut import tetrahedra, tetrahedral
+from hdrtv.color.spec import ColorSpec
+from hdrtv.color.transfer import nits_to_pq
+from hdrtv.looks.look import GUESS_DELTA_E, Look, range_facts
+from hdrtv.looks.making.tables import SHAPE, SIDE, monotonic, spread
+from hdrtv.models import itu
+from hdrtv.models.table import node_colours
+
+CODE = 1 / 255
+STIFFNESS = 0.8  # Against bending, in samples.
+TIE = 5.0  # Of nodes that are less than a code apart, in samples.
+# A clipped colour has a whole range of HDR behind it, but shares its cell of the table with unclipped ones that have
+# one right answer. With its full weight it would drag those far from that.
+CLIPPED_WEIGHT = 0.05
+SMALL_DELTA_E = 2.0  # Below this, errors count by their square.
+ROUNDS, STEPS = 4, 120
+_UNREACHED_SAMPLES = 0.02
+
+
+def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dict[str, Any]) -> Look:
+    """From BT.709 R'G'B' and PQ BT.2020, each (N, 3). The look's facts get its range and its mean error."""
+    weights = np.where(sdr.max(1) > 1 - CODE, CLIPPED_WEIGHT, 1.0)
+    sdr = (sdr.clip(0, 1) + rng.uniform(-CODE / 2, CODE / 2, sdr.shape)).clip(0, 1)  # As rounding to eight bits does.
+    corners, shares = tetrahedra(SIDE, np.sqrt(sdr))
+    blend = sparse.csr_array((shares.ravel(), corners.ravel(), 4 * np.arange(len(sdr) + 1)), (len(sdr), SIDE**3))
+    plain, itp = nits_to_pq(itu.direct(node_colours(), ColorSpec())), pq_to_itp(pq)
+    wanted, mass = pq - blend @ plain, (blend.T @ weights).reshape(*SHAPE, 1)
+    means = (blend.T @ (weights[:, None] * wanted)).reshape(*SHAPE, 3) / (mass + 1e-9)
+    departure, penalty = spread(means, (mass / 10).clip(0, 1)).reshape(-1, 3), _penalty()
+    for _ in range(ROUNDS):
+        errors = np.linalg.norm(pq_to_itp(blend @ (plain + departure)) - itp, axis=1)
+        weighted = blend.T @ sparse.diags_array(weights * SMALL_DELTA_E / errors.clip(SMALL_DELTA_E, None))
+        departure = _solved((weighted @ blend + penalty).tocsr(), weighted @ wanted, departure)
+    table = (plain + departure).clip(0, pq.max()).reshape(*SHAPE, 3)
+    table = _neutral(table)
+    table[0, 0, 0] = 0
+    table = monotonic(table, mass[..., 0] / (mass[..., 0] + 10) + 1e-3)
+    errors = np.linalg.norm(pq_to_itp(tetrahedral(table, np.sqrt(sdr))) - itp, axis=1)
+    total, count = (ndimage.gaussian_filter((blend.T @ each).reshape(SHAPE), 0.6) for each in (errors, errors * 0 + 1))
+    deviation = (total + 2 * GUESS_DELTA_E * _UNREACHED_SAMPLES) / (count + _UNREACHED_SAMPLES)
+    facts = (
+        facts | range_facts(tetrahedral(table, np.sqrt(sdr[::10]))) | {"delta_e_itp": round(float(errors.mean()), 2)}
+    )
+    return Look(
+        table.astype(np.float32), np.ones((*SHAPE, 1), np.float32), deviation[..., None].astype(np.float32), facts
+    )
+
+
+def _penalty() -> Any:
+    """The quadratic form that keeps a table from bending, and nearly equal colours from parting."""
+    one, codes = sparse.eye_array(SIDE), np.linspace(0, 1, SIDE) ** 2 / CODE
+    steps, bends = (sparse.csr_array(np.diff(np.eye(SIDE), order, axis=0)) for order in (1, 2))
+    # Near black every code shows. Beside a bright channel, the first few of another make no difference.
+    lit = (node_colours().max(1) / 0.15).clip(0, 1) ** 2
+    total = sparse.eye_array(SIDE**3) * 1e-6
+    for axis in range(3):
+
+        def along(matrix: Any, axis: int = axis) -> Any:
+            first, second, third = (matrix if each == axis else one for each in range(3))
+            return sparse.kron(sparse.kron(first, second), third, "csr")
+
+        step, bend = along(sparse.diags_array(1 / np.diff(codes)) @ steps), along(bends)
+        total = total + STIFFNESS * bend.T @ bend
+        total = total + TIE * step.T @ sparse.diags_array(along(abs(steps) / 2) @ lit) @ step
+    return total
+
+
+def _solved(matrix: Any, targets: np.ndarray, start: np.ndarray) -> np.ndarray:
+    scale = 1 / matrix.diagonal()
+    helper = LinearOperator(matrix.shape, lambda values: scale * values)
+    return np.stack(
+        [cg(matrix, *pair, rtol=1e-7, maxiter=STEPS, M=helper)[0] for pair in zip(targets.T, start.T, strict=True)], 1
+    )
+
+
+def _neutral(table: np.ndarray) -> np.ndarray:
+    """Take out the faint tint that scatter leaves on greys. A strong one is the rendering's own, and stays."""
+    greys = table[(np.arange(SIDE),) * 3]
+    tints = greys - greys.mean(1, keepdims=True)
+    if np.median(np.abs(tints).max(1)) > CODE:
+        return table
+    places = np.moveaxis(np.indices(SHAPE), 0, -1)
+    nearness = np.exp(-places.var(-1, keepdims=True) / 2)
+    level = places.mean(-1)
+    return (table - nearness * np.stack([np.interp(level, np.arange(SIDE), tint) for tint in tints.T], -1)).clip(0, 1)

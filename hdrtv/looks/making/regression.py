@@ -1,0 +1,88 @@
+"""Fitting a look: a local Gaussian process from SDR colours to HDR ones, made smooth and monotonic."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from hdrtv.color.ictcp import pq_to_itp
+from hdrtv.color.lut import tetrahedral
+from hdrtv.derender.local_gp import LocalGp
+from hdrtv.looks.look import GUESS_DELTA_E, Look
+from hdrtv.looks.making.tables import SHAPE, SIDE, monotonic, spread
+from hdrtv.models.table import node_colours
+
+BINS = 40  # Along each channel. A frame gives one pair for each bin that it has colours in.
+MAX_PAIRS = 150_000
+# How far from the nearest seen colours the look is trusted fully, and how far at all. R'G'B' runs from 0 to 1.
+NEAR, FAR = 0.1, 0.35
+DELTA_E_PER_DISTANCE = 200.0  # What extrapolating costs, which a GP among close neighbours does not foresee.
+EVENING = 2 / 255
+
+
+class Samples(NamedTuple):
+    rgb: np.ndarray  # (N, 3), BT.709 R'G'B'.
+    pq: np.ndarray  # (N, 3), PQ BT.2020.
+
+
+def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
+    """The mean of a frame's pairs in each bin of colour, so that rare colours count and noise does not.
+
+    Pixels at edges weigh little, since chroma subsampling and coding part the two versions there.
+    """
+    roughness = np.abs(sdr - ndimage.uniform_filter(sdr, (3, 3, 1))).max(-1).ravel()
+    weights, sdr, pq = 1 / (1 + (roughness / 0.02) ** 2), sdr.reshape(-1, 3), pq.reshape(-1, 3)
+    bins = np.ravel_multi_index((sdr**0.75 * (BINS - 1) + 0.5).astype(np.intp).T, (BINS,) * 3)
+    totals = np.bincount(bins, weights)
+    kept = totals > 1.5
+    means = (
+        np.stack([np.bincount(bins, weights * channel)[kept] for channel in (*sdr.T, *pq.T)], 1) / totals[kept, None]
+    )
+    return Samples(means[:, :3], means[:, 3:])
+
+
+def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, Any], threads: int = 1) -> Look:
+    """Learn how the samples differ from the `default` colour map, which is given as PQ at `node_colours`."""
+    rgb, pq = (np.concatenate(parts) for parts in zip(*frames, strict=True))
+    rgb, pq = (each[:: -(-len(each) // MAX_PAIRS)] for each in (rgb, pq))
+    nodes, default = node_colours(), default.reshape(*SHAPE, 3)
+    gp = LocalGp(_warped(rgb), pq - tetrahedral(default, np.sqrt(rgb)), threads)
+    distance = gp.distance(_warped(nodes), rank=2)
+    closeness = ((FAR - distance) / (FAR - NEAR)).clip(0, 1)
+    trust, near = (closeness**2 * (3 - 2 * closeness)).reshape(*SHAPE, 1), distance < 1.5 * NEAR
+    departure, variance = np.zeros((2, len(nodes), 3))
+    departure[near], variance[near] = gp.predict(_warped(nodes[near]))
+    # Beyond its data a GP swings, so the departure is carried outward from where it is known.
+    sureness = (near / (variance.mean(1) + 0.002**2)).reshape(*SHAPE, 1)
+    departure = _evened(spread(departure.reshape(*SHAPE, 3), sureness * 0.002**2))
+    table = (default + trust * departure).clip(0, 1)
+    table[0, 0, 0] = 0
+    table = monotonic(table, trust[..., 0] ** 4 + 1e-3)
+    learned = _as_delta_e(table, np.sqrt(variance).reshape(*SHAPE, 3))
+    beyond = (DELTA_E_PER_DISTANCE * (distance - 0.015).clip(0)).reshape(*SHAPE, 1)
+    deviation = np.hypot(spread(learned, near.reshape(*SHAPE, 1) * 1.0), beyond).clip(0, 4 * GUESS_DELTA_E)
+    return Look(table.astype(np.float32), trust.astype(np.float32), deviation.astype(np.float32), facts)
+
+
+def _warped(rgb: np.ndarray) -> np.ndarray:
+    """Stretch the shadows a little, as PQ does, before distances between colours are measured."""
+    return rgb**0.75
+
+
+def _evened(departure: np.ndarray) -> np.ndarray:
+    """Smooth the nodes within a channel's first few codes. Away from black, scatter among them would amplify noise."""
+    axis = np.linspace(0, 1, SIDE) ** 2
+    weights = np.exp(-0.5 * (np.subtract.outer(axis, axis) / EVENING) ** 2)
+    evened = np.einsum("ai,bj,ck,ijkn->abcn", *[weights / weights.sum(1, keepdims=True)] * 3, departure, optimize=True)
+    share = (node_colours().max(1) / 0.15).clip(0, 1).reshape(*SHAPE, 1) ** 2
+    return departure + share * (evened - departure)
+
+
+def _as_delta_e(table: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """The Delta E ITP of errors that are independent in each channel, with that of rounding the SDR to 8 bits."""
+    itp = pq_to_itp(table)
+    squares = sum(np.square(pq_to_itp(table + deviation * unit) - itp) for unit in np.eye(3))
+    codes = 255 * np.linspace(0, 1, SIDE) ** 2
+    squares = squares + sum(np.square(np.gradient(itp, codes, axis=axis)) for axis in range(3)) / 12
+    return np.sqrt(np.sum(squares, -1, keepdims=True))

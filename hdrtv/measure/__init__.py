@@ -1,1 +1,0 @@
-"""Measuring finished HDR files: `check` without a reference, and `audit` against one."""

@@ -1,0 +1,75 @@
+"""What travels frame by frame beside the pictures: metadata and captions, in the video stream or in ancillary data."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
+from typing import Any
+
+import av
+from av.container import OutputContainer
+
+from hdrtv.color.hdr10 import Hdr10Metadata
+from hdrtv.errors import OutputError
+from hdrtv.media.syntax import av1, hevc
+from hdrtv.media.syntax.hdr10plus import Scene, payload
+from hdrtv.media.syntax.mxf import CAPTION_RATES, caption_elements
+from hdrtv.media.write.captions import user_data
+from hdrtv.media.write.encode import Presentation
+
+_BITSTREAMS: dict[str, Any] = {"hevc": hevc, "av1": av1}  # The codecs that carry metadata themselves.
+
+
+class SideData:
+    """What goes into the video stream. `scenes` and `captions` are by frame number."""
+
+    def __init__(
+        self,
+        codec: str,
+        metadata: Hdr10Metadata | None,
+        scenes: Mapping[int, Scene],
+        captions: dict[int, bytes],
+        is_dvb_hlg: bool,
+    ) -> None:
+        bitstream: Any = _BITSTREAMS.get(codec)
+        self._bitstream = bitstream
+        self._captions, self._starts = captions if codec == "hevc" else {}, sorted(scenes)
+        self._static = bitstream.metadata_units(metadata) if bitstream and metadata else []
+        self._static += [hevc.prefers_hlg()] if is_dvb_hlg else []
+        self._scenes = [bitstream.registered_unit(payload(scenes[start])) for start in self._starts]
+
+    def configuration(self, extradata: bytes) -> bytes:
+        return self._bitstream.add_to_configuration(extradata, self._static) if self._bitstream else extradata
+
+    def size(self, frame: int, is_keyframe: bool) -> int:
+        return sum(4 + len(unit) for unit in self._units(frame, is_keyframe))
+
+    def added_to(self, stored: Any, frame: int) -> Any:
+        units = self._units(frame, stored.is_keyframe)
+        if units or (self._bitstream and stored.is_keyframe):
+            return av.Packet(self._bitstream.add_to_sample(bytes(stored), units))
+        return stored
+
+    def _units(self, frame: int, is_keyframe: bool) -> list[bytes]:
+        shot = bisect_right(self._starts, frame)
+        captions = map(hevc.registered_unit, user_data(self._captions.get(frame, b"")))
+        return [*(self._static if is_keyframe else ()), *self._scenes[max(0, shot - 1) : shot], *captions]
+
+
+def ancillary_captions(
+    captions: dict[int, bytes], times: Sequence[int], presentation: Presentation, output: OutputContainer
+) -> Iterator[Any]:
+    """Add a stream for the captions, and give its packets."""
+    if presentation.frame_rate not in CAPTION_RATES:
+        raise OutputError(f"MXF has no captions at {float(presentation.frame_rate):.5g} fps; pass --drop captions")
+    stream = output.add_data_stream("smpte_436m_anc")
+    stream.time_base = 1 / presentation.frame_rate
+
+    def packet_of(number: int, element: bytes) -> Any:
+        packet: Any = av.Packet(element)
+        packet.pts = packet.dts = times[number]
+        packet.duration, packet.is_keyframe = times[number + 1] - times[number], True
+        packet.time_base, packet.stream = presentation.time_base, stream
+        return packet
+
+    frames = (captions.get(number, b"") for number in range(len(times) - 1))
+    return starmap(packet_of, enumerate(caption_elements(frames, presentation.frame_rate, bool(presentation.fields))))

@@ -1,0 +1,1 @@
+"""Numbers from pixels: colour differences, likeness, light levels and flashing."""

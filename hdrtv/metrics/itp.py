@@ -1,0 +1,63 @@
+"""Delta E ITP (ITU-R BT.2124). One unit is a just noticeable difference."""
+
+from typing import Any
+
+import numpy as np
+
+from hdrtv.color.ictcp import PQ_LMS_TO_ITP, RGB_TO_LMS
+from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.compiled.jit import kernel, step
+from hdrtv.compiled.rows import f32
+from hdrtv.metrics.signal import CURVE_SIGNALS, look_up
+
+# Both PQ curves are tables, which are faster than pow and, in float32, more exact. The one from nits is indexed by a
+# float's own bits, which spaces its nodes 128 to a stop.
+_FRACTION_BITS = 16
+_FIRST_NODE, _LAST_NODE = (int(f32(nits).view(np.int32)) >> _FRACTION_BITS for nits in (2.0**-40, 2.0**14))
+_TO_NITS = pq_to_nits(CURVE_SIGNALS).astype(f32)
+_NODE_NITS = (np.arange(_FIRST_NODE, _LAST_NODE + 1, dtype=np.int32) << _FRACTION_BITS).view(f32)
+_TO_PQ = nits_to_pq(_NODE_NITS.astype(float)).astype(f32)
+_TO_LMS, _TO_ITP = (tuple(map(tuple, matrix.astype(f32))) for matrix in (RGB_TO_LMS, PQ_LMS_TO_ITP))
+
+
+@step
+def _dot(row: Any, values: Any) -> Any:
+    return row[0] * values[0] + row[1] * values[1] + row[2] * values[2]
+
+
+@step
+def _pq(to_pq: np.ndarray, nits: Any) -> Any:
+    bits: Any = max(f32(nits).view(np.int32) - (_FIRST_NODE << _FRACTION_BITS), 0)
+    index, fraction = np.uint32(bits >> _FRACTION_BITS), f32(bits & 0xFFFF) * f32(2.0**-_FRACTION_BITS)
+    return to_pq[index] + fraction * (to_pq[index + 1] - to_pq[index])
+
+
+@step
+def _lms_row(picture: np.ndarray, y: int, to_nits: np.ndarray, to_pq: np.ndarray, lms: np.ndarray) -> None:
+    red, green, blue = picture[0, y], picture[1, y], picture[2, y]
+    for x in range(len(red)):
+        nits = look_up(to_nits, red[x]), look_up(to_nits, green[x]), look_up(to_nits, blue[x])
+        lms[0, x], lms[1, x], lms[2, x] = (
+            _pq(to_pq, _dot(_TO_LMS[0], nits)),
+            _pq(to_pq, _dot(_TO_LMS[1], nits)),
+            _pq(to_pq, _dot(_TO_LMS[2], nits)),
+        )
+
+
+@kernel
+def _distances(first: np.ndarray, second: np.ndarray, to_nits: np.ndarray, to_pq: np.ndarray, out: np.ndarray) -> None:
+    one, other = np.empty((3, out.shape[1]), f32), np.empty((3, out.shape[1]), f32)
+    for y in range(len(out)):
+        _lms_row(first, y, to_nits, to_pq, one)
+        _lms_row(second, y, to_nits, to_pq, other)
+        for x in range(out.shape[1]):
+            change = one[0, x] - other[0, x], one[1, x] - other[1, x], one[2, x] - other[2, x]
+            i, t, p = _dot(_TO_ITP[0], change), _dot(_TO_ITP[1], change), _dot(_TO_ITP[2], change)
+            out[y, x] = np.sqrt(i * i + t * t + p * p)
+
+
+def delta_e_itp(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The difference at each pixel, (H, W), of two PQ pictures (3, H, W) in 0..1."""
+    out = np.empty(first.shape[1:], f32)
+    _distances(first, second, _TO_NITS, _TO_PQ, out)
+    return out

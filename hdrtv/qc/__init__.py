@@ -1,0 +1,1 @@
+"""Quality control: `hdrtv.check` and `hdrtv.audit`."""

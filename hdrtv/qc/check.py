@@ -1,0 +1,137 @@
+"""`hdrtv.check`: test that a file is a valid HDR deliverable. It needs no reference."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import fspath
+from pathlib import Path
+
+import hdrtv
+from hdrtv.color.spec import Transfer
+from hdrtv.files.staging import Name, as_text
+from hdrtv.frames import FrameBatch, FrameLight
+from hdrtv.media.container import is_picture
+from hdrtv.media.read.declared import read_declarations
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.packets import PacketFacts, read_packets
+from hdrtv.media.read.positions import timecode_at
+from hdrtv.media.read.source import probe
+from hdrtv.metrics.levels import Levels
+from hdrtv.metrics.light import LightMeter
+from hdrtv.notices import OnProgress, Progress, ignore
+from hdrtv.qc import delivery, headers
+from hdrtv.qc.footage import FOR_MEASURING
+from hdrtv.qc.frames import FAULTS, Measured, decoded_frames, measured
+from hdrtv.qc.level_findings import LevelJudge
+from hdrtv.qc.parts import Part, PartsDiffer, frames_of_parts
+from hdrtv.reports import views
+from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
+
+BRIGHTEST_FRAMES = 3
+_CONVENTIONS = {
+    "max_cll": ("Peak, strict", "The highest max(R, G, B) of any decoded pixel, in nits, with bilinear chroma."),
+    "max_cll_p9999": ("Peak, 99.99th percentile", "The highest of the frames' own 99.99th percentiles, in nits."),
+    "max_fall": ("Highest frame average", "Of max(R, G, B) in nits, inside any black bars that all frames have."),
+    "r103_share": ("Outside EBU R 103", "The worst frame's share of pixels outside codes 20 to 984, unfiltered."),
+}
+
+
+def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
+    """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`.
+
+    >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
+    'fail'
+    """
+    info = _probed(Path(as_text(file)))
+    faults: list[Finding] = []
+    return _judged(file, info, measured(decoded_frames(info, faults)), faults, None, on_progress)
+
+
+def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts) -> QualityReport:
+    """Judge a file from its packets and its measured parts. Only its brightest frames and some samples are decoded."""
+    info = _probed(path)
+    if any(notice.kind in FAULTS for notice in info.notices):
+        raise PartsDiffer
+    return _judged(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, ignore)
+
+
+def _probed(path: Path) -> VideoInfo:
+    return probe(path, replace(FOR_MEASURING, salvage=True), with_samples=True)
+
+
+def _judged(
+    file: Name,
+    info: VideoInfo,
+    frames: Iterable[Measured],
+    faults: list[Finding],
+    packets: PacketFacts | None,
+    on_progress: OnProgress,
+) -> QualityReport:
+    """`faults` is complete once all the frames have been given."""
+    declared = read_declarations(info)
+    is_pq = info.format.color.transfer is Transfer.PQ
+    judge = LevelJudge(
+        *((headers.declared_light(declared), headers.declared_peak(declared)) if is_pq else (None, None))
+    )
+    series, meter = Series(), LightMeter()
+    is_flashing, seconds = [], []
+    packets = packets or (None if is_picture(info.path) else read_packets(info))
+    dynamic = delivery.Hdr10PlusJudge(packets) if packets and packets.scenes and is_pq else None
+    brightest: Highest[tuple[Measured, str]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
+    format, pixels = info.format, info.format.width * info.format.height
+    for number, frame in enumerate(frames):
+        at, levels = timecode_at(info, frame.pts), frame.levels
+        judge.add(levels, pixels, at, frame.away_from_edges)
+        meter.add(format, FrameLight(levels.peak_nits, levels.sum_nits), frame.bars)
+        is_flashing.append(frame.is_flashing)
+        seconds.append(float(frame.pts * info.time_base))
+        if dynamic:
+            dynamic.add(number, frame, levels.sum_nits / pixels, at)
+        light = {
+            "peak_nits": levels.peak_nits,
+            "p9999_nits": levels.p9999_nits,
+            "average_nits": levels.sum_nits / pixels,
+        }
+        series.add(number, at, (light if is_pq else {}) | {"r103_share": levels.illegal_share})
+        brightest.add(levels.p9999_nits, number, (frame, at))
+        on_progress(Progress(number + 1, info.frames_expected))
+
+    stated = headers.format_findings(declared, info.format) + headers.agreement_findings(declared)
+    stated += headers.metadata_findings(declared) if is_pq and not is_picture(info.path) else []
+    measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range()]
+    if packets:
+        stated += [*delivery.stream_findings(info, packets, series), delivery.scan_finding(info)]
+        measured += [dynamic.finding()] if dynamic else []
+        measured.append(delivery.flashing_finding(is_flashing, seconds, series))
+    decoding = faults or [Finding("Decoding", "pass", f"all {meter.frames} frames decode cleanly")]
+    findings = [replace(each, at=each.at or series.labels[0]) for each in (*stated, *measured, *decoding)]
+    peaks = {
+        "max_cll": judge.strict.value,
+        "max_cll_p9999": judge.p9999.value,
+        "max_fall": judge.average.value / meter.active_share,
+    }
+    summary: dict[str, float | None] = {**(peaks if is_pq else {}), "r103_share": judge.illegal.value}
+    light_levels = headers.declared_light(declared) or (None, None)
+    facts = {
+        "file": fspath(file),
+        "codec": declared.codec,
+        "size": f"{info.format.width}x{info.format.height}",
+        "frame_rate": str(info.frame_rate),
+        "frames": meter.frames,
+        "declared": {
+            "max_cll": light_levels[0],
+            "max_fall": light_levels[1],
+            "display_peak": headers.declared_peak(declared),
+        },
+        "hdrtv": hdrtv.__version__,
+    }
+    notices = [notice for notice in info.notices if notice.kind not in FAULTS]
+    shots = [_shot(frame.picture(), at, frame.levels, info) for frame, at in brightest.items()]
+    return QualityReport("check", fspath(file), facts, summary, _CONVENTIONS, findings, notices, series, shots)
+
+
+def _shot(batch: FrameBatch, at: str, levels: Levels, info: VideoInfo) -> Shot:
+    small = views.shrunk_frame(batch, info.pixel_aspect)
+    panels = {"Picture": views.jpeg(views.tone_mapped(small)), "In nits": views.jpeg(views.false_colour(small))}
+    return Shot(
+        at, f"peaks at {levels.peak_nits:.0f} nits" if batch.format.color.transfer is Transfer.PQ else "", panels
+    )

@@ -1,1 +1,0 @@
-"""Measures of HDR pictures, and reports of them. Arrays in, numbers and text out."""

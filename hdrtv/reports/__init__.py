@@ -1,0 +1,1 @@
+"""Reports as objects, pages and files, and the pictures in them."""

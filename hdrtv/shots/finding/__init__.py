@@ -1,0 +1,1 @@
+"""Finding cuts and dissolves in a programme's frames."""

@@ -1,0 +1,107 @@
+"""A programme's shots, from what was measured of its frames."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.positions import seconds_into, source_timecode
+from hdrtv.media.syntax.hdr10plus import PERCENTILES, Scene
+from hdrtv.metrics.spread import highest_nits, lowest_nits, luminance_of, percentile_nits
+from hdrtv.shots.finding.edits import REACH, edits_in
+from hdrtv.shots.finding.outlines import OUTLINE_BYTES
+from hdrtv.shots.trims.timeline import Timeline
+from hdrtv.tally import Tally
+
+
+@dataclass(frozen=True)
+class ListedShot:
+    """`start` and `end` are the source's timecodes; `end` is that of the first frame after the shot.
+
+    The light levels are the highest of its frames' peaks and averages, in nits, and are None for HLG.
+    """
+
+    number: int
+    start: str
+    end: str
+    start_seconds: float
+    end_seconds: float
+    first_frame: int
+    frames: int
+    peak_nits: float | None
+    average_nits: float | None
+    mean_nits: float | None  # Over all its frames.
+    min_nits: float | None  # Of any pixel. A conversion measures it only for HDR10+.
+    graphics_share: float  # Of the picture, on average.
+    held_back: float  # The most of a frame's expansion that the light budget took away, from 0 to 1.
+    guessed_share: float | None  # With a look.
+    name: str  # From an edit decision list.
+    trims: tuple[str, ...]
+
+
+def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
+    """The frames from `first` to `stop` that begin a shot. The tally may still be growing."""
+    offset, stop = max(0, first - REACH), len(tally.times) if stop is None else stop
+    near = tally.outlines[offset * OUTLINE_BYTES : (stop + REACH) * OUTLINE_BYTES]
+    outlines = np.frombuffer(near, np.uint8).reshape(-1, OUTLINE_BYTES)
+    return [offset + each for each in edits_in(outlines, first - offset, min(stop - offset, len(outlines)))]
+
+
+def scenes_of(tally: Tally) -> dict[int, Scene]:
+    """HDR10+ for each shot, by its first frame."""
+    columns, percentages = tally.columns, list(PERCENTILES.values())
+    return {
+        first: Scene(
+            highest_nits(columns, first, stop),
+            float(np.mean(columns["average_nits"][first:stop])),
+            percentile_nits(columns, first, stop, percentages),
+            *luminance_of(columns, first, stop),
+        )
+        for first, stop in pairwise([0, *found_cuts(tally), len(tally.times)])
+    }
+
+
+def list_shots(
+    info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, starts: Mapping[int, str] | None = None
+) -> list[ListedShot]:
+    """`starts` has the shots' first frames and their names. By default they are found."""
+    starts = dict.fromkeys(found_cuts(tally), "") if starts is None else starts
+    edges = enumerate(pairwise(sorted({0, *starts, len(tally.times)})), 1)
+    return [describe_shot(info, tally, timeline, is_pq, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
+
+
+def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tuple[Fraction, Fraction]:
+    """When frames [first, stop) start and end, in seconds into the file."""
+    end = seconds_into(info, times[stop]) if stop < len(times) else seconds_into(info, times[-1]) + 1 / info.frame_rate
+    return seconds_into(info, times[first]), end
+
+
+def describe_shot(
+    info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, number: int, first: int, stop: int, name: str
+) -> ListedShot:
+    def measured(column: str, how: Any, digits: int) -> Any:
+        return round(float(how(tally.columns[column][first:stop])), digits) if tally.columns.get(column) else None
+
+    start, end = span_of(info, tally.times, first, stop)
+    return ListedShot(
+        number=number,
+        start=source_timecode(info, start),
+        end=source_timecode(info, end),
+        start_seconds=round(float(start), 4),
+        end_seconds=round(float(end), 4),
+        first_frame=first,
+        frames=stop - first,
+        peak_nits=measured("peak_nits", np.max, 1) if is_pq else None,
+        average_nits=measured("average_nits", np.max, 1) if is_pq else None,
+        mean_nits=measured("average_nits", np.mean, 2) if is_pq else None,
+        min_nits=(lowest := lowest_nits(tally.columns, first, stop)) and round(lowest, 4),
+        graphics_share=measured("graphics_share", np.mean, 5) or 0.0,
+        held_back=measured("held_back", np.max, 3) or 0.0,
+        guessed_share=measured("guessed_share", np.mean, 3),
+        name=name,
+        trims=tuple(trim.describe() for trim in timeline.touching(tally.times[first], tally.times[stop - 1])),
+    )

@@ -1,0 +1,1 @@
+"""Trims files, and the picture options that they give each frame."""

@@ -1,0 +1,49 @@
+"""The measurements of converted frames, from which come the metadata, the shot list and the report."""
+
+from array import array
+from collections import defaultdict
+
+from hdrtv.engines.base import Outcome
+from hdrtv.looks.look import GUESS_DELTA_E, Look
+from hdrtv.metrics.light import LightMeter
+from hdrtv.metrics.spread import SPREAD_COLUMNS
+from hdrtv.shots.finding.outlines import compact
+
+NVDEC_COLUMN = "by_nvdec"  # 1 for a frame that came from NVDEC and stayed on the GPU.
+
+
+class Tally:
+    """Measurements of converted frames: their times in the source's time base, and a column for each measure."""
+
+    def __init__(self) -> None:
+        self.meter = LightMeter()
+        self.times = array("q")
+        self.outlines = bytearray()  # Each frame's, one after another, if the engine was asked for them.
+        self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
+
+    def add(self, outcome: Outcome, look: Look | None) -> None:
+        format, columns = outcome.source.format, self.columns
+        for frame, measures in zip(outcome.source.frames, outcome.measures, strict=True):
+            self.meter.add(format, measures.light, measures.bars)
+            columns["peak_nits"].append(measures.light.peak_nits)
+            columns["average_nits"].append(measures.light.sum_nits / (format.width * format.height))
+            columns["graphics_share"].append(measures.graphics_share)
+            columns["held_back"].append(measures.held_back)
+            columns[NVDEC_COLUMN].append(frame.surface is not None)
+            if measures.outline is not None:
+                self.outlines += compact(measures.outline, format)
+            if measures.spread is not None:
+                for name, value in zip(SPREAD_COLUMNS, measures.spread.tolist(), strict=True):
+                    columns[name].append(value)
+            if look and measures.source_grid is not None:
+                deviation = look.deviation_at(format.rgb_of(measures.source_grid.T), format.color)
+                columns["deviation"].append(deviation.mean())
+                columns["guessed_share"].append((deviation > GUESS_DELTA_E).mean())
+            self.times.append(frame.pts)  # Last, so that another thread finds every column as long as this.
+
+    def extend(self, later: "Tally") -> None:
+        self.meter.merge(later.meter)
+        self.times.extend(later.times)
+        self.outlines += later.outlines
+        for name, column in later.columns.items():
+            self.columns[name].extend(column)

@@ -1,1 +1,0 @@
-"""Trims: picture options for stretches of a programme."""
