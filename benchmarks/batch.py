@@ -19,7 +19,8 @@ from benchmarks.speed import BT709, FFMPEG, HDRTV, describe_machine, run
 from hdrtv.batch.local import LocalPool
 from hdrtv.kinds import catalog
 
-SECONDS, FILES = 100, 1000
+SECONDS = 100
+FILES = 1000
 
 
 def chunks(clip: Path) -> None:
@@ -40,7 +41,8 @@ def chunks(clip: Path) -> None:
 
 
 def workers(clip: Path) -> None:
-    cores, seconds = sorted(os.sched_getaffinity(0))[:2], []
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    seconds = []
     for count in (1, 2):
         pinned = ["taskset", "--cpu-list", ",".join(map(str, cores[:count])), HDRTV, "batch", clip.parent]
         options = ["--workers", str(count), "--threads", "1", "--chunk-seconds", "5"]
@@ -64,7 +66,8 @@ def models_loaded() -> int:
 
 
 def files(clip: Path) -> None:
-    folder, megabytes = clip.parent.with_name("many"), {}
+    folder = clip.parent.with_name("many")
+    megabytes = {}
     folder.mkdir()
     run([*FFMPEG, "-i", clip, "-frames:v", "3", "-s", "64x64", *BT709, folder / "0.mp4"])
     for number in range(1, FILES):

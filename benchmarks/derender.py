@@ -69,7 +69,9 @@ def speed(shared: Path, folder: Path) -> None:
     photo = Image.open(shared / "data" / "derender" / "stacks" / "room" / "2.jpg").resize((4000, 3000))
     grain = np.random.default_rng(0).integers(-3, 4, (3000, 4000, 1))
     Image.fromarray(np.uint8((np.asarray(photo) + grain).clip(0, 255))).save(folder / "12.jpg", quality=92)
-    clip, hdr, half = excerpt(full_hd_clip(folder), 300), folder / "hdr.mkv", cinema_halves(shared, folder / "speed")[0]
+    clip = excerpt(full_hd_clip(folder), 300)
+    hdr = folder / "hdr.mkv"
+    half = cinema_halves(shared, folder / "speed")[0]
     run([HDRTV, "convert", clip, hdr, "--model", "bt2446a", "--preset", "ultrafast"])
     commands = {
         "calibrate 5,000 pairs": ["derender", "calibrate", folder / "5000.csv", folder / "camera"],

@@ -12,7 +12,10 @@ SEEDS, SHOTS = range(100, 106), 61  # The finder's limits were set on seeds 0 to
 
 def main() -> None:
     takes = read_takes(Path(sys.argv[1]))
-    known, missed, found, false = [], [], [], []
+    known = []
+    missed = []
+    found = []
+    false = []
     with tempfile.TemporaryDirectory() as folder:
         for seed in SEEDS:
             own = write_programme(path := Path(folder) / "programme.mp4", takes, seed, SHOTS)

@@ -24,7 +24,9 @@ from hdrtv.files.staging import WorkFolder
 from hdrtv.kinds.catalog import model_digest
 from hdrtv.options import Options
 
-RATE, CHUNK_SECONDS, FILM_SECONDS = 25, 8, 7200
+RATE = 25
+CHUNK_SECONDS = 8
+FILM_SECONDS = 7200
 CHUNK_COUNTS = (8, 68)
 OPTIONS = {"bitrate": "25M", "preset": "ultrafast", "hdr10plus": True, "keyframe_seconds": 2, "chunk_seconds": 8}
 
@@ -34,7 +36,8 @@ def bytes_read() -> int:
 
 
 def begun_film(clip: Path, chunks: int) -> tuple[tasks.Order, tasks.Begun]:
-    source, output = clip.with_name(f"{chunks}.mov"), clip.with_name(f"{chunks}.mkv")
+    source = clip.with_name(f"{chunks}.mov")
+    output = clip.with_name(f"{chunks}.mkv")
     run([*FFMPEG, "-stream_loop", str(chunks - 1), "-i", clip, "-c", "copy", source])
     item = Item(source, clip.parent, output.name, Options.checked(OPTIONS), reference=None, check={}, audit={})
     (folder := WorkFolder(output)).acquire()
@@ -45,9 +48,11 @@ def begun_film(clip: Path, chunks: int) -> tuple[tasks.Order, tasks.Begun]:
 
 
 def fill_with_copies(store: ChunkStore, stored, count: int) -> None:
-    video, times = stored.segment.path, stored.segment.times
+    video = stored.segment.path
+    times = stored.segment.times
     for index in range(count):
-        tally, spare = copy.copy(stored.chunk.tally), shutil.copy(video, store.path / "copy")
+        tally = copy.copy(stored.chunk.tally)
+        spare = shutil.copy(video, store.path / "copy")
         shifted = array("q", (each + index * (times[-1] - times[0]) for each in times))
         tally.times = shifted[:-1]
         chunk = Chunk(index, str(index), str(index + 1) if index + 1 < count else None, tally)
@@ -58,11 +63,13 @@ def fill_with_copies(store: ChunkStore, stored, count: int) -> None:
 def tail_seconds(clip: Path, stored, count: int) -> float:
     order, begun = begun_film(clip, count)
     fill_with_copies(ChunkStore(begun.plan), stored, count)
-    started, read_before = time.perf_counter(), bytes_read()
+    started = time.perf_counter()
+    read_before = bytes_read()
     finished = tasks.finish(order, begun)
     joined = time.perf_counter()
     receipt = tasks.judge(order, finished).receipt
-    ended, size = time.perf_counter(), order.item.written.stat().st_size
+    ended = time.perf_counter()
+    size = order.item.written.stat().st_size
     read = bytes_read() - read_before
     print(
         f"{receipt.result['frames']} frames, {size / 1e9:.2f} GB: joined in {joined - started:.1f} s, "

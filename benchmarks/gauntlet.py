@@ -19,7 +19,8 @@ def measured(
     scenes: list[str], data: Path, clips: list[Path] | None = None, plain: list[Path] | None = None, **settings
 ) -> Iterator[tuple[bool, str]]:
     """For each limit of some scenes: whether it holds, and a line that says so."""
-    pictures, photos = sorted(data.glob("eval/sdr/*.png")), sorted(data.glob("photos/*.jpg"))
+    pictures = sorted(data.glob("eval/sdr/*.png"))
+    photos = sorted(data.glob("photos/*.jpg"))
     clips = clips or [data / "clips" / f"{name}.mp4" for name in CLIPS]
     plain = plain or [data / "clips" / f"{name}.mp4" for name in PLAIN]
     for name in scenes:

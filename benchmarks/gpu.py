@@ -43,9 +43,11 @@ def frames_a_second(engine, task) -> float:
         if task.output.p010:
             distinct = tuple(on_gpu(frame, engine.gpu) for frame in distinct)
         batch = FrameBatch(task.source, (distinct * engine.batch_size)[: engine.batch_size])
-        grades, memory = [graded_for(task.model, task.source.color)] * engine.batch_size, Memory()
+        grades = [graded_for(task.model, task.source.color)] * engine.batch_size
+        memory = Memory()
         for warm_up in (True, False):
-            done, started = 0, time.perf_counter()
+            done = 0
+            started = time.perf_counter()
             finish = engine.begin(batch, grades, memory)
             while time.perf_counter() - started < SECONDS / (1 + 2 * warm_up):
                 following = engine.begin(batch, grades, memory)
@@ -64,16 +66,19 @@ def on_gpu(frame: Frame, gpu) -> Frame:
 def whole_conversions(model: str, task, engine: str, device: str, count: int) -> None:
     """From an H.264 file to a finished one. The rate leaves out the start, in which the engine is built and probed."""
     with tempfile.TemporaryDirectory() as folder:
-        source, planes = Path(folder) / "in.mp4", frames(task.source, 1).frames[0].planes
+        source = Path(folder) / "in.mp4"
+        planes = frames(task.source, 1).frames[0].planes
         with av.open(str(source), "w") as container:
             stream = container.add_stream("libx264", 25, {"preset": "ultrafast"})
-            stream.width, stream.height = task.source.width, task.source.height
+            stream.width = task.source.width
+            stream.height = task.source.height
             for number in range(count):
                 panned = tuple(np.roll(plane, number * len(plane) // len(planes[1]), 1) for plane in planes)
                 container.mux(stream.encode(av.VideoFrame.from_dlpack(panned, "yuv420p")))
             container.mux(stream.encode(None))
         for encoder, preset in (("x265", "ultrafast"), ("nvenc", "medium")):
-            times, started = [], time.perf_counter()
+            times = []
+            started = time.perf_counter()
             options = {"model": model, "engine": engine, "device": device, "encoder": encoder, "preset": preset}
             try:
                 output = Path(folder) / f"{encoder}.mkv"

@@ -23,7 +23,9 @@ from hdrtv.engines.graph_engine import GraphEngine, Runtime
 from hdrtv.engines.graphs import type_of
 
 SIZES = {"uhd": (3840, 2160), "hd": (1920, 1080)}
-WARM_UP_FRAMES, TIMED_FRAMES, RUNS = 200, 2000, 3
+WARM_UP_FRAMES = 200
+TIMED_FRAMES = 2000
+RUNS = 3
 
 
 class Timed(Exception):
@@ -33,7 +35,10 @@ class Timed(Exception):
 class InstantRuntime(Runtime):
     """It makes room for each output, as TensorRT's does, and computes nothing."""
 
-    kind, label, device, half = "torch", "instant", torch.device("meta"), False
+    kind = "torch"
+    label = "instant"
+    device = torch.device("meta")
+    half = False
 
     def load(self, graph):
         makers = [
@@ -65,7 +70,8 @@ def write_source(path: Path, width: int, height: int) -> None:
         [coded] = [*stream.encode(picture), *stream.encode(None)]
         for number in range(WARM_UP_FRAMES + TIMED_FRAMES + 1):
             packet = av.Packet(bytes(coded))
-            packet.stream, packet.time_base = stream, coded.time_base
+            packet.stream = stream
+            packet.time_base = coded.time_base
             packet.pts = packet.dts = number
             packet.is_keyframe = True
             container.mux(packet)

@@ -33,7 +33,8 @@ def main() -> None:
             title(folder / f"{ink} on {paper}, {size}.mkv", ink, paper, size) for size in SIZES for ink, paper in TITLES
         ]
         for clip in (*map(Path, sys.argv[1:]), *titles):
-            output, line = folder / "out.mkv", f"{clip.stem}:"
+            output = folder / "out.mkv"
+            line = f"{clip.stem}:"
             for coding, options in (("lossless", {"lossless": True, "preset": "ultrafast"}), ("default CRF", {})):
                 max_cll = hdrtv.convert(clip, output, overwrite=True, **options).max_cll
                 line += f" {coding} {decoded_peak_nits(output) / max_cll:.2f}"

@@ -34,7 +34,8 @@ def held_out_pairs(data: Path, folder: Path, each: int = 5) -> None:
     from hdrtv.training.recipe import read_recipe
     from hdrtv.training.sources import find_sources, split
 
-    recipe, rng = replace(read_recipe("color-map"), coded=0.0), np.random.default_rng(0)
+    recipe = replace(read_recipe("color-map"), coded=0.0)
+    rng = np.random.default_rng(0)
     assets = find_props(data, recipe)
     sources = split(find_sources(data), recipe.held_out)[1]
     for grader, kinds in SOURCE_KINDS.items():
@@ -54,7 +55,8 @@ def write_pair(sdr_path: Path, sdr: np.ndarray, hdr_path: Path, nits: np.ndarray
 
 def compressed(sdr: Path, folder: Path, crf: int) -> Path:
     folder.mkdir()
-    clip, exact = folder.with_name("clip.mp4"), "flags=accurate_rnd+full_chroma_int"
+    clip = folder.with_name("clip.mp4")
+    exact = "flags=accurate_rnd+full_chroma_int"
     for path in sorted(sdr.glob("*.png")):
         to_video = ["-vf", f"scale=out_color_matrix=bt709:{exact},format=yuv420p", *BT709]
         subprocess.run([*FFMPEG, "-i", path, *to_video, "-c:v", "libx264", "-crf", str(crf), clip], check=True)
@@ -106,7 +108,8 @@ def main() -> None:
     parser.add_argument("--worst", type=Path, metavar="PNG", help="draw the last model's ten worst clean pictures")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder, pairs = Path(name), given.pairs
+        folder = Path(name)
+        pairs = given.pairs
         if given.held_out:
             held_out_pairs(given.pairs, pairs := folder / "pairs")
         inputs = {"clean": pairs / "sdr"}

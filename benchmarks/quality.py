@@ -61,7 +61,8 @@ def timed(function: Callable[..., tuple], pairs: list[list[np.ndarray]]) -> floa
 def memory(converted: Path, reference: Path) -> None:
     for frames in (75, 375):
         path = excerpt(converted, frames)
-        audit, check = run([HDRTV, "audit", path, path]), run([HDRTV, "check", path])
+        audit = run([HDRTV, "audit", path, path])
+        check = run([HDRTV, "check", path])
         print(f"Peak memory, {frames} frames: audit {audit.megabytes:.0f} MB, check {check.megabytes:.0f} MB")
 
 
@@ -86,7 +87,9 @@ def check(converted: Path, reference: Path) -> None:
 def main() -> None:
     describe_machine()
     with tempfile.TemporaryDirectory() as folder:
-        clip, converted, reference = full_hd_clip(Path(folder)), Path(folder) / "a.mp4", Path(folder) / "b.mp4"
+        clip = full_hd_clip(Path(folder))
+        converted = Path(folder) / "a.mp4"
+        reference = Path(folder) / "b.mp4"
         run([HDRTV, "convert", clip, converted])
         run([HDRTV, "convert", clip, reference, "--model", "direct", "--preset", "ultrafast"])
         # Memory comes first: Linux counts this process's own peak toward its children's.

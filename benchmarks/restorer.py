@@ -35,7 +35,8 @@ CROPS = [
     (SAMPLE, "H.264, CRF 28", 180, 110),
     (SAMPLE.with_name("room_sdr.mp4"), "MPEG-2, quantiser 6", 100, 40),
 ]
-CROP_SIZE, ENLARGEMENT = (96, 64), 4
+CROP_SIZE = (96, 64)
+ENLARGEMENT = 4
 
 
 def video(folder: Path, *clips: Path) -> None:
@@ -52,7 +53,8 @@ def video(folder: Path, *clips: Path) -> None:
         if name not in CODINGS:
             print(f"{name}: faint and strong, mean {np.mean(values, 0).round(3)}, least {np.min(values, 0).round(3)}")
             continue
-        (before, after), worst = np.mean(values, 0), np.max([np.divide(ours, fast) for fast, ours in values], 0)
+        (before, after) = np.mean(values, 0)
+        worst = np.max([np.divide(ours, fast) for fast, ours in values], 0)
         print(f"{name:22}Delta E {before[0]:.2f} to {after[0]:.2f}; flicker {before[1]:.2f} to {after[1]:.2f}", end="")
         print(f"; the worst clip keeps {worst[0]:.1%} and {worst[1]:.1%}")
 
@@ -76,7 +78,8 @@ def speed(folder: Path) -> None:
 
 def training(folder: Path, data: Path, steps: int = 100) -> None:
     torch.set_num_threads(1)
-    recipe, times = read_recipe("kunet"), defaultdict(list)
+    recipe = read_recipe("kunet")
+    times = defaultdict(list)
     hdrtv.train(
         data,
         folder / "kunet.npz",

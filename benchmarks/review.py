@@ -38,7 +38,8 @@ def measure(chromium: Browser, source: Path) -> None:
         times = [seconds_to_show(page, "[name=midtones]", (move * 0.37) % 0.8 + 0.1) for move in range(MOVES)]
         print(f"  a control: {1000 * statistics.median(times):.0f} ms, at worst {1000 * max(times):.0f}")
         page.keyboard.press("Delete")
-        process, memory = psutil.Process(server.pid), 0
+        process = psutil.Process(server.pid)
+        memory = 0
         while not page.evaluate("state.scan.done"):
             memory = max(memory, process.memory_info().rss)
             time.sleep(0.2)

@@ -19,7 +19,10 @@ HDRTV = str(Path(sys.executable).with_name("hdrtv"))
 FFMPEG = ["ffmpeg", "-v", "error", "-nostdin", "-y"]
 ZSCALE = ["-vf", "zscale=p=bt2020:t=smpte2084:m=bt2020nc:r=tv:npl=203:c=topleft,format=yuv420p10le"]
 BT709 = ["-color_primaries", "bt709", "-color_trc", "bt709", "-colorspace", "bt709", "-color_range", "tv"]
-FRAMES, ENCODED_FRAMES, CRF, REPEATS = 300, 60, "18", 3
+FRAMES = 300
+ENCODED_FRAMES = 60
+CRF = "18"
+REPEATS = 3
 
 # The encoder alone, with the options that hdrtv gives it.
 ENCODE_Y4M = """
@@ -104,7 +107,9 @@ def deep(clip: Path) -> None:
 
 
 def x265(clip: Path) -> None:
-    source, raw, output = excerpt(clip, ENCODED_FRAMES), clip.with_name("out.y4m"), clip.with_name("out.mkv")
+    source = excerpt(clip, ENCODED_FRAMES)
+    raw = clip.with_name("out.y4m")
+    output = clip.with_name("out.mkv")
     run([HDRTV, "convert", source, raw, "--overwrite"])
     options = ["-c:v", "libx265", "-preset", "medium", "-crf", CRF]
     theirs, ours, alone = race(

@@ -41,7 +41,8 @@ SCORES = ("delta_e_itp", "psnr")
 
 def make_pairs(data: Path, folder: Path, each: int = 5) -> None:
     """In HDRTV1K's layout. The test pictures are the scenes that `kunet` holds out too."""
-    recipe, rng = read_recipe("kunet"), np.random.default_rng(0)
+    recipe = read_recipe("kunet")
+    rng = np.random.default_rng(0)
     assets = find_props(data, recipe)
     for side, sources in zip(("train", "test"), split(find_sources(data), recipe.held_out), strict=True):
         for source in sources:
@@ -55,7 +56,8 @@ def make_pairs(data: Path, folder: Path, each: int = 5) -> None:
 
 
 def trained(row: str, folder: Path) -> Path:
-    weights, recipe = folder / f"{row}.npz", folder / f"{row}.toml"
+    weights = folder / f"{row}.npz"
+    recipe = folder / f"{row}.toml"
     if not weights.exists() or weights.with_suffix(".npz.state").exists():
         recipe.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in (RECIPE | ROWS[row]).items()))
         hdrtv.train(folder / "pairs", weights, recipe=recipe)
@@ -68,7 +70,8 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("rows", nargs="*", help=", ".join(BUNDLED_ROWS | ROWS))
     given = parser.parse_args()
-    pairs, output = given.folder / "pairs", given.folder / "converted"
+    pairs = given.folder / "pairs"
+    output = given.folder / "converted"
     if not pairs.exists():
         make_pairs(given.data, pairs)
     print(f"{'':20}{'Delta E':>9}{'PSNR':>9}")

@@ -20,7 +20,8 @@ def s_curve(linear):
 
 def dorf_curve(shared, index):
     curves = np.load(shared / "data" / "derender" / "curves" / "dorf.npz")
-    irradiance, brightness = curves["irradiance"], curves["brightness"][index]
+    irradiance = curves["irradiance"]
+    brightness = curves["brightness"][index]
     return lambda linear: np.interp(linear, irradiance, brightness)
 
 

@@ -30,7 +30,9 @@ def look_scores(known, tested, folder):
     folder.mkdir()
     hdrtv.fit(known / "sdr", known / "hdr", folder / "show.look")
     hdrtv.convert(tested / "sdr", folder / "out", look=folder / "show.look")
-    look, errors, deviations = read_look(folder / "show.look"), [], []
+    look = read_look(folder / "show.look")
+    errors = []
+    deviations = []
     for path in sorted((tested / "sdr").iterdir()):
         pair = (colour.models.eotf_ST2084(_sampled(each / path.name)) for each in (folder / "out", tested / "hdr"))
         errors.append(colour.difference.delta_E_ITP(*map(colour.RGB_to_ICtCp, pair)))

@@ -11,7 +11,8 @@ from hdrtv.engines.base import Memory
 def subtitled(picture, outlined):
     """The picture with two lines of white text, and the mask of their insides."""
     height, width = picture.shape[:2]
-    drawn, mask = Image.fromarray(np.uint8(255 * picture + 0.5)), Image.new("L", (width, height))
+    drawn = Image.fromarray(np.uint8(255 * picture + 0.5))
+    mask = Image.new("L", (width, height))
     for image, ink in ((drawn, "white"), (mask, 255)):
         ImageDraw.Draw(image).multiline_text(
             (width / 2, 0.88 * height),

@@ -9,11 +9,14 @@ import av
 import numpy as np
 from PIL import Image
 
-WIDTH, HEIGHT, RATE = 320, 180, 25
+WIDTH = 320
+HEIGHT = 180
+RATE = 25
 OWN_CUTS = {"bikes": [30, 76, 137, 187, 242]}
 DISSOLVE_FRAMES = (6, 50)
 NEAR_A_DISSOLVE = 2  # Frames.
-_PAN_ZOOM, _LEAST_FRAMES = 2, 25
+_PAN_ZOOM = 2
+_LEAST_FRAMES = 25
 
 
 class Edit(NamedTuple):
@@ -43,7 +46,8 @@ def read_takes(folder: Path) -> list[Take]:
 
 def _shot(take: Take, count: int, rng: np.random.Generator) -> np.ndarray:
     """The take runs forwards and backwards for as long as it must. It may be panned over, dark, or held on threes."""
-    last, hold = len(take.frames) - 1, 3 if rng.random() < 0.1 else 1
+    last = len(take.frames) - 1
+    hold = 3 if rng.random() < 0.1 else 1
     steps = np.arange(count) // hold * hold
     numbers = last - abs((steps + rng.integers(last)) % (2 * last) - last)
     if rng.random() < 0.25:
@@ -59,23 +63,29 @@ def _shot(take: Take, count: int, rng: np.random.Generator) -> np.ndarray:
 
 def programme(takes: list[Take], seed: int, shots: int, edits: list[Edit]) -> Iterator[np.ndarray]:
     """Yield RGB frames, and add each edit to `edits`. Half are cuts, and a quarter of the shots have a flash."""
-    rng, done, clip, gain = np.random.default_rng(seed), 0, "", 1.0
+    rng = np.random.default_rng(seed)
+    done = 0
+    clip = ""
+    gain = 1.0
     tail = np.zeros((0, HEIGHT, WIDTH, 3), np.float32)
     for number in range(shots):
         others = [each for each in takes if each.clip != clip]
-        take, alone = others[rng.integers(len(others))], int(rng.integers(20, 80))
+        take = others[rng.integers(len(others))]
+        alone = int(rng.integers(20, 80))
         out = int(rng.integers(DISSOLVE_FRAMES[0], DISSOLVE_FRAMES[1] + 1)) * (
             rng.random() < 0.5 and number < shots - 1
         )
         gain = 0.12 if rng.random() < (0.6 if gain < 1 else 0.07) else 1.0  # Dark shots come in runs.
-        frames, clip = gain * _shot(take, len(tail) + alone + out, rng), take.clip
+        frames = gain * _shot(take, len(tail) + alone + out, rng)
+        clip = take.clip
         if rng.random() < 0.25:
             at = len(tail) + rng.integers(5, alone - 8)
             frames[at : at + rng.integers(1, 4)] += rng.uniform(60, 220)
         share = (np.arange(1, len(tail) + 1, dtype=np.float32) / (len(tail) + 1))[:, None, None, None]
         frames[: len(tail)] = share * frames[: len(tail)] + (1 - share) * tail
         edits += [Edit(done, len(tail))] * bool(number)
-        done, tail = done + len(frames) - out, frames[len(frames) - out :]
+        done = done + len(frames) - out
+        tail = frames[len(frames) - out :]
         yield from np.rint(frames[: len(frames) - out]).clip(0, 255).astype(np.uint8)
 
 

@@ -61,7 +61,9 @@ def titled_frames(source, count):
     ImageDraw.Draw(title).text(
         (10, 0.75 * source.height), "Weather 21:45", 255, ImageFont.load_default(source.height / 7)
     )
-    batch, ink, scale = frames(source, count), np.asarray(title) / 255, 2 ** (source.bits - 8)
+    batch = frames(source, count)
+    ink = np.asarray(title) / 255
+    scale = 2 ** (source.bits - 8)
     for frame in batch.frames:
         luma = frame.planes[0]
         luma[:] = (1.07 * luma).clip(0, 254 * scale) * (1 - ink) + 235 * scale * ink
@@ -70,7 +72,8 @@ def titled_frames(source, count):
 
 def outcome_of(engine, batch, peak=1000.0, memory=None):
     """`peak` is one for all the frames, or one for each."""
-    model, peaks = engine.task.model, peak if isinstance(peak, tuple) else [peak] * len(batch.frames)
+    model = engine.task.model
+    peaks = peak if isinstance(peak, tuple) else [peak] * len(batch.frames)
     return engine.begin(batch, [graded_for(model, batch.format.color, each) for each in peaks], memory or Memory())()
 
 

@@ -13,7 +13,8 @@ from hdrtv.training.sources import find_sources
 @torch.no_grad()
 def scores(data: Path, weights: str) -> dict[str, float]:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network, rows = load_model(weights).network.network.kunet.to(device), []
+    network = load_model(weights).network.network.kunet.to(device)
+    rows = []
     for source in (each for each in find_sources(data) if each.for_testing):
         sdr, hdr = (torch.tensor(np.moveaxis(each, -1, 0)[None]).float().to(device) for each in source.shot.read())
         height, width = sdr.shape[2:]

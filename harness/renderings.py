@@ -65,7 +65,10 @@ def _read(path):
 
 def family_scores(pairs, family, look, step=1):
     """The raw Delta E ITP and PSNR of a family of pairs, and how well the look's deviation ranks the errors."""
-    errors, psnrs, deviations, table = [], [], [], read_look(look_path(look))
+    errors = []
+    psnrs = []
+    deviations = []
+    table = read_look(look_path(look))
     with hdrtv.Converter(look=look, engine="cpu") as converter:
         for path in sorted((pairs / "sdr").glob(f"{family}-*")):
             sdr, reference = (_read(each)[::step, ::step] for each in (path, pairs / "hdr" / path.name))

@@ -10,7 +10,8 @@ KEYS = Path(__file__).with_name("keys.json")
 
 
 def seeded_state(variant, width=64):
-    random, state = np.random.RandomState(0), {}
+    random = np.random.RandomState(0)
+    state = {}
     for key, shape in json.loads(KEYS.read_text())[variant].items():
         shape = [size * width // 64 if size >= 64 else size for size in shape]
         scale = 0.05 if key.endswith("bias") else 0.7 / np.sqrt(np.prod(shape[1:]))

@@ -126,7 +126,8 @@ class Converter:
         frames_expected: int | None = None,
     ) -> Engine:
         """Give an engine for these formats, reusing the last if it fits. `kind` replaces the option `engine`."""
-        options, kind = self.options, kind or self.options.engine
+        options = self.options
+        kind = kind or self.options.engine
         if kind == "auto" and options.device is None and stills and self.model.is_all_stored:
             kind = "cpu"  # It finishes a picture long before a GPU engine could be built for its size.
         padded = replace(source, width=output.width, height=output.height)
@@ -149,12 +150,14 @@ class Converter:
         """A forked child has none of its parent's threads. Using or freeing an engine would wait for them for ever."""
         if self._process != os.getpid():
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engines))
-            self._engines, self._process = {}, os.getpid()
+            self._engines = {}
+            self._process = os.getpid()
 
     def begin(self, engine: Engine, batch: FrameBatch, memory: Memory, gradings: Sequence[Grading] = ()) -> Pending:
         """Start on consecutive frames, each with its own grading if there are any. Calling the result finishes them."""
         # The display follows the colour that the engine was opened for, so it stays the same if the tags change later.
-        color, primaries = batch.format.color, engine.task.source.color.primaries
+        color = batch.format.color
+        primaries = engine.task.source.color.primaries
         grades = [self.graded(each, color, primaries) for each in gradings or [Grading()] * len(batch.frames)]
         return engine.begin(batch, grades, memory)
 
@@ -209,7 +212,9 @@ class Converter:
         self, frame: Any, changes: Changes | None, memory: Memory | None, seconds: Fraction = Fraction(0)
     ) -> ConvertedFrame:
         batch = self._unpacker.unpack(frame, seconds)
-        width, height, transfer = batch.format.width, batch.format.height, Transfer(self.options.transfer)
+        width = batch.format.width
+        height = batch.format.height
+        transfer = Transfer(self.options.transfer)
         output = hdr_picture_format(width, height, transfer)
         engine = self.open(batch.format, output, self.notices.add, stills=memory is None)
         self._changed(changes)

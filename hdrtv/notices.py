@@ -29,7 +29,8 @@ class Notice(str):
 
     def __new__(cls, kind: NoticeKind, detail: str) -> Self:
         notice = super().__new__(cls, _DAMAGE_PREFIX * (kind is NoticeKind.DAMAGE) + detail)
-        notice.kind, notice.detail = kind, detail
+        notice.kind = kind
+        notice.detail = detail
         return notice
 
     def __getnewargs__(self) -> tuple[Any, ...]:

@@ -26,7 +26,8 @@ MAX_BITRATE = 800 * 10**6
 _BITRATE_FORMS = "from 50k to 800M; a plain number is in Mbit/s"
 _SIZES = {"hd": "1920x1080", "uhd": "3840x2160", "720p": "1280x720", "1080p": "1920x1080", "2160p": "3840x2160"}
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
-MAX_PREVIEWED_LOOKS, MAX_PREVIEWED_FRAMES = 8, 24
+MAX_PREVIEWED_LOOKS = 8
+MAX_PREVIEWED_FRAMES = 24
 _REPLACES_TAG = "Overrule the source's tag."
 
 

@@ -6,7 +6,9 @@ import os
 import platform
 
 # glibc's numbers for `mallopt`.
-_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_TRIM_THRESHOLD = -1
+_MMAP_THRESHOLD = -3
+_ARENA_MAX = -8
 
 
 def tune_process() -> None:

@@ -90,7 +90,8 @@ class Table(BaseModel):
             return f"unknown {what} {shown!r}; the {what}s are {', '.join(cls.model_fields)}"
         if error["type"] == "missing":
             return f"{spell(name)} is missing"
-        field, value = cls.model_fields[name], given[name]
+        field = cls.model_fields[name]
+        value = given[name]
         wanted = _TYPE_NAMES.get(error["type"], "text")
         if choices_of(field):
             wanted = f"one of {', '.join(map(str, choices_of(field)))}"

@@ -22,7 +22,8 @@ class Tally:
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, outcome: Outcome, look: Look | None) -> None:
-        format, columns = outcome.source.format, self.columns
+        format = outcome.source.format
+        columns = self.columns
         for frame, measures in zip(outcome.source.frames, outcome.measures, strict=True):
             self.meter.add(format, measures.light, measures.bars)
             columns["peak_nits"].append(measures.light.peak_nits)

@@ -14,7 +14,8 @@ from PIL import Image, ImageDraw, ImageFont
 import hdrtv
 
 LUMA = np.array([0.2627, 0.6780, 0.0593])
-W, H = 1280, 720
+W = 1280
+H = 720
 TO_2020 = np.float32([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
 NITS = eotf_ST2084(np.arange(4096) / 4095).astype(np.float32)
 _WORDS = "we should have left earlier but nobody ever listens Editor Sound Music Camera Producer Goal Weather Live"
@@ -40,7 +41,8 @@ def to_rgb(frame, kr=0.2126, kb=0.0722):
         for p in frame.planes
     )
     y = (y - 16) / 219
-    r, b = y + 2 * (1 - kr) * (v - 128) / 224, y + 2 * (1 - kb) * (u - 128) / 224
+    r = y + 2 * (1 - kr) * (v - 128) / 224
+    b = y + 2 * (1 - kb) * (u - 128) / 224
     return cv2.merge([r, (y - kr * r - kb * b) / (1 - kr - kb), b]).clip(0, 1)
 
 
@@ -95,7 +97,8 @@ class Bench:
 
     def convert(self, pictures, crf=16, **options):
         """Yields each frame as it was decoded (R'G'B') and as it was converted (linear BT.2020 nits)."""
-        source, result = self.folder / "in.mp4", self.folder / "out.y4m"
+        source = self.folder / "in.mp4"
+        result = self.folder / "out.y4m"
         with av.open(source, "w") as container:
             stream = container.add_stream(
                 "libx264", 25, width=W, height=H, pix_fmt="yuv420p", options={"crf": str(crf), "preset": "veryfast"}
@@ -125,7 +128,8 @@ class Bench:
 
     def stills(self, count, least_highlights=0.01, all_needed=False):
         """Pictures that have highlights, but not mostly."""
-        found, count = [], 1 if self.quick and not all_needed else count
+        found = []
+        count = 1 if self.quick and not all_needed else count
         for path in self.rng.permutation(self.pictures):
             picture = (
                 cv2.resize(cv2.imread(str(path))[..., ::-1], (W, H), interpolation=cv2.INTER_CUBIC).astype(np.float32)

@@ -15,7 +15,8 @@ def blotches(sdr, nits):
     if count < 2 or stats[1:, 4].max() < 0.02 * top.size:
         return 0.0
     area = labels == 1 + stats[1:, 4].argmax()
-    x, knots = small[area], np.linspace(0.8, 0.99, 12)
+    x = small[area]
+    knots = np.linspace(0.8, 0.99, 12)
     terms = np.column_stack(
         [np.ones(len(x)), x, x * x, *((level[:, None] - knots).clip(0) for level in (x.max(-1), x.min(-1)))]
     )
@@ -53,11 +54,14 @@ def whites(bench):
 
 def graphics(bench):
     x, y = bench.rng.integers(0, 40, 2)
-    panel, score = box(50 + x, 30 + y, 420, 50), bench.text([("HOME 2 - 1 AWAY  67:12", 260 + x, 55 + y)], 28)
-    logo, strap = bench.text([("TV1", 1150 - x, 60 + y)], 54), box(100, 590 - y, 740, 66)
+    panel = box(50 + x, 30 + y, 420, 50)
+    score = bench.text([("HOME 2 - 1 AWAY  67:12", 260 + x, 55 + y)], 28)
+    logo = bench.text([("TV1", 1150 - x, 60 + y)], 54)
+    strap = box(100, 590 - y, 740, 66)
     name = bench.text([(bench.words(3), 470, 623 - y)], 36)
     lines = [(bench.words(6), 640, 170 + y), (bench.words(4), 640, 215 + y)]
-    subtitle, edge = bench.text(lines, 36), bench.text(lines, 36, 3)
+    subtitle = bench.text(lines, 36)
+    edge = bench.text(lines, 36, 3)
     roll = bench.text([(bench.words(4), 640, 30 + 60 * k) for k in range(16)], 32, height=H + 200)
     shots = [bench.shot(path, 8, 10) for path in bench.clips[:4]] + [[still] * 8 for still in bench.stills(4)]
     frames = [frame for shot in shots for frame in shot]
@@ -73,18 +77,21 @@ def graphics(bench):
     def rolled(k):
         return roll[3 * k : 3 * k + H]
 
-    medians, excess = {}, []
+    medians = {}
+    excess = []
     for pictures, masks in (
         (map(dress, frames), lambda k: kept),
         ((over(f, rolled(k)) for k, f in enumerate(frames)), lambda k: {"credits": rolled(k)}),
     ):
         for k, ((_, nits), ground) in enumerate(zip(bench.convert(pictures), frames, strict=True)):
-            light, clear = luminance(nits), ~grown(ground.max(-1) > 0.78, 40)
+            light = luminance(nits)
+            clear = ~grown(ground.max(-1) > 0.78, 40)
             outside = ~grown(sum(masks(k).values()) > 0, 4)
             around = np.maximum(cv2.dilate(np.float32(light * outside), np.ones((161, 161), np.uint8)), 203)
             for kind, mask in masks(k).items():
                 # An outline or a panel shuts the picture out. A bare graphic may rise with a highlight that it lies on.
-                is_bare, inked = kind not in ("scoreboard", "subtitle"), mask > 0.99
+                is_bare = kind not in ("scoreboard", "subtitle")
+                inked = mask > 0.99
                 if (solid := inked & clear if is_bare else inked).sum() > 300:
                     medians.setdefault(kind, []).append(np.median(light[solid]))
                 excess.append(np.percentile(light[inked] / (around[inked] if is_bare else 203), (50, 90)))
@@ -103,7 +110,9 @@ def graphics(bench):
 
 def neighbours(bench):
     lines = [(bench.words(6), 640, 110)]
-    subtitle, edge, inside = bench.text(lines, 36), bench.text(lines, 36, 3), box(0, 92, W, H - 184)
+    subtitle = bench.text(lines, 36)
+    edge = bench.text(lines, 36, 3)
+    inside = box(0, 92, W, H - 184)
     stills = bench.stills(4, 0.03)
 
     def versions(p):
@@ -126,7 +135,8 @@ def neighbours(bench):
 
 
 def fades(bench):
-    falls, averages = [], []
+    falls = []
+    averages = []
     for still in bench.stills(2):
         shares = [0] * 8 + list(np.linspace(0, 1, 20)) + [1] * 4 + list(np.linspace(1, 0, 20))
         flash = [still] * 6 + [still * 3 + 0.4] + [still] * 3

@@ -19,8 +19,10 @@ def harmed(bench, pictures):
 
 def at_its_own_size(path):
     """A photograph in a black frame, so that it stays sharp."""
-    picture, frame = cv2.imread(str(path))[:H, :W, ::-1], np.zeros((H, W, 3), np.float32)
-    top, left = (H - picture.shape[0]) // 2, (W - picture.shape[1]) // 2
+    picture = cv2.imread(str(path))[:H, :W, ::-1]
+    frame = np.zeros((H, W, 3), np.float32)
+    top = (H - picture.shape[0]) // 2
+    left = (W - picture.shape[1]) // 2
     frame[top : top + picture.shape[0], left : left + picture.shape[1]] = picture / 255
     return frame
 
@@ -39,10 +41,12 @@ def harm(bench):
 
 def title(bench):
     """A film's own title: large, soft and mottled. It may be held or expanded, but as a whole."""
-    spreads, levels = [], []
+    spreads = []
+    levels = []
     for sdr, nits in bench.convert(bench.shot(bench.named_clips / "title.mp4", 8 if bench.quick else 40, 24)):
         ink = ~grown(sdr.min(-1) < 0.85, 2) & (box(330, 110, 670, 350) > 0)
-        gains, tops = luminance(nits[ink]) / luminance(direct(sdr)[ink]), sdr[ink].max(-1)
+        gains = luminance(nits[ink]) / luminance(direct(sdr)[ink])
+        tops = sdr[ink].max(-1)
         gains = gains[abs(tops - np.median(tops)) < 0.01]
         spreads.append(100 * (np.percentile(gains, 90) / np.percentile(gains, 10) - 1))
         levels.append(np.median(gains))
@@ -52,7 +56,9 @@ def title(bench):
 
 def straps(bench):
     """A white strap that touches a white surface must not relight the scene."""
-    strap, name, moves = box(110, 560, 740, 80), bench.text([(bench.words(3), 470, 600)], 40), []
+    strap = box(110, 560, 740, 80)
+    name = bench.text([(bench.words(3), 470, 600)], 40)
+    moves = []
 
     def dress(picture):
         return over(over(picture, strap), name, 0.1)
@@ -70,7 +76,8 @@ def straps(bench):
     def shirt(y):
         return cv2.GaussianBlur(cv2.ellipse(0 * strap, (640, y), (45, 70), 20, 0, 360, 1, -1), (0, 0), 2)
 
-    room, solid = bench.stills(1)[0] * 0.6, (strap > 0) & ~grown(name > 0, 3)
+    room = bench.stills(1)[0] * 0.6
+    solid = (strap > 0) & ~grown(name > 0, 3)
     passing = (dress(over(room, shirt(y))) for y in range(380, 620, 24 if bench.quick else 8))
     levels = [np.median(luminance(nits[solid])) for _, nits in bench.convert(passing)]
     yield "swing of a strap as a white shirt passes behind it, %", 100 * (max(levels) / min(levels) - 1), 0, 15

@@ -88,7 +88,9 @@ class RegionAnalyser:
         verdicts = iter(on_threads(verdict_of, [index for index, (own, _) in enumerate(chosen) if own]))
         for each, (own, _) in zip(frames, chosen, strict=True):
             if not each.seeks_graphics:
-                self._key_frames, self._verdicts, self._regions = [], [], None
+                self._key_frames = []
+                self._verdicts = []
+                self._regions = None
             elif own:
                 self._key_frames = [*self._key_frames, own][-regions.KEY_FRAMES :]
                 self._verdicts = [*self._verdicts, next(verdicts)][-regions.KEY_FRAMES :]
@@ -110,7 +112,8 @@ def _measured(frame: _Work) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _analysis(frame: _Work, light: budget.Light[np.ndarray], format: FrameFormat) -> Analysis:
-    baked, size = frame.grade.baked, frame.sketch.size
+    baked = frame.grade.baked
+    size = frame.sketch.size
     found, ceiling = (frame.regions, frame.ceiling) if baked.grade.finds_graphics else (None, _NO_CEILING)
     if frame.grade.protect:
         found = np.zeros(size.regions, np.float32) if found is None else found

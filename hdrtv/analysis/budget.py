@@ -155,7 +155,8 @@ def histograms(top: np.ndarray, kept: np.ndarray) -> np.ndarray:
     Each cell is shared between the two nearest of GREYS, so that the result is continuous.
     """
     counts = np.zeros((2, len(GREYS) + 1), f32)
-    rows, columns = _bar(top), _bar(top.T)
+    rows = _bar(top)
+    columns = _bar(top.T)
     has_ceiling = kept.shape == top.shape
     cells = 0
     for y in range(rows + rows % SAMPLE_STEP, len(top) - rows, SAMPLE_STEP):
@@ -180,7 +181,8 @@ def outline_of(top: np.ndarray) -> np.ndarray:
     outline = np.empty(OUTLINE, f32)
     for i, j in np.ndindex(OUTLINE):
         part = top[i * height // OUTLINE[0] : (i + 1) * height // OUTLINE[0]]
-        left, right = j * width // OUTLINE[1], (j + 1) * width // OUTLINE[1]
+        left = j * width // OUTLINE[1]
+        right = (j + 1) * width // OUTLINE[1]
         total = f32(0)
         for y in range(len(part)):
             for value in part[y, left:right]:

@@ -41,8 +41,10 @@ def ceiling_of(sketch: Sketch, cells: np.ndarray, regions: np.ndarray) -> Ceilin
     height, width = sketch.size.pixels
     for first, stop in np.flatnonzero(np.diff(rows, prepend=False, append=False)).reshape(-1, 2).tolist():
         columns = np.flatnonzero(_grown(regions[first:stop].max(0) > 0)).tolist()
-        top, bottom = REGION_CELL * first, min(REGION_CELL * stop, height)
-        left, right = REGION_CELL * columns[0], min(REGION_CELL * (columns[-1] + 1), width)
+        top = REGION_CELL * first
+        bottom = min(REGION_CELL * stop, height)
+        left = REGION_CELL * columns[0]
+        right = min(REGION_CELL * (columns[-1] + 1), width)
         _lower(sketch.rows(top, bottom), top, left, right, regions, fill, *ceiling)
     return ceiling
 
@@ -65,7 +67,9 @@ def _enlarged(plane: np.ndarray, factor: int, top: int, left: int, height: int, 
     result = np.empty((height, width), f32)
     for y in range(height):
         before, after, down = neighbours((top + y + 0.5) / factor - 0.5, len(plane))
-        upper, lower, out = wide[before - first], wide[after - first], result[y]
+        upper = wide[before - first]
+        lower = wide[after - first]
+        out = result[y]
         for x in range(width):
             out[x] = upper[x] + down * (lower[x] - upper[x])
     return result
@@ -77,7 +81,9 @@ def _halved(plane: np.ndarray) -> np.ndarray:
     height, width = plane.shape
     result = np.empty((-(-height // 2), -(-width // 2)), f32)
     for y in range(len(result)):
-        upper, lower, out = plane[2 * y], plane[min(2 * y + 1, height - 1)], result[y]
+        upper = plane[2 * y]
+        lower = plane[min(2 * y + 1, height - 1)]
+        out = result[y]
         out[-1] = f32(0.5) * (upper[-1] + lower[-1])
         for x in range(width // 2):
             out[x] = QUARTER * (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1])
@@ -107,7 +113,8 @@ def _mean_lift(top: np.ndarray) -> np.ndarray:
 
 def _fill(top: np.ndarray, regions: np.ndarray) -> np.ndarray:
     outside = 1 - regions
-    sums, weights = _pyramid(outside * _mean_lift(top), BROAD_LEVEL), _pyramid(outside, BROAD_LEVEL)
+    sums = _pyramid(outside * _mean_lift(top), BROAD_LEVEL)
+    weights = _pyramid(outside, BROAD_LEVEL)
     return np.maximum(*(each / (weight + LEAST_WEIGHT) for each, weight in zip(sums, weights, strict=True)))
 
 
@@ -138,7 +145,8 @@ def _lower(
     kept: np.ndarray,
 ) -> None:
     """Lower the ceiling in a window of the sketch, whose edges are outside every region. `rows` are the window's."""
-    height, width = len(rows), right - left
+    height = len(rows)
+    width = right - left
     outside = ONE - _enlarged(regions, REGION_CELL, top, left, height, width)
     reach = _enlarged(fill, REGION_CELL, top, left, height, width)
     own = np.ascontiguousarray(rows[:, 3, left:right])
@@ -155,7 +163,8 @@ def _lower(
         for x in range(width):
             out[x] = max(outside[y, x], min(flood[y, x], reach[y, x], ONE))
             flood[y, x] = min(own[y, x], out[x])
-    allowed, wanted = _halved(flood), _halved(own)
+    allowed = _halved(flood)
+    wanted = _halved(own)
     for y in range(len(allowed)):
         out = kept[top // CELL + y, left // CELL : right // CELL]
         for x in range(len(out)):

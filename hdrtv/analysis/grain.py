@@ -23,7 +23,8 @@ BAND_PIXELS = 16  # Bands are found in blocks of about this side, and evened out
 BAND_BLURS = 3
 MAX_BAND_SHIFT = 0.75 * CODE
 # Steps of one code stray from their gradient by 0.29 codes RMS. An edge or a texture nearby strays by far more.
-BANDED, ROUGH = (0.4 * CODE) ** 2, (0.7 * CODE) ** 2
+BANDED = (0.4 * CODE) ** 2
+ROUGH = (0.7 * CODE) ** 2
 
 
 def band_block(cell_pixels: float, bits: int) -> int:
@@ -42,7 +43,8 @@ def _blurred(plane: np.ndarray) -> np.ndarray:
 def _gradients(top: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
     """For each block: the smooth gradient through it, and how far a cell may move toward that."""
     height, width = top.shape
-    means, sums = np.empty((-(-height // block), -(-width // block)), f32), np.empty(width, f32)
+    means = np.empty((-(-height // block), -(-width // block)), f32)
+    sums = np.empty(width, f32)
     for i in range(len(means)):
         sums.fill(0)
         for y in range(i * block, (i + 1) * block):
@@ -66,13 +68,17 @@ def _gradients(top: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
 @step
 def _deband_row(means: np.ndarray, y: int, smooth: np.ndarray, allowed: np.ndarray, block: int) -> None:
     """Move one row of cells toward the gradients of `_gradients`, which are interpolated bilinearly."""
-    (upper, lower, down), last = neighbours((y + 0.5) / block - 0.5, len(smooth)), smooth.shape[1] - 1
+    (upper, lower, down) = neighbours((y + 0.5) / block - 0.5, len(smooth))
+    last = smooth.shape[1] - 1
     for before in range(-1, last + 1):
-        left, right = max(before, 0), min(before + 1, last)
-        most, next_most = _between(allowed, upper, lower, down, left), _between(allowed, upper, lower, down, right)
+        left = max(before, 0)
+        right = min(before + 1, last)
+        most = _between(allowed, upper, lower, down, left)
+        next_most = _between(allowed, upper, lower, down, right)
         if most + next_most == 0:
             continue
-        level, next_level = _between(smooth, upper, lower, down, left), _between(smooth, upper, lower, down, right)
+        level = _between(smooth, upper, lower, down, left)
+        next_level = _between(smooth, upper, lower, down, right)
         for x in range(max(0, before * block + block // 2), min(len(means), (before + 1) * block + block // 2)):
             along = f32((x + 0.5) / block - 0.5 - before)
             limit = most + along * (next_most - most)
@@ -87,9 +93,12 @@ def _between(plane: np.ndarray, upper: int, lower: int, down: Any, column: int) 
 @kernel
 def guard_maps(cells: np.ndarray, share: np.ndarray, slopes: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
     """The maps `pull` and `target`, given each cell's share of the lift, `Baked.grey_slopes` and `band_block`."""
-    target, pull = mean_nearby(cells[TOP]), mean_nearby(cells[TOP_SQUARED])
+    target = mean_nearby(cells[TOP])
+    pull = mean_nearby(cells[TOP_SQUARED])
     smooth, allowed = _gradients(cells[TOP], max(block, 2))
-    wanted, base, lift = slopes[0], slopes[1], slopes[2]
+    wanted = slopes[0]
+    base = slopes[1]
+    lift = slopes[2]
     for y in range(len(pull)):
         means, pulls, shares = target[y], pull[y], share[y]  # The pulls start as mean squares.
         for x in range(len(means)):
@@ -99,7 +108,8 @@ def guard_maps(cells: np.ndarray, share: np.ndarray, slopes: np.ndarray, block: 
                 continue
             position = mean * f32(1 / GREY_STEP)
             at = np.uint32(min(position, f32(len(wanted) - 2)))
-            after, part = np.uint32(at + np.uint32(1)), position - f32(at)
+            after = np.uint32(at + np.uint32(1))
+            part = position - f32(at)
             ours = base[at] + part * (base[after] - base[at]) + shares[x] * (lift[at] + part * (lift[after] - lift[at]))
             excess = ONE - (wanted[at] + part * (wanted[after] - wanted[at])) / max(ours, f32(1e-6))
             roughness = (pulls[x] - mean * mean) * f32(1 / EDGE_DEVIATION**2)

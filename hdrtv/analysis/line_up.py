@@ -38,10 +38,12 @@ def shows_bars(planes: Planes, format: FrameFormat) -> bool:
 @kernel
 def _magenta_share(source: Picture, rows: np.ndarray, columns: np.ndarray) -> float:
     to_red, to_green, to_blue = matrix_rows(source.matrix)
-    (across, down), count = source.chroma_step, 0
+    (across, down) = source.chroma_step
+    count = 0
     for y in rows:
         luma = plane_row(source.planes[0], y)
-        blue, red = plane_row(source.planes[1], y // down), plane_row(source.planes[2], y // down)
+        blue = plane_row(source.planes[1], y // down)
+        red = plane_row(source.planes[2], y // down)
         for x in columns:
             codes = luma[x], blue[x // across], red[x // across]
             least = min(affine(to_red, *codes), affine(to_blue, *codes))
@@ -57,7 +59,8 @@ def is_line_up(channels: Any, top: Any, across: Any) -> Any:
     for bar in BARS:
         red, green, blue = (kind[lit] for kind, lit in zip(kinds, bar, strict=True))
         bars.append(_Bar.found((red & green & blue) * (across * 0 + 1), top, across))
-    fits, pitch = bars[0].is_even, bars[1].centre - bars[0].centre
+    fits = bars[0].is_even
+    pitch = bars[1].centre - bars[0].centre
     for before, this in pairwise(bars):
         fits = fits & this.is_even & (abs(this.level - bars[0].level) < 0.2 * bars[0].level)
         fits = fits & (pitch > 0) & (abs(this.centre - before.centre - pitch) < 2) & (pitch < 1.4 * this.width)
@@ -75,7 +78,8 @@ class _Bar(NamedTuple):
     @classmethod
     def found(cls, inside: Any, top: Any, across: Any) -> "_Bar":
         width = inside.sum(1) + 1e-6
-        centre, level = (inside * across).sum(1) / width, (inside * top).sum(1) / width
+        centre = (inside * across).sum(1) / width
+        level = (inside * top).sum(1) / width
         spread = (inside * (across - centre[:, None]) ** 2).sum(1) / width  # An unbroken stretch has width ** 2 / 12.
         unevenness = (inside * abs(top - level[:, None])).sum(1) / width
         return cls(

@@ -135,14 +135,23 @@ def _dark_lines(lines: np.ndarray, black: float) -> int:
 
 @step
 def _tally_row(rgb: np.ndarray, bins: np.ndarray, highest: np.ndarray) -> None:
-    red, green, blue = highest[0], highest[1], highest[2]
+    red = highest[0]
+    green = highest[1]
+    blue = highest[2]
     for x in range(bins.shape[1]):
         r = np.int32(rgb[0, x] * f32(SPREAD_BINS - 1) + f32(0.5))
         g = np.int32(rgb[1, x] * f32(SPREAD_BINS - 1) + f32(0.5))
         b = np.int32(rgb[2, x] * f32(SPREAD_BINS - 1) + f32(0.5))
-        red, green, blue = max(red, r), max(green, g), max(blue, b)
-        bins[0, x], bins[1, x], bins[2, x], bins[3, x] = r, g, b, max(r, g, b)
-    highest[0], highest[1], highest[2] = red, green, blue
+        red = max(red, r)
+        green = max(green, g)
+        blue = max(blue, b)
+        bins[0, x] = r
+        bins[1, x] = g
+        bins[2, x] = b
+        bins[3, x] = max(r, g, b)
+    highest[0] = red
+    highest[1] = green
+    highest[2] = blue
 
 
 @kernel
@@ -173,10 +182,13 @@ def spread_of(planes: Planes, format: FrameFormat) -> np.ndarray:
     That is its highest R', G' and B'; the quantiles of max(R', G', B') at SPREAD_SHARES; its luminance at
     LUMINANCE_SHARE, as a share of PQ's peak; and the share of its pixels whose luminance is at most SDR_NITS.
     """
-    histograms, by_luminance = np.zeros((4, SPREAD_BINS), np.int32), np.zeros((2, LUMINANCE_BINS + 1), np.int32)
-    highest, bins_a_nit = np.zeros(3, np.int32), f32(LUMINANCE_BINS / PQ_PEAK_NITS)
+    histograms = np.zeros((4, SPREAD_BINS), np.int32)
+    by_luminance = np.zeros((2, LUMINANCE_BINS + 1), np.int32)
+    highest = np.zeros(3, np.int32)
+    bins_a_nit = f32(LUMINANCE_BINS / PQ_PEAK_NITS)
     _tally(to_read(planes, format), luminances_of_bins() * bins_a_nit, histograms, by_luminance, highest)
-    below, darker = histograms.sum(0).cumsum(), by_luminance.sum(0).cumsum()
+    below = histograms.sum(0).cumsum()
+    darker = by_luminance.sum(0).cumsum()
     quantiles = np.searchsorted(below, (SPREAD_SHARES * below[-1]).clip(1, None))
     high = np.searchsorted(darker, LUMINANCE_SHARE * darker[-1]) / LUMINANCE_BINS
     sdr_share = darker[round(SDR_NITS * bins_a_nit) - 1] / darker[-1]

@@ -40,7 +40,8 @@ VERDICT_RANGE = (0.3, 0.75)  # Regions run from 0 to 1 over these, so that the o
 CLOSING_STEPS = 3  # Gaps of up to twice so many places are closed, since a graphic's own lift would flood in by them.
 # The network's outline of large lettering misses dots and tips. So what is thicker than twice the first number of
 # places gets a margin of the second.
-THICK_STEPS, MARGIN_STEPS = 7, 4
+THICK_STEPS = 7
+MARGIN_STEPS = 4
 
 RunNetwork = Callable[[np.ndarray], np.ndarray]  # From planes (C, H, W) to a result. Threads call it at once.
 
@@ -129,11 +130,15 @@ def _fill_planes(cells: np.ndarray, earlier: np.ndarray, planes: np.ndarray) -> 
     _, height, width = cells.shape
     for y in range(height):
         for index, plane in enumerate((HIGHEST, LOWEST, BOTTOM)):
-            now, darkness = cells[plane, y], planes[index, y]
+            now = cells[plane, y]
+            darkness = planes[index, y]
             for x in range(width):
                 darkness[x] = ONE - now[x]
         for index, plane in enumerate((HIGHEST, LOWEST)):
-            now, before, level, change = cells[plane, y], earlier[plane, y], planes[3 + index, y], planes[5 + index, y]
+            now = cells[plane, y]
+            before = earlier[plane, y]
+            level = planes[3 + index, y]
+            change = planes[5 + index, y]
             for x in range(width):
                 level[x] = max((now[x] - f32(HIGHLIGHT_START)) * f32(1 / (1 - HIGHLIGHT_START)), ZERO)
                 change[x] = min(max(f32(CHANGE_SCALE) * (now[x] - before[x]), -ONE), ONE)
@@ -150,11 +155,15 @@ def _extremes(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low = np.empty_like(high)
     for y in range(len(high)):
         below = min(2 * y + 1, height - 1)
-        upper, lower, out = cells[PEAK, 2 * y], cells[PEAK, below], high[y]
+        upper = cells[PEAK, 2 * y]
+        lower = cells[PEAK, below]
+        out = high[y]
         out[-1] = max(upper[-1], lower[-1])
         for x in range(width // 2):
             out[x] = max(upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1])
-        upper, lower, out = cells[LOWEST, 2 * y], cells[LOWEST, below], low[y]
+        upper = cells[LOWEST, 2 * y]
+        lower = cells[LOWEST, below]
+        out = low[y]
         out[-1] = min(upper[-1], lower[-1])
         for x in range(width // 2):
             out[x] = min(upper[2 * x], upper[2 * x + 1], lower[2 * x], lower[2 * x + 1])

@@ -50,21 +50,28 @@ class Sketch:
 @lean_step
 def _reduce_row(plane: Plane, top: int, down: int, factor: int, across: int, wide: np.ndarray, out: np.ndarray) -> None:
     """The means of a plane's samples under each square of one row of the sketch. `across` and `down` are its steps."""
-    rows, columns, count = max(1, factor // down), max(1, factor // across), len(plane.first_row)
-    sums, highest, means, peaks = wide[0], wide[1], out[0], out[1]
+    rows = max(1, factor // down)
+    columns = max(1, factor // across)
+    count = len(plane.first_row)
+    sums = wide[0]
+    highest = wide[1]
+    means = out[0]
+    peaks = out[1]
     if rows == 1 and factor == across and count >= len(means) and top // down < plane.rows:
         codes = plane_row(plane, top // down)
         for x in range(len(means)):
             means[x] = codes[x]
         return
-    codes, last = (
-        plane_row(plane, min(top // down, plane.rows - 1)),
-        plane_row(plane, min(top // down + 1, plane.rows - 1)),
-    )
+    codes = plane_row(plane, min(top // down, plane.rows - 1))
+    last = plane_row(plane, min(top // down + 1, plane.rows - 1))
     if rows == 2 and factor == 2 * across and count >= 2 * len(means):
         for x in range(len(means)):
-            a, b, c, d = f32(codes[2 * x]), f32(codes[2 * x + 1]), f32(last[2 * x]), f32(last[2 * x + 1])
-            means[x], peaks[x] = QUARTER * (a + b + c + d), max(a, b, c, d)
+            a = f32(codes[2 * x])
+            b = f32(codes[2 * x + 1])
+            c = f32(last[2 * x])
+            d = f32(last[2 * x + 1])
+            means[x] = QUARTER * (a + b + c + d)
+            peaks[x] = max(a, b, c, d)
         return
     for x in range(len(sums)):
         sums[x] = highest[x] = 0
@@ -74,13 +81,19 @@ def _reduce_row(plane: Plane, top: int, down: int, factor: int, across: int, wid
             sums[x] += f32(codes[x])
             highest[x] = max(highest[x], f32(codes[x]))
     for x in range(count, len(sums)):
-        sums[x], highest[x] = sums[count - 1], highest[count - 1]
-    scale, stride = f32(1 / (rows * columns)), factor / across
+        sums[x] = sums[count - 1]
+        highest[x] = highest[count - 1]
+    scale = f32(1 / (rows * columns))
+    stride = factor / across
     for x in range(len(means)):
-        first, total, peak = np.uintp(x * stride), ZERO, ZERO
+        first = np.uintp(x * stride)
+        total = ZERO
+        peak = ZERO
         for column in range(first, first + np.uintp(columns)):
-            total, peak = total + sums[column], max(peak, highest[column])
-        means[x], peaks[x] = scale * total, peak
+            total = total + sums[column]
+            peak = max(peak, highest[column])
+        means[x] = scale * total
+        peaks[x] = peak
 
 
 @lean_step
@@ -88,11 +101,15 @@ def _sketch_row(
     source: Picture, y: int, factor: int, ceiling: float, wide: np.ndarray, codes: np.ndarray, out: np.ndarray
 ) -> None:
     """Fill out (3, w) with the top, the bottom and the peak of one row of the sketch, and any fourth with heights."""
-    top, bottom, peak = out[0], out[1], out[2]
+    top = out[0]
+    bottom = out[1]
+    peak = out[2]
     if factor == 1:
         width = len(source.planes[0].first_row)
         read_row(source, min(y, source.planes[0].rows - 1), wide, ceiling)
-        red, green, blue = wide[0], wide[1], wide[2]
+        red = wide[0]
+        green = wide[1]
+        blue = wide[2]
         red[width], green[width], blue[width] = red[width - 1], green[width - 1], blue[width - 1]
         for x in range(len(top)):
             top[x] = peak[x] = max(red[x], green[x], blue[x])
@@ -104,17 +121,29 @@ def _sketch_row(
         across, down = source.chroma_step if index else (1, 1)
         _reduce_row(source.planes[index], y * factor, down, factor, across, wide, codes[index])
     to_red, to_green, to_blue = matrix_rows(source.matrix)
-    first, second, third, highest = codes[0, 0], codes[1, 0], codes[2, 0], codes[0, 1]
+    first = codes[0, 0]
+    second = codes[1, 0]
+    third = codes[2, 0]
+    highest = codes[0, 1]
     for x in range(len(top)):
-        a, b, c = first[x], second[x], third[x]
-        r, g, bl = affine(to_red, a, b, c), affine(to_green, a, b, c), affine(to_blue, a, b, c)
+        a = first[x]
+        b = second[x]
+        c = third[x]
+        r = affine(to_red, a, b, c)
+        g = affine(to_green, a, b, c)
+        bl = affine(to_blue, a, b, c)
         most = highest_signal(a * to_red[0], ceiling)
-        top[x], bottom[x] = min(max(r, g, bl, ZERO), most), min(max(min(r, g, bl), ZERO), most)
+        top[x] = min(max(r, g, bl, ZERO), most)
+        bottom[x] = min(max(min(r, g, bl), ZERO), most)
     for x in range(len(top)):
         peak[x] = top[x] + to_red[0] * (highest[x] - first[x])
     for x in range(len(top) * (len(out) > 3)):
-        a, b, c = first[x], second[x], third[x]
-        r, g, bl = affine(to_red, a, b, c), affine(to_green, a, b, c), affine(to_blue, a, b, c)
+        a = first[x]
+        b = second[x]
+        c = third[x]
+        r = affine(to_red, a, b, c)
+        g = affine(to_green, a, b, c)
+        bl = affine(to_blue, a, b, c)
         out[3, x] = height_at(min(max(r, ZERO), top[x]), min(max(g, ZERO), top[x]), min(max(bl, ZERO), top[x]))
 
 
@@ -144,22 +173,35 @@ def _fill_cells(source: Picture, factor: int, ceiling: float, cells: np.ndarray)
 @lean_step
 def _cell_row(rows: np.ndarray, cells: np.ndarray, i: int) -> None:
     """Fill row i of the cells from two rows of the sketch."""
-    upper, lower = rows[0, 0], rows[1, 0]
-    means, squares = cells[TOP, i], cells[TOP_SQUARED, i]
+    upper = rows[0, 0]
+    lower = rows[1, 0]
+    means = cells[TOP, i]
+    squares = cells[TOP_SQUARED, i]
     for j in range(len(means)):
-        a, b, c, d = upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]
+        a = upper[2 * j]
+        b = upper[2 * j + 1]
+        c = lower[2 * j]
+        d = lower[2 * j + 1]
         means[j] = QUARTER * (a + b + c + d)
         squares[j] = QUARTER * (a * a + b * b + c * c + d * d)
     if len(cells) <= HIGHEST:
         return
-    highest, lowest = cells[HIGHEST, i], cells[LOWEST, i]
+    highest = cells[HIGHEST, i]
+    lowest = cells[LOWEST, i]
     for j in range(len(highest)):
-        a, b, c, d = upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]
+        a = upper[2 * j]
+        b = upper[2 * j + 1]
+        c = lower[2 * j]
+        d = lower[2 * j + 1]
         highest[j] = min(max(a, b, c, d), ONE)
         lowest[j] = min(a, b, c, d, ONE)
-    upper, lower, bottoms = rows[0, 1], rows[1, 1], cells[BOTTOM, i]
+    upper = rows[0, 1]
+    lower = rows[1, 1]
+    bottoms = cells[BOTTOM, i]
     for j in range(len(bottoms)):
         bottoms[j] = min(QUARTER * (upper[2 * j] + upper[2 * j + 1] + lower[2 * j] + lower[2 * j + 1]), ONE)
-    upper, lower, peaks = rows[0, 2], rows[1, 2], cells[PEAK, i]
+    upper = rows[0, 2]
+    lower = rows[1, 2]
+    peaks = cells[PEAK, i]
     for j in range(len(peaks)):
         peaks[j] = min(max(upper[2 * j], upper[2 * j + 1], lower[2 * j], lower[2 * j + 1]), ONE)

@@ -12,9 +12,13 @@ from hdrtv.compiled.rows import f32
 def _windows(combine: Callable[[Any, Any, Any], Any]) -> Callable[[np.ndarray], np.ndarray]:
     def over(plane: np.ndarray) -> np.ndarray:
         height, width = plane.shape
-        result, columns = np.empty((height, width), f32), np.empty(width + 2, f32)
+        result = np.empty((height, width), f32)
+        columns = np.empty(width + 2, f32)
         for y in range(height):
-            above, middle, below, out = plane[max(y - 1, 0)], plane[y], plane[min(y + 1, height - 1)], result[y]
+            above = plane[max(y - 1, 0)]
+            middle = plane[y]
+            below = plane[min(y + 1, height - 1)]
+            out = result[y]
             for x in range(width):
                 columns[x + 1] = combine(above[x], middle[x], below[x])
             columns[0], columns[width + 1] = columns[1], columns[width]

@@ -42,7 +42,8 @@ def run_batch(
     if job is None and (source is None or output is None):
         raise SettingError("give a folder to convert and one to write to, or a job file")
     run = RunOptions.checked({name: options.pop(name) for name in RunOptions.model_fields if name in options})
-    tls, watch = (_path(run.tls_ca), _path(run.tls_cert), _path(run.tls_key)), run.watch
+    tls = (_path(run.tls_ca), _path(run.tls_cert), _path(run.tls_key))
+    watch = run.watch
     if run.scheduler:
         check_address(run.scheduler, tls)
     plan = load_job(_path(job), _path(source), _path(output), run, options)
@@ -82,10 +83,12 @@ def _run(
     until: Callable[[], bool],
     on_progress: Callable[[BatchProgress], None],
 ) -> BatchResult:
-    coordinator, started = Coordinator(pool, on_progress), time.monotonic()
+    coordinator = Coordinator(pool, on_progress)
+    started = time.monotonic()
 
     def summarise() -> BatchResult:
-        seconds, problems = round(time.monotonic() - started, 3), () if watcher else tuple(listing.unreadable)
+        seconds = round(time.monotonic() - started, 3)
+        problems = () if watcher else tuple(listing.unreadable)
         result = BatchResult(tuple(coordinator.results.values()), seconds, problems, tuple(listing.notices))
         try:
             return write_summary(
@@ -94,7 +97,8 @@ def _run(
         except HdrtvError as error:  # As on a full disk, when the files' own errors matter most.
             return BatchResult(result.files, seconds, (*problems, str(error)), result.notices)
 
-    summarised_count, summarised_at = 0, started
+    summarised_count = 0
+    summarised_at = started
     try:
         coordinator.add(() if watcher else listing.items)
         while not coordinator.is_idle or (watcher and not until()):
@@ -103,10 +107,12 @@ def _run(
             is_due = (watcher and coordinator.is_idle) or time.monotonic() > summarised_at + _SUMMARY_SECONDS
             if is_due and coordinator.ended_count > summarised_count:
                 summarise()
-                summarised_count, summarised_at = coordinator.ended_count, time.monotonic()
+                summarised_count = coordinator.ended_count
+                summarised_at = time.monotonic()
     except BaseException as error:
         pool.close()
-        kept, summary = coordinator.abandon(), summarise().summary
+        kept = coordinator.abandon()
+        summary = summarise().summary
         if kept:
             others = f" and {len(kept) - 1} more like it" * (len(kept) > 1)
             error.add_note(f"the work so far is in {kept[0]}{others}, and the same command goes on from it")

@@ -14,7 +14,8 @@ from hdrtv.engines.availability import require
 from hdrtv.errors import EngineError, InputError, SettingError
 from hdrtv.files.staging import Name
 
-CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 60
 GPU = "GPU"
 
 Tls = tuple[Path | None, Path | None, Path | None]  # The authority's certificate, ours, and our key.
@@ -26,7 +27,9 @@ class ClusterPool:
     def __init__(
         self, address: str, tls: Tls, threads: int | None, models: dict[tuple[Name, Name | None], str]
     ) -> None:
-        self._address, self.threads, self.software = check_address(address, tls), threads, software()
+        self._address = check_address(address, tls)
+        self.threads = threads
+        self.software = software()
         require("--scheduler", "farm", "distributed")
         from distributed import Client, Security
 
@@ -75,7 +78,9 @@ class ClusterPool:
 
 class _Call:
     def __init__(self, function: Callable[..., Any], arguments: tuple) -> None:
-        self.__name__, self._function, self._arguments = f"hdrtv-{function.__name__}", function, arguments
+        self.__name__ = f"hdrtv-{function.__name__}"
+        self._function = function
+        self._arguments = arguments
 
     def __call__(self) -> Any:
         return self._function(*self._arguments)

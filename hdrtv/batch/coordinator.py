@@ -67,11 +67,13 @@ class Coordinator:
     """Hands out the files' tasks in order, and opens only as many files at once as keep the workers busy."""
 
     def __init__(self, pool: Pool, on_progress: Callable[[BatchProgress], None]) -> None:
-        self._pool, self._on_progress = pool, on_progress
+        self._pool = pool
+        self._on_progress = on_progress
         self._waiting: deque[Item] = deque()
         self._active: list[_File] = []
         self._ended: SimpleQueue[tuple[_File, Any]] = SimpleQueue()
-        self._numbers, self._next_tick = count(), 0.0
+        self._numbers = count()
+        self._next_tick = 0.0
         self.results: dict[Path, FileResult] = {}  # By source, in the order given.
         self.ended_count = 0
 
@@ -106,7 +108,8 @@ class Coordinator:
     def _fill(self) -> None:
         room = self._pool.capacity() - sum(len(file.running) for file in self._active)
         while room > 0 and (file := next((file for file in self._active if file.ready), None) or self._open_next()):
-            step, plan = file.ready.popleft(), file.begun.plan
+            step = file.ready.popleft()
+            plan = file.begun.plan
             progress_file = file.folder.path / f"progress-{next(self._numbers)}"
             order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
             engine = plan.engine_kind if plan else file.item.options.engine
@@ -157,13 +160,16 @@ class Coordinator:
     def _advance(self, file: _File, step: _Step, result: Any) -> None:
         made = None
         if step.function is tasks.begin:
-            file.begun, file.receipt, file.frames_done = result, result.receipt, result.frames_done
+            file.begun = result
+            file.receipt = result.receipt
+            file.frames_done = result.frames_done
             file.ready += [_Step(tasks.digest_source, (result.plan,))] if result.plan else []
             file.ready += [_Step(tasks.convert_chunk, (result.plan, index)) for index in result.chunks]
         elif step.function is tasks.convert_chunk:
             file.frames_done += result
         elif step.function is not tasks.digest_source:
-            made, file.receipt = result, result.receipt
+            made = result
+            file.receipt = result.receipt
         if file.ready or file.running or step.function is tasks.judge:
             return
         if file.receipt is None:
@@ -175,7 +181,8 @@ class Coordinator:
             file.ready.append(_Step(tasks.judge, (made or tasks.Finished(file.receipt),)))
 
     def _record(self, file: _File) -> None:
-        item, made = file.item, file.receipt.result if file.receipt else {}
+        item = file.item
+        made = file.receipt.result if file.receipt else {}
         judgement = file.receipt.judgement if file.receipt else {}
         pages = {kind: item.report(f"{kind}.html") for kind in ("convert", "check", "audit") if file.receipt}
         self.results[item.source] = result = FileResult(

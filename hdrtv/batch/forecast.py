@@ -42,7 +42,8 @@ def forecast(job: BatchJob, listing: Listing) -> BatchResult:
 
 
 def _forecast(item: Item) -> FileResult:
-    result, options = FileResult(str(item.source), str(item.output), "planned"), item.options
+    result = FileResult(str(item.source), str(item.output), "planned")
+    options = item.options
     try:
         if receipt := finished_or_replaceable(item, model_digest(options.model, options.look)):
             return replace(result, status="skipped", frames=receipt.result["frames"])
@@ -60,8 +61,10 @@ def _forecast(item: Item) -> FileResult:
         bits = _BITS.get(options.codec) or (
             _BITS["lossless"] if options.lossless else _BITS["crf 18"] * 2 ** ((18 - options.crf) / 6)
         )
-    seconds, period = info.frames_expected / info.frame_rate, chunk_period(options, info) if tracks else 0
+    seconds = info.frames_expected / info.frame_rate
+    period = chunk_period(options, info) if tracks else 0
     size = info.frames_expected * info.format.width * info.format.height * bits / 8
     size += seconds * _TRACK_BYTES_A_SECOND * len(tracks.carried if tracks else ())
-    chunks, notices = math.ceil(seconds / period) if period else 1, (*info.notices, *(tracks.notices if tracks else ()))
+    chunks = math.ceil(seconds / period) if period else 1
+    notices = (*info.notices, *(tracks.notices if tracks else ()))
     return replace(result, frames=info.frames_expected, chunks=chunks, bytes=round(size), notices=notices)

@@ -22,10 +22,12 @@ _MAX_BYTES = 1 << 30
 def measure_chunk(plan: Plan, stored: Stored) -> Part:
     """Decode and measure a chunk that has frames, unless that has been done. The result is kept beside its video."""
     assert stored.segment
-    path, tally = stored.segment.path.with_suffix(".levels"), stored.chunk.tally
+    path = stored.segment.path.with_suffix(".levels")
+    tally = stored.chunk.tally
     with suppress(InputError), reading_archive(path, "a chunk's levels", FORMAT, FORMAT_VERSION, _MAX_BYTES) as found:
         return Part(*(found[1][name] for name in Part._fields))
-    format, time_base = plan.presentation.format, plan.presentation.time_base
+    format = plan.presentation.format
+    time_base = plan.presentation.time_base
     part = measure_part(stored.segment.path, format, tally.times, time_base, tally.meter.peak_nits)
     with work_folder(path.parent) as work:
         with (work / "levels").open("wb") as file:

@@ -75,7 +75,8 @@ class Listing:
 
 
 def list_items(job: BatchJob, watching: bool = False) -> Listing:
-    listing, unused = Listing(), list(job.rules)
+    listing = Listing()
+    unused = list(job.rules)
     references: dict[str, list[Path]] = {}
     for path in filter(is_material, _files_under(job.references, job, listing) if job.references else ()):
         references.setdefault(folded(path.stem), []).append(path)
@@ -89,7 +90,8 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
             except SettingError as error:
                 listing.problems.append(f"{source}: {error}")
     collisions = dict(_collisions(listing.items, spared))
-    listing.problems, listing.colliding = [*listing.problems, *collisions.values()], set(collisions)
+    listing.problems = [*listing.problems, *collisions.values()]
+    listing.colliding = set(collisions)
     if not watching:
         listing.problems += [f"[[files]] match = {rule.match!r} names none of the inputs" for rule in unused]
         if not (listing.items or listing.problems):
@@ -121,7 +123,8 @@ def _sources(job: BatchJob, listing: Listing, watching: bool, met: list[Path]) -
 
 
 def _files_under(root: Path, job: BatchJob, listing: Listing) -> Iterator[Path]:
-    folders, count = [root], 0
+    folders = [root]
+    count = 0
     elsewhere = {os.path.realpath(each) for each in (job.output, job.output / REPORTS, job.references) if each}
     while folders:
         try:
@@ -148,13 +151,18 @@ def _applies(rule: Rule, source: Path) -> bool:
 def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references: list[Path]) -> Item:
     values: dict[str, Any] = {}
     audit: dict[str, Any] = {}
-    template, reference, check = DEFAULT_NAME, None, None
+    template = DEFAULT_NAME
+    reference = None
+    check = None
     for rule in (job.defaults, *own):
-        values, audit = values | rule.options, audit | rule.audit
-        template, reference = rule.name or template, rule.reference or reference
+        values = values | rule.options
+        audit = audit | rule.audit
+        template = rule.name or template
+        reference = rule.reference or reference
         if rule.check is not None:
             check = (check or {}) | rule.check if isinstance(rule.check, dict) else None
-    options, still = Options.checked(values), is_picture(source) and not is_pattern(source)
+    options = Options.checked(values)
+    still = is_picture(source) and not is_pattern(source)
     suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else suffixes_for(options.codec)
     stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
     name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=suffixes[0][1:]))

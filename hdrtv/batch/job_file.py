@@ -126,7 +126,8 @@ def load_job(
 
 
 def _read(file: Path, needs_inputs: bool, needs_output: bool) -> BatchJob:
-    base, table = file.absolute().parent, read_toml(file)
+    base = file.absolute().parent
+    table = read_toml(file)
     with naming(file):
         if isinstance(version := table.get("version"), int) and version != JOB_VERSION:
             raise SettingError(f"version is {version}, and this hdrtv reads version {JOB_VERSION}")

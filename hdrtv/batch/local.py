@@ -17,7 +17,8 @@ from hdrtv.engines.availability import visible_gpus
 from hdrtv.options import Options
 from hdrtv.process import tune_process
 
-_CORES_PER_GPU_WORKER, _MAX_WORKERS_PER_GPU = 8, 3
+_CORES_PER_GPU_WORKER = 8
+_MAX_WORKERS_PER_GPU = 3
 _BYTES_PER_WORKER = 3 << 30  # x265 at UHD needs about this much.
 
 

@@ -67,7 +67,8 @@ class Receipt:
 
 
 def identify(path: Path) -> list[str]:
-    quick, digest = stamp(files_of(path)), hashlib.sha256()
+    quick = stamp(files_of(path))
+    digest = hashlib.sha256()
     for each in files_of(path):
         try:
             with each.open("rb") as file:
@@ -79,7 +80,8 @@ def identify(path: Path) -> list[str]:
 
 def beginning_of(path: Path, digest: str) -> Beginning:
     """What would stay the same if a source were still being written. `digest` is that of all of it."""
-    size, start = sum(each.stat().st_size for each in files_of(path)), 0
+    size = sum(each.stat().st_size for each in files_of(path))
+    start = 0
     if path.is_file():
         with path.open("rb") as file:
             start = unfinished_header_bytes(file)
@@ -87,7 +89,8 @@ def beginning_of(path: Path, digest: str) -> Beginning:
 
 
 def _digest_between(path: Path, start: int, stop: int) -> str:
-    digest, left = hashlib.sha256(), stop - start
+    digest = hashlib.sha256()
+    left = stop - start
     for each in files_of(path):
         with each.open("rb") as file:
             file.seek(start)

@@ -46,5 +46,6 @@ def _status(file: FileResult) -> str:
 
 def _row(file: FileResult, folder: Path, hidden: list[str]) -> list[str]:
     links = " ".join(f'<a href="./{quote(os.fsencode(path))}">{kind}</a>' for kind, path in file.reports.items())
-    name, status = escaped(Path(file.output).relative_to(folder)), badge(_status(file))
+    name = escaped(Path(file.output).relative_to(folder))
+    status = badge(_status(file))
     return [name, status, file.status, links, escaped(without_folders(file.outline, hidden))]

@@ -115,11 +115,13 @@ def begin(order: Order) -> Begun:
             return Begun()
         info = probe_source(item.source, item.options.reading)
         notices.add(*info.notices)
-        plan, count = make_plan(converter, item.options, info, item.output, notices.add), 0
+        plan = make_plan(converter, item.options, info, item.output, notices.add)
+        count = 0
         if plan.period and (info.frames_expected or 10**9) > plan.period * info.frame_rate and not info.reading.salvage:
             plan = replace(plan, info=surveyed(info))
             assert plan.info.survey
-            last, gap = plan.info.survey.last_frame_seconds, plan.info.survey.keyframe_gap
+            last = plan.info.survey.last_frame_seconds
+            gap = plan.info.survey.keyframe_gap
             if gap is not None and gap <= max(plan.period, MAX_KEYFRAME_GAP):
                 count = int((last - origin(info)) // plan.period) + 1
             else:
@@ -150,7 +152,9 @@ def digest_source(order: Order, plan: Plan) -> None:
 
 def finish(order: Order, begun: Begun) -> Finished:
     """Convert whatever is left. The report and the receipt are written first, so no output is ever without them."""
-    item, plan, started = order.item, begun.plan, time.perf_counter()
+    item = order.item
+    plan = begun.plan
+    started = time.perf_counter()
     with (
         _working(order) as (converter, notices, on_progress),
         work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
@@ -190,7 +194,9 @@ def criteria(item: Item) -> Any:
 
 def judge(order: Order, made: Finished) -> Finished:
     receipt, plan, packets = made
-    item, tell, reports = order.item, _teller(order.progress_file), {}
+    item = order.item
+    tell = _teller(order.progress_file)
+    reports = {}
     receipt.criteria = criteria(item)
     if item.check is not None:
         reports["check"] = (

@@ -15,7 +15,9 @@ class Watcher:
     """Polls the input folders. Network shares send no events when files change."""
 
     def __init__(self, job: BatchJob, settle_seconds: float) -> None:
-        self._job, self._settle, self._next_look = job, settle_seconds, 0.0
+        self._job = job
+        self._settle = settle_seconds
+        self._next_look = 0.0
         self._seen: dict[Path, tuple[str, float]] = {}  # Each file's stamp, and since when it has had it.
         self._given: dict[Path, str] = {}
         self._told: set[str] = set()
@@ -24,7 +26,9 @@ class Watcher:
         """Give the files that have stopped changing. One that changes again, as a stalled copy does, is given again."""
         if (now := time.monotonic()) < self._next_look:
             return []
-        listing, arrived, seen = list_items(self._job, watching=True), [], {}
+        listing = list_items(self._job, watching=True)
+        arrived = []
+        seen = {}
         for problem in {*listing.problems, *listing.unreadable} - self._told:
             self._told.add(problem)
             log.warning(problem)

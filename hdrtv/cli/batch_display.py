@@ -49,7 +49,8 @@ class _Log:
         self._told: dict[str, float] = {}
 
     def __call__(self, progress: BatchProgress) -> None:
-        clock, now = time.strftime("%H:%M:%S"), time.monotonic()
+        clock = time.strftime("%H:%M:%S")
+        now = time.monotonic()
         if progress.just_ended:
             say(f"{clock} {_ended(progress, progress.just_ended)}")
         self._told = {file.name: self._told.get(file.name, -LOG_SECONDS) for file in progress.active}

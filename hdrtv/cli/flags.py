@@ -47,12 +47,15 @@ def _parameter(name: str, field: Any) -> inspect.Parameter:
     """Typer only reads numbers and repeated flags. The table itself checks the values, and supplies the defaults."""
     from hdrtv.schema import as_flag, choices_of, extra_of
 
-    types, choices = {field.annotation, *get_args(field.annotation)} - {type(None)}, choices_of(field)
+    types = {field.annotation, *get_args(field.annotation)} - {type(None)}
+    choices = choices_of(field)
     kind: Any = next((each for each in (str, bool, int, float) if each in types), str)
     kind = list[str] if any(get_origin(each) is list for each in types) else kind
-    text, metavar = field.description, extra_of(field).get("metavar", "|".join(choices) or None)
+    text = field.description
+    metavar = extra_of(field).get("metavar", "|".join(choices) or None)
     if len(choices) > 3:
-        text, metavar = f"{text} One of {', '.join(choices)}.", "NAME"
+        text = f"{text} One of {', '.join(choices)}."
+        metavar = "NAME"
     if field.default:
         text = f"{text}  [default: {field.default:{'g' * (kind is float)}}]"
     annotation = Annotated[kind if kind is bool else kind | None, Option(as_flag(name), help=text, metavar=metavar)]  # type: ignore[valid-type]

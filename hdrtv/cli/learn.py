@@ -27,7 +27,8 @@ def train(
     overwrite: Annotated[bool, Option("--overwrite", help="Start again, and replace an existing file.")] = False,
 ) -> None:
     """Train weights on HDR pictures or videos."""
-    latest, leads = TrainingProgress("", 0, 0), os.environ.get("RANK", "0") == "0"
+    latest = TrainingProgress("", 0, 0)
+    leads = os.environ.get("RANK", "0") == "0"
     with progress_bar("a second", leads) as update:
 
         def show(progress: TrainingProgress) -> None:

@@ -49,7 +49,8 @@ def progress_bar(unit: str, wanted: bool = True) -> Iterator[Update]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-    stage_column, speed_column = TextColumn("{task.description}"), TextColumn("{task.fields[speed]}")
+    stage_column = TextColumn("{task.description}")
+    speed_column = TextColumn("{task.fields[speed]}")
     columns = stage_column, BarColumn(), MofNCompleteColumn(), speed_column, TimeRemainingColumn(), TextColumn("left")
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("Starting", total=None, speed="")

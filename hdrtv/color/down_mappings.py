@@ -28,7 +28,8 @@ def bt2446c(nits: np.ndarray, alpha: float = 0.0) -> np.ndarray:
     """ITU-R BT.2446 method C, with the crosstalk `alpha`. What it puts above white is clipped."""
     crosstalk = (alpha + (1 - 3 * alpha) * np.eye(3)).astype(np.float32)
     mixed = nits @ crosstalk
-    grey, inflection = luminance(mixed)[..., None].clip(1e-6, None), 58.5 / 0.83802
+    grey = luminance(mixed)[..., None].clip(1e-6, None)
+    inflection = 58.5 / 0.83802
     shoulder_nits = 15.09968 * np.log(grey.clip(inflection, None) / inflection - 0.74204) + 78.99439
     return as_709_signal(
         mixed * (np.where(grey < inflection, 0.83802 * grey, shoulder_nits) / (100 * grey)) @ np.linalg.inv(crosstalk)
@@ -39,7 +40,8 @@ def bt2390(nits: np.ndarray, target_nits: float = REFERENCE_WHITE_NITS, by_chann
     """The EETF of ITU-R BT.2390, on each channel or on their maximum, to a display near SDR's white."""
     source_peak, target_peak = nits_to_pq(np.array([_PEAK_NITS, target_nits])).tolist()
     driver = (nits if by_channel else nits.max(-1, keepdims=True)).clip(1e-6, None)
-    signal, top = (nits_to_pq(driver) / source_peak).clip(0, 1), target_peak / source_peak
+    signal = (nits_to_pq(driver) / source_peak).clip(0, 1)
+    top = target_peak / source_peak
     start = 1.5 * top - 0.5
     t = ((signal - start) / (1 - start)).clip(0, 1)
     spline = start + (top - start) * t * t * (3 - 2 * t) + (1 - start) * t * (1 - t) ** 2

@@ -8,7 +8,8 @@ def tetrahedra(side: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray
     scaled = positions.clip(0, 1) * (side - 1)
     cells = np.minimum(scaled.astype(np.intp), side - 2)
     order = np.argsort(cells - scaled, -1)  # The axes, from the one that is furthest along its cell.
-    along, strides = np.take_along_axis(scaled - cells, order, -1), np.array([side * side, side, 1])
+    along = np.take_along_axis(scaled - cells, order, -1)
+    strides = np.array([side * side, side, 1])
     origin = (cells @ strides)[..., None]
     return np.concatenate([origin, origin + strides[order].cumsum(-1)], -1), -np.diff(along, prepend=1, append=0)
 
@@ -25,7 +26,8 @@ def pulled_toward(nodes: np.ndarray, freedom: np.ndarray, positions: np.ndarray,
     Each node takes its part of an error in proportion to its `freedom`, which is like a variance.
     """
     corners, weights = tetrahedra(round(len(nodes) ** (1 / 3)), positions)
-    nodes, rows = nodes.copy(), corners.ravel()
+    nodes = nodes.copy()
+    rows = corners.ravel()
     mass = np.bincount(rows, weights.ravel(), len(nodes)) + 0.1
     for channel, own in enumerate(nodes.T):
         shares = weights * freedom[corners, channel]

@@ -28,7 +28,8 @@ def rgb_to_ycbcr(matrix: Matrix) -> np.ndarray:
 
 def rgb_to_codes(color: ColorSpec, bits: int) -> np.ndarray:
     """The 3x4 matrix that takes (R', G', B', 1) to unrounded codes of the three planes."""
-    step, top = 2.0 ** (bits - 8), 2.0**bits - 1
+    step = 2.0 ** (bits - 8)
+    top = 2.0**bits - 1
     span, chroma_span, black = (top, top, 0.0) if color.full_range else (219 * step, 224 * step, 16 * step)
     if color.matrix is Matrix.RGB:
         return np.column_stack([np.eye(3) * span, [black] * 3])

@@ -98,7 +98,8 @@ def blend_nodes(
     `corners` has each node's offset into `nodes`. It and `weights` hold four planes, which are `stride` apart.
     Numba vectorises across loop iterations only. Here that would need gathers, which cost several times as much.
     """
-    node_type, vector_type = ir.VectorType(ir.FloatType(), 4), ir.VectorType(ir.FloatType(), LANES)
+    node_type = ir.VectorType(ir.FloatType(), 4)
+    vector_type = ir.VectorType(ir.FloatType(), LANES)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         def address(argument: int, index: Any, kind: Any) -> Any:

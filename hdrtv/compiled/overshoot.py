@@ -24,7 +24,8 @@ def _reach(matrix: np.ndarray, blue: np.ndarray, red: np.ndarray, out: np.ndarra
     """max(R', G', B') at a luma code of zero."""
     r, g, b = matrix_rows(matrix)
     for x in range(len(out)):
-        cb, cr = f32(blue[x]), f32(red[x])
+        cb = f32(blue[x])
+        cr = f32(red[x])
         out[x] = max(r[2] * cr + r[3], g[1] * cb + g[2] * cr + g[3], b[1] * cb + b[3])
 
 
@@ -47,8 +48,10 @@ def _highest_code(codes: np.ndarray) -> np.uint16:
 @kernel
 def _limit(source: Picture, target: Picture, usual_limit: float, strict_limit: float) -> None:
     luma, blue, red = source.planes
-    width, codes = len(luma.first_row), f32(1 / source.matrix[0, 0])
-    spare, reaches = np.empty((4, width + 4), f32), np.empty(blue.rows, np.int32)
+    width = len(luma.first_row)
+    codes = f32(1 / source.matrix[0, 0])
+    spare = np.empty((4, width + 4), f32)
+    reaches = np.empty(blue.rows, np.int32)
     for y in range(blue.rows):
         _reach(source.matrix, plane_row(blue, y), plane_row(red, y), spare[0, : len(blue.first_row)])
         reaches[y] = _highest(spare[0, : len(blue.first_row)], codes) + 2
@@ -61,7 +64,8 @@ def _limit(source: Picture, target: Picture, usual_limit: float, strict_limit: f
         upsample_chroma(source, blue, y, spare[0], spare[1])
         upsample_chroma(source, red, y, spare[0], spare[2])
         _reach(source.matrix, spare[1], spare[2], spare[3, :width])
-        row, reach = plane_row(target.planes[0], y), spare[3]
+        row = plane_row(target.planes[0], y)
+        reach = spare[3]
         for x in range(width):
             code = np.int32(row[x])
             over = max(code - np.int32((f32(limit) - reach[x]) * codes + f32(1)), np.int32(0))

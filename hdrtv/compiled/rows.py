@@ -111,16 +111,23 @@ def neighbours(position: float, count: int) -> tuple[int, int, Any]:
 def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, wide: np.ndarray) -> None:
     """One chroma plane at the luma samples of row y, bilinearly."""
     above, below, down = neighbours((y - source.chroma_origin[1]) / source.chroma_step[1], plane.rows)
-    upper, lower = plane_row(plane, above), plane_row(plane, below)
-    count, across, origin = len(upper), source.chroma_step[0], source.chroma_origin[0]
+    upper = plane_row(plane, above)
+    lower = plane_row(plane, below)
+    count = len(upper)
+    across = source.chroma_step[0]
+    origin = source.chroma_origin[0]
     blended = wide if across == 1 else narrow[1:]
     for x in range(count):
         blended[x] = f32(upper[x]) + down * (f32(lower[x]) - f32(upper[x]))
-    narrow[0], narrow[count + 1] = blended[0], blended[count - 1]
+    narrow[0] = blended[0]
+    narrow[count + 1] = blended[count - 1]
     if across == 2:
-        back, ahead = f32(origin / 2), f32((1 - origin) / 2)
+        back = f32(origin / 2)
+        ahead = f32((1 - origin) / 2)
         for x in range(count):
-            before, here, after = narrow[x], narrow[x + 1], narrow[x + 2]
+            before = narrow[x]
+            here = narrow[x + 1]
+            after = narrow[x + 2]
             wide[2 * x] = here + back * (before - here)
             wide[2 * x + 1] = here + ahead * (after - here)
     elif across > 2:
@@ -153,13 +160,17 @@ def highest_signal(luma: Any, ceiling: Any) -> Any:
 @lean_step
 def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: Any) -> None:
     """Row y as R'G'B' from 0 to the ceiling, into rgb (3, at least the width + 4)."""
-    red, green, blue = rgb[0], rgb[1], rgb[2]
+    red = rgb[0]
+    green = rgb[1]
+    blue = rgb[2]
     upsample_chroma(source, source.planes[1], y, red, green)
     upsample_chroma(source, source.planes[2], y, red, blue)
     luma = plane_row(source.planes[0], y)
     to_red, to_green, to_blue = matrix_rows(source.matrix)
     for x in range(len(luma)):
-        first, second, third = f32(luma[x]), green[x], blue[x]
+        first = f32(luma[x])
+        second = green[x]
+        third = blue[x]
         top = highest_signal(first * to_red[0], ceiling)
         red[x] = min(max(affine(to_red, first, second, third), ZERO), top)
         green[x] = min(max(affine(to_green, first, second, third), ZERO), top)
@@ -169,7 +180,8 @@ def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: Any) -> None:
 @lean_step
 def measure_row(pq: np.ndarray, width: int) -> tuple[Any, Any]:
     """The highest max(R', G', B') in PQ, and the sum of max(R, G, B) in nits."""
-    peak, total = np.int32(0), ZERO
+    peak = np.int32(0)
+    total = ZERO
     for x in range(width):
         top = max(pq[0, x], pq[1, x], pq[2, x])
         peak = max(peak, f32(top).view(np.int32))  # Positive floats order as integers do, and those vectorise.

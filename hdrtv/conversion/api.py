@@ -29,7 +29,8 @@ def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **o
     """
     started = time.perf_counter()
     chosen = ConvertOptions.checked(options)
-    source, output = as_text(source), as_text(output)
+    source = as_text(source)
+    output = as_text(output)
     with ThreadPoolExecutor(1, "hdrtv-probe") as pool:
         probing = pool.submit(probe_source, Path(source), chosen.reading) if is_video(Path(source)) else None
         import_module("numba")  # From deep in a chain of imports, Python 3.11 takes twice as long over it.

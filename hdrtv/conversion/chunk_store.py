@@ -50,12 +50,14 @@ class DamagedChunk(Exception):
 
 class ChunkStore:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self.path = plan, work_path(plan.destination) / plan.fingerprint
+        self._plan = plan
+        self.path = work_path(plan.destination) / plan.fingerprint
         self._checksums: dict[Path, str] = {}  # Of the videos of the chunks that have been loaded.
 
     def create(self, notify: Notify) -> None:
         """Make the store. Its chunks stay unless the source was edited, which can keep its size and its date."""
-        known, status = self._known_source(), stamp(source_files(self._plan.info))
+        known = self._known_source()
+        status = stamp(source_files(self._plan.info))
         if known.get("status") != status and self.indices() and known.get("digest") != deque(self._digests(), 1)[0]:
             notify(Notice(NoticeKind.INFO, "started again, since the source may have changed after the last run"))
             self.discard()
@@ -68,7 +70,9 @@ class ChunkStore:
 
     def remembering_source(self) -> Generator[None, None, None]:
         """Read the source through, in steps, so that a later run can tell a new owner or mode from new content."""
-        known, plan, digest = self._known_source(), self._plan, ""
+        known = self._known_source()
+        plan = self._plan
+        digest = ""
         if (
             plan.period
             and (plan.info.frames_expected or math.inf) > plan.period * plan.info.frame_rate
@@ -80,7 +84,8 @@ class ChunkStore:
 
     def source_identity(self) -> list[str] | None:
         """The source's stamp and its SHA-256, if that has been worked out since the source last changed."""
-        known, status = self._known_source(), stamp(source_files(self._plan.info))
+        known = self._known_source()
+        status = stamp(source_files(self._plan.info))
         return [status, known["digest"]] if known.get("status") == status and known.get("digest") else None
 
     def _digests(self) -> Iterator[str]:
@@ -149,7 +154,8 @@ class ChunkStore:
             about, arrays = found
             if (about["plan"], about["index"]) != (self._plan.fingerprint, index):
                 return None
-            chunk, segment = Chunk(index, *about["seams"]), None
+            chunk = Chunk(index, *about["seams"])
+            segment = None
             chunk.tally.meter = LightMeter(**about["light"])
             chunk.tally.outlines = bytearray(arrays.get("outlines", b""))
             for name in (name for name in arrays if name.startswith("column/")):

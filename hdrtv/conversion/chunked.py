@@ -40,8 +40,12 @@ class _MissedSeam(Exception):
 
 class ChunkedVideo:
     def __init__(self, converter: Converter, plan: Plan, notices: Notices, on_progress: OnProgress) -> None:
-        self._converter, self._plan, self._info, self.store = converter, plan, plan.info, ChunkStore(plan)
-        self._notices, self._on_progress = notices, on_progress
+        self._converter = converter
+        self._plan = plan
+        self._info = plan.info
+        self.store = ChunkStore(plan)
+        self._notices = notices
+        self._on_progress = on_progress
 
     def convert_chunk(self, index: int) -> int:
         """Convert one chunk and give its frame count. If the seek fails, the chunk is left for `complete` to make."""
@@ -53,7 +57,8 @@ class ChunkedVideo:
         """Give all the chunks in order, after converting those that are missing or do not join up."""
         chunks: list[Stored] = []
         while not chunks or chunks[-1].chunk.next_seam:
-            index, seam = len(chunks), chunks[-1].chunk.next_seam if chunks else None
+            index = len(chunks)
+            seam = chunks[-1].chunk.next_seam if chunks else None
             stored = self.store.load(index)
             if stored is None or (chunks and stored.chunk.first_seam != seam):
                 self._convert_gap(index, seam, sum(len(each.chunk.tally.times) for each in chunks))
@@ -79,7 +84,8 @@ class ChunkedVideo:
         return OutputError(f"cannot write {self._plan.destination}: a chunk was damaged once written")
 
     def _join(self, chunks: list[Stored], staged: Path, count: Callable[[Path], int]) -> Converted:
-        plan, tally = self._plan, Tally()
+        plan = self._plan
+        tally = Tally()
         for each in chunks:
             for name in FLASH_COLUMNS:  # The run that made a chunk may have had no report to measure them for.
                 each.chunk.tally.columns.setdefault(name, array("d", [math.nan]) * len(each.chunk.tally.times))
@@ -134,7 +140,8 @@ class ChunkedVideo:
             with self._source_unchanged():
                 self._info = surveyed(self._info)
         # How damage is concealed depends on all that was decoded before.
-        seconds, step = Fraction(0) if self._info.reading.salvage else index * self._plan.period, 8
+        seconds = Fraction(0) if self._info.reading.salvage else index * self._plan.period
+        step = 8
         while True:
             try:
                 return self._convert(index, stop, seconds, seam, frames_before)
@@ -142,10 +149,14 @@ class ChunkedVideo:
                 if seconds <= 0:
                     self.store.discard()
                     raise InputError(f"{self._info.path} does not decode the same way twice; try again") from None
-                seconds, step = seconds - step, 8 * step
+                seconds = seconds - step
+                step = 8 * step
 
     def _convert(self, first: int, stop: int | None, read_seconds: Fraction, seam: str | None, done: int) -> int:
-        converter, plan, info, notify = self._converter, self._plan, self._info, self._notices.add
+        converter = self._converter
+        plan = self._plan
+        info = self._info
+        notify = self._notices.add
         engine = converter.open(info.format, plan.presentation.format, notify, needs=plan.needs, kind=plan.engine_kind)
         span = Span(plan.period, not plan.options.keyframe_seconds, first, stop)
         with (
@@ -170,7 +181,8 @@ class ChunkedVideo:
         return done
 
     def _encoding(self, index: int) -> Encoding:
-        plan, pace = self._plan, None
+        plan = self._plan
+        pace = None
         if plan.options.counts_seconds:
             late = 0 if plan.options.keyframe_seconds else plan.period / 4  # A chunk may wait so long for a cut.
             stop = (index + 1) * plan.period + late if plan.period else None
@@ -180,7 +192,8 @@ class ChunkedVideo:
 
     def _scouting(self, wanted: bool) -> Generator[None, None, None]:
         """In a slow job, decode ahead of the conversion, so that damage near the source's end is found in minutes."""
-        options, info = self._plan.options, self._info
+        options = self._plan.options
+        info = self._info
         slow = CODECS[options.codec].slow and options.encoder != "nvenc"
         long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
         worth_it = self._converter.model.network is not None or (slow and long)

@@ -58,7 +58,8 @@ def read_from(info: VideoInfo, seconds: Fraction) -> VideoInfo:
     """Describe the same source, to be read from this many seconds after the first chunk's start."""
     if seconds <= 0:
         return info
-    start, stop = origin(info) + seconds, info.window[1]
+    start = origin(info) + seconds
+    stop = info.window[1]
     duration = None if stop is None else max(stop - start, Fraction(1, 10**6))
     return replace(info, reading=replace(info.reading, start=start - info.start_seconds, duration=duration))
 
@@ -106,7 +107,8 @@ class Placer:
 
 def pieces(outcomes: Iterable[Outcome], info: VideoInfo, span: Span) -> Iterator[Piece]:
     """Divide batches among the span's chunks. A chunk's `next_seam` is set before any later piece is yielded."""
-    placer, chunk = Placer(info, span), None
+    placer = Placer(info, span)
+    chunk = None
     for outcome in outcomes:
         done = 0
         for index, group in groupby(placer.place(outcome.source, outcome.measures), lambda placed: placed.chunk):

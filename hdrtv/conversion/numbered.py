@@ -39,7 +39,9 @@ def convert_to_numbered(
 ) -> Converted:
     """They are numbered from 1, and none appears until all are done."""
     head, digits, tail = _PATTERN.findall(pattern.name)[0]
-    kind, folder, timeline = picture_kind(pattern, options), pattern.parent, load_timeline(options, info)
+    kind = picture_kind(pattern, options)
+    folder = pattern.parent
+    timeline = load_timeline(options, info)
     own = re.compile(f"{re.escape(head)}[0-9]+{re.escape(tail)}")
     old = [each for each in visible_entries(folder) if own.fullmatch(each.name)] if folder.is_dir() else []
     spare_inputs(old, [*inputs, *options.files])
@@ -58,7 +60,8 @@ def convert_to_numbered(
             write_picture(work / name, kind, frame.planes, format, info.pixel_aspect, frame.alpha)
         return name
 
-    format, names = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer)), [name_of(1)]
+    format = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer))
+    names = [name_of(1)]
     needs = needs_of(converter, options, timeline)
     engine = converter.open(info.format, format, notify, needs=needs, frames_expected=info.frames_expected)
     with (

@@ -80,7 +80,8 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     """Refuse whatever cannot be done, before any work, and open the engine."""
     shown = presentation(options, info, notify)
     shown = replace(shown, format=replace(shown.format, p010=options.encoder == "nvenc" and options.decoder != "cpu"))
-    container, suffix = container_of(destination), destination.suffix.lower()
+    container = container_of(destination)
+    suffix = destination.suffix.lower()
     if options.codec not in container.codecs:
         raise SettingError(
             f"--codec {options.codec} goes in {' or '.join(suffixes_for(options.codec))}, not {destination}; "
@@ -158,7 +159,8 @@ def check_fields(options: Options, info: VideoInfo) -> None:
 
 def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentation:
     """Choose the output's size and chroma format, which depend on the source and the codec."""
-    codec, source = CODECS[options.codec], info.format
+    codec = CODECS[options.codec]
+    source = info.format
     # Beyond 4,096 a side HEVC needs level 5, whose blocks are at least 32 wide.
     least = (32, 32) if options.codec == "hevc" and max(source.width, source.height) > 4096 else codec.min_size
     width, height = (max(low, side + side % 2) for low, side in zip(least, (source.width, source.height), strict=True))
@@ -168,10 +170,8 @@ def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentat
     across, down = source.chroma_step
     kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
     output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
-    has_alpha, fields = (
-        info.has_alpha and info.reading.keeps_alpha,
-        info.interlacing.kept if _keeps_fields(options, info) else None,
-    )
+    has_alpha = info.has_alpha and info.reading.keeps_alpha
+    fields = info.interlacing.kept if _keeps_fields(options, info) else None
     return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect, has_alpha, fields)
 
 

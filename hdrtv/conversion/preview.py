@@ -44,14 +44,17 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
         PreviewOptions.checked(options | {"look": each})
         for each in (looks if isinstance(looks, list) and looks else [looks or None])
     ]
-    path, destination, chosen = Path(as_text(source)), Path(as_text(output)), choices[0]
+    path = Path(as_text(source))
+    destination = Path(as_text(output))
+    chosen = choices[0]
     if destination.suffix.lower() != ".png":
         raise SettingError(f"cannot write a preview to {destination}: it must end in .png")
     spare_inputs([destination], [path, *(file for each in choices for file in each.files)])
     with ExitStack() as stack:
         converters = [stack.enter_context(Converter(**each.part(ConverterOptions))) for each in choices]
         staged = stack.enter_context(staged_file(destination, chosen.overwrite))
-        info, notices = probe_source(path, chosen.reading), Notices()
+        info = probe_source(path, chosen.reading)
+        notices = Notices()
         spare_inputs([destination], source_files(info))
         notices.add(*(notice for each in converters for notice in each.notices), *info.notices)
         frames: list[list[Comparison]] = []
@@ -136,10 +139,8 @@ def compare(
     decoding = decode(excerpt, min(usable_cores(), 8), notify, converter.model.lead_in)
     with in_thread(decoding, "decode", 2) as batches:
         (source, converted, [found]), part = convert_still(converter, info, timeline, batches, ignore, kind=kind)
-    [frame], (before, after) = (
-        source.frames,
-        (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted)),
-    )
+    [frame] = source.frames
+    (before, after) = (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted))
     panels = {
         "Source": views.as_sdr(before),
         "Conversion": views.tone_mapped(after),

@@ -42,7 +42,8 @@ def tracks_of(path: Path) -> list[dict[str, Any]]:
     if path.suffix.lower() not in CONTAINERS:
         return []
     with open_input(path) as container:
-        codings, tracks = read_contents(container).codings, []
+        codings = read_contents(container).codings
+        tracks = []
         for stream in container.streams:
             context: Any = stream.codec_context
             format = ""

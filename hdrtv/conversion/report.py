@@ -30,9 +30,11 @@ from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
 from hdrtv.shots.listing import list_shots
 from hdrtv.tally import NVDEC_COLUMN, Tally
 
-BRIGHTEST_FRAMES, SPACING_FRAMES = 3, 25
+BRIGHTEST_FRAMES = 3
+SPACING_FRAMES = 25
 LEAST_GRAPHICS_SHOWN = 0.0002  # Of a frame: about one small word.
-MAX_SHOTS_WITH_A_LOOK, MAX_PICTURES_WITH_A_LOOK = 12, 200
+MAX_SHOTS_WITH_A_LOOK = 12
+MAX_PICTURES_WITH_A_LOOK = 200
 _UNTESTED = "a conversion does not test its output; hdrtv check does, and so does an audit with a threshold"
 _CONVENTIONS = {
     "max_cll": ("MaxCLL", "The highest max(R, G, B) of any pixel, in nits, before subsampling and encoding."),
@@ -48,7 +50,9 @@ class Reporter:
 
     def __init__(self, options: ConvertOptions, source: Path, output: str) -> None:
         names = options.report if isinstance(options.report, list) else filter(None, [options.report])
-        self._options, self._files, self._reference = options, list(map(Path, names)), None
+        self._options = options
+        self._files = list(map(Path, names))
+        self._reference = None
         reference = Path(options.reference) if options.reference else None
         for path in self._files:
             check_report_path(path, options.overwrite, (source, output, reference, *options.files))
@@ -60,7 +64,9 @@ class Reporter:
 
     def expect(self, output: FrameFormat) -> None:
         """Refuse a reference that an output of this size could not be audited against."""
-        footage, size, transfer = self._reference, (output.width, output.height), self._options.transfer.upper()
+        footage = self._reference
+        size = (output.width, output.height)
+        transfer = self._options.transfer.upper()
         if footage and (footage.size != size or footage.transfer not in (transfer, "linear")):
             raise InputError(
                 f"{footage.path} is {footage.size[0]}x{footage.size[1]} {footage.transfer}, "
@@ -71,7 +77,8 @@ class Reporter:
         self, converter: Converter, result: ConvertResult, parts: list[Converted], on_progress: OnProgress
     ) -> QualityReport:
         """Audit the output if there is a reference, and write the files, even if the audit is refused."""
-        scores, options = None, self._options
+        scores = None
+        options = self._options
         try:
             if options.reference:
                 scores = audit(result.output, options.reference, read_as=options.transfer, on_progress=on_progress)
@@ -88,10 +95,13 @@ class Measurements:
     """The frames of all the parts of one conversion, numbered through."""
 
     def __init__(self, converter: Converter, parts: list[Converted]) -> None:
-        self._converter, self._series, self._tally = converter, Series(), Tally()
+        self._converter = converter
+        self._series = Series()
+        self._tally = Tally()
         self._is_video = len(parts[0].info.sequence) != 1
         self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
-        self._timeline, self._is_pq = parts[0].timeline, converter.options.transfer == "pq"
+        self._timeline = parts[0].timeline
+        self._is_pq = converter.options.transfer == "pq"
         left_out = {
             "held_back",
             NVDEC_COLUMN,
@@ -121,11 +131,10 @@ class Measurements:
         audit: QualityReport | None = None,
     ) -> QualityReport:
         """`written` is where the output is now, and `checksum` its SHA-256 if that is known."""
-        info, is_file = self._sources[0][1], result.output != "-" and written.is_file()
-        format, shots_found = (
-            info.format,
-            list_shots(info, self._tally, self._timeline, self._is_pq) if self._is_video else [],
-        )
+        info = self._sources[0][1]
+        is_file = result.output != "-" and written.is_file()
+        format = info.format
+        shots_found = list_shots(info, self._tally, self._timeline, self._is_pq) if self._is_video else []
         facts = {
             "title": title_of(options, info, result.source),
             "source": result.source,
@@ -156,7 +165,8 @@ class Measurements:
         if self._converter.model.look:
             summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
             guesses, to_show = self._guesses([shot.first_frame for shot in shots_found])
-            findings, shown = findings + guesses, to_show | {n: text for n, text in shown.items() if n not in to_show}
+            findings = findings + guesses
+            shown = to_show | {n: text for n, text in shown.items() if n not in to_show}
         # Frames from a pipe cannot be read again to be shown.
         shots = [self._shot(number, caption) for number, caption in shown.items() if not self._sources[0][1].pipe]
         report = QualityReport(
@@ -164,13 +174,16 @@ class Measurements:
         )
         if audit:
             facts["reference"] = audit.facts["reference"]
-            report.summary, report.conventions = summary | audit.summary, _CONVENTIONS | audit.conventions
+            report.summary = summary | audit.summary
+            report.conventions = _CONVENTIONS | audit.conventions
             report.notices += audit.notices
-            audited, ours = audit.series, self._series
+            audited = audit.series
+            ours = self._series
             renamed: dict[str, str] = {}
             if self._is_video and len(audited.frames) == len(ours.frames):  # Pictures sort another way.
                 renamed = dict(zip(audited.labels, ours.labels, strict=True))
-                audited.labels, audited.columns = ours.labels, ours.columns | audited.columns
+                audited.labels = ours.labels
+                audited.columns = ours.columns | audited.columns
             report.shots = [shot._replace(at=renamed.get(shot.at, shot.at)) for shot in audit.shots] + shots
             report.series = audited
         return report
@@ -184,7 +197,8 @@ class Measurements:
     def _new_flashing(self) -> list[Finding]:
         """Expansion can take a flicker that was harmless in SDR over the limit."""
         before, after = (np.asarray(self._tally.columns.get(name, ())) for name in FLASH_COLUMNS)
-        labels, seconds = self._series.labels, np.multiply(self._tally.times, float(self._sources[0][1].time_base))
+        labels = self._series.labels
+        seconds = np.multiply(self._tally.times, float(self._sources[0][1].time_base))
         findings = [
             Finding(
                 "Flashing", "warn", f"until {labels[last]} the HDR has {RULE}, and the source has not", labels[first]
@@ -199,7 +213,8 @@ class Measurements:
 
     def _guesses(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
         """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""
-        shares, labels = np.asarray(self._tally.columns["guessed_share"]), self._series.labels
+        shares = np.asarray(self._tally.columns["guessed_share"])
+        labels = self._series.labels
         starts = {*cuts, *(start for start, _ in self._sources)}
         shots = [(shares[a:b].mean(), a, b) for a, b in pairwise(sorted({*starts, len(shares)}))]
         findings = [

@@ -42,7 +42,8 @@ def convert_and_report(
     chosen: ConvertOptions, source: str, output: str, on_progress: OnProgress, probing: Probing, started: float
 ) -> ConvertResult:
     with Converter(**chosen.part(ConverterOptions)) as converter, writing(output):
-        notices, reporter = Notices(converter.notices), None
+        notices = Notices(converter.notices)
+        reporter = None
         if chosen.report or chosen.reference:
             from hdrtv.conversion.report import Reporter  # It compiles kernels that a plain conversion does not need.
 
@@ -56,7 +57,8 @@ def convert_and_report(
 def result_of(
     converter: Converter, source: Name, output: Name, parts: list[Converted], notices: Notices, started: float
 ) -> ConvertResult:
-    metadata, is_pq = metadata_of(parts), converter.options.transfer == "pq"
+    metadata = metadata_of(parts)
+    is_pq = converter.options.transfer == "pq"
     return ConvertResult(
         source=fspath(source),
         output=fspath(output),
@@ -85,7 +87,9 @@ def convert_file(
     probing: Probing = None,
 ) -> list[Converted]:
     """Give what was measured of the video, or of each picture. `expect` is told a file's output format beforehand."""
-    piped, path, destination = source == STANDARD_STREAM, Path(source), Path(output)
+    piped = source == STANDARD_STREAM
+    path = Path(source)
+    destination = Path(output)
     suffix = destination.suffix.lower()
     looks = looks_in(Path(options.trims)) if options.trims else []
     spare_inputs([destination], ["/dev/stdin" if piped else path, *options.files, *looks])

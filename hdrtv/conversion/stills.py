@@ -67,7 +67,8 @@ def convert_pictures(
             raise InputError(f"{source} is animated; convert it by itself, to a video")
         info = probe(source, replace(options.reading, keeps_alpha=True))
         notices.add(*info.notices)
-        timeline, batches = load_timeline(options, info), list(decode(info, 1, notices.add))
+        timeline = load_timeline(options, info)
+        batches = list(decode(info, 1, notices.add))
         outcome, part = convert_still(converter, info, timeline, batches, notices.add, len(sources))
         return outcome.converted, part
 
@@ -78,7 +79,8 @@ def convert_pictures(
             write_picture(work / target.name, kind, frame.planes, batch.format, part.info.pixel_aspect, frame.alpha)
         return part
 
-    parts, converting = [], (convert_one(source) for source in sources.values())
+    parts = []
+    converting = (convert_one(source) for source in sources.values())
     with (
         staged_files(folder, [target.name for target in sources], options.overwrite) as work,
         in_thread(converting, "convert", on_error=converter.interrupt) as converted,
@@ -106,7 +108,8 @@ def convert_still(
     output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
     needs = converter.needs_for(timeline.gradings)._replace(regions=True)
     engine = converter.open(info.format, output, notify, needs=needs, stills=True, kind=kind, frames_expected=count)
-    memory, tally = Memory(), Tally()
+    memory = Memory()
+    tally = Tally()
     for batch in batches:
         frames = batch.frames if batch.is_lead_in else batch.frames[:1]
         gradings = [timeline.at(frame.pts) for frame in frames]

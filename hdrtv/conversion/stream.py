@@ -127,11 +127,13 @@ def _up_to_chunk(
 
 
 def _add_flashing(tally: Tally, outcome: Outcome, finders: tuple[FlashFinder, FlashFinder]) -> None:
-    source, result = outcome.source, outcome.converted
+    source = outcome.source
+    result = outcome.converted
     for frame, measures in zip(source.frames, outcome.measures, strict=True):
         if measures.source_grid is not None and measures.output_grid is not None:
             seconds = float(frame.pts * source.time_base)
-            grids, formats = (measures.source_grid, measures.output_grid), (source.format, result.format)
+            grids = (measures.source_grid, measures.output_grid)
+            formats = (source.format, result.format)
             for name, finder, grid, format in zip(FLASH_COLUMNS, finders, grids, formats, strict=True):
                 tally.columns[name].append(finder.is_flashing(grid.reshape(3, *grid_shape(format)), format, seconds))
 
@@ -159,7 +161,8 @@ def stream_y4m(
     check_fields(options, info)
     if info.has_more_than_picture:
         notify(Notice(NoticeKind.LEFT_OUT, "Y4M holds only the picture, so the source's other tracks are left out"))
-    shown, timeline = presentation(options, info, notify), load_timeline(options, info)
+    shown = presentation(options, info, notify)
+    timeline = load_timeline(options, info)
     needs = needs_of(converter, options, timeline)
     engine = converter.open(info.format, shown.format, notify, needs=needs, frames_expected=info.frames_expected)
     with converted(converter, engine, info, timeline, notify) as results:

@@ -44,11 +44,13 @@ def derender_picture(camera: Name, picture: Name, output: Name, *, overwrite: bo
         raise SettingError(f"cannot write linear light to {fspath(output)}: it must end in .exr")
     spare_inputs([output], [picture, camera])
     with staged_file(Path(output), overwrite) as staged, ThreadPoolExecutor(2, "hdrtv-derender") as pool:
-        codes, model = pool.submit(read_codes, Path(picture)), load_camera(camera)
+        codes = pool.submit(read_codes, Path(picture))
+        model = load_camera(camera)
         estimate = model.derender(codes.result(), usable_cores())
         fits_half = max(np.abs(model.table[..., :3]).max() ** 2, model.table.max()) < np.finfo(np.float16).max
         kind = np.float16 if fits_half else np.float32
-        mean, deviation = pool.submit(estimate.mean.astype, kind), np.empty(estimate.mean.shape, kind)
+        mean = pool.submit(estimate.mean.astype, kind)
+        deviation = np.empty(estimate.mean.shape, kind)
         np.sqrt(estimate.variance, out=deviation)
         write_exr(staged, {"RGB": mean.result(), "deviation": deviation}, compressed=False)
     return estimate
@@ -109,7 +111,8 @@ def surface_normals(
 
     if method not in METHODS:
         raise SettingError(f"--method must be one of {', '.join(METHODS)}, not {method}")
-    table, folder = read_table(Path(lights), ("file", "x", "y", "z")), Path(output)
+    table = read_table(Path(lights), ("file", "x", "y", "z"))
+    folder = Path(output)
     directions = np.array([table.numbers(axis) for axis in "xyz"]).T
     if len(directions) < 3 or are_coplanar(directions):
         why = f"lists {len(directions)} lights" if len(directions) < 3 else "has coplanar lights"
@@ -118,7 +121,8 @@ def surface_normals(
     for name in _SURFACE_FILES:
         check_destination(folder / name, overwrite)
     spare_inputs([folder / name for name in _SURFACE_FILES], [*paths, lights, mask, camera])
-    model, pictures = load_camera(camera), [read_codes(path) for path in paths]
+    model = load_camera(camera)
+    pictures = [read_codes(path) for path in paths]
     for path, codes in zip(paths, pictures, strict=True):
         require_one_size(path, codes.shape, paths[0], pictures[0].shape)
     inside = as_unit(read_codes(Path(mask))).mean(-1) > 0.5 if mask else np.ones(pictures[0].shape[:2], bool)

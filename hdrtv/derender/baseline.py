@@ -9,7 +9,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval, polyvander
 
 DEGREE = 5
-_MID_GREY_CODE, _MID_GREY = 118 / 255, 0.18
+_MID_GREY_CODE = 118 / 255
+_MID_GREY = 0.18
 _ROUNDS = 30
 
 
@@ -33,18 +34,19 @@ def fit_baseline(codes: np.ndarray, raw: np.ndarray) -> Baseline:
     """By alternating least squares on relative error. Codes (N, 3) run from 0 to 1."""
     lengths = np.linalg.norm(raw, axis=1, keepdims=True)
     weights = 1 / (lengths + 0.1 * np.median(lengths) + 1e-12)
-    powers, target = polyvander(codes, DEGREE) * weights[..., None], raw * weights
+    powers = polyvander(codes, DEGREE) * weights[..., None]
+    target = raw * weights
     # Everything below needs only these sums, whatever the number of pairs.
-    gram, cross = np.einsum("nik,njl->ikjl", powers, powers, optimize=True), np.einsum("nik,nc->ikc", powers, target)
+    gram = np.einsum("nik,njl->ikjl", powers, powers, optimize=True)
+    cross = np.einsum("nik,nc->ikc", powers, target)
     polynomials = np.zeros((DEGREE + 1, 3))
     polynomials[2] = 1
     for _ in range(_ROUNDS):
-        normal, right = (
-            np.einsum("ki,ikjl,lj->ij", polynomials, gram, polynomials),
-            np.einsum("ki,ikc->ic", polynomials, cross),
-        )
+        normal = np.einsum("ki,ikjl,lj->ij", polynomials, gram, polynomials)
+        right = np.einsum("ki,ikc->ic", polynomials, cross)
         # Pairs that are all grey say nothing of crosstalk, so a trace of pull toward none settles it.
-        pull, alone = 1e-6 * np.trace(normal), np.diag(np.diag(right) / np.diag(normal).clip(1e-30))
+        pull = 1e-6 * np.trace(normal)
+        alone = np.diag(np.diag(right) / np.diag(normal).clip(1e-30))
         matrix = np.linalg.solve(normal + (pull + 1e-30) * np.eye(3), right + pull * alone).T
         system = (gram * (matrix.T @ matrix)[:, None, :, None]).reshape(3 * (DEGREE + 1), -1)
         polynomials = np.linalg.lstsq(system, np.einsum("ikc,ci->ik", cross, matrix).ravel(), 1e-13)[0].reshape(3, -1).T

@@ -62,10 +62,8 @@ class Camera:
 def calibrated(pairs: Pairs, facts: dict[str, Any], threads: int = 1) -> Camera:
     from hdrtv.derender.local_gp import LocalGp  # SciPy is slow to load, and using a camera does not need it.
 
-    gp, anchors = (
-        LocalGp(gp_inputs(pairs.codes), pairs.raw, threads),
-        pairs.codes[:: -(-len(pairs.codes) // MAX_ANCHORS)],
-    )
+    gp = LocalGp(gp_inputs(pairs.codes), pairs.raw, threads)
+    anchors = pairs.codes[:: -(-len(pairs.codes) // MAX_ANCHORS)]
     mean, variance = gp.predict(gp_inputs(grid(AXIS)))
     # Real colours often lie on a thin sheet. The nodes beside it are extrapolated, and must not spoil what is on it.
     places = np.interp(anchors, AXIS, np.linspace(0, 1, len(AXIS)))
@@ -105,12 +103,22 @@ def read_camera(path: Path) -> Camera:
 @kernel
 def _look_up(codes: np.ndarray, places: np.ndarray, table: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
     """As `hdrtv.color.lut.tetrahedral`, at a speed for whole photographs."""
-    side, nodes, last = len(table), table.reshape(-1, 6), np.float32(len(table) - 2)
+    side = len(table)
+    nodes = table.reshape(-1, 6)
+    last = np.float32(len(table) - 2)
     for pixel in range(len(codes)):
-        r, g, b = places[codes[pixel, 0]], places[codes[pixel, 1]], places[codes[pixel, 2]]
-        i, j, k = min(np.floor(r), last), min(np.floor(g), last), min(np.floor(b), last)
-        r, g, b = r - i, g - j, b - k
-        high, low, middle = max(r, g, b), min(r, g, b), max(min(r, g), min(max(r, g), b))
+        r = places[codes[pixel, 0]]
+        g = places[codes[pixel, 1]]
+        b = places[codes[pixel, 2]]
+        i = min(np.floor(r), last)
+        j = min(np.floor(g), last)
+        k = min(np.floor(b), last)
+        r = r - i
+        g = g - j
+        b = b - k
+        high = max(r, g, b)
+        low = min(r, g, b)
+        middle = max(min(r, g), min(max(r, g), b))
         near = np.uint32((i * side + j) * side + k)
         far = np.uint32(near + side * side + side + 1)
         second = np.uint32(near + (side * side if r == high else side if g == high else 1))

@@ -21,15 +21,18 @@ def fuse(
     """
     fused = None
     for index in np.argsort(seconds):
-        codes, scale = read(int(index)), np.float32(target_seconds / seconds[index])
+        codes = read(int(index))
+        scale = np.float32(target_seconds / seconds[index])
         mean, variance = camera.derender(codes, threads)
-        mean, variance = mean * scale, (variance * scale**2).clip(1e-30, None)
+        mean = mean * scale
+        variance = (variance * scale**2).clip(1e-30, None)
         if fused is not None:
             full_scale = np.iinfo(codes.dtype).max if codes.dtype.kind == "u" else 1
             clipped = codes.max(-1, keepdims=True) >= CLIPPING_FROM * full_scale
             variance += clipped * (_DISTRUST * (fused.mean - mean).clip(0, None)) ** 2
             share = fused.variance / (fused.variance + variance)
-            mean, variance = fused.mean + share * (mean - fused.mean), share * variance
+            mean = fused.mean + share * (mean - fused.mean)
+            variance = share * variance
         fused = ColorEstimate(mean, variance)
     assert fused is not None
     return fused

@@ -25,7 +25,8 @@ class LocalGp:
 
     def __init__(self, inputs: np.ndarray, outputs: np.ndarray, threads: int = 1) -> None:
         self._inputs, self._outputs = (np.ascontiguousarray(each, float) for each in (inputs, outputs))
-        self._tree, self._threads = KDTree(self._inputs), threads
+        self._tree = KDTree(self._inputs)
+        self._threads = threads
 
     def distance(self, queries: np.ndarray, rank: int = 1) -> np.ndarray:
         """To each query's nearest input, or to its `rank`th nearest."""
@@ -63,7 +64,8 @@ def _tridiagonalise(matrix: np.ndarray, vectors: np.ndarray, direction: np.ndarr
     """
     size = np.uintp(len(matrix))
     for k in range(len(matrix) - 2):
-        start, squares = np.uintp(k + 1), 0.0
+        start = np.uintp(k + 1)
+        squares = 0.0
         for j in range(start, size):
             direction[j] = matrix[k, j]
             squares += direction[j] ** 2
@@ -72,7 +74,8 @@ def _tridiagonalise(matrix: np.ndarray, vectors: np.ndarray, direction: np.ndarr
         length = np.sqrt(squares) if direction[start] > 0 else -np.sqrt(squares)
         scale = 1 / np.sqrt(2 * (squares + length * direction[start]))
         direction[start] += length
-        matrix[k, start], along = -length, 0.0
+        matrix[k, start] = -length
+        along = 0.0
         for j in range(start, size):
             direction[j] *= scale
         for i in range(start, size):
@@ -84,7 +87,8 @@ def _tridiagonalise(matrix: np.ndarray, vectors: np.ndarray, direction: np.ndarr
         for j in range(start, size):
             product[j] -= along * direction[j]
         for i in range(start, size):
-            own_direction, own_product = direction[i], product[i]
+            own_direction = direction[i]
+            own_product = product[i]
             for j in range(start, size):
                 matrix[i, j] -= own_direction * product[j] + own_product * direction[j]
         for row in range(len(vectors)):
@@ -96,16 +100,21 @@ def _forms(matrix: np.ndarray, vectors: np.ndarray, noise: float, forms: np.ndar
     """With K the tridiagonal matrix plus noise, and rows y0, y1, y2 and k: y'K^-1 y and k'K^-1 y, and log det K."""
     forms[:] = 0
     a = b = c = k = log_determinant = 0.0
-    inverse_pivot, running = 0.0, 1.0
+    inverse_pivot = 0.0
+    running = 1.0
     for i in range(len(matrix)):
         link = matrix[i - 1, i] if i else 0.0
         factor = link * inverse_pivot
         pivot = max(matrix[i, i] + noise - factor * link, 0.5 * noise)
-        inverse_pivot, running = 1 / pivot, running * pivot
+        inverse_pivot = 1 / pivot
+        running = running * pivot
         if i % 16 == 15:  # Before the product can underflow.
-            log_determinant, running = log_determinant + np.log(running), 1.0
-        a, b = vectors[0, i] - factor * a, vectors[1, i] - factor * b
-        c, k = vectors[2, i] - factor * c, vectors[3, i] - factor * k
+            log_determinant = log_determinant + np.log(running)
+            running = 1.0
+        a = vectors[0, i] - factor * a
+        b = vectors[1, i] - factor * b
+        c = vectors[2, i] - factor * c
+        k = vectors[3, i] - factor * k
         for row, value in enumerate((a, b, c, k)):
             forms[0, row] += value * value * inverse_pivot
             forms[1, row] += value * k * inverse_pivot
@@ -127,9 +136,14 @@ def _predict(
     variance: np.ndarray,
 ) -> None:
     count = nearest.shape[1]
-    covariance, matrix, vectors = np.empty((count + 1, count)), np.empty((count, count)), np.empty((4, count))
-    direction, product, forms = np.empty(count), np.empty(count), np.empty((2, 4))
-    centre, best = np.empty(3), np.empty(3)
+    covariance = np.empty((count + 1, count))
+    matrix = np.empty((count, count))
+    vectors = np.empty((4, count))
+    direction = np.empty(count)
+    product = np.empty(count)
+    forms = np.empty((2, 4))
+    centre = np.empty(3)
+    best = np.empty(3)
     for query in range(len(queries)):
         near = nearest[query]
         radius_squared = max(_squared_distance(inputs[near[count - 1]], queries[query]), MIN_RADIUS**2)
@@ -141,7 +155,8 @@ def _predict(
                     scale * _squared_distance(inputs[near[i]], inputs[near[j]])
                 )
         for channel in range(3):
-            centre[channel], best[channel] = 0.0, 1e300
+            centre[channel] = 0.0
+            best[channel] = 1e300
             for i in range(count):
                 centre[channel] += outputs[near[i], channel] / count
         for _ in _LENGTHS:

@@ -11,7 +11,8 @@ from hdrtv.files.csvfile import read_table
 
 MIN_PAIRS = 50
 BLOCKS_ALONG = 160  # The longer side of a picture.
-_CODES, _RAW = ("r", "g", "b"), ("raw_r", "raw_g", "raw_b")
+_CODES = ("r", "g", "b")
+_RAW = ("raw_r", "raw_g", "raw_b")
 _MAX_BLOCK_DEVIATION = 10 / 255
 _CLIPPED_APART = 0.15
 _MAX_RATIO_SPREAD = 0.05
@@ -65,10 +66,12 @@ def to_blocks(name: str, scene: str, codes: np.ndarray, raw: np.ndarray, saturat
     shape = tuple(
         max(1, int(min(one, other) / side)) for one, other in zip(codes.shape[:2], raw.shape[:2], strict=True)
     )
-    means, linear = _block_means(codes, shape), _block_means(raw, shape)
+    means = _block_means(codes, shape)
+    linear = _block_means(raw, shape)
     deviation = np.sqrt((_block_means(codes * codes, shape) - means**2).clip(0).max(-1))
     blocks = Blocks(name, scene, means, linear, deviation < _MAX_BLOCK_DEVIATION, _block_means(saturated, shape) > 0)
-    rendered, sensed = means.mean(-1), linear.mean(-1).clip(0) ** (1 / 2.2)
+    rendered = means.mean(-1)
+    sensed = linear.mean(-1).clip(0) ** (1 / 2.2)
     if rendered.std() > 0.05 and np.corrcoef(rendered.ravel(), sensed.ravel() + 1e-12)[0, 1] < 0.8:
         raise InputError(f"{name} and its RAW do not show the same picture; register them first")
     return blocks
@@ -86,12 +89,14 @@ def pairs_from_blocks(exposures: Sequence[Blocks]) -> Pairs:
     """A saturated RAW value is extrapolated from a shorter exposure of its scene (section 4), or else left out."""
     parts = []
     for blocks in exposures:
-        raw, lost = blocks.raw.copy(), blocks.saturated.copy()
+        raw = blocks.raw.copy()
+        lost = blocks.saturated.copy()
         same_scene = (each for each in exposures if each.scene == blocks.scene and each.raw.shape == raw.shape)
         for other in sorted(same_scene, key=lambda each: -each.raw.mean()):
             mended = lost & ~other.saturated
             if mended.any() and (ratio := _exposure_ratio(raw, ~lost, other)) > 1:
-                raw[mended], lost[mended] = ratio * other.raw[mended], False
+                raw[mended] = ratio * other.raw[mended]
+                lost[mended] = False
         rows, columns = np.nonzero(blocks.flat & ~lost)
         names = {"picture": blocks.name, "scene": blocks.scene}
         labels = {key: np.full(len(rows), name) for key, name in names.items()} | {"row": rows, "col": columns}

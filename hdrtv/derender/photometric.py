@@ -51,7 +51,8 @@ def _solve(mean: np.ndarray, variance: np.ndarray, lights: np.ndarray) -> tuple[
     """Equation 5 for (pixels, lights, 3), on the sum of the channels. Lights behind the surface are then dropped."""
     weights = 1 / (variance + (MODEL_ERROR * np.median(mean, 1, keepdims=True)) ** 2 + 1e-30)
     weights /= weights.max((1, 2), keepdims=True)
-    outer, lit = np.einsum("li,lj->lij", lights, lights), np.ones(mean.shape[:2])
+    outer = np.einsum("li,lj->lij", lights, lights)
+    lit = np.ones(mean.shape[:2])
     grey_weights = 1 / (1 / weights).sum(-1)
     for _ in range(3):
         own = grey_weights * lit
@@ -69,7 +70,8 @@ def _solve(mean: np.ndarray, variance: np.ndarray, lights: np.ndarray) -> tuple[
 def integrate(normals: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Frankot and Chellappa's projection on integrable slopes. Cosines are the basis, so that edges do not wrap."""
     facing = normals[..., 2].clip(1 / MAX_SLOPE)
-    down, across = normals[..., 1] / facing * mask, -normals[..., 0] / facing * mask
+    down = normals[..., 1] / facing * mask
+    across = -normals[..., 0] / facing * mask
     divergence = np.diff((down[1:] + down[:-1]) / 2, axis=0, prepend=0, append=0)
     divergence += np.diff((across[:, 1:] + across[:, :-1]) / 2, axis=1, prepend=0, append=0)
     rows, columns = (2 * np.cos(np.pi * np.arange(side) / side) - 2 for side in mask.shape)

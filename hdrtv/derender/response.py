@@ -28,9 +28,11 @@ def self_calibrated(samples: np.ndarray, seconds: Sequence[float]) -> Camera:
     """
     order = np.argsort(seconds)
     steps = np.diff(np.log(seconds)[order]).repeat(samples.shape[1])
-    bending, curves = np.diff(np.eye(len(_KNOTS)), 2, axis=0) * _STIFFNESS[:, None], []
+    bending = np.diff(np.eye(len(_KNOTS)), 2, axis=0) * _STIFFNESS[:, None]
+    curves = []
     for codes in np.moveaxis(samples[order], -1, 0):
-        shorter, longer = codes[:-1].ravel(), codes[1:].ravel()
+        shorter = codes[:-1].ravel()
+        longer = codes[1:].ravel()
         weights = np.minimum(_exposed(shorter), _exposed(longer))
         design = _hats(longer) - _hats(shorter)
         target = steps - np.log(srgb_to_linear(longer).clip(1e-5) / srgb_to_linear(shorter).clip(1e-5))

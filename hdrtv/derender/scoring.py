@@ -39,13 +39,17 @@ def held_out_scores(pairs: Pairs, folds: np.ndarray, threads: int = 1) -> dict[s
     outside = (srgb.min(1) < 0) | (srgb.max(1) > 1)
     if "out_of_gamut" in pairs.labels:
         outside = np.isin(np.char.lower(pairs.labels["out_of_gamut"]), ("1", "1.0", "1,0", "true", "yes"))
-    ours, theirs = [], []
+    ours = []
+    theirs = []
     for fold in np.unique(folds):
-        known, tested = (pairs.codes[folds != fold], pairs.raw[folds != fold]), np.flatnonzero(folds == fold)
+        known = (pairs.codes[folds != fold], pairs.raw[folds != fold])
+        tested = np.flatnonzero(folds == fold)
         tested = tested[:: -(-len(tested) // MAX_SCORED_PER_FOLD)]
-        codes, raw = pairs.codes[tested], pairs.raw[tested]
+        codes = pairs.codes[tested]
+        raw = pairs.raw[tested]
         mean, variance = LocalGp(gp_inputs(known[0]), known[1], threads).predict(gp_inputs(codes))
-        deviation, top = np.sqrt(variance), codes.max(1)
+        deviation = np.sqrt(variance)
+        top = codes.max(1)
         intervals = {
             "coverage_95": np.mean(np.abs(mean - raw) <= 1.96 * deviation),
             "deviation_mid_level": _median(deviation[(top > 0.3) & (top < 0.7)]),
@@ -57,7 +61,8 @@ def held_out_scores(pairs: Pairs, folds: np.ndarray, threads: int = 1) -> dict[s
 
 
 def _errors(predicted: np.ndarray, raw: np.ndarray, outside: np.ndarray) -> dict[str, Any]:
-    squares, sizes = np.square(predicted - raw).sum(1), np.square(raw).sum(1)
+    squares = np.square(predicted - raw).sum(1)
+    sizes = np.square(raw).sum(1)
     scores = {}
     for suffix, chosen in (("", np.ones_like(outside)), ("_out_of_gamut", outside)):
         lit = chosen & (sizes > 0)

@@ -32,7 +32,8 @@ def has_nvidia_driver() -> bool:
 
 def visible_gpus() -> list[str]:
     """For each GPU, the CUDA_VISIBLE_DEVICES that gives a process that one alone."""
-    driver, count = _driver(), ctypes.c_int()
+    driver = _driver()
+    count = ctypes.c_int()
     if driver is None or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return []
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -59,7 +60,8 @@ def torch_device(name: str | None, engine: str, extra: str) -> Any:
         return torch.device("cpu")
     if torch.version.cuda is None:
         raise EngineError(f"the {engine} engine needs PyTorch with CUDA; pip uninstall torch, then {_cuda_hint(extra)}")
-    index, count = int((name or "").partition(":")[2] or 0), torch.cuda.device_count()
+    index = int((name or "").partition(":")[2] or 0)
+    count = torch.cuda.device_count()
     if index >= count:
         raise EngineError(f"the {engine} engine cannot use cuda:{index}: PyTorch sees {count} GPUs")
     return torch.device("cuda", index)

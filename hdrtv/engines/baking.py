@@ -38,7 +38,8 @@ def _curves(model: Model, source: ColorSpec) -> tuple[np.ndarray, np.ndarray, li
     has_room = not source.full_range and source.matrix is not Matrix.RGB
     ceiling = SUPER_WHITE if model.keeps_super_whites and has_room else 1.0
     rgb = node_colours(TABLE_SIDE if ceiling > 1 else WHITE_NODE + 1)
-    direct, inside = itu.direct(rgb, source), rgb.clip(0, 1)
+    direct = itu.direct(rgb, source)
+    inside = rgb.clip(0, 1)
     beyond = (direct + 1e-12) / (itu.direct(inside, source) + 1e-12)
     return rgb, direct, [beyond * nits for nits in model.color_map(inside, source)], ceiling
 

@@ -34,7 +34,8 @@ def lean_map(source: Picture) -> np.ndarray:
 
 @kernel
 def _patches(source: Picture) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    height, width = source.planes[0].rows, len(source.planes[0].first_row)
+    height = source.planes[0].rows
+    width = len(source.planes[0].first_row)
     found = np.empty((3, -(-height // PATCH), -(-width // PATCH)), f32)
     rgb = aligned_rows(3, width)
     columns = aligned_rows(3, found.shape[2] * PATCH)
@@ -49,8 +50,12 @@ def _patches(source: Picture) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 @lean_step
 def _add_row(rgb: np.ndarray, width: int, columns: np.ndarray) -> None:
-    red, green, blue = rgb[0], rgb[1], rgb[2]
-    palest, paleness, saturation = columns[0], columns[1], columns[2]
+    red = rgb[0]
+    green = rgb[1]
+    blue = rgb[2]
+    palest = columns[0]
+    paleness = columns[1]
+    saturation = columns[2]
     for x in range(width):
         bottom = min(red[x], green[x], blue[x])
         palest[x] = max(palest[x], bottom)
@@ -85,7 +90,8 @@ def chroma_scratch(width: int) -> np.ndarray:
 def _halve(wide: np.ndarray, narrow: np.ndarray, evens: np.ndarray) -> None:
     """A 1-2-1 filter centred on even samples. `wide` starts one sample early. Whole pairs vectorise best."""
     for x in range(len(narrow)):
-        even, odd = QUARTER * wide[2 * x], HALF * wide[2 * x + 1]
+        even = QUARTER * wide[2 * x]
+        odd = HALF * wide[2 * x + 1]
         evens[x] = even
         narrow[x] = even + odd
     evens[len(narrow)] = QUARTER * wide[2 * len(narrow)]
@@ -107,11 +113,15 @@ def _lean(rows: tuple[np.ndarray, ...], matrix: tuple, first: int, stop: int, sc
     start = max(2 * first - 1, 0)
     count = 2 * stop - start
     early = 2 * first - start  # 0 at the left edge, which repeats.
-    weights, blues, reds = scratch[0, 1 - early :], scratch[1, 1 - early :], scratch[2, 1 - early :]
+    weights = scratch[0, 1 - early :]
+    blues = scratch[1, 1 - early :]
+    reds = scratch[2, 1 - early :]
     for x in range(count):
         weights[x] = blues[x] = reds[x] = 0
     for index in range(3):
-        r, g, b = rows[index][0, start:], rows[index][1, start:], rows[index][2, start:]
+        r = rows[index][0, start:]
+        g = rows[index][1, start:]
+        b = rows[index][2, start:]
         tap = f32(1 + index % 2)
         for x in range(count):
             weight = tap * _weight(scale * (affine(to_luma, r[x], g[x], b[x]) - to_luma[3]))
@@ -121,9 +131,11 @@ def _lean(rows: tuple[np.ndarray, ...], matrix: tuple, first: int, stop: int, sc
     for index in range(3):
         scratch[index, 0] = scratch[index, 1 - early]
         _halve(scratch[index], scratch[3 + index, : stop - first], scratch[9])
-    mass, lean = scratch[3], scratch[6, first:]
+    mass = scratch[3]
+    lean = scratch[6, first:]
     for index in range(2):
-        weighted, plain = scratch[4 + index], scratch[7 + index, first:]
+        weighted = scratch[4 + index]
+        plain = scratch[7 + index, first:]
         for x in range(stop - first):
             plain[x] += lean[x] * (weighted[x] / mass[x] - plain[x])
 
@@ -141,7 +153,8 @@ def write_halved_chroma(
     """Chroma on the even samples of row y, from it and its neighbours as R'G'B' (3, W): chroma siting type 2."""
     above, middle, below = rows
     count = len(blue)
-    blues, reds = scratch[0, 1:], scratch[1, 1:]
+    blues = scratch[0, 1:]
+    reds = scratch[1, 1:]
     for x in range(2 * count):
         r = QUARTER * (above[0, x] + below[0, x]) + HALF * middle[0, x]
         g = QUARTER * (above[1, x] + below[1, x]) + HALF * middle[1, x]
@@ -164,7 +177,8 @@ def _lean_where_needed(
 ) -> None:
     """The lean is interpolated between the patches' centres. Each unbroken stretch of it is done at once."""
     upper, lower, down = neighbours((y + 0.5) / PATCH - 0.5, len(leans))
-    patches, span = leans.shape[1], PATCH // 2
+    patches = leans.shape[1]
+    span = PATCH // 2
     left = leans[upper, 0] + down * (leans[lower, 0] - leans[upper, 0])
     first = -1
     for j in range(patches + 1):

@@ -36,7 +36,8 @@ class LiftHighlights(nn.Module):
     def forward(self, sdr: Channels, levels: Levels[Tensor], given: Tensors) -> Channels:
         maps = Maps(*(self.enlarge[name](given[name]) for name in Maps._fields))
         table = torch.where(given["is_line_up"] > 0, given["line_up_table"], given["table"])
-        rgb, offset = sdr, maps.offset
+        rgb = sdr
+        offset = maps.offset
         if "made" in given:
             made = given["made"][0, :, : self.height, : self.width]
             corrections = torch.where(made.isnan(), 0.0, made).unbind()
@@ -47,7 +48,8 @@ class LiftHighlights(nn.Module):
         allowed = torch.minimum(maps.allowed, level)  # So that nothing below a highlight moves, or ends up there.
         shift = torch.minimum(torch.maximum(maps.target - maps.pull * level, -allowed), allowed)
         rgb = [limited(channel + shift * (1 - HIGHLIGHT_START), levels.highest) for channel in rgb]
-        found, level = _look_up(table, rgb), level_of(brightest(rgb)).clamp(0, 1)
+        found = _look_up(table, rgb)
+        level = level_of(brightest(rgb)).clamp(0, 1)
         lift = (1 + levels.lacks_onset * (onset(level) - 1)) * (maps.gain * level + offset).clamp(0, 1)
         lift = lift * (maps.ceiling / heights(rgb).clamp(min=1e-6)).clamp(max=1)
         return [found[..., channel] + lift * found[..., 3 + channel] for channel in range(3)]
@@ -62,7 +64,8 @@ class BlendPicture(nn.Module):
         self.luminance = rgb_to_xyz(Primaries.BT2020)[1].tolist()
 
     def forward(self, sdr: Channels, levels: Levels[Tensor], given: Tensors) -> Channels:
-        plain, peak = _look_up(given["table"], sdr), levels.peak_nits
+        plain = _look_up(given["table"], sdr)
+        peak = levels.peak_nits
         hdr = given["made"][0, :, : self.output.height, : self.output.width].clamp(0, 1)
         nits = [pq_to_nits(plain[..., i] + levels.strength * (hdr[i] - plain[..., i])) for i in range(3)]
         grey = self.luminance[0] * nits[0] + self.luminance[1] * nits[1] + self.luminance[2] * nits[2]
@@ -81,9 +84,12 @@ def _look_up(table: Tensor, rgb: Channels) -> Tensor:
     positions = [channel.sqrt() * WHITE_NODE for channel in rgb]
     cells = [position.floor().clamp(max=TABLE_SIDE - 2) for position in positions]
     r, g, b = (position - cell for position, cell in zip(positions, cells, strict=True))
-    high, low = brightest([r, g, b]), dimmest([r, g, b])
+    high = brightest([r, g, b])
+    low = dimmest([r, g, b])
     middle = r + g + b - high - low
-    r_step, g_step, b_step = float(TABLE_SIDE**2), float(TABLE_SIDE), 1.0
+    r_step = float(TABLE_SIDE**2)
+    g_step = float(TABLE_SIDE)
+    b_step = 1.0
     near = cells[0] * r_step + cells[1] * g_step + cells[2]
     far = near + (r_step + g_step + b_step)
     # Compared with each other, not with `high` and `low`: a compiler may recompute those with other rounding.

@@ -39,7 +39,9 @@ class _State(NamedTuple):
 class CpuEngine(Engine):
     """It analyses a batch as that is begun, and converts it as it is finished, so that the two overlap."""
 
-    kind, label, interrupted = "cpu", "cpu", False
+    kind = "cpu"
+    label = "cpu"
+    interrupted = False
 
     def __init__(self, task: Task) -> None:
         model = task.model
@@ -50,17 +52,20 @@ class CpuEngine(Engine):
         self._analysis_pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-analyse")
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
         self._restoring = Restoring(model.name, model.network, output, self._threads) if model.network else None
-        pixels, most = min(self._threads, 8) * PIXELS_PER_THREAD, 1 if self._restoring else MAX_BATCH_FRAMES
+        pixels = min(self._threads, 8) * PIXELS_PER_THREAD
+        most = 1 if self._restoring else MAX_BATCH_FRAMES
         self.batch_size = max(1, min(most, pixels // (output.width * output.height)))
 
     def begin(self, batch: FrameBatch, grades: Sequence[Graded], memory: Memory) -> Pending:
-        size, lift = (batch.format.width, batch.format.height), self.task.model.lift
+        size = (batch.format.width, batch.format.height)
+        lift = self.task.model.lift
         if size != (self._output.width, self._output.height):
             raise ValueError(f"an engine for {self._output} was given {batch.format}")
         state = memory.state
         if not (isinstance(state, _State) and state.size == size):
             state = _State(size, lift.analyser(self.task.needs) if lift else None)
-        analyser, bars = copy.copy(state.analyser), state.bars
+        analyser = copy.copy(state.analyser)
+        bars = state.bars
         on_threads = self._analysis_pool.map if len(batch.frames) > 1 else map
         analyses = analyser(batch, grades, on_threads) if analyser else [Analysis()] * len(grades)
         measures = [self._source_measures(frame, batch.format) for frame in batch.frames]
@@ -72,7 +77,8 @@ class CpuEngine(Engine):
         return partial(self._finish, batch, grades, analyses, measures)
 
     def _source_measures(self, frame: Frame, format: FrameFormat) -> Measures:
-        measures, needs = Measures(), self.task.needs
+        measures = Measures()
+        needs = self.task.needs
         if needs.outline:
             measures.outline = outline_of(frame.planes)
             measures.checksum = partial(checksum_of, frame.planes)
@@ -94,7 +100,8 @@ class CpuEngine(Engine):
 
     def _limit_and_measure(self, frame: Frame, light: FrameLight, analysis: Analysis, measures: Measures) -> None:
         """Adjust a converted frame's luma, and measure it as it will be written."""
-        needs, output = self.task.needs, self._output
+        needs = self.task.needs
+        output = self._output
         if needs_limit(output):
             limit_luma(frame.planes, output, light.peak_nits)
         measures.light = light
@@ -111,7 +118,8 @@ class CpuEngine(Engine):
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
         """The colour pass: convert each frame with its own maps and table, and measure its light."""
-        output, height = self._output, self._output.height
+        output = self._output
+        height = self._output.height
         converted = tuple(replace(frame, planes=output.empty_planes()) for frame in batch.frames)
         light = np.empty((len(converted), 2, height), np.float32)
         lifts = [
@@ -147,7 +155,8 @@ class CpuEngine(Engine):
         ]
         for job in jobs:
             job.result()
-        peaks, sums = pq_to_nits(light[:, 0].max(1).astype(float)), light[:, 1].sum(1, dtype=float)
+        peaks = pq_to_nits(light[:, 0].max(1).astype(float))
+        sums = light[:, 1].sum(1, dtype=float)
         return FrameBatch(output, converted, batch.time_base), list(map(FrameLight, peaks.tolist(), sums.tolist()))
 
     def slow_frame_seconds(self) -> float | None:

@@ -69,7 +69,8 @@ class GraphEngine:
     """
 
     def __init__(self, task: Task, runtime: Runtime, max_tile_pixels: int | None = None) -> None:
-        source, network = task.source, task.model.network
+        source = task.source
+        network = task.model.network
         self.task = task
         self.kind = runtime.kind
         self.label = runtime.label
@@ -103,7 +104,8 @@ class GraphEngine:
             times = [state.seconds, *(frame.pts * batch.time_base for frame in batch.frames)]
             moments = self._transfers.send_rows(list(map(moment_of, times[1:], times)))
             frames = self._transfers.frames_on_device(batch)
-            remembered, queued = state.memory, []
+            remembered = state.memory
+            queued = []
             for frame, flat, graded, moment in zip(batch.frames, frames, grades, moments, strict=True):
                 tensors = {**self._inputs_for(batch.format, graded), "frame": flat, "moment": moment}
                 tensors |= {} if remembered is None else {"memory": remembered}

@@ -137,7 +137,8 @@ class _Read(_Stage):
         height, width = task.model.network.receptive_field.padded(source.height, source.width)
         self.inputs |= {"to_rgb": (3, 4), "to_bt709": (3, 3)} if task.model.sets_own_levels else {"to_rgb": (3, 4)}
         self.outputs["sdr"] = (1, 3, height, width)
-        rows, columns = np.arange(height).clip(0, source.height - 1), np.arange(width).clip(0, source.width - 1)
+        rows = np.arange(height).clip(0, source.height - 1)
+        columns = np.arange(width).clip(0, source.width - 1)
         self.read = ReadPlanes(source, rows, columns)
 
     def compute(self, given: Tensors) -> Tensors:
@@ -153,7 +154,9 @@ class _Apply(_Stage):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        model, source, output = task.model, task.source, task.output
+        model = task.model
+        source = task.source
+        output = task.output
         self.output = output
         self.inputs |= {"to_rgb": (3, 4), "levels": _LEVELS, "table": _TABLE}
         self.colour: nn.Module = LookUp()

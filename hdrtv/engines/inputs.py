@@ -40,8 +40,10 @@ class Levels(NamedTuple, Generic[Array]):
 
 def grade_inputs(names: set[str], format: FrameFormat, graded: Graded, needs: Needs) -> dict[str, np.ndarray]:
     """Of some inputs, those that stay the same for as long as the grade and the source's tags do."""
-    baked, color = graded.baked, format.color
-    grade, display = baked.grade, baked.grade.display
+    baked = graded.baked
+    color = format.color
+    grade = baked.grade
+    display = baked.grade.display
     levels = {
         "peak_nits": display.peak_nits,
         "strength": grade.strength,

@@ -55,13 +55,24 @@ def _correct(values: np.ndarray, corrections: np.ndarray, strength: Any, ceiling
 @lean_step
 def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.ndarray, weights: Any) -> None:
     """For each pixel, the four corners of its tetrahedron as offsets into the flat table, and their weights."""
-    scale, last_cell = f32(WHITE_NODE), f32(TABLE_SIDE - 2)
-    r_step, g_step, b_step = f32(4 * TABLE_SIDE**2), f32(4 * TABLE_SIDE), f32(4)
+    scale = f32(WHITE_NODE)
+    last_cell = f32(TABLE_SIDE - 2)
+    r_step = f32(4 * TABLE_SIDE**2)
+    g_step = f32(4 * TABLE_SIDE)
+    b_step = f32(4)
     for x in range(len(red)):
-        r, g, b = np.sqrt(red[x]) * scale, np.sqrt(green[x]) * scale, np.sqrt(blue[x]) * scale
-        i, j, k = min(np.floor(r), last_cell), min(np.floor(g), last_cell), min(np.floor(b), last_cell)
-        r, g, b = r - i, g - j, b - k
-        high, low, middle = max(r, g, b), min(r, g, b), max(min(r, g), min(max(r, g), b))
+        r = np.sqrt(red[x]) * scale
+        g = np.sqrt(green[x]) * scale
+        b = np.sqrt(blue[x]) * scale
+        i = min(np.floor(r), last_cell)
+        j = min(np.floor(g), last_cell)
+        k = min(np.floor(b), last_cell)
+        r = r - i
+        g = g - j
+        b = b - k
+        high = max(r, g, b)
+        low = min(r, g, b)
+        middle = max(min(r, g), min(max(r, g), b))
         origin = i * r_step + j * g_step + k * b_step
         corners[x] = np.int32(origin)
         corners[x + BLOCK] = np.int32(origin + (r_step if r == high else g_step if g == high else b_step))
@@ -152,7 +163,8 @@ def convert_rows(
         scratch.lefts[1, x], _, scratch.along[1, x] = neighbours(CELL * place - 0.5, lifting.ceiling.shape[1])
     # Nearly all pixels get one share of their headroom. With that in the table, they are looked up only once.
     share = ZERO if lifting.lacks_onset else lifting.maps[1][0, 0]
-    base, headroom = table[0].reshape(-1), table[1].reshape(-1)
+    base = table[0].reshape(-1)
+    headroom = table[1].reshape(-1)
     nodes = base + share * headroom if share else base
     tables = _Tables(nodes, headroom, share, f32(highest))
     _convert_rows(source, tables, repair, lifting, leans, output, start, stop, light, scratch)
@@ -196,8 +208,11 @@ def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratc
     is_capped = is_lowered(*ceilings)
     above, below, down = neighbours(place - 0.5, len(lifting.maps[3]))
     for block in range(len(held)):
-        first, end = block * BLOCK, min((block + 1) * BLOCK, width)
-        red, green, blue = row[0, first:end], row[1, first:end], row[2, first:end]
+        first = block * BLOCK
+        end = min((block + 1) * BLOCK, width)
+        red = row[0, first:end]
+        green = row[1, first:end]
+        blue = row[2, first:end]
         has_own_lift = False
         if lifting.cell[0] > 0 and has_highlights(red, green, blue):
             for wanted in (above, below):
@@ -205,7 +220,8 @@ def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratc
                     held[block, wanted % 2] = wanted
                     out = wide[block, wanted % 2]
                     widen(lifting, wanted, first, lefts[0, first:end], along[0, first:end], found, out)
-            upper, lower = wide[block, above % 2], wide[block, below % 2]
+            upper = wide[block, above % 2]
+            lower = wide[block, below % 2]
             guard_block(red, green, blue, upper, lower, down, highest, lift)
             if lifting.lacks_onset:
                 gained_lift(red, green, blue, upper, lower, down, lift)
@@ -225,7 +241,8 @@ def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratc
 @lean_step
 def _write_planes(y: int, leans: np.ndarray, output: Picture, scratch: _Scratch) -> None:
     """Write row y, and any chroma that it completes."""
-    row, to_codes = scratch.recent[y % 3], matrix_rows(output.matrix)
+    row = scratch.recent[y % 3]
+    to_codes = matrix_rows(output.matrix)
     across, down = output.chroma_step
     for index in range(3 if across == 1 else 1):
         _write_row(row, to_codes[index], plane_row(output.planes[index], y))
@@ -233,5 +250,6 @@ def _write_planes(y: int, leans: np.ndarray, output: Picture, scratch: _Scratch)
         return
     centre = y - (down - 1)
     rows = scratch.recent[max(centre - (down - 1), 0) % 3], scratch.recent[centre % 3], row
-    blue, red = plane_row(output.planes[1], y // down), plane_row(output.planes[2], y // down)
+    blue = plane_row(output.planes[1], y // down)
+    red = plane_row(output.planes[2], y // down)
     write_halved_chroma(rows, centre, leans, to_codes, scratch.chroma, blue, red)

@@ -42,8 +42,10 @@ def has_highlights(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> Any:
 def widen(lifting: Lift, row: int, first: int, lefts: Any, along: Any, near: np.ndarray, wide: np.ndarray) -> None:
     """One row of each map, bilinearly at the pixels of the block from column `first`, into wide (5 * BLOCK)."""
     for index in range(len(lifting.maps)):
-        plane, out = lifting.maps[index], wide[index * BLOCK : (index + 1) * BLOCK]
-        cells, last = plane[min(row, len(plane) - 1)], plane.shape[1] - 1
+        plane = lifting.maps[index]
+        out = wide[index * BLOCK : (index + 1) * BLOCK]
+        cells = plane[min(row, len(plane) - 1)]
+        last = plane.shape[1] - 1
         if plane.size == 1:
             value = cells[0]
             for x in range(BLOCK if out[0] != value else 0):
@@ -56,7 +58,9 @@ def widen(lifting: Lift, row: int, first: int, lefts: Any, along: Any, near: np.
             for j in range(len(inside), BLOCK // 4 + 1):
                 near[j + 1] = cells[last]
             for j in range(BLOCK // 4):
-                before, here, after = near[j], near[j + 1], near[j + 2]
+                before = near[j]
+                here = near[j + 1]
+                after = near[j + 2]
                 out[4 * j] = here + f32(3 / 8) * (before - here)
                 out[4 * j + 1] = here + f32(1 / 8) * (before - here)
                 out[4 * j + 2] = here + f32(1 / 8) * (after - here)

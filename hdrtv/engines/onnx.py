@@ -21,7 +21,9 @@ def export_graph(graph: Graph) -> bytes:
 
 
 class OnnxRuntime:
-    kind, label, device = "cpu", "cpu", torch.device("cpu")
+    kind = "cpu"
+    label = "cpu"
+    device = torch.device("cpu")
 
     def __init__(self, half: bool = False) -> None:
         self.half = half

@@ -60,7 +60,8 @@ def code_planes(frame: Tensor, format: FrameFormat) -> Channels:
     if format.bits > 8:
         pairs = codes.reshape(-1, 2)
         codes = pairs[:, 0] + 256 * pairs[:, 1]
-    planes, start = [], 0
+    planes = []
+    start = 0
     for height, width in format.plane_shapes:
         planes.append(codes[start : start + height * width].reshape(height, width))
         start += height * width
@@ -83,7 +84,8 @@ class ReadPlanes(nn.Module):
         super().__init__()
         rows = np.arange(format.height) if rows is None else rows
         columns = np.arange(format.width) if columns is None else columns
-        (across, down), (left, top) = format.chroma_step, format.chroma_origin
+        (across, down) = format.chroma_step
+        (left, top) = format.chroma_origin
         self.luma = sampling(format.plane_shapes[0], rows, columns)
         self.chroma = sampling(format.plane_shapes[1], (rows - top) / down, (columns - left) / across)
 
@@ -104,7 +106,8 @@ class WritePlanes(nn.Module):
         super().__init__()
         self.format = format
         self.register_buffer("to_codes", torch.tensor(rgb_to_codes(format.color, format.bits), dtype=torch.float32))
-        size, (across, down) = format.plane_shapes[0], format.chroma_step
+        size = format.plane_shapes[0]
+        (across, down) = format.chroma_step
         patches = -(-size[0] // chroma.PATCH), -(-size[1] // chroma.PATCH)
         rows = np.arange(chroma.PATCH_ROW_STEP // 2, patches[0] * chroma.PATCH, chroma.PATCH_ROW_STEP)
         self.some_rows = Resample(0, size[0], rows)

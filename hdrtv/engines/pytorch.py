@@ -23,7 +23,10 @@ class TorchRuntime(Runtime):
     kind = "torch"
 
     def __init__(self, device: torch.device, half: bool = False, compiler: Compiler | None = None) -> None:
-        self.label, self.device, self.half, self._compiler = f"torch ({device})", device, half, compiler
+        self.label = f"torch ({device})"
+        self.device = device
+        self.half = half
+        self._compiler = compiler
 
     def load(self, graph: Graph) -> Runner:
         function: Any = graph.module.to(self.device)

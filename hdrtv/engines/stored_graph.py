@@ -153,7 +153,8 @@ class StoredGraph(nn.Module):
         super().__init__()
         graph = onnx.load_from_string(serialised).graph
         arrays = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-        self._input, self._output = graph.input[0].name, graph.output[0].name
+        self._input = graph.input[0].name
+        self._output = graph.output[0].name
         self._steps: list[tuple[str, list[str], list[str], Attributes]] = []
         for node in graph.node:
             attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}

@@ -137,8 +137,11 @@ class TensorRtRuntime(Runtime):
     kind = "tensorrt"
 
     def __init__(self, library: Library, device: torch.device, half: bool, cache: EngineCache) -> None:
-        self.label, self.device, self.half = f"tensorrt ({library.title}, {device})", device, half
-        self._library, self._cache = library, cache
+        self.label = f"tensorrt ({library.title}, {device})"
+        self.device = device
+        self.half = half
+        self._library = library
+        self._cache = cache
         self._used: list[Path] = []
 
     def load(self, graph: Graph) -> Runner:
@@ -162,7 +165,9 @@ class TensorRtRuntime(Runtime):
 
 class _Execution:
     def __init__(self, library: Library, serialised: bytes, graph: Graph, device: torch.device) -> None:
-        self._library, self._graph, self._device = library, graph, device
+        self._library = library
+        self._graph = graph
+        self._device = device
         self._runtime = library.start(library.trt.Runtime)
         self._engine = self._runtime.deserialize_cuda_engine(serialised)
         self._context = None if self._engine is None else self._engine.create_execution_context()

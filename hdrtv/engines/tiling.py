@@ -101,7 +101,8 @@ def _divisions(length: int, receptive_field: ReceptiveField) -> list[tuple[int, 
 
 
 def _spans(length: int, side: int, count: int, halo: int) -> list[Span]:
-    spans, covered = [], 0
+    spans = []
+    covered = 0
     for index in range(count):
         start = min(index * (side - 2 * halo), length - side)
         stop = length if start + side == length else start + side - halo

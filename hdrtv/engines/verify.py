@@ -72,7 +72,8 @@ def _planes_on_host(frame: Frame) -> Planes:
 
 def code_errors(first: FrameBatch, second: FrameBatch) -> np.ndarray:
     """The difference of every sample, in ten-bit codes."""
-    color, bits = first.format.color, first.format.bits
+    color = first.format.color
+    bits = first.format.bits
     scale = float(rgb_to_codes(color, 10)[0, :3].sum() / rgb_to_codes(color, bits)[0, :3].sum())
     pairs = (
         zip(_planes_on_host(one), _planes_on_host(other), strict=True)
@@ -98,7 +99,9 @@ def _measures_agree(found: Measures, expected: Measures) -> bool:
 
 def verify(engine: Engine, device: torch.device) -> None:
     """Raise WrongResult unless the engine agrees with eager FP32 PyTorch, on a frame that follows another."""
-    model, source, output = engine.task.model, engine.task.source, engine.task.output
+    model = engine.task.model
+    source = engine.task.source
+    output = engine.task.output
     reference_device = device if model.network is not None else torch.device("cpu")  # A CPU is too slow for a network.
     grade = Grade(MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS), transfer=output.color.transfer)
     baked = bake(model, source.color, grade)

@@ -19,7 +19,8 @@ class Resample(nn.Module):
         super().__init__()
         positions = positions.clip(0, count - 1)
         before = positions.astype(np.int32)
-        self.axis, self.exact = axis, bool((before == positions).all())
+        self.axis = axis
+        self.exact = bool((before == positions).all())
         self.identity = self.exact and np.array_equal(before, np.arange(count))
         self.register_buffer("before", torch.tensor(before))
         self.register_buffer("after", torch.tensor(np.minimum(before + 1, count - 1)))

@@ -63,7 +63,8 @@ def _table(path: Path, columns: tuple[str, ...], numbered: list[tuple[int, list[
     named = [column for column in columns if column]
     if len(set(named)) < len(named):
         raise InputError(f"{path} has two columns named {max(named, key=named.count)}")
-    rows, lines = [], []
+    rows = []
+    lines = []
     for line, cells in numbered:
         cells = [cell.strip() for cell in cells]
         if any(cells[len(columns) :]):

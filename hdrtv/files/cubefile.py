@@ -9,7 +9,8 @@ import numpy as np
 from hdrtv.errors import InputError
 
 MAX_BYTES = 256 << 20
-MAX_SIDE, MAX_POINTS = 129, 65536
+MAX_SIDE = 129
+MAX_POINTS = 65536
 _KEYWORD = re.compile(rb"(?!nan|inf)[a-z]", re.IGNORECASE)
 
 
@@ -45,7 +46,8 @@ def read_cube_file(path: Path) -> CubeFile:
             rows[number] = line
     if not keywords.keys() & {"LUT_1D_SIZE", "LUT_3D_SIZE"}:
         raise InputError(f"{path} is not a .cube LUT in UTF-8: it has no line LUT_3D_SIZE or LUT_1D_SIZE")
-    points, side = _size(path, keywords, "LUT_1D_SIZE", MAX_POINTS), _size(path, keywords, "LUT_3D_SIZE", MAX_SIDE)
+    points = _size(path, keywords, "LUT_1D_SIZE", MAX_POINTS)
+    side = _size(path, keywords, "LUT_3D_SIZE", MAX_SIDE)
     colours = _numbers(path, rows)
     if len(colours) != points + side**3:
         raise InputError(f"{path} has {len(colours):,} rows of numbers, but its size calls for {points + side**3:,}")

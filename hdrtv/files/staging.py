@@ -65,7 +65,8 @@ class WorkFolder:
     """The work folder of one output, and the lock that lets only one run at a time write that output."""
 
     def __init__(self, destination: Path) -> None:
-        self._destination, self.path = destination, work_path(destination)
+        self._destination = destination
+        self.path = work_path(destination)
         self._lock: Any = None
 
     def acquire(self) -> None:

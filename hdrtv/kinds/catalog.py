@@ -40,7 +40,8 @@ def weights_path(name: str) -> Path | None:
 
 def model_digest(name: Name, look: Name | None = None) -> str:
     """Tells any weights and look from any others, wherever their files are."""
-    name, digests = fspath(name), list[str]()
+    name = fspath(name)
+    digests = list[str]()
     if (file_of_look := look_path(look)) and not (file_of_look.suffix or os.path.lexists(file_of_look)):
         raise InputError(f"--look {look} is neither a file nor one of {', '.join(BUNDLED_LOOKS)}")
     for path in (weights_path(name), file_of_look):
@@ -90,14 +91,16 @@ def with_look(model: Model, look: Look) -> Model:
         raise SettingError(f"{model.name} makes the whole picture by itself, so it cannot take a --look")
 
     def color_map(rgb: np.ndarray, source: ColorSpec) -> tuple[np.ndarray, np.ndarray]:
-        nits, (base, lifted) = look.nits_at(rgb, source), map(nits_to_pq, model.color_map(rgb, source))
+        nits = look.nits_at(rgb, source)
+        (base, lifted) = map(nits_to_pq, model.color_map(rgb, source))
         return nits, pq_to_nits(nits_to_pq(nits) + (1 - look.trust_at(rgb, source))[:, None] * (lifted - base))
 
     return replace(model, color_map=color_map, look=look, keeps_super_whites=False)
 
 
 def _load_weights(name: str) -> Model:
-    known, path = name.lower(), weights_path(name)
+    known = name.lower()
+    path = weights_path(name)
     if path is None:
         return Model(
             known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2, keeps_super_whites=known == "direct"

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 HISTORY_FRAMES = 9
 CLIPPED_START = 0.96
 BLUR_PIXELS = 24.0
-MAX_BAND_SHIFT, BANDED, ROUGH = 0.75 / 219, (0.4 / 219) ** 2, (0.7 / 219) ** 2
+MAX_BAND_SHIFT = 0.75 / 219
+BANDED = (0.4 / 219) ** 2
+ROUGH = (0.7 / 219) ** 2
 FORGET_AT = 0.3  # A cell that has changed by this much holds something else, and its past counts for nothing.
 CUT_AT = 0.1  # So does a whole frame whose cells have changed by this much on average.
 
@@ -126,7 +128,8 @@ def matrices(format: FrameFormat, size: tuple[int, int]) -> tuple[np.ndarray, ..
     """Those that pool the rows and the columns, as PyTorch's adaptive pooling does, and those that blur them."""
 
     def pooling(cells: int, count: int) -> np.ndarray:
-        edges, samples = np.arange(cells + 1)[:, None] * count / cells, np.arange(count)
+        edges = np.arange(cells + 1)[:, None] * count / cells
+        samples = np.arange(count)
         return (samples >= np.floor(edges[:-1])) & (samples < np.ceil(edges[1:]))
 
     def blurring(cells: int, pixels: int) -> np.ndarray:

@@ -14,7 +14,8 @@ from hdrtv.looks.making.renderings import from_down_mapping, from_two_views
 from hdrtv.looks.making.views import view_of
 from hdrtv.looks.names import BUNDLED_LOOKS, bundled_path
 
-_SDR_DISPLAY, _HDR_DISPLAY = "Rec.1886 Rec.709 - Display", "Rec.2100-PQ - Display"
+_SDR_DISPLAY = "Rec.1886 Rec.709 - Display"
+_HDR_DISPLAY = "Rec.2100-PQ - Display"
 _ACES = {
     "aces1": ("v2.2.0_aces-v1.3_ocio-v2.4", "ACES 1.0 - SDR Video", "ACES 1.1 - HDR Video (1000 nits & Rec.2020 lim)"),
     "aces2": ("v4.0.0_aces-v2.0_ocio-v2.5", "ACES 2.0 - SDR 100 nits (Rec.709)", "ACES 2.0 - HDR 1000 nits (P3 D65)"),

@@ -34,7 +34,8 @@ class Look:
     def nits_at(self, rgb: np.ndarray, source: ColorSpec) -> np.ndarray:
         """Linear BT.2020 for R'G'B' (..., 3). What a source has beyond BT.709 is added back as it was."""
         inside = as_bt709(rgb, source)
-        nits, plain = pq_to_nits(tetrahedral(self.pq, np.sqrt(inside))), itu.direct(inside, ColorSpec())
+        nits = pq_to_nits(tetrahedral(self.pq, np.sqrt(inside)))
+        plain = itu.direct(inside, ColorSpec())
         gain = (luminance(nits) / luminance(plain).clip(1e-9, None))[..., None]
         return (nits + gain * (itu.direct(rgb, source) - plain)).clip(0, None)
 

@@ -12,7 +12,8 @@ from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, nits_to_hlg, nit
 from hdrtv.errors import InputError
 from hdrtv.files.cubefile import CubeFile, read_cube_file
 
-_LEGAL_BLACK, _LEGAL_SPAN = 64 / 1023, 876 / 1023
+_LEGAL_BLACK = 64 / 1023
+_LEGAL_SPAN = 876 / 1023
 _NEAR = 0.012  # How far a black or a white may be from its place: three eight-bit codes.
 _LEGAL_SIDES = {
     "full": (False, False),

@@ -68,7 +68,8 @@ def busiest_rate(seconds: Sequence[float], nominal: Fraction) -> Fraction:
 
 def first_underflow(sizes: Iterable[int], seconds: Iterable[float], rate: float, buffer_bits: float) -> int | None:
     """The first packet that has not all arrived when it is due. The buffer starts full, and fills at `rate`."""
-    held, last = buffer_bits, None
+    held = buffer_bits
+    last = None
     for number, (size, now) in enumerate(zip(sizes, seconds, strict=False)):
         held = min(buffer_bits, held + rate * (0 if last is None else now - last)) - 8 * size
         if held < 0:

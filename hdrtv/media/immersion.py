@@ -12,7 +12,9 @@ from hdrtv.media.syntax.mp4 import Box
 # Matroska's StereoMode for each of FFmpeg's packings: with the left eye first, and with the right.
 _STEREO_MODES = {1: (1, 11), 2: (3, 2), 3: (13, 14), 4: (5, 4), 6: (7, 6), 7: (9, 8)}
 _MP4_MODES = {3: 1, 1: 2, 11: 4}
-_STEREO_MODE, _PROJECTION_PRIVATE, _YAW = 0x53B8, 0x7672, 0x7673
+_STEREO_MODE = 0x53B8
+_PROJECTION_PRIVATE = 0x7672
+_YAW = 0x7673
 _EQUIRECTANGULAR, _CUBE, _TILE, _HALF, _FLAT = range(5)
 _QUARTER = 1 << 30
 
@@ -27,7 +29,8 @@ class Immersion:
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "Immersion":
         """FFmpeg puts here what the container or the bitstream says."""
-        found, mode = side_data(frame), 0
+        found = side_data(frame)
+        mode = 0
         if "STEREO3D" in found:
             packing, flags = struct.unpack_from("2i", bytes(found["STEREO3D"]))
             mode = _STEREO_MODES.get(packing, (0, 0))[flags & 1]

@@ -47,8 +47,11 @@ def encoded_picture(
         codes, layout := layout.replace("rgb48", "rgba64") if codes.shape[2] == 4 else layout
     )
     context: Any = av.CodecContext.create(kind, "w")
-    context.width, context.height, context.pix_fmt = format.width, format.height, layout
-    context.sample_aspect_ratio, context.options = pixel_aspect, dict(options)
+    context.width = format.width
+    context.height = format.height
+    context.pix_fmt = layout
+    context.sample_aspect_ratio = pixel_aspect
+    context.options = dict(options)
     for holder in (frame, context):
         tag(holder, format.color)
     return b"".join(map(bytes, [*context.encode(frame), *context.encode(None)]))

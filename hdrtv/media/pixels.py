@@ -50,7 +50,8 @@ def planar_format(format: av.VideoFormat) -> str:
     if _PLANAR.fullmatch(format.name):
         return format.name
     bits = min(16, max(component.bits for component in format.components))
-    depth, alpha = "" if bits <= 8 else f"{bits}le", "a" * has_alpha(format)
+    depth = "" if bits <= 8 else f"{bits}le"
+    alpha = "a" * has_alpha(format)
     if is_rgb(format):
         return f"gbr{alpha}p{depth}"
     if len(format.components) < 3:

@@ -17,8 +17,12 @@ def recoded(
 ) -> list[Planes]:
     """8-bit 4:2:0 frames, once coded. `level` is the CRF, or for `mpeg2video` the quantiser, which has no presets."""
     encoder: Any = av.CodecContext.create(_ENCODERS[codec], "w")
-    encoder.width, encoder.height, encoder.pix_fmt = format.width, format.height, "yuv420p"
-    encoder.time_base, encoder.framerate, encoder.thread_count = Fraction(1, 25), 25, 1
+    encoder.width = format.width
+    encoder.height = format.height
+    encoder.pix_fmt = "yuv420p"
+    encoder.time_base = Fraction(1, 25)
+    encoder.framerate = 25
+    encoder.thread_count = 1
     rate = {"crf": str(level), "preset": preset}
     encoder.options = {
         "h264": rate,

@@ -59,11 +59,14 @@ def resolve_color(
 
     A small frame `among_hd` ones is a step down of an adaptive stream, unless it has a size of SD television.
     """
-    stream, layout, assumed = ColorTags.of(frame), frame.format, []
+    stream = ColorTags.of(frame)
+    layout = frame.format
+    assumed = []
     if path.suffix.lower() == ".dpx":
         _refuse_log_dpx(path, reading)
         if stream.transfer == _LINEAR:  # What FFmpeg writes, whatever the picture.
-            stream, container = stream._replace(transfer=UNSPECIFIED), ColorTags()
+            stream = stream._replace(transfer=UNSPECIFIED)
+            container = ColorTags()
     has_profile = (is_picture(path) or is_heif(path)) and not reading.for_measuring
     profile_primaries, profile_transfer = _picture_profile(path, frame, reading) if has_profile else (None, None)
     for tags in (stream, container):

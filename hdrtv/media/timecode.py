@@ -32,7 +32,8 @@ class Counting(NamedTuple):
         if not (found := _TIMECODE.fullmatch(timecode.strip())):
             return None
         hours, minutes, seconds, frames = map(int, found.group(1, 2, 3, 5))
-        rate, minutes = self.labels_a_second, minutes + 60 * hours
+        rate = self.labels_a_second
+        minutes = minutes + 60 * hours
         return (
             (60 * minutes + seconds) * rate
             + frames * rate // (frames_of or rate)
@@ -47,7 +48,8 @@ class Counting(NamedTuple):
         return next(numbers) == next(numbers)
 
     def label(self, count: int) -> str:
-        rate, skipped = self.labels_a_second, self._skipped
+        rate = self.labels_a_second
+        skipped = self._skipped
         tens, within = divmod(count, 600 * rate - 9 * skipped)
         count += skipped * (9 * tens + max(0, within - skipped) // (60 * rate - skipped))
         seconds, frames = divmod(count, rate)

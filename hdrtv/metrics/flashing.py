@@ -20,10 +20,17 @@ from hdrtv.frames import FrameFormat, Planes
 RULE = "more than three flashes in a second, over more than a quarter of the picture (ITU-R BT.1702, as a guide)"
 FLASH_COLUMNS = ("source_flashes", "output_flashes")
 _PLACES_ACROSS = 192
-_STEPS, _SDR_WHITE_NITS, _HLG_GAMMA = 4096, 200, 1.2
-_SECOND, _LONG_AGO = 0.999, -1e12
-_LEAST_NITS, _BRIGHT_FROM_NITS, _LEAST_CONTRAST = 20, 160, 1 / 17
-_LEAST_RED_SHARE, _LEAST_UV_CHANGE, _LEAST_RED_NITS = 0.8, 0.2, 1
+_STEPS = 4096
+_SDR_WHITE_NITS = 200
+_HLG_GAMMA = 1.2
+_SECOND = 0.999
+_LONG_AGO = -1e12
+_LEAST_NITS = 20
+_BRIGHT_FROM_NITS = 160
+_LEAST_CONTRAST = 1 / 17
+_LEAST_RED_SHARE = 0.8
+_LEAST_UV_CHANGE = 0.2
+_LEAST_RED_NITS = 1
 _RED_U, _RED_V, _WHITE_U, _WHITE_V = 0.4507, 0.5229, 0.1978, 0.4683  # CIE 1976. Black counts as white.
 _BLACK_BELOW_NITS = 0.05
 _LEAST_AREA, _CHANGES_A_SECOND = 0.25, 6  # A flash is two opposing changes.
@@ -41,7 +48,8 @@ class _Display(NamedTuple):
 
 @cache
 def _display(color: ColorSpec, bits: int) -> _Display:
-    signal, gamma = np.linspace(0, 1, _STEPS), 1.0
+    signal = np.linspace(0, 1, _STEPS)
+    gamma = 1.0
     if color.transfer is Transfer.HLG:
         gamma = _HLG_GAMMA
         light = hlg_to_nits(np.repeat(signal[:, None], 3, 1), HLG_DISPLAY_NITS)[:, 0] ** (1 / gamma)
@@ -49,7 +57,8 @@ def _display(color: ColorSpec, bits: int) -> _Display:
         light = pq_to_nits(signal)
     else:
         light = _SDR_WHITE_NITS * sdr_to_linear(signal, color.transfer)
-    to_steps, to_bt709 = codes_to_rgb(color, bits) * (_STEPS - 1), gamut_matrix(color.primaries, Primaries.BT709)
+    to_steps = codes_to_rgb(color, bits) * (_STEPS - 1)
+    to_bt709 = gamut_matrix(color.primaries, Primaries.BT709)
     return _Display(to_steps, light.astype(float), rgb_to_xyz(color.primaries), to_bt709, gamma)
 
 
@@ -81,12 +90,17 @@ def _light(display: _Display, channel: int, codes: np.ndarray, index: int) -> fl
 def _as_seen(codes: np.ndarray, display: _Display, seen: np.ndarray) -> None:
     """Give each place its luminance, its u' and v', and 1 if it is a saturated red."""
     for index in range(codes.shape[1]):
-        r, g, b = _light(display, 0, codes, index), _light(display, 1, codes, index), _light(display, 2, codes, index)
-        x, y, z = _dot(display.to_xyz[0], r, g, b), _dot(display.to_xyz[1], r, g, b), _dot(display.to_xyz[2], r, g, b)
+        r = _light(display, 0, codes, index)
+        g = _light(display, 1, codes, index)
+        b = _light(display, 2, codes, index)
+        x = _dot(display.to_xyz[0], r, g, b)
+        y = _dot(display.to_xyz[1], r, g, b)
+        z = _dot(display.to_xyz[2], r, g, b)
         gain = 1.0 if display.gamma == 1 else y ** (display.gamma - 1)
         red = _dot(display.to_bt709[0], r, g, b)
         rest = max(_dot(display.to_bt709[1], r, g, b), 0) + max(_dot(display.to_bt709[2], r, g, b), 0)
-        is_black, below = gain * y < _BLACK_BELOW_NITS, x + 15 * y + 3 * z + 1e-9
+        is_black = gain * y < _BLACK_BELOW_NITS
+        below = x + 15 * y + 3 * z + 1e-9
         seen[index, 0] = gain * y
         seen[index, 1] = _WHITE_U if is_black else 4 * x / below
         seen[index, 2] = _WHITE_V if is_black else 9 * y / below
@@ -103,12 +117,20 @@ def _differ(darker: float, brighter: float) -> bool:
 def _follow_luminance(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, times: np.ndarray, now: float) -> None:
     """Note each place that turns. `extremes` has its highest and lowest level since it last did, or -1 at first."""
     for index in range(len(seen)):
-        level, high, low = seen[index, 0], extremes[index, 0], extremes[index, 1]
-        high, low = max(high, level), level if low < 0 else min(low, level)
-        rises, falls = ways[index] <= 0 and _differ(low, level), ways[index] >= 0 and _differ(level, high)
+        level = seen[index, 0]
+        high = extremes[index, 0]
+        low = extremes[index, 1]
+        high = max(high, level)
+        low = level if low < 0 else min(low, level)
+        rises = ways[index] <= 0 and _differ(low, level)
+        falls = ways[index] >= 0 and _differ(level, high)
         if rises or falls:
-            high, low, ways[index], times[index] = level, level, 1 if rises else -1, now
-        extremes[index, 0], extremes[index, 1] = high, low
+            high = level
+            low = level
+            ways[index] = 1 if rises else -1
+            times[index] = now
+        extremes[index, 0] = high
+        extremes[index, 1] = low
 
 
 @lean_step
@@ -121,23 +143,35 @@ def _apart(u: float, v: float, other_u: float, other_v: float) -> float:
 def _follow_red(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, times: np.ndarray, now: float) -> None:
     """The same for turns to and from red. `extremes` has u' and v' of the purest red, and of the furthest from red."""
     for index in range(len(seen)):
-        u, v, is_red, own = seen[index, 1], seen[index, 2], seen[index, 3] > 0, extremes[index]
+        u = seen[index, 1]
+        v = seen[index, 2]
+        is_red = seen[index, 3] > 0
+        own = extremes[index]
         from_red = _apart(u, v, _RED_U, _RED_V)
         if is_red and (own[0] < 0 or from_red < _apart(own[0], own[1], _RED_U, _RED_V)):
-            own[0], own[1] = u, v
+            own[0] = u
+            own[1] = v
         if own[2] < 0 or from_red > _apart(own[2], own[3], _RED_U, _RED_V):
-            own[2], own[3] = u, v
+            own[2] = u
+            own[3] = v
         if ways[index] <= 0 and is_red and _apart(u, v, own[2], own[3]) > _LEAST_UV_CHANGE**2:
-            own[0], own[1], ways[index], times[index] = u, v, 1, now
+            own[0] = u
+            own[1] = v
+            ways[index] = 1
+            times[index] = now
         elif ways[index] >= 0 and own[0] >= 0 and _apart(u, v, own[0], own[1]) > _LEAST_UV_CHANGE**2:
-            own[2], own[3], ways[index], times[index] = u, v, -1, now
+            own[2] = u
+            own[3] = v
+            ways[index] = -1
+            times[index] = now
 
 
 class _Changes:
     """One kind of change, at each place. A change counts only if it is part of a large area that changes at once."""
 
     def __init__(self, shape: tuple[int, ...], extremes: int) -> None:
-        self._shape, count = shape, int(np.prod(shape))
+        self._shape = shape
+        count = int(np.prod(shape))
         self.extremes = np.full((count, extremes), -1.0)
         self.ways = np.zeros(count, np.int8)  # Of each place's last change,
         self.times = np.full(count, _LONG_AGO)  # and when that was.
@@ -145,7 +179,8 @@ class _Changes:
         self._counted = np.full((count, _CHANGES_A_SECOND + 1), _LONG_AGO)
 
     def are_too_many(self, now: float) -> bool:
-        least, is_recent = _LEAST_AREA * len(self.times), self.times > now - _TOGETHER_SECONDS
+        least = _LEAST_AREA * len(self.times)
+        is_recent = self.times > now - _TOGETHER_SECONDS
         if np.count_nonzero(is_recent) <= least or np.count_nonzero(together := self._in_patches(is_recent)) <= least:
             return False
         is_new = together & (self.ways != self._counted_ways)

@@ -28,31 +28,35 @@ def _dot(row: Any, values: Any) -> Any:
 @step
 def _pq(to_pq: np.ndarray, nits: Any) -> Any:
     bits: Any = max(f32(nits).view(np.int32) - (_FIRST_NODE << _FRACTION_BITS), 0)
-    index, fraction = np.uint32(bits >> _FRACTION_BITS), f32(bits & 0xFFFF) * f32(2.0**-_FRACTION_BITS)
+    index = np.uint32(bits >> _FRACTION_BITS)
+    fraction = f32(bits & 0xFFFF) * f32(2.0**-_FRACTION_BITS)
     return to_pq[index] + fraction * (to_pq[index + 1] - to_pq[index])
 
 
 @step
 def _lms_row(picture: np.ndarray, y: int, to_nits: np.ndarray, to_pq: np.ndarray, lms: np.ndarray) -> None:
-    red, green, blue = picture[0, y], picture[1, y], picture[2, y]
+    red = picture[0, y]
+    green = picture[1, y]
+    blue = picture[2, y]
     for x in range(len(red)):
         nits = look_up(to_nits, red[x]), look_up(to_nits, green[x]), look_up(to_nits, blue[x])
-        lms[0, x], lms[1, x], lms[2, x] = (
-            _pq(to_pq, _dot(_TO_LMS[0], nits)),
-            _pq(to_pq, _dot(_TO_LMS[1], nits)),
-            _pq(to_pq, _dot(_TO_LMS[2], nits)),
-        )
+        lms[0, x] = _pq(to_pq, _dot(_TO_LMS[0], nits))
+        lms[1, x] = _pq(to_pq, _dot(_TO_LMS[1], nits))
+        lms[2, x] = _pq(to_pq, _dot(_TO_LMS[2], nits))
 
 
 @kernel
 def _distances(first: np.ndarray, second: np.ndarray, to_nits: np.ndarray, to_pq: np.ndarray, out: np.ndarray) -> None:
-    one, other = np.empty((3, out.shape[1]), f32), np.empty((3, out.shape[1]), f32)
+    one = np.empty((3, out.shape[1]), f32)
+    other = np.empty((3, out.shape[1]), f32)
     for y in range(len(out)):
         _lms_row(first, y, to_nits, to_pq, one)
         _lms_row(second, y, to_nits, to_pq, other)
         for x in range(out.shape[1]):
             change = one[0, x] - other[0, x], one[1, x] - other[1, x], one[2, x] - other[2, x]
-            i, t, p = _dot(_TO_ITP[0], change), _dot(_TO_ITP[1], change), _dot(_TO_ITP[2], change)
+            i = _dot(_TO_ITP[0], change)
+            t = _dot(_TO_ITP[1], change)
+            p = _dot(_TO_ITP[2], change)
             out[y, x] = np.sqrt(i * i + t * t + p * p)
 
 

@@ -12,7 +12,8 @@ from hdrtv.compiled.rows import ONE, Picture, f32, measure_row, read_row, to_rea
 from hdrtv.frames import FrameFormat, Planes
 
 # EBU R 103's ten-bit codes 20 and 984, as a signal in which black is 0 and nominal peak 1.
-R103_LOW, R103_HIGH = (20 - 64) / 876, (984 - 64) / 876
+R103_LOW = (20 - 64) / 876
+R103_HIGH = (984 - 64) / 876
 EDGE_CODES = 6  # Ten-bit chroma that varies by more than this among neighbours is at a saturated edge.
 
 _MARGIN = 0.25  # Rows are read with this much room on either side of 0..1, so that excursions survive.
@@ -33,12 +34,17 @@ class Levels(NamedTuple):
 def _narrow(rgb: np.ndarray, width: int, bins: np.ndarray) -> int:
     """Take the margin out of a row, note each pixel's histogram bin, and count the illegal ones."""
     illegal = np.int32(0)
-    scale, margin = f32(1 + 2 * _MARGIN), f32(_MARGIN)
+    scale = f32(1 + 2 * _MARGIN)
+    margin = f32(_MARGIN)
     for x in range(width):
-        red, green, blue = rgb[0, x] * scale - margin, rgb[1, x] * scale - margin, rgb[2, x] * scale - margin
+        red = rgb[0, x] * scale - margin
+        green = rgb[1, x] * scale - margin
+        blue = rgb[2, x] * scale - margin
         top = max(red, green, blue)
         illegal += np.int32((top > f32(R103_HIGH)) | (min(red, green, blue) < f32(R103_LOW)))
-        rgb[0, x], rgb[1, x], rgb[2, x] = unit(red), unit(green), unit(blue)
+        rgb[0, x] = unit(red)
+        rgb[1, x] = unit(green)
+        rgb[2, x] = unit(blue)
         bins[x] = np.int32(unit(top) * f32(_BINS - 1) + f32(0.5))
     return int(illegal)
 
@@ -46,7 +52,8 @@ def _narrow(rgb: np.ndarray, width: int, bins: np.ndarray) -> int:
 @kernel
 def _measure(source: Picture, histograms: np.ndarray, rows: np.ndarray) -> None:
     width = len(source.planes[0].first_row)
-    rgb, bins = np.empty((3, width + 4), f32), np.empty(width, np.uint32)
+    rgb = np.empty((3, width + 4), f32)
+    bins = np.empty(width, np.uint32)
     for y in range(rows.shape[1]):
         read_row(source, y, rgb, ONE)
         rows[2, y] = _narrow(rgb, width, bins)
@@ -62,9 +69,11 @@ def _nits(signal: Any) -> float:
 def measure_levels(planes: Planes, format: FrameFormat) -> Levels:
     source = to_read(planes, format)
     widened = (source.matrix + np.array([0, 0, 0, _MARGIN])) / (1 + 2 * _MARGIN)
-    histograms, rows = np.zeros((4, _BINS), np.int32), np.empty((3, format.height))
+    histograms = np.zeros((4, _BINS), np.int32)
+    rows = np.empty((3, format.height))
     _measure(source._replace(matrix=widened.astype(f32)), histograms, rows)
-    pixels, peak = format.width * format.height, rows[0].max()
+    pixels = format.width * format.height
+    peak = rows[0].max()
     high, higher = np.searchsorted(histograms.sum(0).cumsum(), (0.999 * pixels, 0.9999 * pixels)) / (_BINS - 1)
     return Levels(_nits(peak), _nits(min(higher, peak)), _nits(min(high, peak)), rows[1].sum(), rows[2].sum() / pixels)
 
@@ -83,5 +92,6 @@ def _local_range(plane: np.ndarray, reach: int = 2) -> np.ndarray:
     high = low = np.pad(plane, reach, "edge")
     for _ in range(2):  # Down, and then across.
         shifts = [slice(shift, len(high) - 2 * reach + shift) for shift in range(2 * reach + 1)]
-        high, low = np.max([high[each] for each in shifts], 0).T, np.min([low[each] for each in shifts], 0).T
+        high = np.max([high[each] for each in shifts], 0).T
+        low = np.min([low[each] for each in shifts], 0).T
     return high - low

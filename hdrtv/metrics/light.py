@@ -30,7 +30,8 @@ class LightMeter:
         """As if this had also seen the other's frames."""
         if other.frames:
             self.bars = np.minimum(self.bars or other.bars, other.bars).tolist()
-            self.frames, self.shape = self.frames + other.frames, other.shape
+            self.frames = self.frames + other.frames
+            self.shape = other.shape
             self.peak_nits, self.sum_nits = max(self.peak_nits, other.peak_nits), max(self.sum_nits, other.sum_nits)
 
     def add(self, format: FrameFormat, light: FrameLight, bars: Bars) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from hdrtv.color.ictcp import pq_to_itp
 
 _SAMPLES_A_SIDE = 32
-_MOST_FRAMES, _LEAST_SAMPLES = 128, 200
+_MOST_FRAMES = 128
+_LEAST_SAMPLES = 200
 _KNOTS = np.linspace(0, 0.8, 13)
 _WORTH_A_LOOK = 3.0  # Delta E ITP.
 
@@ -23,14 +24,16 @@ class MappingTest:
 
     def __init__(self) -> None:
         self._frames: list[np.ndarray] = []
-        self._seen, self._every = 0, 1
+        self._seen = 0
+        self._every = 1
 
     def add(self, samples: np.ndarray) -> None:
         if self._seen % self._every == 0:
             self._frames.append(samples)
         self._seen += 1
         if len(self._frames) == _MOST_FRAMES:
-            self._frames, self._every = self._frames[::2], 2 * self._every
+            self._frames = self._frames[::2]
+            self._every = 2 * self._every
 
     def errors(self) -> tuple[float, float] | None:
         """The Delta E ITP as it is, and after one mapping, if that takes away at least half.

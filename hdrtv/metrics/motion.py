@@ -18,7 +18,8 @@ def coarse(pq: np.ndarray) -> np.ndarray:
     rows, columns = (
         np.unique(np.arange(cells) * side // cells) for cells, side in zip(_GRID, pq.shape[1:], strict=True)
     )
-    heights, widths = np.diff(rows, append=pq.shape[1]), np.diff(columns, append=pq.shape[2])
+    heights = np.diff(rows, append=pq.shape[1])
+    widths = np.diff(columns, append=pq.shape[2])
     strips = luma_strips(pq, rgb_to_ycbcr(Matrix.BT2020)[0], np.arange(len(rows)).repeat(heights))
     return 720 * np.add.reduceat(strips, columns, 1) / np.outer(heights, widths)
 
@@ -34,10 +35,12 @@ def find_offset(cells: Sequence[np.ndarray], reference_cells: Sequence[np.ndarra
         return 0
     changes, reference = (np.diff(np.reshape(each, (len(each), -1)), axis=0) for each in (cells, reference_cells))
     # Each cell's usual change is taken out, or a steady pan or fade would fit every offset.
-    changes, reference = changes - changes.mean(0), reference - reference.mean(0)
+    changes = changes - changes.mean(0)
+    reference = reference - reference.mean(0)
 
     def misfit(offset: int) -> float:
-        first, second = changes[max(offset, 0) :], reference[max(-offset, 0) :]
+        first = changes[max(offset, 0) :]
+        second = reference[max(-offset, 0) :]
         first, second = first[: len(second)].ravel(), second[: len(first)].ravel()
         if len(first) < _MIN_PAIRS * changes.shape[1]:
             return 2.0

@@ -14,7 +14,8 @@ from hdrtv.metrics.srsim import sr_sim
 from hdrtv.metrics.ssim import ssim
 
 MIN_HIGHLIGHT_PIXELS = 200
-BINS_PER_UNIT, BINS = 20, 30_000
+BINS_PER_UNIT = 20
+BINS = 30_000
 
 # Each score's name for people, and exactly what it is.
 CONVENTIONS = {
@@ -56,7 +57,8 @@ def percentile_99(histogram: np.ndarray) -> float:
 
 def score_frame(pq: np.ndarray, reference: np.ndarray, sdr: np.ndarray | None) -> tuple[dict[str, Any], np.ndarray]:
     """The scores, any of which may be None, and the histogram of Delta E ITP."""
-    errors, histogram = delta_e_itp(pq, reference), np.zeros(BINS, np.int64)
+    errors = delta_e_itp(pq, reference)
+    histogram = np.zeros(BINS, np.int64)
     _count(errors.ravel(), histogram)
     reference_top = reference.max(0)
     bright = reference_top > nits_to_pq(np.array(REFERENCE_WHITE_NITS)) if sdr is None else sdr.max(0) > 0.9

@@ -32,7 +32,8 @@ def look_up(curve: np.ndarray, signal: Any) -> Any:
 
 def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
     """HLG is taken as a 1,000-nit display shows it, and SDR with white at 203 nits."""
-    rgb, color = to_rgb(planes, format, rows), format.color
+    rgb = to_rgb(planes, format, rows)
+    color = format.color
     if (color.transfer, color.primaries) == (Transfer.PQ, Primaries.BT2020):
         return rgb
     signal = np.moveaxis(rgb, 0, -1).astype(float)
@@ -48,7 +49,10 @@ def luma_strips(picture: np.ndarray, weights: np.ndarray, strips: np.ndarray) ->
     """A picture's luma, with its rows summed. `strips` has each row's strip, in rising order from 0."""
     sums = np.zeros((strips[-1] + 1, picture.shape[2]))
     for y in range(len(strips)):
-        red, green, blue, out = picture[0, y], picture[1, y], picture[2, y], sums[strips[y]]
+        red = picture[0, y]
+        green = picture[1, y]
+        blue = picture[2, y]
+        out = sums[strips[y]]
         for x in range(len(out)):
             out[x] += weights[0] * red[x] + weights[1] * green[x] + weights[2] * blue[x]
     return sums

@@ -30,7 +30,8 @@ def percentile_nits(
     columns: Mapping[str, Sequence[float]], first: int, stop: int, percentages: Sequence[float]
 ) -> tuple[float, ...]:
     """Of all the pixels of these frames together."""
-    signals, below = np.linspace(0, 1, SPREAD_BINS), np.zeros(SPREAD_BINS)
+    signals = np.linspace(0, 1, SPREAD_BINS)
+    below = np.zeros(SPREAD_BINS)
     for quantiles in zip(*(columns[name][first:stop] for name in _QUANTILES), strict=True):
         below += np.interp(signals + 1e-9, quantiles, SPREAD_SHARES)
     places = np.searchsorted(below / (stop - first) + 1e-9, np.divide(percentages, 100)).clip(0, SPREAD_BINS - 1)

@@ -13,8 +13,10 @@ from hdrtv.metrics.signal import luma_strips
 
 _LUMA = 255 * np.array([0.299, 0.587, 0.114])
 _SALIENCY_SCALE = 0.25
-_BLUR_TAPS, _BLUR_SIGMA = 10, 3.8
-_SALIENCY_CONSTANT, _GRADIENT_CONSTANT = 0.40, 225.0
+_BLUR_TAPS = 10
+_BLUR_SIGMA = 3.8
+_SALIENCY_CONSTANT = 0.40
+_GRADIENT_CONSTANT = 225.0
 _TINY = 1e-12
 
 
@@ -23,7 +25,8 @@ def sr_sim(first: np.ndarray, second: np.ndarray) -> float | None:
     if min(first.shape[1:]) * _SALIENCY_SCALE < _BLUR_TAPS:
         return None
     lumas = [_shrunk_luma(picture) for picture in (first, second)]
-    saliencies, gradients = [_saliency(luma) for luma in lumas], [_gradient(luma) for luma in lumas]
+    saliencies = [_saliency(luma) for luma in lumas]
+    gradients = [_gradient(luma) for luma in lumas]
     likeness = _likeness(saliencies, _SALIENCY_CONSTANT) * np.sqrt(_likeness(gradients, _GRADIENT_CONSTANT))
     weights = np.maximum(saliencies[0], saliencies[1]) + _TINY  # Blank pictures have no saliency at all.
     return float((likeness * weights).sum() / weights.sum())

@@ -5,18 +5,24 @@ import numpy as np
 from hdrtv.compiled.jit import kernel
 
 WINDOW = 7
-_C1, _C2 = 0.01**2, 0.03**2
+_C1 = 0.01**2
+_C2 = 0.03**2
 
 
 @kernel
 def _row_totals(first: np.ndarray, second: np.ndarray, totals: np.ndarray) -> None:
     """In float64: in flat, bright areas a variance is the small difference of two large sums."""
-    width, count = first.shape[1], WINDOW * WINDOW
-    sum_a, sum_b, squares, products = np.zeros(width), np.zeros(width), np.zeros(width), np.zeros(width)
+    width = first.shape[1]
+    count = WINDOW * WINDOW
+    sum_a = np.zeros(width)
+    sum_b = np.zeros(width)
+    squares = np.zeros(width)
+    products = np.zeros(width)
     for y in range(len(first)):
         for row, sign in ((y, 1.0), (y - WINDOW, -1.0)):  # One row enters the window, and one leaves.
             for x in range(width if row >= 0 else 0):
-                one, other = np.float64(first[row, x]), np.float64(second[row, x])
+                one = np.float64(first[row, x])
+                other = np.float64(second[row, x])
                 sum_a[x] += sign * one
                 sum_b[x] += sign * other
                 squares[x] += sign * (one * one + other * other)
@@ -25,9 +31,12 @@ def _row_totals(first: np.ndarray, second: np.ndarray, totals: np.ndarray) -> No
         for x in range(width - WINDOW + 1 if y >= WINDOW - 1 else 0):
             a = b = square = product = 0.0
             for offset in range(WINDOW):
-                a, b = a + sum_a[x + offset], b + sum_b[x + offset]
-                square, product = square + squares[x + offset], product + products[x + offset]
-            a, b = a / count, b / count
+                a = a + sum_a[x + offset]
+                b = b + sum_b[x + offset]
+                square = square + squares[x + offset]
+                product = product + products[x + offset]
+            a = a / count
+            b = b / count
             variances = (square - count * (a * a + b * b)) / (count - 1)
             covariance = (product - count * a * b) / (count - 1)
             total += (2 * a * b + _C1) * (2 * covariance + _C2) / ((a * a + b * b + _C1) * (variances + _C2))

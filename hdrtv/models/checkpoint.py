@@ -82,7 +82,8 @@ class Checkpoint:
         return bool(self.fast and self.network and not self.network.is_guided)
 
     def write(self, file: BinaryIO) -> None:
-        fast, network = self.fast, self.network
+        fast = self.fast
+        network = self.network
         description: dict[str, Any] = {
             "architecture": network.task if network else "kunet-fast",
             "training": self.training,
@@ -108,9 +109,12 @@ def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
     def tensors(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
 
-    architecture, fast, network = description["architecture"], None, None
+    architecture = description["architecture"]
+    fast = None
+    network = None
     if architecture in ("kunet-fast", "kunet"):
-        size, widths = description["thumbnail_size"], (description["map_width"], description["kunet_width"])
+        size = description["thumbnail_size"]
+        widths = (description["map_width"], description["kunet_width"])
         if max(widths) > MAX_WIDTH or (
             size and not (len(size) == 2 and 0 < min(size) <= max(size) <= MAX_THUMBNAIL_SIDE)
         ):

@@ -48,7 +48,8 @@ class Connection(nn.Module):
 
     def __init__(self, width: int, epsilon: float, parts: Parts) -> None:
         super().__init__()
-        self.epsilon, self.parts = epsilon, parts
+        self.epsilon = epsilon
+        self.parts = parts
         self.denoise = _conv(width, width)
         self.tone = nn.Sequential(_conv(width, width), nn.ReLU(), _conv(width, width), nn.ReLU())
         self.refine = _conv(width, width, 1)
@@ -60,7 +61,8 @@ class Connection(nn.Module):
         if not self.parts.kic_f:
             return main + self.refine(mapped)
         # In FP32 whatever the convolutions use: in FP16, squares overflow and epsilon is zero.
-        first, second = mapped.float(), main.float()
+        first = mapped.float()
+        second = main.float()
         cosine = (first * second).sum(1, keepdim=True) / (self._length(first) * self._length(second))
         return main + self.refine(cosine.to(skip.dtype) * skip)
 
@@ -88,7 +90,10 @@ class KUNet(nn.Module):
         parts: Parts = Parts(),  # noqa: B008
     ) -> None:
         super().__init__()
-        self.width, self.variant, self.bounded, self.parts = width, variant, bounded, parts
+        self.width = width
+        self.variant = variant
+        self.bounded = bounded
+        self.parts = parts
         epsilon = 0.1 if bounded else 1e-8
         size = 3 if variant == "video" else 1
         self.first = _conv(channels_in, width)

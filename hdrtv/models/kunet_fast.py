@@ -34,8 +34,10 @@ class ColorMap(nn.Module):
         self.layers = nn.Sequential(nn.Linear(9, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU(), last)
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        top, bottom = rgb.amax(-1, keepdim=True), rgb.amin(-1, keepdim=True)
-        saturation, chroma = (top - bottom) / (top + 0.05), (rgb - rgb.mean(-1, keepdim=True)) / (top + 0.05)
+        top = rgb.amax(-1, keepdim=True)
+        bottom = rgb.amin(-1, keepdim=True)
+        saturation = (top - bottom) / (top + 0.05)
+        chroma = (rgb - rgb.mean(-1, keepdim=True)) / (top + 0.05)
         features = torch.cat([4 * torch.cat([rgb, top, bottom, saturation], -1) - 2, 8 * chroma], -1)
         common, tint, reach, turn, vivid, bleach = self.layers(features).split([1, 3, 1, 3, 1, 1], -1)
         gains = ((common + saturation * tint + vivid * chroma) * (1 - onset(level_of(rgb)))).exp()

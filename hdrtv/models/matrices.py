@@ -17,5 +17,7 @@ _MATRICES = {
 
 def mixed(name: str, picture: Tensor) -> Tensor:
     """Pictures (N, 3, H, W) through a matrix. It is spelt as sums, since a GPU may run matrix products in TF32."""
-    first, second, third = picture[:, :1], picture[:, 1:2], picture[:, 2:3]
+    first = picture[:, :1]
+    second = picture[:, 1:2]
+    third = picture[:, 2:3]
     return torch.cat([a * first + b * second + c * third for a, b, c in _MATRICES[name]], 1)

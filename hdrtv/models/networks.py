@@ -60,7 +60,8 @@ class Paper(nn.Module):
 
     def __init__(self, kunet: KUNet, task: str = "hdrtv1k") -> None:
         super().__init__()
-        self.kunet, self.task = kunet, task
+        self.kunet = kunet
+        self.task = task
 
     def forward(self, rgb: Tensor) -> Tensor:
         output = self.kunet(rgb)

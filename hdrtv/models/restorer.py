@@ -80,7 +80,8 @@ class Body(nn.Module):
         super().__init__()
         widths = [width, *(round(factor * width) for factor, _ in LEVELS)]
         levels = [(each, repeats) for each, (_, repeats) in zip(widths[1:], LEVELS, strict=True)]
-        self.first, self.surroundings = _halving(1 + 3 * SHOWN_FILTERS, width), nn.Conv2d(14, widths[1], 1)
+        self.first = _halving(1 + 3 * SHOWN_FILTERS, width)
+        self.surroundings = nn.Conv2d(14, widths[1], 1)
         self.head, self.tail = (nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
         self.downs = nn.ModuleList(_halving(upper, lower) for upper, lower in pairwise(widths))
         self.falling = nn.ModuleList(Block(*level, parts) for level in levels)

@@ -34,13 +34,19 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     >>> audit("samples/room_hdr.mkv", "samples/room_hdr.mkv", every=25, max_delta_e=1).summary["delta_e_itp"]
     0.0
     """
-    chosen, notices = AuditOptions.checked(options), Notices()
-    source, offset, every, match_exposure = chosen.source, chosen.offset, chosen.every, chosen.match_exposure
+    chosen = AuditOptions.checked(options)
+    notices = Notices()
+    source = chosen.source
+    offset = chosen.offset
+    every = chosen.every
+    match_exposure = chosen.match_exposure
     if cvvdp := chosen.cvvdp:
         color_video_vdp()
     paths = Path(as_text(converted)), Path(as_text(reference)), Path(source) if source else None
     pairing = pair_up(*paths, offset, every, chosen.read_as, notices.add)
-    series, histogram, mapping = Series(), np.zeros(BINS, np.int64), MappingTest()
+    series = Series()
+    histogram = np.zeros(BINS, np.int64)
+    mapping = MappingTest()
     worst: Highest[tuple[Pair, dict[str, Any]]] = Highest(
         WORST_FRAMES, min(pairing.frames_a_second, 1 + pairing.count // 10)
     )
@@ -93,8 +99,11 @@ class _Scored(NamedTuple):
 
 
 def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> _Scored:
-    pq, reference, sdr = pair.converted.signal(), pair.reference.signal(), pair.source.signal() if pair.source else None
-    more, gain = {}, 1.0
+    pq = pair.converted.signal()
+    reference = pair.reference.signal()
+    sdr = pair.source.signal() if pair.source else None
+    more = {}
+    gain = 1.0
     cells = np.array([coarse(pq), coarse(reference)])
     previous_cells = np.array([coarse(each.signal()) for each in pair.previous]) if pair.previous else None
     if match_exposure:
@@ -111,8 +120,10 @@ def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> _Scored:
 
 
 def _judge(threshold: str, limit: float, summary: dict[str, float | None], series: Series) -> Finding:
-    key, is_ceiling = threshold[len("max_") :].replace("delta_e", "delta_e_itp"), threshold.startswith("max_")
-    name, value = CONVENTIONS[key][0], summary.get(key)
+    key = threshold[len("max_") :].replace("delta_e", "delta_e_itp")
+    is_ceiling = threshold.startswith("max_")
+    name = CONVENTIONS[key][0]
+    value = summary.get(key)
     if value is None:
         return Finding(name, "fail", "it could not be measured on this material, so its threshold is not met")
     worst = (np.nanargmax if is_ceiling else np.nanargmin)(series.columns[key])
@@ -122,7 +133,8 @@ def _judge(threshold: str, limit: float, summary: dict[str, float | None], serie
 
 
 def _shot(pair: Pair, scores: dict[str, Any]) -> Shot:
-    pq, reference = pair.converted.signal(), pair.reference.signal()
+    pq = pair.converted.signal()
+    reference = pair.reference.signal()
     if "exposure_gain" in scores:
         pq = from_nits(to_nits(pq) * scores["exposure_gain"])
     small, small_reference, errors = (

@@ -72,14 +72,18 @@ def _judged(
     judge = LevelJudge(
         *((headers.declared_light(declared), headers.declared_peak(declared)) if is_pq else (None, None))
     )
-    series, meter = Series(), LightMeter()
-    is_flashing, seconds = [], []
+    series = Series()
+    meter = LightMeter()
+    is_flashing = []
+    seconds = []
     packets = packets or (None if is_picture(info.path) else read_packets(info))
     dynamic = delivery.Hdr10PlusJudge(packets) if packets and packets.scenes and is_pq else None
     brightest: Highest[tuple[Measured, str]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
-    format, pixels = info.format, info.format.width * info.format.height
+    format = info.format
+    pixels = info.format.width * info.format.height
     for number, frame in enumerate(frames):
-        at, levels = timecode_at(info, frame.pts), frame.levels
+        at = timecode_at(info, frame.pts)
+        levels = frame.levels
         judge.add(levels, pixels, at, frame.away_from_edges)
         meter.add(format, FrameLight(levels.peak_nits, levels.sum_nits), frame.bars)
         is_flashing.append(frame.is_flashing)

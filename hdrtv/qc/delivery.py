@@ -22,7 +22,8 @@ from hdrtv.qc.frames import Measured
 from hdrtv.qc.level_findings import OVERSHOOT
 from hdrtv.reports.report import Finding, Series, Status
 
-_FAILS_FROM_SECONDS, _WARNS_FROM_SECONDS = 0.5, 0.1
+_FAILS_FROM_SECONDS = 0.5
+_WARNS_FROM_SECONDS = 0.1
 _LOST_IN_CODING = 2  # A small highlight can decode this many times dimmer.
 
 
@@ -33,7 +34,8 @@ def stream_findings(info: VideoInfo, packets: PacketFacts, series: Series) -> It
         yield Finding("Samples", "fail", "parameter sets are repeated inside hvc1 samples, against ISO/IEC 14496-15")
     picture = packets.ends.get(info.stream_index, 0)
     if gaps := {index: end - picture for index, end in packets.ends.items() if index != info.stream_index}:
-        index, frame = max(gaps, key=lambda index: abs(gaps[index])), 1 / float(info.stored_rate)
+        index = max(gaps, key=lambda index: abs(gaps[index]))
+        frame = 1 / float(info.stored_rate)
         gap = abs(gaps[index]) - frame
         status: Status = "fail" if gap > _FAILS_FROM_SECONDS else "warn" if gap > _WARNS_FROM_SECONDS else "pass"
         text = f"track {index} ends {abs(gaps[index]):.2f} s {'after' if gaps[index] > 0 else 'before'} the picture"
@@ -113,7 +115,8 @@ class _Shot:
 
     def problem(self) -> str | None:
         """As for MaxCLL, the false bright pixels that coding makes at saturated edges are no fault of the metadata."""
-        peak, limit = max(self.scene.highest), OVERSHOOT * (max(self.scene.highest) + 1)
+        peak = max(self.scene.highest)
+        limit = OVERSHOOT * (max(self.scene.highest) + 1)
         is_understated = self.brightest.levels.p9999_nits > limit and self.brightest.away_from_edges() > limit
         if peak and (is_understated or peak > _LOST_IN_CODING * self.peak_nits + 1):
             return f"a peak of {peak:.0f} nits, and it measures {self.peak_nits:.0f}"

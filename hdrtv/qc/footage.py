@@ -38,21 +38,24 @@ class Footage:
     """A video or one picture. With `sdr` it is a conversion's source; otherwise it must be HDR."""
 
     def __init__(self, path: Path, notify: Notify, read_as: str | None = None, sdr: bool = False) -> None:
-        self.path, self._notify, self._sdr = path, notify, sdr
+        self.path = path
+        self._notify = notify
+        self._sdr = sdr
         self.is_still = is_picture(path) or is_exr(path)
-        self.rate, self.pixel_aspect = Fraction(1), Fraction(1)
-        self._linear, self._info = None, None
+        self.rate = Fraction(1)
+        self.pixel_aspect = Fraction(1)
+        self._linear = None
+        self._info = None
         if is_exr(path):
             self._linear = read_exr(path, REFERENCE_WHITE_NITS)
-            self.transfer, self.size = "linear", self._linear.shape[1::-1]
+            self.transfer = "linear"
+            self.size = self._linear.shape[1::-1]
             return
         reading = Reading() if sdr else replace(FOR_MEASURING, transfer=Transfer(read_as) if read_as else None)
         self._info = info = probe(path, reading)
-        self.size, self.rate, self.pixel_aspect = (
-            (info.format.width, info.format.height),
-            info.frame_rate,
-            info.pixel_aspect,
-        )
+        self.size = (info.format.width, info.format.height)
+        self.rate = info.frame_rate
+        self.pixel_aspect = info.pixel_aspect
         self.transfer = {Transfer.PQ: "PQ", Transfer.HLG: "HLG"}.get(info.format.color.transfer, "SDR")
         for notice in () if sdr else info.notices:
             notify(notice if self.is_still else Notice(notice.kind, f"{path.name}: {notice.detail}"))

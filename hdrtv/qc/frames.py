@@ -58,7 +58,9 @@ def _same(batch: FrameBatch) -> FrameBatch:
 
 def decoded_frames(info: VideoInfo, faults: list[Finding]) -> Generator[FrameBatch, None, None]:
     """Decode frame by frame. Damage, and any change of size or colour, is added to `faults` with its timecode."""
-    at, colour, told = None, info.format.color, set()
+    at = None
+    colour = info.format.color
+    told = set()
 
     def notify(notice: Notice) -> None:
         if notice.kind in FAULTS and notice not in told:

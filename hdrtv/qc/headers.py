@@ -72,7 +72,8 @@ def metadata_findings(declared: Declarations) -> list[Finding]:
         findings.append(
             _finding(name, bool(having) and len(having) == len(places), detail, "warn" if having else "fail")
         )
-    light, peak = declared_light(declared), declared_peak(declared)
+    light = declared_light(declared)
+    peak = declared_peak(declared)
     if light and peak and light[0] > peak:
         findings.append(
             Finding("MaxCLL within the display", "warn", f"MaxCLL {light[0]} is above the display's {peak:g} nits")
@@ -81,7 +82,8 @@ def metadata_findings(declared: Declarations) -> list[Finding]:
 
 
 def agreement_findings(declared: Declarations) -> list[Finding]:
-    inner, outer = declared.bitstream, declared.container
+    inner = declared.bitstream
+    outer = declared.container
     if outer is None:
         return []
     conflicts = [

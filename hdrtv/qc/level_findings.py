@@ -11,7 +11,8 @@ from hdrtv.reports.report import Finding
 OVERSHOOT = 1.25  # What subsampling and coding may add to a peak.
 R103_SHARE = 0.01
 _OVERSTATED = "nothing comes near it, as in an excerpt of a brighter film"
-RETAGGED_NITS, RETAGGED_AVERAGE_NITS = 4000, 1000
+RETAGGED_NITS = 4000
+RETAGGED_AVERAGE_NITS = 1000
 
 
 def may_need_edges(levels: Levels, least_limit_nits: float) -> bool:
@@ -28,7 +29,8 @@ class Peak:
 
     def add(self, value: float, at: str) -> None:
         if value > self.value or self.at is None:
-            self.value, self.at = value, at
+            self.value = value
+            self.at = at
 
 
 @dataclass
@@ -43,9 +45,11 @@ class Ceiling:
         limit = OVERSHOOT * self.nits + 1
         if self.status != "fail" and levels.p9999_nits > limit:
             if away_from_edges() > limit:
-                self.status, self.at = "fail", at
+                self.status = "fail"
+                self.at = at
             elif self.status == "pass":
-                self.status, self.at = "warn", at
+                self.status = "warn"
+                self.at = at
 
     def finding(self, name: str, facts: str, otherwise_at: str | None) -> Finding:
         reasons = {
@@ -60,16 +64,21 @@ class LevelJudge:
     """`light` is the declared MaxCLL and MaxFALL, and `display_nits` the mastering display's peak."""
 
     def __init__(self, light: tuple[int, int] | None, display_nits: float | None) -> None:
-        self.strict, self.p9999, self.average, self.illegal = Peak(), Peak(), Peak(), Peak()
+        self.strict = Peak()
+        self.p9999 = Peak()
+        self.average = Peak()
+        self.illegal = Peak()
         self._light = light
         self._cll = Ceiling(light[0]) if light and light[0] else None
         self._display = Ceiling(display_nits) if display_nits else None
-        self._frames, self._glaring = 0, 0
+        self._frames = 0
+        self._glaring = 0
         self._first_glaring: str | None = None
 
     def add(self, levels: Levels, pixels: int, at: str, away_from_edges: Callable[[], float]) -> None:
         """`away_from_edges` is costly, and is called only for a frame that is over a limit."""
-        average, away_from_edges = levels.sum_nits / pixels, cache(away_from_edges)
+        average = levels.sum_nits / pixels
+        away_from_edges = cache(away_from_edges)
         self.strict.add(levels.peak_nits, at)
         self.p9999.add(levels.p9999_nits, at)
         self.average.add(average, at)
@@ -108,7 +117,8 @@ class LevelJudge:
         return self._cll.finding("MaxCLL", facts, self.strict.at)
 
     def _max_fall(self, active_share: float) -> Finding:
-        declared, whole = self._light[1] if self._light else 0, self.average.value
+        declared = self._light[1] if self._light else 0
+        whole = self.average.value
         facts = f"declared {declared} nits; measured {whole / active_share:.0f}"
         if not declared:
             return Finding("MaxFALL", "warn", f"{facts}; 0 means unknown", self.average.at)
@@ -121,7 +131,8 @@ class LevelJudge:
         )
 
     def _retagged(self) -> Finding:
-        name, share = "Really HDR", self._glaring / max(1, self._frames)
+        name = "Really HDR"
+        share = self._glaring / max(1, self._frames)
         if not self._glaring:
             return Finding(name, "pass", "no frame has the glare of SDR that was only re-tagged as PQ")
         text = f"{share:.0%} of frames average over 1,000 nits or have areas over 4,000, like SDR re-tagged as PQ"

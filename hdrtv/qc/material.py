@@ -24,7 +24,8 @@ from hdrtv.metrics.signal import to_pq
 from hdrtv.notices import ignore
 from hdrtv.options import Reading
 
-_AS_SDR, _AS_HDR = Reading(deinterlace="off"), Reading(deinterlace="off", for_measuring=True)
+_AS_SDR = Reading(deinterlace="off")
+_AS_HDR = Reading(deinterlace="off", for_measuring=True)
 _FRAMES_WORTH_A_SEEK = 200
 _STRETCHES = 10  # A video is cut into this many groups, so that a part of it can be held out.
 
@@ -39,7 +40,8 @@ class Shot:
     sdr: Callable[[], np.ndarray] | None = None  # (H, W, 3), BT.709 R'G'B' in 0..1.
 
     def read(self) -> tuple[np.ndarray | None, np.ndarray]:
-        sdr, hdr = self.sdr() if self.sdr else None, self.hdr()
+        sdr = self.sdr() if self.sdr else None
+        hdr = self.hdr()
         if sdr is not None and sdr.shape != hdr.shape:
             sizes = [f"{each.shape[1]}x{each.shape[0]}" for each in (sdr, hdr)]
             raise InputError(f"{self.name} is {sizes[0]} in SDR but {sizes[1]} in HDR; they must have one size")
@@ -59,7 +61,8 @@ def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = Fal
         if sdr and not is_picture(sdr):
             raise InputError(f"{hdr} is a picture, but {sdr} is not an SDR picture")
         return [Shot(hdr.stem, hdr.stem, partial(_read_hdr, hdr), partial(read_sdr_picture, sdr) if sdr else None)]
-    hdr_info, sdr_info = _probe_hdr(hdr), probe(sdr, _AS_SDR) if sdr else None
+    hdr_info = _probe_hdr(hdr)
+    sdr_info = probe(sdr, _AS_SDR) if sdr else None
     count = count_frames(hdr, hdr_info.stream_index)
     if sdr_info and (other := count_frames(sdr_info.path, sdr_info.stream_index)) != count:
         raise InputError(f"{sdr} has {other} frames but {hdr} has {count}; they must be the same cut")
@@ -103,7 +106,8 @@ def _in_turn(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
 def sdr_frame_pairs(path: Path, apart: int, most_pixels: int) -> list[tuple[np.ndarray, np.ndarray]]:
     """Pairs of frames from all over an SDR video, as 8-bit BT.709 R'G'B'. Those of a pair are `apart` apart."""
     info = probe(path, _AS_SDR)
-    count, wanted = count_frames(path, info.stream_index), most_pixels // (2 * info.format.width * info.format.height)
+    count = count_frames(path, info.stream_index)
+    wanted = most_pixels // (2 * info.format.width * info.format.height)
     firsts = range(0, count - apart, max(apart + 1, count // max(1, wanted)))
     numbers = [number for first in firsts for number in (first, first + apart)]
     frames = (

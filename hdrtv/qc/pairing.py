@@ -20,7 +20,8 @@ from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.qc.footage import Footage, Still, require_comparable
 from hdrtv.threads import in_thread
 
-_OFFSET_FRAMES, _MAX_OFFSET_FRAMES = 60, 1500
+_OFFSET_FRAMES = 60
+_MAX_OFFSET_FRAMES = 1500
 _OFFSET_ROWS = 180  # Of each frame, so many are read to find an offset.
 
 
@@ -108,7 +109,8 @@ def _frames(
         ):
             if index % every == 0:
                 follows = every == 1 and index > 0
-                number, unscored = index + max(offset, 0), None if follows else previous
+                number = index + max(offset, 0)
+                unscored = None if follows else previous
                 yield Pair(number, first, second, sdr, unscored, follows, converted.pixel_aspect)
             previous = first, second
 

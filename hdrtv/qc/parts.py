@@ -51,7 +51,11 @@ def measure_part(path: Path, format: FrameFormat, times: Sequence[int], time_bas
         return FrameBatch(tagged, (replace(batch.frames[0], pts=pts),), time_base)
 
     decoded = decode(probe(path, FOR_MEASURING), 1, ignore)
-    levels, away_from_edges, is_flashing, opening, ending = [], [], [], [], []
+    levels = []
+    away_from_edges = []
+    is_flashing = []
+    opening = []
+    ending = []
     for frame in measured(as_in_the_whole(*each) for each in zip(decoded, times, strict=True)):
         levels.append(frame.levels)
         away_from_edges.append(frame.away_from_edges() if may_need_edges(frame.levels, peak_nits) else math.nan)
@@ -67,7 +71,8 @@ def frames_of_parts(info: VideoInfo, parts: Sequence[Part], seconds: Sequence[fl
     """The frames of a file that is these parts in turn. `seconds` has the times of its packets, in showing order."""
     if sum(len(part.levels) for part in parts) != len(seconds):
         raise PartsDiffer
-    flashes, done = FlashFinder(), 0
+    flashes = FlashFinder()
+    done = 0
     for part in parts:
         own_seconds = seconds[done : done + len(part.levels)]
         done += len(own_seconds)

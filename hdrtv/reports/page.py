@@ -13,7 +13,11 @@ from hdrtv.reports.views import DELTA_E_SCALE, NITS_SCALE, Scale, band_label
 from hdrtv.text import printable
 
 MAX_POINTS = 400  # A longer series is drawn as the lowest and highest value of each stretch.
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 560, 170, 52, 10, 24
+_WIDTH = 560
+_HEIGHT = 170
+_LEFT = 52
+_TOP = 10
+_BOTTOM = 24
 _LINE_COLOURS = ("#6cb4ff", "#ffb454", "#7fd98a")
 _CHARTS = {
     "Light levels, nits": {
@@ -165,7 +169,9 @@ def _chart(heading: str, lines: dict[str, str], series: Series) -> str:
         return ""
     low, high = (float(extreme(list(columns.values()))) for extreme in (np.nanmin, np.nanmax))
     ticks = _round_ticks(low if heading in ("Structure", "PSNR, dB") else 0.0, high)
-    low, span, plot_height = ticks[0], ticks[-1] - ticks[0], _HEIGHT - _TOP - _BOTTOM
+    low = ticks[0]
+    span = ticks[-1] - ticks[0]
+    plot_height = _HEIGHT - _TOP - _BOTTOM
     starts = np.unique(np.arange(MAX_POINTS) * len(series.frames) // MAX_POINTS)
     xs = np.repeat(_LEFT + starts / starts[-1] * (_WIDTH - _LEFT - 4), 2)
     drawn = []

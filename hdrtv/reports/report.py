@@ -64,7 +64,8 @@ class Highest(Generic[Item]):
     """The few items with the highest scores, no two closer than `spacing` frames."""
 
     def __init__(self, count: int, spacing: int = 1) -> None:
-        self._count, self._spacing = count, spacing
+        self._count = count
+        self._spacing = spacing
         self._kept: list[tuple[float, int, Item]] = []
 
     def add(self, score: float, frame: int, item: Item) -> None:
@@ -133,7 +134,8 @@ class QualityReport:
         )
 
     def to_csv(self) -> str:
-        text, series = io.StringIO(), self.series
+        text = io.StringIO()
+        series = self.series
         writer = csv.writer(text)
         writer.writerow(["frame", "at", *series.columns])
         for frame, label, *values in zip(series.frames, series.labels, *series.columns.values(), strict=True):

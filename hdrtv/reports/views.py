@@ -51,7 +51,8 @@ def shrunk(planes: np.ndarray, pixel_aspect: Fraction = Fraction(1)) -> np.ndarr
 
 def shrunk_frame(batch: FrameBatch, pixel_aspect: Fraction) -> np.ndarray:
     """A batch's first frame as PQ at the size of a view. It goes in strips, since all at once can take gigabytes."""
-    format, strips = batch.format, []
+    format = batch.format
+    strips = []
     size = _view_size(format.width, format.height, pixel_aspect)
     for rows in np.array_split(np.arange(format.height), -(-format.height // _STRIP_ROWS)):
         strips.append([resized(plane, (size[0], len(rows))) for plane in to_pq(batch.frames[0].planes, format, rows)])
@@ -97,7 +98,8 @@ def false_colour(pq: np.ndarray) -> np.ndarray:
 
 def marked(view: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """A view, dimmed to grey, with the places of a mask (H, W) in magenta. Even a thin stroke shows in full."""
-    grey, share = 0.6 * view.mean(-1, keepdims=True), (2 * mask[..., None]).clip(0, 1)
+    grey = 0.6 * view.mean(-1, keepdims=True)
+    share = (2 * mask[..., None]).clip(0, 1)
     return (grey + share * (np.array(_MARK) - grey)).astype(np.uint8)
 
 
@@ -137,12 +139,15 @@ def contact_sheet(
     headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]], keys: Sequence[str] = ("nits",)
 ) -> Image.Image:
     """Rows of views of one size, each under its caption, above the keys to `nits` and `Delta E ITP`."""
-    (height, width, _), line, gap = rows[0][1][0].shape, 26, 8
+    (height, width, _) = rows[0][1][0].shape
+    line = 26
+    gap = 8
     pitch = max(width, 300) + gap
     scales = {"nits": NITS_SCALE, "Delta E ITP": DELTA_E_SCALE}
     size = len(headings) * pitch + gap, len(rows) * (height + line) + (2 + len(keys)) * line
     sheet = Image.new("RGB", size, "#202020")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(15)
+    draw = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(15)
     for column, heading in enumerate(headings):
         draw.text((gap + column * pitch, gap), heading, "white", font)
     for index, (caption, views) in enumerate(rows):

@@ -44,7 +44,9 @@ _HEADERS = {
 
 
 def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Command, token: str) -> Flask:
-    app, one_at_a_time, info = Flask(__name__, static_folder=None), threading.Lock(), viewer.info
+    app = Flask(__name__, static_folder=None)
+    one_at_a_time = threading.Lock()
+    info = viewer.info
     one_writer = threading.Lock()
     exact_length = cache(lambda: exact_length_of(info))
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
@@ -54,7 +56,8 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
     def guard() -> None:
         """Another site can reach this port by a name of its own, or post to it from a page in the same browser."""
         hosts = [f"{name}:{request.environ['SERVER_PORT']}" for name in ("127.0.0.1", "localhost")]
-        host, origin = request.headers.get("Host"), request.headers.get("Origin")
+        host = request.headers.get("Host")
+        origin = request.headers.get("Origin")
         has_token = secrets.compare_digest(request.args.get("token", "").encode(), token.encode())
         if not has_token or host not in hosts or origin not in (None, f"http://{host}"):
             abort(403)
@@ -79,13 +82,15 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
 
     @app.get("/api/programme")
     def programme() -> dict[str, Any]:
-        options, fields = viewer.converter.options, PictureOptions.model_fields
+        options = viewer.converter.options
+        fields = PictureOptions.model_fields
         controls = [
             {"name": name, "help": fields[name].description, "within": extra_of(fields[name])["within"]}
             for name in _CONTROLS
         ]
         with one_writer:
-            saved, draft = document.load(), document.newest_draft()
+            saved = document.load()
+            draft = document.newest_draft()
         scan.follow(document.timeline(saved.trims))
         own_draft = secrets.token_hex(4)
         paths = {"plain": None, "saved": document.path, "draft": document.draft_path(own_draft)}
@@ -129,7 +134,8 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
     @app.post("/api/time")
     def typed_time() -> dict[str, object]:
         """Read a time that the user typed. Only the end of a range may be the programme's own."""
-        seconds, spare = seconds_of(_body().get("time")), TOLERANCE if _body().get("isEnd") else -TOLERANCE
+        seconds = seconds_of(_body().get("time"))
+        spare = TOLERANCE if _body().get("isEnd") else -TOLERANCE
         if seconds < -TOLERANCE:
             raise SettingError(f"The programme starts at {source_timecode(info, Fraction(0))}.")
         is_well_inside = seconds + 1 < (info.seconds_in_header or 0)
@@ -144,7 +150,8 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
         with one_at_a_time, scan.giving_way():
             timeline = document.timeline(asked.get("trims"))
             go_to(asked.get("at"))
-            shown, about = viewer.converted(timeline), _about(viewer)
+            shown = viewer.converted(timeline)
+            about = _about(viewer)
         about |= {"width": shown.pq.shape[2], "height": shown.pq.shape[1]}
         about |= {"peak": shown.peak_nits, "average": shown.average_nits}
         body = shown.pq.astype("<u2").tobytes() + shown.graphics.astype("<u2").tobytes()
@@ -164,7 +171,8 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
     def draft() -> dict[str, str]:
         """Keep the page's unsaved trims, or drop its draft if it has none. It takes over the drafts in `replaces`."""
         asked = _body()
-        timeline, names = document.timeline(asked.get("trims")), [asked.get("name"), *asked.get("replaces", [])]
+        timeline = document.timeline(asked.get("trims"))
+        names = [asked.get("name"), *asked.get("replaces", [])]
         revision = asked.get("revision")
         if not (_matches(DRAFT_NAME, names) and _matches("[0-9a-f]*", [revision])):
             abort(400)

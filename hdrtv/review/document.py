@@ -38,7 +38,8 @@ class Conflict(Exception):
 
 class Document:
     def __init__(self, options: ReviewOptions, info: VideoInfo) -> None:
-        self._options, self._info = options, info
+        self._options = options
+        self._info = info
         self.path = Path(options.trims or f"{info.path.stem.replace('%', '')}.trims.toml")
         if self.path.suffix.lower() != ".toml":
             raise SettingError(f"--trims must end in .toml, unlike {self.path}")

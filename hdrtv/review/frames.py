@@ -38,7 +38,8 @@ class FrameViewer:
     """It holds one frame and what the analysis remembers of those before it, so its memory does not grow."""
 
     def __init__(self, converter: Converter, info: VideoInfo) -> None:
-        self.converter, self.info = converter, info
+        self.converter = converter
+        self.info = info
         format = info.format
         self._step = -(-max(format.width, format.height) // MAX_SIDE)
         output = hdr_picture_format(format.width, format.height, Transfer(converter.options.transfer))
@@ -84,12 +85,14 @@ class FrameViewer:
         _, result, [found] = self.converter.begin(self._engine, self._batch, copy.copy(self._before), gradings)()
         pq = np.stack([self._shrunk(plane) for plane in result.frames[0].planes])
         format = result.format
-        peak, average = found.light.peak_nits, found.light.sum_nits / (format.width * format.height)
+        peak = found.light.peak_nits
+        average = found.light.sum_nits / (format.width * format.height)
         if format.color.transfer is Transfer.HLG:
             small = replace(result.format, width=pq.shape[2], height=pq.shape[1])
             pq = np.rint(65535 * to_pq(tuple(pq), small)).astype(np.uint16)
             nits = pq_to_nits(pq.max(0) / np.float32(65535))
-            peak, average = float(nits.max()), float(nits.mean())
+            peak = float(nits.max())
+            average = float(nits.mean())
         mask = np.zeros((1, 1), np.float32) if found.regions is None else found.regions
         return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), peak, average)
 

@@ -34,14 +34,17 @@ class Levels:
 
     def add(self, tally: Tally, batch: FrameBatch) -> None:
         """`batch` is the last that `tally` has, or an earlier one."""
-        format, done = batch.format, len(self.peaks)
+        format = batch.format
+        done = len(self.peaks)
         for number, frame in enumerate(batch.frames, done):
             if format.color.transfer is Transfer.PQ:
-                peak, average = tally.columns["peak_nits"][number], tally.columns["average_nits"][number]
+                peak = tally.columns["peak_nits"][number]
+                average = tally.columns["average_nits"][number]
             else:
                 rows = np.arange(0, format.height, -(-format.height // _HLG_ROWS))
                 nits = pq_to_nits(to_pq(frame.planes, format, rows).max(0))
-                peak, average = nits.max(), nits.mean()
+                peak = nits.max()
+                average = nits.mean()
             self.averages.append(average)
             self.peaks.append(peak)
 
@@ -55,7 +58,8 @@ class TrimmedLevels:
     """Measures again each shot whose trims have changed. A shot goes by the range of its frames."""
 
     def __init__(self, options: Options, info: VideoInfo) -> None:
-        self._options, self._info = options, info
+        self._options = options
+        self._info = info
         self._measured: dict[range, _Measured] = {}
         self._current: tuple[Timeline, dict[range, str]] = Timeline(), {}
 
@@ -72,7 +76,10 @@ class TrimmedLevels:
 
     def measure(self, converter: Converter, shot: range, times: Sequence[int], must_stop: Callable[[], bool]) -> None:
         """It gives up if the shot's trims change meanwhile."""
-        info, trims, timeline, levels = self._info, self._trims_of(shot, times), self._current[0], Levels()
+        info = self._info
+        trims = self._trims_of(shot, times)
+        timeline = self._current[0]
+        levels = Levels()
         start = max(Fraction(0), seconds_into(info, times[shot.start]))
         excerpt = replace(info, reading=replace(info.reading, start=start))
         with closing(measuring(converter, self._options, excerpt, timeline, ignore)) as batches:

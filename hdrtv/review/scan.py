@@ -34,26 +34,35 @@ _THUMBNAIL_SIDE, _THUMBNAIL_EVERY = 192, 3  # In pixels, and in frames.
 _SETTLE_FRAMES = 40
 _QUIET_SECONDS = 1.0  # It gives way for this long after each frame that the page asks for.
 _BRIGHTEST = 3
-_LEAST_HELD_BACK, _LEAST_GRAPHICS, _LEAST_GUESSED = 0.2, 0.001, 0.25
+_LEAST_HELD_BACK = 0.2
+_LEAST_GRAPHICS = 0.001
+_LEAST_GUESSED = 0.25
 
 
 class Scan:
     """It measures the programme before any trims, and then each trimmed shot. Thumbnails wait in a temporary file."""
 
     def __init__(self, options: Options, info: VideoInfo, cuts: Mapping[Fraction, str] | None) -> None:
-        self._options, self._info = options, info
+        self._options = options
+        self._info = info
         self._listed = None if cuts is None else [(first_pts(at, info), cuts[at]) for at in sorted(cuts, reverse=True)]
-        self._tally, self._count, self._judged = Tally(), 0, 1
-        self._levels, self._trimmed = Levels(), TrimmedLevels(options, info)
+        self._tally = Tally()
+        self._count = 0
+        self._judged = 1
+        self._levels = Levels()
+        self._trimmed = TrimmedLevels(options, info)
         self._recent: deque[tuple[int, bytes]] = deque(maxlen=2 * (REACH + _SETTLE_FRAMES) // _THUMBNAIL_EVERY)
         self.looked_at = 0.0  # The seconds that the page last showed. Shots near there are measured first.
         self._starts: dict[int, str] = {0: ""}  # The shots' first frames, and their names.
         self._shots: list[dict[str, Any]] = []
         self._pictures = tempfile.TemporaryFile()  # noqa: SIM115
         self._places: dict[int, tuple[int, int]] = {}  # By frame: where its thumbnail is, and its length.
-        self._lock, self._stopping, self._users = threading.Lock(), threading.Event(), 0
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._users = 0
         self._quiet_from = time.monotonic() + 2 * _QUIET_SECONDS
-        self._is_done, self._error = False, ""
+        self._is_done = False
+        self._error = ""
         self._thread = threading.Thread(target=self._run, name="hdrtv-scan", daemon=True)
         self._thread.start()
 
@@ -63,7 +72,8 @@ class Scan:
         try:
             yield
         finally:
-            self._users, self._quiet_from = self._users - 1, time.monotonic() + _QUIET_SECONDS
+            self._users = self._users - 1
+            self._quiet_from = time.monotonic() + _QUIET_SECONDS
 
     def close(self) -> None:
         self._stopping.set()
@@ -84,13 +94,18 @@ class Scan:
 
     def state(self) -> dict[str, Any]:
         """Until a trimmed shot has been measured again, it is `stale`, and has the levels that it had before trims."""
-        is_done, shots, count = self._is_done, self._shots[:], self._count
-        peaks, averages = np.array(self._levels.peaks[:count]), np.array(self._levels.averages[:count])
+        is_done = self._is_done
+        shots = self._shots[:]
+        count = self._count
+        peaks = np.array(self._levels.peaks[:count])
+        averages = np.array(self._levels.averages[:count])
         for index, shot in enumerate(shots):
-            frames, own = _frames_of(shot), slice(shot["first_frame"], _frames_of(shot).stop)
+            frames = _frames_of(shot)
+            own = slice(shot["first_frame"], _frames_of(shot).stop)
             is_stale = self._trimmed.is_stale(frames, self._tally.times)
             if (trimmed := self._trimmed.of(frames, self._tally.times)) and len(trimmed.peaks) >= len(frames):
-                peaks[own], averages[own] = trimmed.peaks[: len(frames)], trimmed.averages[: len(frames)]
+                peaks[own] = trimmed.peaks[: len(frames)]
+                averages[own] = trimmed.averages[: len(frames)]
             light = {"peak_nits": float(peaks[own].max()), "average_nits": float(averages[own].max())}
             shots[index] = shot | light | {"stale": is_stale}
         ranked = sorted(shots, key=lambda shot: -shot["peak_nits"] - shot["average_nits"])
@@ -178,7 +193,8 @@ class Scan:
     def _add_shot(self, stop: int) -> None:
         info = self._info
         first = self._shots[-1]["first_frame"] + self._shots[-1]["frames"] if self._shots else 0
-        is_pq, name = self._options.transfer == "pq", self._starts.get(first, "")
+        is_pq = self._options.transfer == "pq"
+        name = self._starts.get(first, "")
         shot = describe_shot(info, self._tally, Timeline(), is_pq, len(self._shots) + 1, first, stop, name)
         reasons = {
             "held back": shot.held_back > _LEAST_HELD_BACK,

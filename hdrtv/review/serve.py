@@ -57,9 +57,11 @@ def serving(source: Name, **options: Any) -> Iterator[Server]:
     from hdrtv.review.app import make_app
     from hdrtv.review.document import Document
 
-    chosen, token = ReviewOptions.checked(options), secrets.token_urlsafe(24)
+    chosen = ReviewOptions.checked(options)
+    token = secrets.token_urlsafe(24)
     info = probe_source(Path(as_text(source)), chosen.reading)
-    document, cuts = Document(chosen, info), read_cuts(Path(chosen.edl), info) if chosen.edl else None
+    document = Document(chosen, info)
+    cuts = read_cuts(Path(chosen.edl), info) if chosen.edl else None
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # It would print every address, token and all.
     with ExitStack() as stack:
         try:
@@ -69,7 +71,8 @@ def serving(source: Name, **options: Any) -> Iterator[Server]:
         converter = stack.enter_context(Converter(**chosen.part(ConverterOptions)))
         viewer = stack.enter_context(closing(FrameViewer(converter, info)))
         threading.Thread(target=_make_seekable, args=[viewer], name="hdrtv-survey", daemon=True).start()
-        scan, port = stack.enter_context(closing(Scan(chosen, info, cuts))), listener.getsockname()[1]
+        scan = stack.enter_context(closing(Scan(chosen, info, cuts)))
+        port = listener.getsockname()[1]
         server = make_server(
             _LOOPBACK,
             port,

@@ -36,11 +36,13 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
     [('00:00:00:00', '00:00:02:00')]
     """
     chosen = ShotsOptions.checked(options)
-    info, outputs = probe_source(Path(as_text(source)), chosen.reading), filter(None, (chosen.csv, chosen.write_edl))
+    info = probe_source(Path(as_text(source)), chosen.reading)
+    outputs = filter(None, (chosen.csv, chosen.write_edl))
     for output in map(Path, outputs):
         spare_inputs([output], [*source_files(info), chosen.edl, *chosen.files])
         check_writable(output, chosen.overwrite)
-    timeline, cuts = load_timeline(chosen, info), read_cuts(Path(chosen.edl), info) if chosen.edl else None
+    timeline = load_timeline(chosen, info)
+    cuts = read_cuts(Path(chosen.edl), info) if chosen.edl else None
     with Converter(**chosen.part(ConverterOptions)) as converter:
         done = 0
         for tally, batch in measuring(converter, chosen, info, timeline, converter.notices.add, True):  # noqa: B007

@@ -38,7 +38,8 @@ def read_cuts(path: Path, info: VideoInfo) -> dict[Fraction, str]:
 
 def _counting(edits: EditList, info: VideoInfo) -> Counting:
     """A list seldom states its rate. Lists for 50 and 60 frames a second often count pairs of frames."""
-    own, told = max(1, round(info.stored_rate)), f"the {float(info.stored_rate):.5g} fps of {info.path}"
+    own = max(1, round(info.stored_rate))
+    told = f"the {float(info.stored_rate):.5g} fps of {info.path}"
     numbers = {int(time[-2:]) for event in edits.events for time in event.record}
     rate = edits.rate or _rate_by_lengths(edits.events, own)
     if rate is None and own > 30 and numbers != {0} and max(numbers) < own // 2:
@@ -87,7 +88,8 @@ def _clock(edits: EditList, counting: Counting, info: VideoInfo) -> Callable[[st
             f"it is {ours}, the timecode of {info.path} is {theirs}, and no event starts at {info.timecode}; "
             f"export it as {theirs}"
         )
-    day, hour = counting.frames_a_day, counting.frames_a_day // 24
+    day = counting.frames_a_day
+    hour = counting.frames_a_day // 24
 
     def seconds_at(time: str) -> Fraction:
         if not counting.has(time):
@@ -110,12 +112,14 @@ def _showing(spans: Sequence[_Span], names: Sequence[str]) -> dict[Fraction, str
     """Each time at which another event comes to show. A later event covers an earlier one, as it did on tape."""
     waiting = sorted(range(len(spans)), key=lambda index: spans[index][0], reverse=True)
     begun: list[int] = []  # A heap, with the latest event first.
-    cuts, shown = {}, None
+    cuts = {}
+    shown = None
     for time in sorted({time for span in spans for time in span}):
         while waiting and spans[waiting[-1]][0] <= time:
             heapq.heappush(begun, -waiting.pop())
         while begun and spans[-begun[0]][1] <= time:
             heapq.heappop(begun)
         if (top := -begun[0] if begun else None) != shown:
-            cuts[time], shown = "" if top is None else names[top], top
+            cuts[time] = "" if top is None else names[top]
+            shown = top
     return cuts

@@ -42,13 +42,15 @@ class EditList:
 
 
 def read_edit_list(path: Path) -> EditList:
-    edits, number = EditList(), ""
+    edits = EditList()
+    number = ""
     pictures: list[Event] = []  # Of the event with that number. A dissolve or a wipe has two.
     for line_number, line in enumerate(_text_of(path).replace("\x1a", "").splitlines(), 1):
         words = " ".join(line.upper().split())
         if len(words) < _MAX_EVENT_CHARACTERS and (found := _EVENT.fullmatch(words)):
             if found["number"] != number:
-                number, pictures = found["number"], []
+                number = found["number"]
+                pictures = []
             # A key's foreground lies over the shot, which is its background.
             is_foreground = found["kind"].replace(" ", "") in ("K", "KO")
             if ("V" in found["track"] or found["track"] == "B") and not is_foreground:

@@ -45,7 +45,8 @@ class ListedShot:
 
 def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
     """The frames from `first` to `stop` that begin a shot. The tally may still be growing."""
-    offset, stop = max(0, first - REACH), len(tally.times) if stop is None else stop
+    offset = max(0, first - REACH)
+    stop = len(tally.times) if stop is None else stop
     near = tally.outlines[offset * OUTLINE_BYTES : (stop + REACH) * OUTLINE_BYTES]
     outlines = np.frombuffer(near, np.uint8).reshape(-1, OUTLINE_BYTES)
     return [offset + each for each in edits_in(outlines, first - offset, min(stop - offset, len(outlines)))]
@@ -53,7 +54,8 @@ def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[in
 
 def scenes_of(tally: Tally) -> dict[int, Scene]:
     """HDR10+ for each shot, by its first frame."""
-    columns, percentages = tally.columns, list(PERCENTILES.values())
+    columns = tally.columns
+    percentages = list(PERCENTILES.values())
     return {
         first: Scene(
             highest_nits(columns, first, stop),

@@ -56,18 +56,18 @@ def train(
         start_from = output if earlier else start_from
         with joined(device) as trainers:
             if Path(data).suffix.lower() != SUFFIX:
-                lessons = _from_pictures(data, sdr, recipe, steps, start_from, trainers.rank, on_progress, earlier)
+                task = _from_pictures(data, sdr, recipe, steps, start_from, trainers.rank, on_progress, earlier)
             elif sdr or recipe:
                 raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
             else:
-                lessons = _from_pack(Path(data), steps, start_from, trainers.rank, trainers.size)
-            start = lessons.start and (lessons.start.training, lessons.start.fast and lessons.start.fast.network_onnx)
-            if lessons.recipe.task == "kunet" and lessons.start and lessons.start.has_paper_restorer:
+                task = _from_pack(Path(data), steps, start_from, trainers.rank, trainers.size)
+            start = task.start and (task.start.training, task.start.fast and task.start.fast.network_onnx)
+            if task.recipe.task == "kunet" and task.start and task.start.has_paper_restorer:
                 start = None  # It goes on from its own weights, which change.
-            identity = hashlib.sha256(repr((lessons.recipe, lessons.identity, start)).encode()).hexdigest()
-            files = RunFiles(Path(output), identity, lessons.recipe, overwrite)
+            identity = hashlib.sha256(repr((task.recipe, task.identity, start)).encode()).hexdigest()
+            files = RunFiles(Path(output), identity, task.recipe, overwrite)
             try:
-                return fit(lessons, files, trainers, deadline, on_progress)
+                return fit(task, files, trainers, deadline, on_progress)
             except BaseException as error:
                 if files.has_weights and not isinstance(error, Exception):
                     error.add_note(f"{fspath(output)} holds the weights so far, and the same command goes on")
@@ -93,8 +93,8 @@ def make_pack(
         if Path(output).suffix.lower() != SUFFIX:
             raise SettingError(f"a pack's name must end in {SUFFIX}, unlike {fspath(output)}")
         with staged_file(Path(output), overwrite) as staged:
-            lessons = _from_pictures(data, sdr, recipe, steps, start_from, 0, on_progress)
-            staged.write_bytes(packed(lessons.recipe, lessons.start, lessons.examples(0), lessons.held_out()))
+            task = _from_pictures(data, sdr, recipe, steps, start_from, 0, on_progress)
+            staged.write_bytes(packed(task.recipe, task.start, task.examples(0), task.held_out()))
 
 
 @contextmanager
@@ -126,7 +126,8 @@ def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | 
         )
     if start is None:
         return recipe, None
-    fast, network = start.fast, start.network
+    fast = start.fast
+    network = start.network
     if recipe.task == "regions" and fast and not _listed(names):
         return recipe, _curves_alone(start)
     if recipe.task in ("kunet-fast", "regions") and fast:

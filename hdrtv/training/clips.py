@@ -41,7 +41,8 @@ def clip_crops(
     if rng.random() < (0.05 if coded else 0.3):
         # A master that was shrunk from a camera's coded file has soft chroma, and yet is what its makers approved.
         [recorded] = arrived([np.moveaxis(picture.clip(0, 1), -1, 0)], True, rng, CAMERA_CODECS)
-        picture, scale = np.moveaxis(recorded, 0, -1), rng.uniform(0.5, 0.7)
+        picture = np.moveaxis(recorded, 0, -1)
+        scale = rng.uniform(0.5, 0.7)
     frames = _filmed(picture, scale, size, CLIP_FRAMES if coded and rng.random() < 0.5 else 1, rng)
     frames = _finished(frames, fonts, rng)
     chosen = rng.permutation(max(len(frames), CROPS_PER_CLIP))[:CROPS_PER_CLIP] % len(frames)
@@ -59,7 +60,8 @@ def _painted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     tints = Image.new("RGB", tuple(size), (200,) * 3)
     draw = ImageDraw.Draw(tints)
     for _ in range(rng.integers(10, 80)):
-        centre, reach = rng.uniform(0, size), 2 ** rng.uniform(2, 7.5, 2)
+        centre = rng.uniform(0, size)
+        reach = 2 ** rng.uniform(2, 7.5, 2)
         colour = tuple(map(int, 255 * rng.uniform(0.5, 1) * rng.uniform(0.1, 1, 3) ** rng.uniform(0.2, 1)))
         if rng.random() < 0.5:
             draw.polygon((centre + reach * rng.uniform(-1, 1, (4, 2))).ravel().tolist(), colour)
@@ -67,7 +69,8 @@ def _painted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
             (draw.ellipse if rng.random() < 0.6 else draw.rectangle)([*centre, *(centre + reach)], colour)
     tints = tints.filter(ImageFilter.BoxBlur(rng.uniform(0, 2))).reduce(2)
     matt = np.float32(rng.uniform(0, 0.9))  # Paint hides what is under it.
-    gains, paint = np.asarray(tints, np.float32) / 200, picture.mean(dtype=np.float32) + np.float32(0.2)
+    gains = np.asarray(tints, np.float32) / 200
+    paint = picture.mean(dtype=np.float32) + np.float32(0.2)
     return (picture + matt * (1 - gains.min(-1, keepdims=True)).clip(0, 0.25) * 4 * (paint - picture)) * gains
 
 
@@ -75,7 +78,8 @@ def _filmed(picture: np.ndarray, scale: float, least: int, count: int, rng: np.r
     """The frames of a pan and zoom, at times with an object that crosses it. Each side has `least` pixels or more."""
     size = np.maximum(np.minimum(CLIP_SIZE, np.multiply(picture.shape[:2], scale) // BLOCK * BLOCK), least).astype(int)
     moves = count > 1 and rng.random() < 0.85
-    speed, zoom = moves * rng.normal(0, rng.choice([0.5, 3]), 2), 1 + moves * rng.normal(0, 0.002)
+    speed = moves * rng.normal(0, rng.choice([0.5, 3]), 2)
+    zoom = 1 + moves * rng.normal(0, 0.002)
     corner = rng.uniform(0, np.maximum(0, picture.shape[:2] - size / scale)).round()
     boxes = np.array([[corner + n * speed, corner + n * speed + size / scale * zoom**n] for n in range(count)])
     before, after = (
@@ -90,7 +94,8 @@ def _filmed(picture: np.ndarray, scale: float, least: int, count: int, rng: np.r
     if count > 1 and rng.random() < 0.5:
         offsets = (np.ogrid[: size[0], : size[1]][axis] / size[axis] - rng.random() for axis in (0, 1))
         inside = ((0.3 - np.hypot(*offsets)) * size[0] / 2).clip(0, 1).astype(np.float32)
-        thing, own_speed = np.concatenate([frames[0][:, :, ::-1], inside[None]]), rng.integers(-7, 8, 2)
+        thing = np.concatenate([frames[0][:, :, ::-1], inside[None]])
+        own_speed = rng.integers(-7, 8, 2)
         for number, frame in enumerate(frames):
             moved = np.roll(thing, tuple(number * own_speed), (1, 2))
             frame += moved[3] * (moved[:3] - frame)
@@ -103,11 +108,9 @@ def _finished(frames: list[np.ndarray], fonts: Fonts, rng: np.random.Generator) 
         dimming, paling = rng.uniform((0.35, 0), (1, 0.6)).astype(np.float32)
         frames = [dimming * (frame + paling * (frame.mean(0) - frame)) for frame in frames]
     if rng.random() < 0.3:
-        strength, colour, coarse = (
-            2 ** rng.uniform(-9, -5.5),
-            rng.choice([0, rng.uniform(0, 1.2)], p=(0.35, 0.65)),
-            rng.random() < 0.5,
-        )
+        strength = 2 ** rng.uniform(-9, -5.5)
+        colour = rng.choice([0, rng.uniform(0, 1.2)], p=(0.35, 0.65))
+        coarse = rng.random() < 0.5
         frames = [frame + np.float32(strength) * _grain(frame.shape, colour, coarse, rng) for frame in frames]
     frames = [frame.clip(0, 1) for frame in frames]
     if rng.random() < 0.1:

@@ -59,7 +59,8 @@ def make_examples(
         return [example for grader, own_rng in job[1] for example in _examples(grader, loaded, recipe, assets, own_rng)]
 
     examples: Examples = {}
-    places, done = rng.permutation(pictures * per_picture), 0
+    places = rng.permutation(pictures * per_picture)
+    done = 0
     pool = ThreadPoolExecutor(torch.get_num_threads(), "hdrtv-grade")
     try:
         for example in (example for made in pool.map(fill, orders.items()) for example in made):
@@ -136,13 +137,16 @@ def _window(shape: tuple[int, ...], size: int, rng: np.random.Generator) -> tupl
 
 def _paper_crop(loaded: Loaded, recipe: Recipe, rng: np.random.Generator) -> Examples:
     assert loaded.sdr is not None
-    window, turns, step = _window(loaded.hdr.shape, recipe.crop_size, rng), rng.integers(4), rng.choice([1, -1])
+    window = _window(loaded.hdr.shape, recipe.crop_size, rng)
+    turns = rng.integers(4)
+    step = rng.choice([1, -1])
     sdr, hdr = (np.rot90(picture[window], int(turns))[::step] for picture in (loaded.sdr, loaded.hdr))
     return {"sdr": _codes(sdr), "hdr": _tensor(hdr if recipe.task == "ntire" else nits_to_pq(hdr)).half()}
 
 
 def _pixels(picture: Graded, rng: np.random.Generator) -> Examples:
-    sdr, nits = picture.sdr.reshape(-1, 3), picture.nits.reshape(-1, 3)
+    sdr = picture.sdr.reshape(-1, 3)
+    nits = picture.nits.reshape(-1, 3)
     bright = np.flatnonzero(top_of(sdr) > HIGHLIGHT_THRESHOLD)
     has_highlights = bright.size >= 30
     anywhere = rng.integers(len(sdr), size=PIXELS_ANYWHERE)

@@ -65,7 +65,9 @@ class Pen:
     """One font and one script, as one graphic has."""
 
     def __init__(self, file: Path | None, letters: str, rng: np.random.Generator) -> None:
-        self._file, self._letters, self._rng = file, letters, rng
+        self._file = file
+        self._letters = letters
+        self._rng = rng
         self._case = (str.lower, str.title, str.upper)[rng.integers(3)]
 
     def font(self, size: float) -> Any:

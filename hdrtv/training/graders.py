@@ -68,8 +68,11 @@ def aces_hdr(scene: np.ndarray, version: str) -> np.ndarray:
 
 def filmic(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """An SDR and an HDR rendering, as camera makers' come: one random sigmoid, with peaks of 100 and 1,000 nits."""
-    contrast, inset, on_maximum = rng.uniform(1.15, 1.7), rng.uniform(0, 0.08), rng.random() < 0.3
-    sdr_grey, headroom = rng.uniform(8.5, 13), rng.uniform(1.0, 1.06)
+    contrast = rng.uniform(1.15, 1.7)
+    inset = rng.uniform(0, 0.08)
+    on_maximum = rng.random() < 0.3
+    sdr_grey = rng.uniform(8.5, 13)
+    headroom = rng.uniform(1.0, 1.06)
     matrix = (inset + (1 - 3 * inset) * np.eye(3)).astype(np.float32)
     mixed = scene @ matrix
     driver = (mixed.max(-1, keepdims=True) if on_maximum else mixed).clip(1e-6, None)
@@ -116,7 +119,8 @@ def hard_clip(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def knee(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A camera's or a broadcast down-mapper's knee: on each channel, on their maximum, or on luminance."""
-    start, end = rng.uniform(0.4, 0.95), np.exp(rng.uniform(np.log(1.3), np.log(6)))
+    start = rng.uniform(0.4, 0.95)
+    end = np.exp(rng.uniform(np.log(1.3), np.log(6)))
     linear = _relative_709(nits)
     linear = desaturate_into_gamut(linear, Primaries.BT709) if rng.random() < 0.5 else linear
     drivers = (linear, linear.max(-1, keepdims=True), luminance(linear, Primaries.BT709)[..., None])

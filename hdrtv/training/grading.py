@@ -101,9 +101,11 @@ def graded_by(grader: str, source: Loaded, assets: Assets, rng: np.random.Genera
 def _window(height: int, width: int, rng: np.random.Generator) -> tuple[slice, slice]:
     """A crop of a usual aspect and of even sides, at times mirrored. Large ones skip pixels, to keep grading quick."""
     if width == 2 * height:  # A panorama, whose poles are stretched.
-        margin, widest = height // 7, width // 2
+        margin = height // 7
+        widest = width // 2
     else:
-        margin, widest = 0, width
+        margin = 0
+        widest = width
     crop_width = max(MIN_SIDE, round(widest * rng.uniform(0.4, 1)))
     crop_height = min(height - 2 * margin, round(crop_width / rng.uniform(1.2, 2.0)))
     top = rng.integers(margin, height - margin - crop_height + 1)
@@ -120,7 +122,8 @@ def _direct(sdr: np.ndarray) -> np.ndarray:
 
 def _midtone_gain(sdr: np.ndarray, nits: np.ndarray) -> float:
     """Graders put mid-tones at very different levels, which SDR does not reveal. The model learns shape alone."""
-    sdr, nits = sdr[::4, ::4], nits[::4, ::4]
+    sdr = sdr[::4, ::4]
+    nits = nits[::4, ::4]
     top = sdr.max(-1)
     middle = (top > 0.2) & (top < 0.7)
     if not middle.any():

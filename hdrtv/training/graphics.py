@@ -77,17 +77,23 @@ class _Canvas:
         self._draw = ImageDraw.Draw(self.image)
 
     def subtitle(self) -> None:
-        rng, size = self._rng, self._length(15, 52)
+        rng = self._rng
+        size = self._length(15, 52)
         self._lines(self._place(), size, int(rng.integers(1, 3)), rng.uniform(1.15, 1.4), self._ink(), edged=0.7)
 
     def credits(self) -> None:
-        rng, size = self._rng, self._length(10, 46)
+        rng = self._rng
+        size = self._length(10, 46)
         self._lines(self._place(), size, int(rng.integers(2, 9)), rng.uniform(1.1, 2.4), self._ink(), edged=0.15)
 
     def title(self) -> None:
         """Large lettering. Half of it is as heavy as a display face, with letters that touch."""
-        rng, size, centre, ink = self._rng, self._length(44, 200), self._place(), self._ink()
-        count, pitch = int(rng.integers(1, 3)), rng.uniform(0.8, 1.3)
+        rng = self._rng
+        size = self._length(44, 200)
+        centre = self._place()
+        ink = self._ink()
+        count = int(rng.integers(1, 3))
+        pitch = rng.uniform(0.8, 1.3)
         if rng.random() < 0.5:
             self._lines(centre, size, count, pitch, ink, edged=0.3)
             return
@@ -105,9 +111,14 @@ class _Canvas:
 
     def logo(self) -> None:
         """A few letters or an icon: on their own, in a ring, or cut out of a shape."""
-        rng, size, centre, ink = self._rng, self._length(20, 90), self._place(), self._ink()
+        rng = self._rng
+        size = self._length(20, 90)
+        centre = self._place()
+        ink = self._ink()
         pen = self._fonts.pen(rng, "icons" if rng.random() < 0.15 else None)
-        letters, font, style = pen.letters(int(rng.integers(1, 5))).upper(), pen.font(size), rng.integers(6)
+        letters = pen.letters(int(rng.integers(1, 5))).upper()
+        font = pen.font(size)
+        style = rng.integers(6)
         if style < 2:
             reach = np.array([font.getlength(letters) / 2, 0]) + size * rng.uniform((0.15, 0.55), (0.6, 0.9))
             box = (*(centre - reach), *(centre + reach))
@@ -118,7 +129,9 @@ class _Canvas:
 
     def strap(self) -> None:
         """A bright bar with a line or two of text on it, and blank ends. A tall one is a panel that text fills."""
-        rng, pen, at = self._rng, self._fonts.pen(self._rng), self._place()
+        rng = self._rng
+        pen = self._fonts.pen(self._rng)
+        at = self._place()
         count = int(rng.choice([1, 2, 5], p=(0.76, 0.21, 0.03)))
         size = self._length(15, 48) if count == 1 else self._length(14, 36)
         font = pen.font(size)
@@ -141,8 +154,12 @@ class _Canvas:
 
     def scoreboard(self) -> None:
         """A row of boxes, bright on dark or dark on bright."""
-        rng, half, at, pen = self._rng, self._length(9, 30), self._place(), self._fonts.pen(self._rng)
-        font, at[0] = pen.font(half * rng.uniform(0.9, 1.5)), at[0] - self._size[0] / 2
+        rng = self._rng
+        half = self._length(9, 30)
+        at = self._place()
+        pen = self._fonts.pen(self._rng)
+        font = pen.font(half * rng.uniform(0.9, 1.5))
+        at[0] = at[0] - self._size[0] / 2
         for _ in range(rng.integers(2, 5)):
             text = pen.words(2).upper() if rng.random() < 0.6 else "{}{}{:02}".format(*self._score())
             ground, ink = (self._dark(), self._ink()) if rng.random() < 0.7 else (self._ink(), self._dark())
@@ -153,7 +170,9 @@ class _Canvas:
 
     def boxes(self) -> None:
         """Plain boxes of flat colours, side by side or apart, as in a chart's key or behind a caption."""
-        rng, size, corner = self._rng, np.array([self._length(16, 100), self._length(16, 100)]), self._place()
+        rng = self._rng
+        size = np.array([self._length(16, 100), self._length(16, 100)])
+        corner = self._place()
         pitch = size * (1 if rng.random() < 0.6 else rng.uniform(1.1, 2))
         for place in np.ndindex(*rng.integers(1, (6, 3))):
             colour = self._ink() if rng.random() < 0.4 or not any(place) else self._dark()
@@ -163,7 +182,9 @@ class _Canvas:
         return self._rng.integers(100), self._rng.choice([":", " - "]), self._rng.integers(60)
 
     def _panel(self, centre: np.ndarray, reach: np.ndarray, colour: Colour) -> None:
-        (left, top), (right, bottom), style = (centre - reach).round(), (centre + reach).round(), self._rng.random()
+        (left, top) = (centre - reach).round()
+        (right, bottom) = (centre + reach).round()
+        style = self._rng.random()
         if style < 0.1:
             slant = reach[1] * self._rng.uniform(0.3, 1)
             self._draw.polygon([(left + slant, top), (right + slant, top), (right, bottom), (left, bottom)], colour)
@@ -172,14 +193,17 @@ class _Canvas:
 
     def _lines(self, centre: np.ndarray, size: float, count: int, pitch: float, ink: Colour, edged: float) -> None:
         """Lines of text. `edged` is the chance of an outline, a shadow or a box."""
-        rng, pen, draw = self._rng, self._fonts.pen(self._rng), self._draw
-        font, bolder, style = pen.font(size), self._bolder(size), rng.random() / max(edged, 1e-9)
-        edge, dark = max(1, round(size * rng.uniform(0.03, 0.12))), (*[int(rng.integers(40))] * 3, 255)
+        rng = self._rng
+        pen = self._fonts.pen(self._rng)
+        draw = self._draw
+        font = pen.font(size)
+        bolder = self._bolder(size)
+        style = rng.random() / max(edged, 1e-9)
+        edge = max(1, round(size * rng.uniform(0.03, 0.12)))
+        dark = (*[int(rng.integers(40))] * 3, 255)
         for line in range(count):
-            at, text = (
-                centre + np.array([0, (line - (count - 1) / 2) * pitch * size]),
-                pen.words(int(rng.integers(1, 7))),
-            )
+            at = centre + np.array([0, (line - (count - 1) / 2) * pitch * size])
+            text = pen.words(int(rng.integers(1, 7)))
             if not -size < at[1] < self._size[1] + size:
                 continue
             if style < 0.6:

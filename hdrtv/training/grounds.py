@@ -44,7 +44,8 @@ def ground_frames(
 
 def window(size: Size, shift: np.ndarray | tuple[int, int] = (0, 0)) -> tuple[slice, slice]:
     """A crop of a picture that has a margin around it."""
-    top, left = MARGIN + shift[0], MARGIN + shift[1]
+    top = MARGIN + shift[0]
+    left = MARGIN + shift[1]
     return slice(top, top + size[0]), slice(left, left + size[1])
 
 

@@ -37,10 +37,8 @@ class KunetObjective(Objective):
         super().__init__()
         assert start
         earlier = start.network if start.network and start.network.task == recipe.task else None
-        self.fast, self.weights = (
-            start.fast,
-            earlier or NetworkWeights(recipe.task, recipe.kunet_width, recipe.parts, {}),
-        )
+        self.fast = start.fast
+        self.weights = earlier or NetworkWeights(recipe.task, recipe.kunet_width, recipe.parts, {})
         network: Any = thaw_network(earlier) if earlier else Restorer(recipe.kunet_width, recipe.parts)
         network.kunet.forward = _in_bfloat16(network.kunet.forward)
         self.network = network.to(memory_format=torch.channels_last)
@@ -53,9 +51,11 @@ class KunetObjective(Objective):
         return Muon([named.pop(name) for name in hidden], named.values())
 
     def forward(self, batch: Examples) -> Tensor:
-        sdr, clean = batch["sdr"], batch["clean"]
+        sdr = batch["sdr"]
+        clean = batch["clean"]
         if self.training:
-            flipped, turned = [axis for axis in (1, 2) if torch.rand(()) < 0.5], 1 + int(torch.randint(2, ()))
+            flipped = [axis for axis in (1, 2) if torch.rand(()) < 0.5]
+            turned = 1 + int(torch.randint(2, ()))
             sdr, clean = (each.flip(flipped).transpose(1, turned) for each in (sdr, clean))
         restored = self._restored(sdr)
         # Delta E costs as much as the network does, so each step takes it at one pixel in four.

@@ -42,7 +42,8 @@ class FastObjective(Objective):
         self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, batch: Examples) -> Tensor:
-        curves, some = self.model.color_map, slice(int(torch.randint(PIXEL_STEP, ())), None, PIXEL_STEP)
+        curves = self.model.color_map
+        some = slice(int(torch.randint(PIXEL_STEP, ())), None, PIXEL_STEP)
         everywhere, highlights = _errors(
             curves.mapped(batch["sdr"][:, some]), batch["sdr"][:, some], batch["hdr"][:, some]
         )
@@ -57,7 +58,8 @@ class FastObjective(Objective):
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
         """Delta E ITP of the picture curve and of the direct mapping, and the network's two kinds of mistake."""
-        sdr, scores = batch["sdr"], {}
+        sdr = batch["sdr"]
+        scores = {}
         for prefix, pq in (("", self.model.color_map.mapped(sdr)), ("direct_", nits_to_pq(direct_nits(sdr)))):
             scores[f"{prefix}delta_e_itp"], highlights = _errors(pq, sdr, batch["hdr"])
             scores[f"{prefix}highlights"] = highlights.where(batch["has_highlights"].bool(), torch.nan)
@@ -79,7 +81,9 @@ def _errors(pq: Tensor, sdr: Tensor, hdr: Tensor) -> tuple[Tensor, Tensor]:
 
     SDR does not reveal at what level a grader put the mid-tones, so only the curve's shape is scored.
     """
-    top, nits, truth = sdr.amax(-1), within_p3(pq_to_nits(pq.clamp_min(1e-4))), pq_to_nits(hdr)
+    top = sdr.amax(-1)
+    nits = within_p3(pq_to_nits(pq.clamp_min(1e-4)))
+    truth = pq_to_nits(hdr)
     middle = (top > 0.2) & (top < 0.7)
     gain = (((log_luminance(truth) - log_luminance(nits)) * middle).sum(1) / (middle.sum(1) + 1)).exp()
     error = delta_e_itp(nits_to_pq(nits * gain[:, None, None]), hdr)

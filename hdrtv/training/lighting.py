@@ -19,7 +19,8 @@ def recoloured(linear: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 def with_lamps(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Scene light, dimmed, with a few small lights and their glow: white, warm or vivid."""
     height, width = scene.shape[:2]
-    y, x = np.arange(height, dtype=np.float32), np.arange(width, dtype=np.float32)
+    y = np.arange(height, dtype=np.float32)
+    x = np.arange(width, dtype=np.float32)
     scene = scene * 2 ** rng.uniform(-2.5, 0)
     for top, left in rng.uniform(0, (height, width), (rng.integers(1, 4), 2)).tolist():
         radius = width * 2 ** rng.uniform(-8.5, -5.5)

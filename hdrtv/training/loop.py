@@ -43,27 +43,27 @@ class TrainingTask:
 
 
 def fit(
-    lessons: TrainingTask,
+    task: TrainingTask,
     files: RunFiles,
     trainers: Workers,
     deadline: float,
     on_progress: Callable[[TrainingProgress], None],
 ) -> Checkpoint:
     """Train until the recipe's last step, or until `time.monotonic` passes the deadline. Gives the weights kept."""
-    recipe = lessons.recipe
+    recipe = task.recipe
     torch.manual_seed(recipe.seed)
-    objective = _OBJECTIVES[recipe.task](recipe, lessons.start).to(trainers.device)
+    objective = _OBJECTIVES[recipe.task](recipe, task.start).to(trainers.device)
     optimiser = objective.optimiser()
     state = files.resume(objective, optimiser)
     loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if trainers.size > 1 else objective
-    held_out = lessons.held_out() if trainers.leads else None
+    held_out = task.held_out() if trainers.leads else None
     examples: Examples = {}
     stopping = False
     while state.step < recipe.steps and not stopping:
         round_number, place = divmod(state.step, recipe.steps_per_round)
         if not (place and examples):
             examples = {}  # Frees the last round's memory first.
-            examples = lessons.examples(round_number)
+            examples = task.examples(round_number)
         count = count_of(examples)
         # Seeded by the step, so that a resumed run repeats an unbroken one.
         torch.manual_seed(hash((recipe.seed, round_number, place * recipe.batch_size // count)))
@@ -80,12 +80,13 @@ def fit(
         if not all(norm.isfinite() for norm in norms):
             raise HdrtvError(f"training diverged at step {state.step}; lower the recipe's learning_rate")
         optimiser.step()
-        stopping, scores = trainers.any(time.monotonic() > deadline), None
+        stopping = trainers.any(time.monotonic() > deadline)
+        scores = None
         if trainers.leads and (state.step % STEPS_PER_CHECKPOINT == 0 or state.step == recipe.steps or stopping):
             scores = score(objective, held_out, recipe.batch_size, trainers.device) if held_out else None
             if scores is None or recipe.keep == "last" or scores["loss"] <= state.best_loss or not files.has_weights:
                 state.best_loss = scores["loss"] if scores else math.inf
-                files.save_weights(objective.checkpoint(_record(lessons, state.step, scores)))
+                files.save_weights(objective.checkpoint(_record(task, state.step, scores)))
             files.save_state(state, objective, optimiser)
         on_progress(TrainingProgress("Training", state.step, recipe.steps, scores))
     trainers.any(False)  # The others wait for the leader's last save.
@@ -110,6 +111,6 @@ def score(objective: Objective, examples: Examples, batch_size: int, device: tor
     return {name: float(f"{mean:.5g}") for name, mean in means.items() if name == "loss" or math.isfinite(mean)}
 
 
-def _record(lessons: TrainingTask, step: int, scores: dict[str, float] | None) -> dict[str, Any]:
-    history = {"started_from": lessons.start.training} if lessons.start else {}
-    return {"recipe": asdict(lessons.recipe), "steps": step, "held_out_scores": scores} | history
+def _record(task: TrainingTask, step: int, scores: dict[str, float] | None) -> dict[str, Any]:
+    history = {"started_from": task.start.training} if task.start else {}
+    return {"recipe": asdict(task.recipe), "steps": step, "held_out_scores": scores} | history

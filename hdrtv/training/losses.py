@@ -50,7 +50,8 @@ def log_luminance(nits: Tensor) -> Tensor:
 
 def within_p3(nits: Tensor) -> Tensor:
     """Linear BT.2020, desaturated into the default mastering display as `MasteringDisplay.limit` does."""
-    grey, deficit = nits @ _LUMINANCE.to(nits.device), relu(-(nits @ _TO_P3.to(nits.device)).amin(-1))
+    grey = nits @ _LUMINANCE.to(nits.device)
+    deficit = relu(-(nits @ _TO_P3.to(nits.device)).amin(-1))
     return torch.lerp(nits, grey[..., None], (deficit / (grey + deficit + 1e-9))[..., None])
 
 
@@ -78,10 +79,12 @@ def contract_loss(model: ColorMap, count: int = 1536) -> Tensor:
     lights += [within_p3(_nits(model.mapped(brighter, share))), direct_nits(brighter)]
     ours, direct, ours_brighter, direct_brighter = map(log_luminance, lights)
 
-    top, bottom = rgb.amax(-1), rgb.amin(-1)
+    top = rgb.amax(-1)
+    bottom = rgb.amin(-1)
     grey = top - bottom <= 0.1 * top
     skin = (rgb[:, 0] == top) & (rgb[:, 1] >= rgb[:, 2] - 0.05) & (bottom >= 0.25 * top) & (top <= 0.87)
-    luma, (low, high) = rgb @ LUMA.to(device), MIDTONE_LIMITS
+    luma = rgb @ LUMA.to(device)
+    (low, high) = MIDTONE_LIMITS
     limit = low + (high - low) * ((luma - 0.535) / 0.05).clamp(0, 1)  # Late, since the table blends across cells.
     midtones = relu((ours - direct).abs() - limit) * ((grey | skin) & (luma <= 0.67))
     white, vivid = map(math.log, CLIPPED_GAINS)

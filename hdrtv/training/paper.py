@@ -21,10 +21,8 @@ class PaperObjective(Objective):
 
     def __init__(self, recipe: Recipe, start: Checkpoint | None) -> None:
         super().__init__()
-        self.recipe, self.network = (
-            recipe,
-            paper_network(recipe.task, recipe.kunet_width, recipe.parts, recipe.mask_loss),
-        )
+        self.recipe = recipe
+        self.network = paper_network(recipe.task, recipe.kunet_width, recipe.parts, recipe.mask_loss)
         self.network.kunet.start_from_zero()
         if start and start.network:
             tensors = {name: torch.from_numpy(value) for name, value in start.network.tensors.items()}
@@ -32,7 +30,8 @@ class PaperObjective(Objective):
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
-        recipe, state = self.recipe, self.network.kunet.state_dict()
+        recipe = self.recipe
+        state = self.network.kunet.state_dict()
         tensors = {
             name: value.cpu().contiguous().numpy().copy() for name, value in state.items() if "branches." not in name
         }
@@ -44,7 +43,8 @@ class PaperObjective(Objective):
         return loss + mask_loss(branches, batch["hdr"], batch["sdr"]) if branches else loss
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
-        output, target = self._estimates(batch)[0], batch["hdr"]
+        output = self._estimates(batch)[0]
+        target = batch["hdr"]
         if self.recipe.task == "ntire":
             return ntire_scores(output, target)
         return {"psnr": _decibels(output.clamp(0, 1) - target), "delta_e_itp": delta_e_itp(output, target).mean((1, 2))}
@@ -56,8 +56,10 @@ class PaperObjective(Objective):
 
 def ntire_scores(output: Tensor, target: Tensor) -> dict[str, Tensor]:
     """NTIRE 2021's two scores, for each of N gamma-coded pictures. PSNR is on those values, and PSNR-mu on light."""
-    output, target = output.flatten(1).clamp_min(0), target.flatten(1)
-    first, second = output**NTIRE_GAMMA, target**NTIRE_GAMMA
+    output = output.flatten(1).clamp_min(0)
+    target = target.flatten(1)
+    first = output**NTIRE_GAMMA
+    second = target**NTIRE_GAMMA
     scale = second.kthvalue(round(0.99 * second.shape[1]), 1, keepdim=True).values.clamp_min(1e-9)
     first, second = ((_MU * (each / scale).tanh()).log1p() / torch.tensor(_MU).log1p() for each in (first, second))
     peak = target.amax(1, keepdim=True).clamp_min(1e-9)

@@ -63,7 +63,8 @@ def region_loss(network: RegionNetwork, batch: Examples) -> Tensor:
 
 def region_mistakes(network: RegionNetwork, batch: Examples) -> dict[str, Tensor]:
     """Each crop's shares of the two kinds of mistake."""
-    region, stake = batch["region"], batch["stake"]
+    region = batch["region"]
+    stake = batch["stake"]
     wrong = (_logits(network, batch["cells"]) > 0) != region.bool()
     return {"graphics_missed": _mean(wrong, stake * region), "lights_taken": _mean(wrong, stake * (1 - region))}
 

@@ -68,7 +68,8 @@ def _folders(parent: Path) -> list[Path]:
 
 
 def _exr_folder(folder: Path) -> list[Source]:
-    kind, sources = folder.name.lower(), []
+    kind = folder.name.lower()
+    sources = []
     for path in filter(is_exr, visible_entries(folder)) if kind in ("scene", "display", "pairs") else ():
         sdr = path.with_suffix(".png") if kind == "pairs" else None
         if sdr and not sdr.is_file():
@@ -88,7 +89,8 @@ def _linear(path: Path) -> np.ndarray:
 
 def _paired_folders(parent: Path) -> list[Source]:
     """sdr/ beside hdr/, or HDRTV1K's train_sdr/ beside train_hdr/ and test_sdr/ beside test_hdr/."""
-    folders, sources = {folder.name.lower(): folder for folder in _folders(parent)}, []
+    folders = {folder.name.lower(): folder for folder in _folders(parent)}
+    sources = []
     for name, folder in folders.items():
         if name == "sdr" or name.endswith("_sdr"):
             prefix = name.removesuffix("sdr")
@@ -102,10 +104,12 @@ def _paired_folders(parent: Path) -> list[Source]:
 
 
 def _ntire_folder(folder: Path, may_be_test: bool) -> list[Source]:
-    sources, for_testing = [], may_be_test and bool(_TEST_FOLDER.fullmatch(folder.name.lower()))
+    sources = []
+    for_testing = may_be_test and bool(_TEST_FOLDER.fullmatch(folder.name.lower()))
     for truth in (entry for entry in visible_entries(folder) if entry.name.endswith("_gt.png")):
         number = truth.name.removesuffix("_gt.png")
-        medium, ratio = folder / f"{number}_medium.png", folder / f"{number}_alignratio.npy"
+        medium = folder / f"{number}_medium.png"
+        ratio = folder / f"{number}_alignratio.npy"
         if missing := next((path for path in (medium, ratio) if not path.is_file()), None):
             raise InputError(f"{missing} is missing; {truth.name} needs it")
         name = f"{folder.name}/{number}" if may_be_test else number

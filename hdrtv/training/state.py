@@ -28,7 +28,9 @@ class RunFiles:
     """`identity` stands for the recipe, the data and the starting weights. Another run's state is never resumed."""
 
     def __init__(self, weights: Path, identity: str, recipe: Recipe, overwrite: bool) -> None:
-        self._weights, self._identity, self._recipe = weights, identity, recipe
+        self._weights = weights
+        self._identity = identity
+        self._recipe = recipe
         self._state = _state_beside(weights)
         self._stored = None if overwrite or not self._state.exists() else self._read_state()
         self.has_weights = self._stored is not None and weights.is_file()
@@ -72,7 +74,8 @@ class RunFiles:
     def _read_state(self) -> dict:
         try:
             stored = torch.load(self._state, map_location="cpu", weights_only=True)
-            version, identity = int(stored["version"]), stored["identity"]
+            version = int(stored["version"])
+            identity = stored["identity"]
         except Exception as error:  # A wrong file can make the unpickler raise nearly anything.
             raise InputError(f"{self._state} is damaged; pass --overwrite to start again") from error
         if version > STATE_VERSION:

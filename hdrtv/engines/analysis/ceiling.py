@@ -65,7 +65,8 @@ def _swept(flood: Tensor, own: Tensor, axis: int) -> Tensor:
     while distance < count:
         rest = count - distance
         before, after = ((0, 0, distance, 0), (0, 0, 0, distance)) if axis == 0 else ((distance, 0), (0, distance))
-        behind, ahead = span.narrow(axis, 0, rest), span.narrow(axis, distance, rest)
+        behind = span.narrow(axis, 0, rest)
+        ahead = span.narrow(axis, distance, rest)
         between = torch.minimum(behind, own.narrow(axis, distance, rest))
         forward = pad(torch.minimum(flood.narrow(axis, 0, rest), between), before)
         backward = pad(torch.minimum(flood.narrow(axis, distance, rest), between), after)

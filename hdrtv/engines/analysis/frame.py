@@ -49,8 +49,10 @@ class FrameAnalysis(Definition):
         elapsed, new_beat = given["moment"].unbind()
         sketch = self.sketch(frame, given["to_rgb"], levels.highest)
         cells = cells_of(sketch)
-        ceiling, kept = torch.ones_like(sketch.top), torch.ones_like(cells.top)
-        regions, remembered = None, {}
+        ceiling = torch.ones_like(sketch.top)
+        kept = torch.ones_like(cells.top)
+        regions = None
+        remembered = {}
         if self.find_regions:
             past = KeyFrames(*(memory[name] for name in KeyFrames._fields))
             key_frames = self.find_regions(sketch, cells, past, elapsed, new_beat)

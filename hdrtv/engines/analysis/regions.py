@@ -62,7 +62,8 @@ class FindRegions(nn.Module):
 
     def forward(self, sketch: Sketch, cells: Cells, past: KeyFrames, elapsed: Tensor, new_beat: Tensor) -> KeyFrames:
         past = past._replace(time_left=(past.time_left - elapsed).clamp(0, _KEPT_SECONDS))
-        high, low = maxima(cells.peak, REGION_CELL // CELL), minima(cells.lowest, REGION_CELL // CELL)
+        high = maxima(cells.peak, REGION_CELL // CELL)
+        low = minima(cells.lowest, REGION_CELL // CELL)
         extremes = torch.stack([cells.highest, cells.lowest])
         is_recent = past.age[0] < regions.MAX_GAP_SECONDS
         verdict = self.verdict(sketch, cells, torch.where(is_recent, past.extremes, extremes))
@@ -84,7 +85,8 @@ def network_input(planes: Tensor, step: int, mode: str) -> Tensor:
 
 def _is_new(high: Tensor, low: Tensor, other_high: Tensor, other_low: Tensor) -> Tensor:
     """The places of one frame that are new beside their 3x3 places in another."""
-    high_nearby, low_nearby = highest_nearby(other_high), lowest_nearby(other_low)
+    high_nearby = highest_nearby(other_high)
+    low_nearby = lowest_nearby(other_low)
     gain = onset(level_of(high)) - onset(level_of(high_nearby))
     brighter = (high - high_nearby > regions.NEW_LEVEL) | (gain > regions.NEW_LIFT)
     brighter = brighter & (high - low > regions.HARD_EDGE * (high - high_nearby))
@@ -93,7 +95,8 @@ def _is_new(high: Tensor, low: Tensor, other_high: Tensor, other_low: Tensor) ->
 
 
 def _steadied(high: Tensor, low: Tensor, verdict: Tensor, past: KeyFrames) -> Tensor:
-    total, mass = verdict, torch.ones_like(verdict)
+    total = verdict
+    mass = torch.ones_like(verdict)
     for index in range(regions.KEY_FRAMES - 1):
         change = (high - past.high[index]).abs()
         around = highest_nearby(torch.maximum(change, (low - past.low[index]).abs()), 2)

@@ -36,14 +36,17 @@ class MakeSketch(nn.Module):
 
     def __init__(self, format: FrameFormat) -> None:
         super().__init__()
-        self.format, self.size = format, sketch_size(format)
-        factor, (height, width) = self.size.factor, self.size.pixels
+        self.format = format
+        self.size = sketch_size(format)
+        factor = self.size.factor
+        (height, width) = self.size.pixels
         if factor == 1:
             self.read = ReadPlanes(
                 format, np.arange(height).clip(0, format.height - 1), np.arange(width).clip(0, format.width - 1)
             )
             return
-        self.boxes, self.under = [], nn.ModuleList()
+        self.boxes = []
+        self.under = nn.ModuleList()
         for shape, (across, down) in zip(format.plane_shapes, ((1, 1), *[format.chroma_step] * 2), strict=True):
             box = max(1, factor // down), max(1, factor // across)
             rows = np.add.outer(np.arange(height) * factor // down, np.arange(box[0])).ravel()

@@ -34,7 +34,8 @@ from hdrtv.qc.pairing import detect_offset
 from hdrtv.threads import usable_cores
 
 RESULT_VERSION = 1
-MAX_FRAMES, MIN_FRAMES_PER_VIDEO = 48, 4
+MAX_FRAMES = 48
+MIN_FRAMES_PER_VIDEO = 4
 MAX_PICTURES = 120
 MAX_SIDE = 720  # Larger frames are sampled down to this.
 MIN_LIKENESS = 0.6
@@ -97,7 +98,8 @@ def _frames(shots: list[Shot], on_progress: OnProgress) -> Iterator[_Frame]:
         sdr, nits = shot.read()
         assert sdr is not None
         step = -(-max(sdr.shape[:2]) // MAX_SIDE)
-        sdr, pq = sdr[::step, ::step].copy(), nits_to_pq(nits[::step, ::step])
+        sdr = sdr[::step, ::step].copy()
+        pq = nits_to_pq(nits[::step, ::step])
         _check_alignment(shot.name, sdr, pq)
         # A lone picture is scored on a part of itself.
         strips = [np.array_split(each, 5 if len(shots) == 1 else 1, 1) for each in (sdr, pq)]

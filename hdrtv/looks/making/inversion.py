@@ -25,7 +25,8 @@ TIE = 5.0  # Of nodes that are less than a code apart, in samples.
 # one right answer. With its full weight it would drag those far from that.
 CLIPPED_WEIGHT = 0.05
 SMALL_DELTA_E = 2.0  # Below this, errors count by their square.
-ROUNDS, STEPS = 4, 120
+ROUNDS = 4
+STEPS = 120
 _UNREACHED_SAMPLES = 0.02
 
 
@@ -35,10 +36,13 @@ def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dic
     sdr = (sdr.clip(0, 1) + rng.uniform(-CODE / 2, CODE / 2, sdr.shape)).clip(0, 1)  # As rounding to eight bits does.
     corners, shares = tetrahedra(SIDE, np.sqrt(sdr))
     blend = sparse.csr_array((shares.ravel(), corners.ravel(), 4 * np.arange(len(sdr) + 1)), (len(sdr), SIDE**3))
-    plain, itp = nits_to_pq(itu.direct(node_colours(), ColorSpec())), pq_to_itp(pq)
-    wanted, mass = pq - blend @ plain, (blend.T @ weights).reshape(*SHAPE, 1)
+    plain = nits_to_pq(itu.direct(node_colours(), ColorSpec()))
+    itp = pq_to_itp(pq)
+    wanted = pq - blend @ plain
+    mass = (blend.T @ weights).reshape(*SHAPE, 1)
     means = (blend.T @ (weights[:, None] * wanted)).reshape(*SHAPE, 3) / (mass + 1e-9)
-    departure, penalty = spread(means, (mass / 10).clip(0, 1)).reshape(-1, 3), _penalty()
+    departure = spread(means, (mass / 10).clip(0, 1)).reshape(-1, 3)
+    penalty = _penalty()
     for _ in range(ROUNDS):
         errors = np.linalg.norm(pq_to_itp(blend @ (plain + departure)) - itp, axis=1)
         weighted = blend.T @ sparse.diags_array(weights * SMALL_DELTA_E / errors.clip(SMALL_DELTA_E, None))
@@ -60,7 +64,8 @@ def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dic
 
 def _penalty() -> Any:
     """The quadratic form that keeps a table from bending, and nearly equal colours from parting."""
-    one, codes = sparse.eye_array(SIDE), np.linspace(0, 1, SIDE) ** 2 / CODE
+    one = sparse.eye_array(SIDE)
+    codes = np.linspace(0, 1, SIDE) ** 2 / CODE
     steps, bends = (sparse.csr_array(np.diff(np.eye(SIDE), order, axis=0)) for order in (1, 2))
     # Near black every code shows. Beside a bright channel, the first few of another make no difference.
     lit = (node_colours().max(1) / 0.15).clip(0, 1) ** 2
@@ -71,7 +76,8 @@ def _penalty() -> Any:
             first, second, third = (matrix if each == axis else one for each in range(3))
             return sparse.kron(sparse.kron(first, second), third, "csr")
 
-        step, bend = along(sparse.diags_array(1 / np.diff(codes)) @ steps), along(bends)
+        step = along(sparse.diags_array(1 / np.diff(codes)) @ steps)
+        bend = along(bends)
         total = total + STIFFNESS * bend.T @ bend
         total = total + TIE * step.T @ sparse.diags_array(along(abs(steps) / 2) @ lit) @ step
     return total

@@ -16,7 +16,8 @@ from hdrtv.models.table import node_colours
 BINS = 40  # Along each channel. A frame gives one pair for each bin that it has colours in.
 MAX_PAIRS = 150_000
 # How far from the nearest seen colours the look is trusted fully, and how far at all. R'G'B' runs from 0 to 1.
-NEAR, FAR = 0.1, 0.35
+NEAR = 0.1
+FAR = 0.35
 DELTA_E_PER_DISTANCE = 200.0  # What extrapolating costs, which a GP among close neighbours does not foresee.
 EVENING = 2 / 255
 
@@ -32,7 +33,9 @@ def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
     Pixels at edges weigh little, since chroma subsampling and coding part the two versions there.
     """
     roughness = np.abs(sdr - ndimage.uniform_filter(sdr, (3, 3, 1))).max(-1).ravel()
-    weights, sdr, pq = 1 / (1 + (roughness / 0.02) ** 2), sdr.reshape(-1, 3), pq.reshape(-1, 3)
+    weights = 1 / (1 + (roughness / 0.02) ** 2)
+    sdr = sdr.reshape(-1, 3)
+    pq = pq.reshape(-1, 3)
     bins = np.ravel_multi_index((sdr**0.75 * (BINS - 1) + 0.5).astype(np.intp).T, (BINS,) * 3)
     totals = np.bincount(bins, weights)
     kept = totals > 1.5
@@ -46,11 +49,13 @@ def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, An
     """Learn how the samples differ from the `default` colour map, which is given as PQ at `node_colours`."""
     rgb, pq = (np.concatenate(parts) for parts in zip(*frames, strict=True))
     rgb, pq = (each[:: -(-len(each) // MAX_PAIRS)] for each in (rgb, pq))
-    nodes, default = node_colours(), default.reshape(*SHAPE, 3)
+    nodes = node_colours()
+    default = default.reshape(*SHAPE, 3)
     gp = LocalGp(_warped(rgb), pq - tetrahedral(default, np.sqrt(rgb)), threads)
     distance = gp.distance(_warped(nodes), rank=2)
     closeness = ((FAR - distance) / (FAR - NEAR)).clip(0, 1)
-    trust, near = (closeness**2 * (3 - 2 * closeness)).reshape(*SHAPE, 1), distance < 1.5 * NEAR
+    trust = (closeness**2 * (3 - 2 * closeness)).reshape(*SHAPE, 1)
+    near = distance < 1.5 * NEAR
     departure, variance = np.zeros((2, len(nodes), 3))
     departure[near], variance[near] = gp.predict(_warped(nodes[near]))
     # Beyond its data a GP swings, so the departure is carried outward from where it is known.

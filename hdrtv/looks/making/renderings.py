@@ -51,7 +51,8 @@ def _inverted(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator) -> Look
 
 def from_down_mapping(to_sdr: Mapping) -> Look:
     """`to_sdr` takes linear BT.2020 in nits to BT.709 R'G'B'."""
-    rng, greys = np.random.default_rng(0), pq_to_nits(np.linspace(0, 1, _GREY_STEPS))
+    rng = np.random.default_rng(0)
+    greys = pq_to_nits(np.linspace(0, 1, _GREY_STEPS))
     codes = to_sdr(np.repeat(greys[:, None], 3, 1)).mean(1).clip(0, 1)
     nits = likely.mastered_colours(rng, greys[np.argmax(codes > codes.max() - 0.004)])
     return _inverted(to_sdr(nits), nits_to_pq(nits), rng)
@@ -59,14 +60,16 @@ def from_down_mapping(to_sdr: Mapping) -> Look:
 
 def from_two_views(to_sdr: Mapping, to_pq: Mapping, subject: str) -> Look:
     """Both take linear scene light."""
-    rng, greys = np.random.default_rng(0), np.repeat(np.geomspace(1e-4, 200, _GREY_STEPS)[:, None], 3, 1)
+    rng = np.random.default_rng(0)
+    greys = np.repeat(np.geomspace(1e-4, 200, _GREY_STEPS)[:, None], 3, 1)
     _check_pair(to_sdr(greys).mean(1), to_pq(greys).mean(1), f"the two views of {subject}", "--sdr-view and --hdr-view")
     scene = likely.scene_colours(rng)
     return _inverted(to_sdr(scene), to_pq(scene), rng)
 
 
 def from_two_luts(sdr: Lut, hdr: Lut) -> Look:
-    rng, levels = np.random.default_rng(0), np.linspace(0, 1, _GREY_STEPS)
+    rng = np.random.default_rng(0)
+    levels = np.linspace(0, 1, _GREY_STEPS)
     values_at = _input_values(sdr)
     greys = values_at(np.repeat(levels[:, None], 3, 1))
     sdr_greys, hdr_greys = (lut.output_of(greys).mean(1) for lut in (sdr, hdr))
@@ -91,10 +94,8 @@ def _input_values(lut: Lut) -> Mapping:
     cube = lut.cube
     if cube.curves is None:
         return lambda places: cube.table_domain[0] + places * (cube.table_domain[1] - cube.table_domain[0])
-    inputs, curve = (
-        np.linspace(cube.curves_domain[0].mean(), cube.curves_domain[1].mean(), len(cube.curves)),
-        cube.curves.mean(1),
-    )
+    inputs = np.linspace(cube.curves_domain[0].mean(), cube.curves_domain[1].mean(), len(cube.curves))
+    curve = cube.curves.mean(1)
     curve = np.maximum.accumulate(curve)
     return lambda places: np.interp(curve[0] + places * (curve[-1] - curve[0]), curve, inputs)
 

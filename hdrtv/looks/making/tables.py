@@ -29,7 +29,8 @@ def monotonic(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
     before = nits_to_pq(luminance(pq_to_nits(table)))
     level = before.copy()
     for axis in (0, 1, 2) * 3:
-        lines, own_weights = np.moveaxis(level, axis, -1), np.moveaxis(weights, axis, -1)
+        lines = np.moveaxis(level, axis, -1)
+        own_weights = np.moveaxis(weights, axis, -1)
         for at in map(tuple, np.argwhere(np.diff(lines).min(-1) < -1e-5)):
             lines[at] = isotonic_regression(lines[at], weights=own_weights[at]).x
     for axis in range(3):

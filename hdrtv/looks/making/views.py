@@ -12,7 +12,8 @@ from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, linear_to_bt1886
 from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.looks.luts import LutCoding
 
-_SCENE, _DISPLAY_XYZ = "scene_linear", "cie_xyz_d65_interchange"
+_SCENE = "scene_linear"
+_DISPLAY_XYZ = "cie_xyz_d65_interchange"
 _XYZ_NITS = 100
 
 

@@ -35,7 +35,8 @@ def split_alpha(
     coverage = planes[3] / np.float32(opaque)
     if not keep:
         notify(Notice(NoticeKind.LEFT_OUT, "laid the picture over black, since the output has no alpha channel"))
-    shown, colours = (coverage > 0).astype(np.float32) if keep else coverage, []
+    shown = (coverage > 0).astype(np.float32) if keep else coverage
+    colours = []
     to_codes = rgb_to_codes(format.color, format.bits).astype(np.float32)
     for index, (plane, black, white) in enumerate(zip(planes, to_codes[:, 3], to_codes.sum(1), strict=False)):
         step = format.chroma_step if index else (1, 1)

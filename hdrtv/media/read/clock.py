@@ -29,7 +29,10 @@ class Clock:
     """
 
     def __init__(self, video: int, known_streams: int, starts_afresh: Callable[[Any], bool], joins: list[Fraction]):
-        self._video, self._known, self._starts_afresh, self._joins = video, known_streams, starts_afresh, joins
+        self._video = video
+        self._known = known_streams
+        self._starts_afresh = starts_afresh
+        self._joins = joins
         self._recordings: list[_Recording] = []
         self._tracks: dict[int, tuple[int, Fraction, Fraction]] = {}  # Its recording; its last packet's start and end.
         self._strays: dict[int, Fraction] = {}  # For a track that went back alone, what puts it right.
@@ -58,7 +61,8 @@ class Clock:
         latest = len(self._recordings) - 1
         if not _is_clocked(packet) or packet.stream.index not in self._tracks:
             return latest
-        (own, last, end), time = self._tracks[packet.stream.index], _time(packet)
+        (own, last, end) = self._tracks[packet.stream.index]
+        time = _time(packet)
         newest = self._recordings[latest]
         is_over = own < latest and newest.reach - newest.start > _MAX_LAG
         if last - _MAX_STEP_BACK <= time <= end + _MAX_STEP_AHEAD and not is_over:
@@ -92,20 +96,25 @@ class Clock:
     def _placed(self, packet: Any, number: int) -> Any:
         if packet.dts is None or packet.pts is None:
             return packet
-        time, tick, index = _time(packet), fraction(packet.time_base), packet.stream.index
+        time = _time(packet)
+        tick = fraction(packet.time_base)
+        index = packet.stream.index
         if not self._recordings:
             if not self._sets_clock(packet):
                 return packet
             self._recordings.append(_Recording(Fraction(0), time, time))
-        recording, duration = self._recordings[number := max(number, 0)], (packet.duration or 0) * tick
+        recording = self._recordings[number := max(number, 0)]
+        duration = (packet.duration or 0) * tick
         offset = recording.offset + self._strays.get(index, 0)
         if _is_clocked(packet):
             self._tracks[index] = number, time, time + duration
         if self._sets_clock(packet):
             ends = packet.pts * tick + duration + offset
-            recording.reach, self._end = max(recording.reach, time), ends if self._end is None else max(self._end, ends)
+            recording.reach = max(recording.reach, time)
+            self._end = ends if self._end is None else max(self._end, ends)
         ticks = round(offset / tick)
-        packet.pts, packet.dts = packet.pts + ticks, packet.dts + ticks
+        packet.pts = packet.pts + ticks
+        packet.dts = packet.dts + ticks
         return packet
 
 

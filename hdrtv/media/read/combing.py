@@ -14,9 +14,12 @@ _BLOCK = 8
 _COMB_RATIO = 1.5
 _COMB_FLOOR = 4  # In 8-bit codes, as is the next.
 _STILL_BELOW = 1
-_ORDER_COLUMNS, _MATCH_COLUMNS, _QUICK_COLUMNS = 320, 160, 80
+_ORDER_COLUMNS = 320
+_MATCH_COLUMNS = 160
+_QUICK_COLUMNS = 80
 _LEAST_GAIN = 0.1
-_LEAST_BLOCKS, _LEAST_SHARE = 3, 0.002
+_LEAST_BLOCKS = 3
+_LEAST_SHARE = 0.002
 _CLEARLY = 1.3
 
 
@@ -26,7 +29,8 @@ def _luma(picture: av.VideoFrame, step: int) -> np.ndarray:
 
 
 def _blocks(values: np.ndarray) -> np.ndarray:
-    rows, columns = len(values) // _BLOCK, values.shape[1] // _BLOCK
+    rows = len(values) // _BLOCK
+    columns = values.shape[1] // _BLOCK
     whole = np.abs(values[: rows * _BLOCK, : columns * _BLOCK])
     strips = whole.reshape(rows, _BLOCK, columns * _BLOCK).sum(1, dtype=np.int16)
     return strips.reshape(rows, columns, _BLOCK).mean(2) / _BLOCK
@@ -35,7 +39,8 @@ def _blocks(values: np.ndarray) -> np.ndarray:
 def _combing(luma: np.ndarray) -> np.ndarray:
     """By how much each block differs more between adjacent lines than within a field. Grain does not."""
     middle = 2 * luma[2:-2]
-    across_fields, within = _blocks(luma[1:-3] + luma[3:-1] - middle), _blocks(luma[:-4] + luma[4:] - middle)
+    across_fields = _blocks(luma[1:-3] + luma[3:-1] - middle)
+    within = _blocks(luma[:-4] + luma[4:] - middle)
     return (across_fields - _COMB_RATIO * within - _COMB_FLOOR).clip(0, None)
 
 
@@ -65,7 +70,8 @@ def matches_better(frame: av.VideoFrame, other: av.VideoFrame, line: int) -> boo
     step = max(1, frame.width // _MATCH_COLUMNS)
     luma = _luma(frame, step)[line:]
     around = (luma[:-2:2] + luma[2::2]) / np.float32(2)
-    own, rival = luma[1:-1:2] - around, _luma(other, step)[line:][1:-1:2] - around
+    own = luma[1:-1:2] - around
+    rival = _luma(other, step)[line:][1:-1:2] - around
     return bool(np.square(own).sum() - np.square(rival).sum() > _LEAST_GAIN * np.square(own - rival).sum())
 
 
@@ -85,7 +91,8 @@ def seen_order(first: av.VideoFrame, second: av.VideoFrame) -> Order | None:
     comb more. A progressive picture combs alike both ways, whatever fine lines it holds.
     """
     step = max(1, first.width // _ORDER_COLUMNS)
-    before, after = _luma(first, step), _luma(second, step)
+    before = _luma(first, step)
+    after = _luma(second, step)
     own = (_combing(before) + _combing(after)) / 2 * _moving(before, after)
     if np.count_nonzero(own) < max(_LEAST_BLOCKS, _LEAST_SHARE * own.size):
         return None

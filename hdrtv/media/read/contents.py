@@ -42,7 +42,9 @@ def read_contents(container: Any) -> Contents:
     """Read FFmpeg's own description of an open file."""
     with captured_log():
         lines = container.dumps_format().split("\n")
-    contents, programme, stream = Contents(), None, -1
+    contents = Contents()
+    programme = None
+    stream = -1
     for line in lines:
         if found := re.match(r"  (?:No Program|Program (\d+))", line):
             programme = int(found[1]) if found[1] else None

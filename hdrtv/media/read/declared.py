@@ -87,12 +87,10 @@ def _from_bitstream(container: Any, stream: Any) -> Declared:
     """Read the bitstream's own tags, with a new decoder that has been given none of the container's."""
     told = stream.codec_context
     decoder: Any = av.CodecContext.create(told.name, "r")
-    decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt = (
-        told.extradata,
-        told.width,
-        told.height,
-        told.pix_fmt,
-    )
+    decoder.extradata = told.extradata
+    decoder.width = told.width
+    decoder.height = told.height
+    decoder.pix_fmt = told.pix_fmt
     packets = (av.Packet(bytes(packet)) for packet in islice(container.demux(stream), _MAX_PACKETS) if packet.size)
     with suppress(av.FFmpegError):
         for packet in (each for part in (packets, [None]) for each in part):
@@ -103,7 +101,9 @@ def _from_bitstream(container: Any, stream: Any) -> Declared:
 
 
 def _from_frame(frame: av.VideoFrame) -> Declared:
-    found, display, light = side_data(frame), None, None
+    found = side_data(frame)
+    display = None
+    light = None
     if "MASTERING_DISPLAY_METADATA" in found:
         numbers = struct.unpack_from("20i", bytes(found["MASTERING_DISPLAY_METADATA"]))
         *points, black, peak = (above / (below or 1) for above, below in zip(numbers[::2], numbers[1::2], strict=True))

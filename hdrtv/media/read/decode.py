@@ -48,7 +48,8 @@ def decode(
     info = replace(info, remembered_seconds=Fraction(lead_in.seconds).limit_denominator(1000))
     if info.scan in _SCAN_NOTICES:
         notify(Notice(NoticeKind.CHANGED, _SCAN_NOTICES[info.scan]))
-    empty, interlacing = True, info.interlacing
+    empty = True
+    interlacing = info.interlacing
     with ExitStack() as stack:
         source = stack.enter_context(closing(Reader(info, notify, has_one_core, nvdec).frames()))
         frames = timed(source, info)
@@ -130,7 +131,8 @@ def _as_shown(frame: Timed, info: VideoInfo, notify: Notify, nvdec: Nvdec | None
     format = frame.orientation.format(info.crop.format(frame.format))
     aspect = frame.orientation.aspect(info.crop.aspect(frame.format, frame.pixel_aspect))
     if (by_fields := info.with_kept_fields(format)) != format:
-        planes, format = with_chroma_by_fields(planes, format), by_fields
+        planes = with_chroma_by_fields(planes, format)
+        format = by_fields
     if not (shape := Shape(format.width, format.height, aspect)).matches(info.shape):
         if info.interlacing.kept and info.interlacing.combs and shape.height != info.shape.height:
             raise SettingError(f"{info.path} cannot stay interlaced at another height; use --deinterlace on or frame")

@@ -52,9 +52,11 @@ def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[
     An interlaced source gives two frames for each, unless one was asked for.
     In any other, only the frames that are flagged or have a `seen_order` are looked at.
     """
-    bwdif, at_field_rate = _Bwdif(), interlacing.scan is Scan.INTERLACED
+    bwdif = _Bwdif()
+    at_field_rate = interlacing.scan is Scan.INTERLACED
     is_all_interlaced = interlacing.scan in (Scan.INTERLACED, Scan.FRAMES, Scan.TELECINE)
-    previous, current = None, None
+    previous = None
+    current = None
     for following in chain(frames, [None]):
         if current:
             picture = current.picture
@@ -78,7 +80,8 @@ def deinterlaced(frames: Iterable[Timed], interlacing: Interlacing) -> Iterator[
                 )
             else:
                 yield current._replace(picture=fields[0])
-        previous, current = current, following
+        previous = current
+        current = following
 
 
 def _matched(frame: av.VideoFrame, other: av.VideoFrame | None, line: int) -> av.VideoFrame | None:
@@ -93,7 +96,8 @@ def _neighbour(frame: Timed | None, of: Timed) -> av.VideoFrame | None:
     """A frame's picture on the host, if it is laid out as another's is."""
     if frame is None:
         return None
-    picture, other = frame.picture, of.picture
+    picture = frame.picture
+    other = of.picture
     if is_on_gpu(picture) and frame.format == of.format:
         return picture.reformat(format=other.format.name)
     is_alike = (picture.width, picture.height, picture.format.name) == (other.width, other.height, other.format.name)

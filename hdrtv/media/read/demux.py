@@ -72,7 +72,8 @@ def _by_index(packets: Iterator[Any], container: InputContainer) -> Iterator[Any
             lost = max(
                 0, round(listed * units.setdefault(packet.stream.index, Fraction(packet.dts, listed))) - packet.dts
             )
-            packet.dts, packet.pts = packet.dts + lost, None if packet.pts is None else packet.pts + lost
+            packet.dts = packet.dts + lost
+            packet.pts = None if packet.pts is None else packet.pts + lost
         yield packet
 
 

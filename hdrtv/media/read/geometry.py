@@ -27,7 +27,8 @@ class Crop:
     def format(self, stored: FrameFormat) -> FrameFormat:
         if (stored.width, stored.height) != self.size:
             return stored
-        (left, right, top, bottom), (across, down) = self.margins, stored.chroma_step
+        (left, right, top, bottom) = self.margins
+        (across, down) = stored.chroma_step
         cropped = replace(stored, width=stored.width - left - right, height=stored.height - top - bottom)
         return (
             replace(cropped, chroma_step=(1, 1), chroma_origin=(0.0, 0.0)) if left % across or top % down else cropped
@@ -43,7 +44,8 @@ class Crop:
             return planes
         if cropped.chroma_step != stored.chroma_step:  # The cut falls inside a chroma sample.
             planes = tuple(_resized(plane, planes[0].shape, stored.bits) for plane in planes)
-        (left, _, top, _), results = self.margins, []
+        (left, _, top, _) = self.margins
+        results = []
         for index, (plane, (rows, columns)) in enumerate(zip(planes, _shapes(cropped), strict=False)):
             across, down = cropped.chroma_step if index in (1, 2) else (1, 1)
             results.append(plane[top // down :, left // across :][:rows, :columns])
@@ -52,7 +54,8 @@ class Crop:
 
 def find_crop(path: Path, family: str, frame: av.VideoFrame, codec: str, listed: tuple[int, ...] | None) -> Crop:
     """`listed` is the cropping that FFmpeg read: Matroska's, or a QuickTime clean aperture."""
-    size, margins = (frame.width, frame.height), listed
+    size = (frame.width, frame.height)
+    margins = listed
     if family == "mxf":
         with path.open("rb") as file:
             margins = display_margins(file, *size)
@@ -98,8 +101,10 @@ def fitted(planes: Planes, format: FrameFormat, shape: Shape, target: Shape) -> 
     width, height = shape.size_within(target)
     inner = replace(format, width=width, height=height)
     across, down = format.chroma_step
-    left, top = (whole.width - inner.width) // 2 // across * across, (whole.height - inner.height) // 2 // down * down
-    blacks, results = [*rgb_to_codes(format.color, format.bits)[:, 3].round(), 0], []
+    left = (whole.width - inner.width) // 2 // across * across
+    top = (whole.height - inner.height) // 2 // down * down
+    blacks = [*rgb_to_codes(format.color, format.bits)[:, 3].round(), 0]
+    results = []
     for index, (plane, size, canvas_size) in enumerate(zip(planes, _shapes(inner), _shapes(whole), strict=False)):
         y, x = (top // down, left // across) if index in (1, 2) else (top, left)
         results.append(canvas := np.full(canvas_size, blacks[index], plane.dtype))

@@ -68,7 +68,8 @@ def _aperture(item: Item, width: int, height: int) -> tuple[int, int, int, int]:
         return 0, 0, width, height
     numbers = struct.unpack(">8i", data)
     wide, high, across, down = (above / (below or 1) for above, below in zip(numbers[::2], numbers[1::2], strict=True))
-    left, top = round((width - wide) / 2 + across), round((height - high) / 2 + down)
+    left = round((width - wide) / 2 + across)
+    top = round((height - high) / 2 + down)
     if not (0 <= left < left + round(wide) <= width and 0 <= top < top + round(high) <= height):
         raise ValueError("the crop is outside the picture")
     return left, top, round(wide), round(high)
@@ -107,6 +108,7 @@ def _decoded(photograph: Photograph, item: Item) -> av.VideoFrame:
         raise InputError(f"{photograph.path} holds a kind of picture that hdrtv cannot decode ({kind or 'none'})")
     name, configuration = _DECODERS[item.kind]
     decoder: Any = av.CodecContext.create(name, "r")
-    decoder.extradata, decoder.thread_type = item.property(configuration), "SLICE"
+    decoder.extradata = item.property(configuration)
+    decoder.thread_type = "SLICE"
     decoder.options = DECODER_OPTIONS | {"err_detect": "crccheck+explode"}
     return [*decoder.decode(av.Packet(photograph.data_of(item))), *decoder.decode(None)][0]

@@ -43,7 +43,8 @@ def _seconds_of(frame: object) -> Fraction | None:
 
 class FrameUnpacker:
     def __init__(self, reading: Reading, notify: Notify) -> None:
-        self._reading, self._notify = reading, notify
+        self._reading = reading
+        self._notify = notify
         self._last: tuple[object, FrameFormat, Matte | None] | None = None
 
     def unpack(self, frame: Any, seconds: Fraction) -> FrameBatch:

@@ -81,7 +81,8 @@ def choose_nvdec(info: VideoInfo, gpu: Gpu | None, output: FrameFormat, notify: 
 
 
 def _check_fit(info: VideoInfo, output: FrameFormat) -> None:
-    stored, interlacing = info.stored, info.interlacing
+    stored = info.stored
+    interlacing = info.interlacing
     sizes = {(each.width, each.height) for each in (stored, info.format, output)}
     is_progressive = info.scan is Scan.PROGRESSIVE and not interlacing.kept and interlacing.top_field_leads is None
     reasons = {

@@ -30,7 +30,8 @@ class Orientation:
 
     def format(self, stored: FrameFormat) -> FrameFormat:
         def origin(axis: int, size: int, flipped: bool) -> float:
-            step, first = stored.chroma_step[axis], stored.chroma_origin[axis]
+            step = stored.chroma_step[axis]
+            first = stored.chroma_origin[axis]
             return (size - 1) % step - first if flipped else first
 
         origins = origin(0, stored.width, self.flip_across), origin(1, stored.height, self.flip_down)

@@ -24,17 +24,20 @@ class PacketFacts:
 
 
 def read_packets(info: VideoInfo) -> PacketFacts:
-    facts, known = PacketFacts(), dict[Scene, Scene]()
+    facts = PacketFacts()
+    known = dict[Scene, Scene]()
     with open_input(info.path) as container, suppress(av.FFmpegError):  # Decoding reports any damage.
         video: Any = container.streams[info.stream_index]
-        codec, configuration = video.codec_context.codec.canonical_name, video.codec_context.extradata or b""
+        codec = video.codec_context.codec.canonical_name
+        configuration = video.codec_context.extradata or b""
         if codec == "hevc":
             facts.level = hevc.declared_level(configuration)
             facts.repeats_parameter_sets = False if video.codec_tag == "hvc1" else None
         sounds = [each for each in container.streams.audio if each.index not in info.foreign_streams]
         packets: Any = container.demux(video, *sounds)
         for packet in filter(lambda packet: packet.size, packets):
-            index, tick = packet.stream.index, float(packet.time_base)
+            index = packet.stream.index
+            tick = float(packet.time_base)
             start = facts.ends.get(index, 0) if packet.pts is None else packet.pts * tick
             length = (packet.duration or 0) * tick or (index == video.index) / float(info.stored_rate)
             facts.ends[index] = max(facts.ends.get(index, 0), start + length)

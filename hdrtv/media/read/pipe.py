@@ -13,7 +13,8 @@ from av.container import InputContainer
 from hdrtv.errors import InputError, SettingError
 from hdrtv.media.container import DECODER_OPTIONS
 
-_BLOCK_BYTES, _BLOCKS_AHEAD = 1 << 20, 32
+_BLOCK_BYTES = 1 << 20
+_BLOCKS_AHEAD = 32
 _POLL_SECONDS = 0.1
 
 
@@ -33,7 +34,9 @@ class Pipe:
         self._kept: list[bytes] = []
         self._replayed: list[bytes] = []
         self._unread = memoryview(b"")
-        self._keeps, self._ended, self._closed = True, False, False
+        self._keeps = True
+        self._ended = False
+        self._closed = False
         # A thread that is blocked inside the buffered stream would abort the interpreter at exit.
         stream = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
         threading.Thread(target=self._pump, args=[stream], name="hdrtv-pipe", daemon=True).start()
@@ -42,7 +45,10 @@ class Pipe:
         """Open the stream from its start. After the `last_time` nothing is kept, so it cannot be opened again."""
         if not self._keeps:
             raise InputError(f"{self.name} cannot be read a second time; run the command again")
-        self._replayed, self._unread, self.position, self._keeps = self._kept[::-1], memoryview(b""), 0, not last_time
+        self._replayed = self._kept[::-1]
+        self._unread = memoryview(b"")
+        self.position = 0
+        self._keeps = not last_time
         try:
             return av.open(_Reader(self), "r", "yuv4mpegpipe", dict(DECODER_OPTIONS), {"protocol_whitelist": "none"})
         except av.FFmpegError as error:
@@ -52,7 +58,8 @@ class Pipe:
     def read(self, size: int) -> bytes:
         if not self._unread:
             self._unread = memoryview(self._replayed.pop() if self._replayed else self._next_block())
-        data, self._unread = self._unread[:size], self._unread[size:]
+        data = self._unread[:size]
+        self._unread = self._unread[size:]
         self.position += len(data)
         return bytes(data)
 

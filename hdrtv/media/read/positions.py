@@ -33,7 +33,8 @@ def seconds_at(info: VideoInfo, time: Number) -> Fraction:
     if not is_timecode(time):
         return parse_seconds(time) or Fraction(0)
     counting, first = _first(info, str(time))
-    day, hour = counting.frames_a_day, counting.frames_a_day // 24
+    day = counting.frames_a_day
+    hour = counting.frames_a_day // 24
     frames = (_frames(counting, str(time), info) - first + hour) % day - hour
     return info.first_frame_seconds - info.start_seconds + frames / info.stored_rate
 

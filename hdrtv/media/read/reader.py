@@ -54,10 +54,13 @@ class Reader:
     """
 
     def __init__(self, info: VideoInfo, notify: Notify, has_one_core: bool = False, nvdec: Nvdec | None = None) -> None:
-        self._info, self._notify = info, notify
+        self._info = info
+        self._notify = notify
         self._has_one_core = has_one_core
         self._nvdec = nvdec
-        self._count, self._listed, self._starts_clean = 0, 0, True
+        self._count = 0
+        self._listed = 0
+        self._starts_clean = True
         self.joins: list[Fraction] = []
         self._formats: dict[object, FrameFormat] = {}
         self._aspects: set[Fraction] = set()
@@ -65,7 +68,8 @@ class Reader:
         self._seconds = float(info.first_frame_seconds)  # How far decoding has got.
 
     def frames(self) -> Generator[Decoded, None, None]:
-        info, last = self._info, None
+        info = self._info
+        last = None
         stop = info.window[1]
         for decoded in self._pictures() if info.sequence else self._stream():
             frame = decoded.picture
@@ -115,7 +119,8 @@ class Reader:
                     raise InputError(f"{path} is damaged or cut short") from error
                 self._list(f"{path} cannot be read")
                 continue
-            frame.pts, frame.duration = number, 1
+            frame.pts = number
+            frame.duration = 1
             # Each picture has a profile of its own, and is turned in its own way.
             aspect = self._info.aspect_of(frame_facts(frame).pixel_aspect or self._info.coded_aspect)
             yield Decoded(frame, self._described(path, frame, ColorTags()), aspect, orientation, matte)
@@ -152,7 +157,8 @@ class Reader:
         return codec in _LIGHT_CODECS and 0 < bits_a_second < _LIGHT_BITS_A_PIXEL * pixels_a_second
 
     def _stream(self) -> Iterator[Decoded]:
-        pipe, path = self._info.pipe, self._info.path
+        pipe = self._info.pipe
+        path = self._info.path
         hwaccel = accelerator(self._nvdec.gpu) if self._nvdec else None
         with pipe.open(last_time=True) if pipe else open_input(path, hwaccel=hwaccel) as container:
             stream: Any = next(
@@ -183,7 +189,8 @@ class Reader:
 
     def _from_start(self, packets: Iterator[Any]) -> Iterator[Any]:
         """Skip the packets that an excerpt does not need, and end with the None that drains the decoder."""
-        start, time_base = self._info.window[0], self._info.stored_time_base
+        start = self._info.window[0]
+        time_base = self._info.stored_time_base
         held: list[Any] = []
         for packet in packets:
             when = stamp(packet)
@@ -207,11 +214,15 @@ class Reader:
         yield None
 
     def video_packets(self, container: InputContainer) -> Iterator[Any]:
-        info, end_seconds, end_byte = self._info, 0.0, 0
+        info = self._info
+        end_seconds = 0.0
+        end_byte = 0
         watched: dict[int, Any] = {}
         read: Counter[int] = Counter()
         with ExitStack() as stack:
-            outline, skipped, told = None, False, 0
+            outline = None
+            skipped = False
+            told = 0
             try:
                 early = (info.window[0] or 0) - info.lead_in_seconds + 1
                 skipped = bool(info.window[0]) and seek_before(
@@ -270,9 +281,14 @@ def surveyed(info: VideoInfo) -> VideoInfo:
         return info
     if info.sequence:
         return replace(info, survey=Survey(info.sequence[-1][0] * info.stored_time_base, Fraction(0)))
-    last, keyframe, longest, timed = 0, None, 0, True
-    reader, stop = Reader(info, ignore), info.window[1]
-    recent, slowest = deque[int](maxlen=LEAD_IN_FRAMES + 1), 0
+    last = 0
+    keyframe = None
+    longest = 0
+    timed = True
+    reader = Reader(info, ignore)
+    stop = info.window[1]
+    recent = deque[int](maxlen=LEAD_IN_FRAMES + 1)
+    slowest = 0
     times = set[int]()
     with open_input(info.path) as container:
         seekable = family(container) not in BARE_STREAMS
@@ -281,7 +297,8 @@ def surveyed(info: VideoInfo) -> VideoInfo:
                 timed = timed and not packet.is_keyframe
                 continue
             keyframe = when if keyframe is None else keyframe
-            last, longest = max(last, when), max(longest, when - keyframe)
+            last = max(last, when)
+            longest = max(longest, when - keyframe)
             keyframe = when if packet.is_keyframe else keyframe
             recent.append(last)
             times.add(when)

@@ -14,8 +14,11 @@ from hdrtv.media.pixels import frame_facts, has_alpha, planar, planes_of
 from hdrtv.media.read.combing import Order, seen_order
 
 _MAX_PACKETS_TO_A_FRAME = 2000
-_MOST_PLACES, _SECONDS_A_PLACE = 9, 4
-_SMALL_PIXELS, _OPENING_PIXELS, _OPENING_FRAMES = 500_000, 12_000_000, 50
+_MOST_PLACES = 9
+_SECONDS_A_PLACE = 4
+_SMALL_PIXELS = 500_000
+_OPENING_PIXELS = 12_000_000
+_OPENING_FRAMES = 50
 _PIPED_FRAMES = 6  # Nothing is written until they have come.
 MAX_INTERLACED_ROWS = 1152
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
@@ -82,7 +85,8 @@ def take_samples(
     can_seek: bool,
 ) -> Samples:
     """Sample the opening, of which `first` is already decoded, and some later places. It is quick beside the job."""
-    samples, pixels = Samples(), first.width * first.height
+    samples = Samples()
+    pixels = first.width * first.height
     is_broadcast = first.interlaced_frame or decoder.name == "mpeg2video" or family(container) == "mpegts"
     count = 6 if is_broadcast or pixels < _SMALL_PIXELS else 3 if first.height <= MAX_INTERLACED_ROWS else 1
     opening = min(_OPENING_FRAMES, _OPENING_PIXELS // pixels) if pixels < _SMALL_PIXELS else count

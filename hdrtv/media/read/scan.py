@@ -43,9 +43,11 @@ class Interlacing:
 def find_interlacing(runs: list[list[Sample]], header_order: int, rate: Fraction, reading: Reading) -> Interlacing:
     """Weigh the options, the header's field order, the frames' flags, and what the pictures show."""
     samples = [sample for run in runs for sample in run]
-    flagged, declared = any(sample.flagged for sample in samples), _HEADER_ORDERS.get(header_order)
+    flagged = any(sample.flagged for sample in samples)
+    declared = _HEADER_ORDERS.get(header_order)
     sightings = [sample for run in runs for sample in _sightings(run)]
-    combs, is_flagged = bool(sightings) and rate <= MAX_INTERLACED_RATE, bool(flagged or declared)
+    combs = bool(sightings) and rate <= MAX_INTERLACED_RATE
+    is_flagged = bool(flagged or declared)
     film = [_is_pulldown(run) for run in runs if len(run) > 3]
     if reading.deinterlace in ("auto", "film") and sum(film) > len(film) / 2:
         scan = Scan.PULLDOWN  # Film on disc has a few interlaced frames, at edits and in titles.

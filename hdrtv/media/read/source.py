@@ -45,15 +45,18 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
     with pipe.open(last_time=False) if pipe else open_input(path) as container:
         contents = read_contents(container)
         stream, programme, notices = choose_video(path, container, contents, reading.programme)
-        context, decoder = stream.codec_context, decoder_of(stream)
+        context = stream.codec_context
+        decoder = decoder_of(stream)
         # Decoding overwrites these with the bitstream's.
-        container_tags, header_order = ColorTags.of(context), int(context.field_order)
+        container_tags = ColorTags.of(context)
+        header_order = int(context.field_order)
         refuse_hdr(path, container_tags.transfer, reading)
         check_picture_size(path, context.width, context.height)
         cut = None if pipe else missing_end(path, container, stream)
         if cut and not reading.salvage:
             raise InputError(f"{path} is {cut}; --salvage converts what there is")
-        decoder.thread_count, decoder.options = 1, dict(DECODER_OPTIONS)
+        decoder.thread_count = 1
+        decoder.options = dict(DECODER_OPTIONS)
         frame = next(frames := some_frames(container.demux(stream), decoder), None)
         if frame is None and pipe:
             raise InputError(f"{path} is cut short: it ends before its first frame is whole")
@@ -61,8 +64,10 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
             raise InputError(f"{path} has no frame that can be decoded: it is damaged, or too large ({SIZE_LIMIT})")
         stored, assumed = describe_frame(path, frame, container_tags, reading)
         notices += assumed + [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] * bool(cut)
-        foreign, time_base = contents.outside(programme), fraction(stream.time_base)
-        start, coded_aspect = start_seconds(container, foreign), frame_facts(frame).pixel_aspect
+        foreign = contents.outside(programme)
+        time_base = fraction(stream.time_base)
+        start = start_seconds(container, foreign)
+        coded_aspect = frame_facts(frame).pixel_aspect
         # For packed 3D, FFmpeg reports the shape of one eye's pixels once they are unpacked.
         stated_aspect = None if "stereo_mode" in stream.metadata else stream.sample_aspect_ratio
         info = VideoInfo(
@@ -136,7 +141,8 @@ def _for_the_best_frames(info: VideoInfo, frames: Iterable[av.VideoFrame]) -> tu
     choices = []
     for frame in frames:
         with suppress(InputError):  # It is refused when it is met, if it is inside the excerpt.
-            stored, coded = describe_frame(info.path, frame, info.container_tags, info.reading)[0], frame_facts(frame)
+            stored = describe_frame(info.path, frame, info.container_tags, info.reading)[0]
+            coded = frame_facts(frame)
             aspect = info.aspect_of(coded.pixel_aspect)
             choice = replace(info, stored=stored, stored_aspect=aspect, coded_aspect=coded.pixel_aspect)
             in_colour = len(frame.format.components) > 2
@@ -156,9 +162,11 @@ def _cropped(info: VideoInfo, container: InputContainer, frame: av.VideoFrame, c
 
 
 def _with_scan(info: VideoInfo, stream: Any, frame: av.VideoFrame, samples: Samples, header_order: int) -> VideoInfo:
-    reading, rate = info.reading, info.stored_rate
+    reading = info.reading
+    rate = info.stored_rate
     if stream.codec_context.name == "hevc" and frame.interlaced_frame:  # Each picture is one field.
-        top_first, rate = frame_facts(frame).top_first, rate / 2
+        top_first = frame_facts(frame).top_first
+        rate = rate / 2
         scan = ASKED_FOR.get(reading.deinterlace, Scan.INTERLACED)
         order = reading.field_order or ("tff" if top_first else "bff")
         is_kept = reading.deinterlace == "off" and not reading.for_measuring
@@ -185,7 +193,8 @@ def probe_source(path: Path, reading: Reading) -> VideoInfo:
 
 def with_excerpt(info: VideoInfo) -> VideoInfo:
     """Turn a start or a duration that was given as timecode into seconds."""
-    (first, length), reading = info.reading.timecodes, info.reading
+    (first, length) = info.reading.timecodes
+    reading = info.reading
     if first:
         reading = replace(reading, start=seconds_at(info, first))
         # A transport stream's header may understate its length, so only a start that is hours out is refused here.

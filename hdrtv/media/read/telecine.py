@@ -14,14 +14,17 @@ _CYCLE = 5
 
 def decimated(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed]:
     """Of each five frames, counted from the file's first, drop the one most like the one before it."""
-    origin, step = info.first_frame_seconds / info.time_base, 1 / (info.frame_rate * info.time_base)
-    previous, captions = None, b""
+    origin = info.first_frame_seconds / info.time_base
+    step = 1 / (info.frame_rate * info.time_base)
+    previous = None
+    captions = b""
 
     def place(frame: Timed) -> int:
         return round((frame.pts - origin) * info.time_base * info.stored_rate)
 
     for cycle, group in groupby(frames, lambda frame: place(frame) // _CYCLE):
-        own, changes = list(group), []
+        own = list(group)
+        changes = []
         for frame in own:
             is_alike = previous is not None and previous.format == frame.format
             changes.append(difference_of(previous.picture, frame.picture) if previous and is_alike else np.inf)
@@ -32,4 +35,5 @@ def decimated(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed]:
             captions += frame.captions
             if index in kept:
                 yield frame._replace(pts=round(origin + slot * step), duration=round(step), captions=captions)
-                slot, captions = slot + 1, b""
+                slot = slot + 1
+                captions = b""

@@ -40,7 +40,8 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
     period = 1 / (info.frame_rate if info.scan is Scan.PULLDOWN else info.stored_rate)
     in_fields = info.interlacing.top_field_leads is not None
     period /= 2 if in_fields else 1
-    tick, time_base = info.stored_time_base, info.time_base
+    tick = info.stored_time_base
+    time_base = info.time_base
     shortest = time_base * (2 if info.scan is Scan.INTERLACED else 1)
     tolerance = period / 4 if info.scan is Scan.PULLDOWN else min(tick, TOLERANCE)
 
@@ -49,7 +50,9 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
         return nearest if abs(nearest - seconds) <= tolerance else seconds
 
     origin = info.first_frame_seconds  # Not the first frame given, so that an excerpt has the times of the whole.
-    last, last_stamp, expected = None, origin, origin
+    last = None
+    last_stamp = origin
+    expected = origin
     for frame, format, aspect, orientation, matte in frames:
         stamp = expected if frame.pts is None else frame.pts * tick
         seconds = stamp = origin + snapped(stamp - origin)
@@ -62,9 +65,12 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
         if frame.interlaced_frame and not in_fields and abs(2 * duration - period) < period / 8:
             duration = period  # H.264 that is coded in fields states the duration of the first.
         duration = max(shortest, snapped(duration))
-        last, last_stamp, expected = seconds, stamp, seconds + duration
+        last = seconds
+        last_stamp = stamp
+        expected = seconds + duration
         captions = bytes(side_data(frame).get("A53_CC") or b"")
-        pts, ticks = round(seconds / time_base), round(duration / time_base)
+        pts = round(seconds / time_base)
+        ticks = round(duration / time_base)
         picture = frame if is_on_gpu(frame) else planar(frame)
         yield Timed(picture, format, aspect, orientation, matte, pts, ticks, captions)
 

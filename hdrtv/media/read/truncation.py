@@ -77,13 +77,15 @@ def missing_samples(container: InputContainer, packets_read: Counter[int]) -> st
 
 def _describe_cut(path: Path, index: int) -> str:
     with open_input(path) as container:
-        stream, frames = container.streams[index], 0
+        stream = container.streams[index]
+        frames = 0
         with suppress(av.FFmpegError):  # The cut itself.
             for packet in container.demux(stream):
                 frames += packet.size > 0 and not packet.is_corrupt
         if stream.frames > frames:
             return f"cut short: it holds {frames} of {stream.frames} frames"
-        held, declared = frames / float(stream.guessed_rate or 25), (container.duration or 0) / av.time_base
+        held = frames / float(stream.guessed_rate or 25)
+        declared = (container.duration or 0) / av.time_base
         if family(container) in _DECLARED_LENGTH and declared > held:
             return f"cut short: it holds about {held:.1f} s of a declared {declared:.1f} s"
         return f"cut short: its end is missing, after {frames} frames"
@@ -129,12 +131,14 @@ def _last_frame_is_whole(path: Path, stream: av.VideoStream) -> bool:
     with open_input(path) as container, suppress(av.FFmpegError, IndexError):
         own = container.streams[stream.index]
         opening = (packet for packet in islice(container.demux(own), _MAX_PACKETS_TO_A_KEYFRAME) if packet.is_keyframe)
-        last, is_key = bytes(next(opening, b"")), True
+        last = bytes(next(opening, b""))
+        is_key = True
         if (start := path.stat().st_size - _TAIL_BYTES) > 0:
             container.seek(start, unsupported_byte_offset=True)
         for packet in (each for each in container.demux(own) if each.size):
             keyframes.extend([last] * is_key)
-            last, is_key = bytes(packet), packet.is_keyframe
+            last = bytes(packet)
+            is_key = packet.is_keyframe
     first, *others = (_pictures(context, [*keyframes, last + filler * 64]) for filler in _FILLERS)
     return all(each == first for each in others)
 
@@ -142,7 +146,8 @@ def _last_frame_is_whole(path: Path, stream: av.VideoStream) -> bool:
 def _pictures(context: av.VideoCodecContext, packets: list[bytes]) -> list[int]:
     """A checksum of each picture that comes of these packets, whatever they lack."""
     decoder: Any = av.CodecContext.create(context.name, "r")
-    decoder.extradata, decoder.thread_count = context.extradata, 1
+    decoder.extradata = context.extradata
+    decoder.thread_count = 1
     decoder.options = DECODER_OPTIONS | {"flags": "+output_corrupt", "flags2": "+showall", "ec": "0"}
     frames = some_frames([*map(av.Packet, packets), None], decoder)
     return [zlib.crc32(planes_of(planar(frame))[0].tobytes()) for frame in frames]
@@ -181,7 +186,8 @@ def _riff_end(file: BinaryIO, size: int) -> int:
 
 
 def _y4m_remainder(file: BinaryIO, size: int, stream: av.VideoStream) -> int:
-    header, frame_header = file.readline(4096), file.readline(4096)
+    header = file.readline(4096)
+    frame_header = file.readline(4096)
     parts = stream.codec_context.format.components if stream.codec_context.format else ()
     picture = sum(part.width * part.height * -(-part.bits // 8) for part in parts)
     return (size - len(header)) % (len(frame_header) + picture)

@@ -21,7 +21,8 @@ def with_seen_orders(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed
     if info.stored_rate > MAX_INTERLACED_RATE or info.stored.height > MAX_INTERLACED_ROWS:
         yield from frames
         return
-    origin, step = float(info.first_frame_seconds / info.time_base), float(info.time_base * info.stored_rate)
+    origin = float(info.first_frame_seconds / info.time_base)
+    step = float(info.time_base * info.stored_rate)
     before: list[Timed] = []
     held: list[Timed] = []
     starts_combed = False
@@ -30,11 +31,14 @@ def with_seen_orders(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed
         first = next(later)
         if is_on_gpu(first.picture):
             yield from chain(held, [first], later)
-            before, held = [], []
+            before = []
+            held = []
             continue
         ends_combed = bool(held) and _are_alike(held[-1], first) and may_show_order(held[-1].picture, first.picture)
         yield from _marked(held, [*before, *held, first]) if starts_combed or ends_combed else held
-        before, held, starts_combed = held[-1:], [first, *later], ends_combed
+        before = held[-1:]
+        held = [first, *later]
+        starts_combed = ends_combed
     yield from _marked(held, [*before, *held]) if starts_combed or not before else held
 
 

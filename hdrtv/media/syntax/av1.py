@@ -8,7 +8,9 @@ from hdrtv.color.hdr10 import Hdr10Metadata
 
 _METADATA = 5
 _FRAME_HEADERS = (3, 6)
-_CONTENT_LIGHT_LEVEL, _MASTERING_DISPLAY, _REGISTERED = 1, 2, 4
+_CONTENT_LIGHT_LEVEL = 1
+_MASTERING_DISPLAY = 2
+_REGISTERED = 4
 
 
 def metadata_units(metadata: Hdr10Metadata) -> list[bytes]:
@@ -34,9 +36,11 @@ def _units(sample: bytes) -> Iterator[tuple[int, int, int]]:
     """Each one's type, start and end."""
     at = 0
     while at < len(sample):
-        end, size = at + 1 + (sample[at] >> 2 & 1), 0
+        end = at + 1 + (sample[at] >> 2 & 1)
+        size = 0
         for shift, byte in zip(range(0, 56, 7), sample[end : end + 8] if sample[at] & 2 else b"", strict=False):
-            size, end = size | (byte & 127) << shift, end + 1
+            size = size | (byte & 127) << shift
+            end = end + 1
             if byte < 128:
                 break
         yield sample[at] >> 3 & 15, at, (at := end + size if sample[at] & 2 else len(sample))

@@ -44,7 +44,9 @@ class OutlineCheck:
     """Walks a file's elements just behind the demuxer, to find a place where one does not follow from the last."""
 
     def __init__(self, file: BinaryIO, container_family: str) -> None:
-        self._file, self._after, self._at = file, OUTLINED[container_family], 0
+        self._file = file
+        self._after = OUTLINED[container_family]
+        self._at = 0
         self._size = size = file.seek(0, 2)
         # Only Matroska says where it ends. In the others, what follows the last packet may be padding.
         self._end = min(size, find_segment(file)[1] or size) if container_family == "matroska" else 0

@@ -5,7 +5,8 @@ from typing import NamedTuple
 PERCENTILES = {1: 1, 25: 25, 50: 50, 75: 75, 90: 90, 95: 95, 99: 99.98}  # By the index that is written.
 _HIGH_LUMINANCE, _SDR_PERCENTAGE = 5, 10  # These indices hold DistributionY99 and DistributionY100nit instead.
 _HEAD = bytes.fromhex("b5003c000104")  # The country, the provider and the application.
-_STEPS_A_NIT, _LEVEL_BITS = 10, 17
+_STEPS_A_NIT = 10
+_LEVEL_BITS = 17
 _WINDOW_BITS = 153  # Of each window after the first.
 
 

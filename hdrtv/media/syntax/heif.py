@@ -38,7 +38,8 @@ class Photograph:
 
     def data_of(self, item: Item) -> bytes:
         with io.BytesIO(self.header_data) if item.is_in_header else self.path.open("rb") as file:
-            size, parts = file.seek(0, 2), []
+            size = file.seek(0, 2)
+            parts = []
             if any(offset + length > size for offset, length in item.extents) or sum(n for _, n in item.extents) > size:
                 raise ValueError("an item lies past the end")
             for offset, length in item.extents:
@@ -111,14 +112,17 @@ def _read_kinds(data: bytes, items: dict[int, Item]) -> None:
 
 
 def _read_places(data: bytes, items: dict[int, Item]) -> None:
-    version, fields = data[0], _Fields(data[_FULL_BOX + 2 :])
-    (offset_size, length_size), (base_size, index_size) = divmod(data[4], 16), divmod(data[5], 16)
+    version = data[0]
+    fields = _Fields(data[_FULL_BOX + 2 :])
+    (offset_size, length_size) = divmod(data[4], 16)
+    (base_size, index_size) = divmod(data[5], 16)
     number_size = 4 if version > 1 else 2
     for _ in range(fields.take(number_size)):
         item = items[fields.take(number_size)]
         item.is_in_header = bool(version and fields.take(2) & 15)
         fields.take(2)  # Another file's number, which is never followed.
-        base, count = fields.take(base_size), fields.take(2)
+        base = fields.take(base_size)
+        count = fields.take(2)
         for _ in range(count if offset_size or length_size else 1):
             fields.take(index_size if version else 0)
             item.extents.append((base + fields.take(offset_size), fields.take(length_size)))
@@ -127,7 +131,8 @@ def _read_places(data: bytes, items: dict[int, Item]) -> None:
 def _read_properties(iprp: Box, items: dict[int, Item]) -> None:
     known = boxes_in(iprp.at(b"ipco").data)
     for table in iprp.all(b"ipma"):
-        fields, size = _Fields(table.data[_FULL_BOX:]), 1 + table.data[3] % 2
+        fields = _Fields(table.data[_FULL_BOX:])
+        size = 1 + table.data[3] % 2
         for _ in range(fields.take(4)):
             item = items[fields.take(4 if table.data[0] else 2)]
             places = [fields.take(size) % (1 << 8 * size - 1) for _ in range(fields.take(1))]  # Less "essential".
@@ -136,6 +141,7 @@ def _read_properties(iprp: Box, items: dict[int, Item]) -> None:
 
 def _read_references(data: bytes, items: dict[int, Item]) -> None:
     for box in boxes_in(data[_FULL_BOX:]):
-        fields, size = _Fields(box.data), 4 if data[0] else 2
+        fields = _Fields(box.data)
+        size = 4 if data[0] else 2
         own = items[fields.take(size)].references.setdefault(box.kind, [])
         own += [fields.take(size) for _ in range(fields.take(2))]

@@ -6,12 +6,20 @@ from collections.abc import Iterator
 
 from hdrtv.color.hdr10 import Hdr10Metadata
 
-_VPS, _SPS, _PPS, _PREFIX_SEI = 32, 33, 34, 39
-_REGISTERED_USER_DATA, _MASTERING_DISPLAY, _CONTENT_LIGHT_LEVEL, _ALTERNATIVE_TRANSFER = 4, 137, 144, 147
+_VPS = 32
+_SPS = 33
+_PPS = 34
+_PREFIX_SEI = 39
+_REGISTERED_USER_DATA = 4
+_MASTERING_DISPLAY = 137
+_CONTENT_LIGHT_LEVEL = 144
+_ALTERNATIVE_TRANSFER = 147
 _HLG = 18
 _ARRAY_COUNT_AT = 22
 _TIER_AT = {_VPS: 6, _SPS: 3}  # The byte that holds the tier. The level is 11 bytes further on.
-_HIGH_TIER, _LEVEL_AFTER, _IS_COMPLETE = 0x20, 11, 0x80
+_HIGH_TIER = 0x20
+_LEVEL_AFTER = 11
+_IS_COMPLETE = 0x80
 
 
 def metadata_units(metadata: Hdr10Metadata) -> list[bytes]:
@@ -53,9 +61,11 @@ def _units(data: bytes, has_lengths: bool = True) -> Iterator[bytes]:
 
 
 def _arrays(hvcc: bytes) -> list[list[bytes]]:
-    at, arrays = _ARRAY_COUNT_AT + 1, list[list[bytes]]()
+    at = _ARRAY_COUNT_AT + 1
+    arrays = list[list[bytes]]()
     for _ in range(hvcc[_ARRAY_COUNT_AT]):
-        count, at = int.from_bytes(hvcc[at + 1 : at + 3]), at + 3
+        count = int.from_bytes(hvcc[at + 1 : at + 3])
+        at = at + 3
         arrays.append([hvcc[at + 2 : (at := at + 2 + int.from_bytes(hvcc[at : at + 2]))] for _ in range(count)])
     return [units for units in arrays if units and all(units)]
 
@@ -90,7 +100,8 @@ def declared_level(configuration: bytes) -> tuple[int, bool] | None:
 def with_level(hvcc: bytes, code: int, is_high_tier: bool) -> bytes:
     def labelled(data: bytes, at: int) -> bytes:
         changed = bytearray(data)
-        changed[at], changed[at + _LEVEL_AFTER] = changed[at] & ~_HIGH_TIER | _HIGH_TIER * is_high_tier, code
+        changed[at] = changed[at] & ~_HIGH_TIER | _HIGH_TIER * is_high_tier
+        changed[at + _LEVEL_AFTER] = code
         return bytes(changed)
 
     def unit_with_level(unit: bytes) -> bytes:

@@ -4,8 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-EXIF, COMMENT = 0xE1, 0xFE
-_START, _END, _SCAN = 0xD8, 0xD9, 0xDA
+EXIF = 0xE1
+COMMENT = 0xFE
+_START = 0xD8
+_END = 0xD9
+_SCAN = 0xDA
 _APPLICATIONS = range(0xE0, 0xF0)
 _ABOUT_COLOUR = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # Those that are left out occur inside a scan.
@@ -34,7 +37,8 @@ def segments(data: bytes) -> Iterator[Segment]:
     """Those of the first picture. Phones append more pictures, and even a video."""
     at = 0
     while found := _MARKER.search(data, at):
-        marker, at = found[0][1], found.end()
+        marker = found[0][1]
+        at = found.end()
         if marker in (_START, _END):
             yield Segment(marker)
             if marker == _END:

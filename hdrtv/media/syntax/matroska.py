@@ -10,18 +10,33 @@ from typing import BinaryIO
 
 from hdrtv.errors import InputError
 
-SEGMENT, CLUSTER, SEEK_HEAD, TRACKS, CHAPTERS, TAGS = (
-    0x18538067,
-    0x1F43B675,
-    0x114D9B74,
-    0x1654AE6B,
-    0x1043A770,
-    0x1254C367,
-)
-TRACK, TRACK_TYPE, CODEC, CODEC_PRIVATE, BCP_47, VIDEO, COLOUR = 0xAE, 0x83, 0x86, 0x63A2, 0x22B59D, 0xE0, 0x55B0
-MASTERING, EDITION, CHAPTER, CHAPTER_DISPLAY = 0x55D0, 0x45B9, 0xB6, 0x80
-PROJECTION, PROJECTION_TYPE, VOID, CHECKSUM = 0x7670, 0x7671, 0xEC, 0xBF
-_SEEK, _SEEK_ID, _SEEK_POSITION, _TAG, _SIMPLE_TAG, _TAG_NAME = 0x4DBB, 0x53AB, 0x53AC, 0x7373, 0x67C8, 0x45A3
+SEGMENT = 0x18538067
+CLUSTER = 0x1F43B675
+SEEK_HEAD = 0x114D9B74
+TRACKS = 0x1654AE6B
+CHAPTERS = 0x1043A770
+TAGS = 0x1254C367
+TRACK = 0xAE
+TRACK_TYPE = 0x83
+CODEC = 0x86
+CODEC_PRIVATE = 0x63A2
+BCP_47 = 0x22B59D
+VIDEO = 0xE0
+COLOUR = 0x55B0
+MASTERING = 0x55D0
+EDITION = 0x45B9
+CHAPTER = 0xB6
+CHAPTER_DISPLAY = 0x80
+PROJECTION = 0x7670
+PROJECTION_TYPE = 0x7671
+VOID = 0xEC
+CHECKSUM = 0xBF
+_SEEK = 0x4DBB
+_SEEK_ID = 0x53AB
+_SEEK_POSITION = 0x53AC
+_TAG = 0x7373
+_SIMPLE_TAG = 0x67C8
+_TAG_NAME = 0x45A3
 # The elements that are opened. All others stay as bytes.
 _OPENED = {SEEK_HEAD, _SEEK, TRACKS, TRACK, VIDEO, COLOUR, MASTERING, CHAPTERS, EDITION, CHAPTER, CHAPTER_DISPLAY}
 _OPENED |= {PROJECTION, TAGS, _TAG, _SIMPLE_TAG}
@@ -128,9 +143,11 @@ def _places(file: BinaryIO, at: int) -> Iterator[tuple[int, int]]:
 
 def read_header(path: Path) -> Element:
     """The tracks and the chapters. An editor may have moved them to the end, where only an index points to them."""
-    header, seen = Element(SEGMENT), set()
+    header = Element(SEGMENT)
+    seen = set()
     with path.open("rb") as file:
-        start, size = find_segment(file)[0], file.seek(0, 2)
+        start = find_segment(file)[0]
+        size = file.seek(0, 2)
         places = [place for _, place in _places(file, start)]
         for place in places:
             kind, _, length = element_at(file, min(place, size))

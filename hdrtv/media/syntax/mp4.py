@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-_VISUAL_ENTRY_BYTES, _AUDIO_ENTRY_BYTES = 78, 28
+_VISUAL_ENTRY_BYTES = 78
+_AUDIO_ENTRY_BYTES = 28
 _BLOCK_BYTES = 8 << 20
 _OFFSETS = {b"stco": ">u4", b"co64": ">u8"}
 # The boxes that are opened, inside each of their parents. All others stay as bytes.
@@ -39,9 +40,12 @@ class Box:
 
 
 def boxes_in(data: bytes, parent: bytes = b"") -> list[Box]:
-    boxes, at = [], 0
+    boxes = []
+    at = 0
     while (length := int.from_bytes(data[at : at + 4])) >= 8:
-        kind, body, at = data[at + 4 : at + 8], data[at + 8 : at + length], at + length
+        kind = data[at + 4 : at + 8]
+        body = data[at + 8 : at + length]
+        at = at + length
         boxes.append(Box(kind, b"", boxes_in(body, kind)) if kind == _OPENED.get(parent) else Box(kind, body))
     return boxes
 
@@ -85,7 +89,8 @@ def editing_movie(path: Path, brands: bytes = b"") -> Iterator[Box]:
 
         def shift(by: int) -> bytes:
             for box, own in zip(tables, offsets, strict=True):
-                box.kind, box.data = kind, box.data[:8] + (own + by).astype(_OFFSETS[kind]).tobytes()
+                box.kind = kind
+                box.data = box.data[:8] + (own + by).astype(_OFFSETS[kind]).tobytes()
             return bytes(movie)
 
         header = brands + shift(len(brands + shift(0)))

@@ -15,7 +15,8 @@ def starts_afresh(file: BinaryIO, position: int) -> bool:
     """
     first = max(0, position - _PACKETS_TO_TABLE * max(_PACKET_SIZES))
     file.seek(first)
-    data, at = file.read(position - first + 16), position - first
+    data = file.read(position - first + 16)
+    at = position - first
     at += 4 * (data[at : at + 1] != b"\x47")  # Blu-ray's packets start with a time.
     header = data[at : at + 6].ljust(6, b"\0")
     if header[3] & 0x20 and header[4] and header[5] & 0x80:

@@ -13,7 +13,9 @@ CAPTION_RATES = [Fraction(each) for each in ("24000/1001", "24", "25", "30000/10
 _PADDING = b"\xfa\x00\x00"
 _INTERLACED_FRAME, _PROGRESSIVE_FRAME = 1, 4  # Wrapping types of vertical ancillary data.
 _TEN_BIT_CODINGS = (7, 8, 9)
-_CAPTION_PACKET, _LINE_21, _OP_47 = b"\x61\x01", b"\x61\x02", b"\x43\x02"
+_CAPTION_PACKET = b"\x61\x01"
+_LINE_21 = b"\x61\x02"
+_OP_47 = b"\x43\x02"
 
 
 def display_margins(file: BinaryIO, width: int, height: int) -> tuple[int, int, int, int] | None:
@@ -23,10 +25,12 @@ def display_margins(file: BinaryIO, width: int, height: int) -> tuple[int, int, 
         at = found.end() + 1
         count = head[at - 1] & 0x7F if head[at - 1] & 0x80 else 0
         length = int.from_bytes(head[at : at + count]) if count else head[at - 1]
-        body, items = head[at + count : at + count + length], {}
+        body = head[at + count : at + count + length]
+        items = {}
         while len(body) >= 4:
             tag, size = struct.unpack_from(">2H", body)
-            items[tag], body = int.from_bytes(body[4 : 4 + size], signed=True), body[4 + size :]
+            items[tag] = int.from_bytes(body[4 : 4 + size], signed=True)
+            body = body[4 + size :]
         for fields in (1, 2):  # Interlaced pictures are described by one field.
             if (items.get(_STORED_WIDTH), fields * items.get(_STORED_HEIGHT, 0)) == (width, height):
                 left = items.get(_SAMPLED_X, 0) + items.get(_X, 0)
@@ -44,7 +48,8 @@ def _ancillary(element: bytes) -> Iterator[tuple[bytes, bytes]]:
         if at + 14 > len(element):
             return
         _, _, coding, _, count, size = struct.unpack_from(">HBBHII", element, at)
-        data, at = element[at + 14 : at + 14 + count * size], at + 14 + count * size
+        data = element[at + 14 : at + 14 + count * size]
+        at = at + 14 + count * size
         if coding in _TEN_BIT_CODINGS:
             words = struct.unpack_from(f">{len(data) // 4}I", data)
             data = bytes(word >> shift & 0xFF for word in words for shift in (22, 12, 2))
@@ -53,7 +58,8 @@ def _ancillary(element: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def caption_triplets(element: bytes) -> bytes:
     """A frame's CEA-608 and 708 captions as ATSC A/53 has them, from the packets of ST 334."""
-    triplets, line_21 = b"", b""
+    triplets = b""
+    line_21 = b""
     for kind, data in _ancillary(element):
         if kind == _CAPTION_PACKET and data.startswith(b"\x96\x69"):
             section = data[12:] if data[7:8] == b"\x71" else data[7:]  # A timecode may come first.
@@ -75,11 +81,13 @@ def teletext_lines(element: bytes) -> Iterator[bytes]:
 
 def caption_elements(frames: Iterable[bytes], rate: Fraction, is_interlaced: bool) -> Iterator[bytes]:
     """Ancillary data for each frame's triplets, as ST 334-2 packs them. What does not fit waits for the next frame."""
-    room, waiting = 600 // round(rate), b""
+    room = 600 // round(rate)
+    waiting = b""
     wrapping = _INTERLACED_FRAME if is_interlaced else _PROGRESSIVE_FRAME
     for number, triplets in enumerate(frames):
         waiting += b"".join(triplets[at : at + 3] for at in range(0, len(triplets), 3) if triplets[at] & 4)
-        own, waiting = waiting[: 3 * room], waiting[3 * room :]
+        own = waiting[: 3 * room]
+        waiting = waiting[3 * room :]
         own += _PADDING * (room - len(own) // 3)
         counter = (number & 0xFFFF).to_bytes(2)
         body = b"\x96\x69" + bytes([13 + len(own), CAPTION_RATES.index(rate) + 1 << 4 | 15, 0x43]) + counter

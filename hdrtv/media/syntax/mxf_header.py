@@ -10,9 +10,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 ROOM_TAG = "comment_room"  # FFmpeg writes a tag with this prefix as a comment, at two bytes a character.
-IDENTIFIER, TRACK_ID, TRACK_NAME, LINKED_TRACK_ID = 0x3C0A, 0x4801, 0x4802, 0x3006
-TRACK, SOUND_DESCRIPTORS = 0x3B, (0x47, 0x48)
-_COMMENT, _COMMENTS, _ASPECT_RATIO = 0x3F, 0x4406, 0x320E
+IDENTIFIER = 0x3C0A
+TRACK_ID = 0x4801
+TRACK_NAME = 0x4802
+LINKED_TRACK_ID = 0x3006
+TRACK = 0x3B
+SOUND_DESCRIPTORS = (0x47, 0x48)
+_COMMENT = 0x3F
+_COMMENTS = 0x4406
+_ASPECT_RATIO = 0x320E
 _SET_KEY = bytes.fromhex("060e2b34025301010d0101010101")
 _FILL_KEY = bytes.fromhex("060e2b34010101020301021001000000")
 _PRIMER_KEY = bytes.fromhex("060e2b34020501010d01020101050100")
@@ -73,7 +79,8 @@ def _klv(key: bytes, value: bytes) -> bytes:
 
 
 def _read_klv(file: BinaryIO) -> tuple[bytes, bytes]:
-    key, length = file.read(16), file.read(1)[0]
+    key = file.read(16)
+    length = file.read(1)[0]
     return key, file.read(int.from_bytes(file.read(length & 0x7F)) if length & 0x80 else length)
 
 
@@ -89,7 +96,8 @@ def editing_header(path: Path) -> Iterator[Header]:
     """Give the header, and then write it back in place. The file's comments make the room, and are deleted."""
     with path.open("r+b") as file:
         length = int.from_bytes(_read_klv(file)[1][_HEADER_LENGTH_AT:][:8])
-        key, start = b"", 0
+        key = b""
+        start = 0
         while key != _PRIMER_KEY:
             start = file.tell()
             key, primer = _read_klv(file)

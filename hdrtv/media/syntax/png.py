@@ -8,8 +8,10 @@ _FRAME_BYTES = 12  # A chunk's length, type and checksum.
 
 def chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
     """Each chunk's type, and all its bytes."""
-    at, kind = len(SIGNATURE), b""
+    at = len(SIGNATURE)
+    kind = b""
     while at + _FRAME_BYTES <= len(data) and kind != b"IEND":
-        kind, end = data[at + 4 : at + 8], at + _FRAME_BYTES + int.from_bytes(data[at : at + 4])
+        kind = data[at + 4 : at + 8]
+        end = at + _FRAME_BYTES + int.from_bytes(data[at : at + 4])
         yield kind, data[at:end]
         at = end

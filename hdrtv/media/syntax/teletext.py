@@ -34,7 +34,8 @@ _REGIONS = {code: region for region, codes in (_COUNTRIES | {8: "ara", 10: "heb"
 _SUPPLEMENT = " ¡¢£$¥#§¤‘“«←↑→↓°±²³×µ¶·÷’”»¼½¾¿" + " " * 16 + "—¹®©™♪₠‰α   ⅛⅜⅝⅞ΩÆĐªĦ ĲĿŁØŒºÞŦŊŉĸæđðħıĳŀłøœßþŧŋ■"  # noqa: RUF001
 _ACCENTS = ["", *map(chr, (0x300, 0x301, 0x302, 0x303, 0x304, 0x306, 0x307, 0x308, 0x323, 0x30A, 0x327, 0x332))]
 _ACCENTS += map(chr, (0x30B, 0x328, 0x30C))
-_START_BOX, _END_BOX = 0x0B, 0x0A
+_START_BOX = 0x0B
+_END_BOX = 0x0A
 
 
 def dvb_lines(payload: bytes) -> Iterator[bytes]:
@@ -72,7 +73,8 @@ class Teletext:
         low, high, *header = nibbles = [_HAMMING.get(byte, -1) for byte in line[:10]]
         if min(low, high) < 0:
             return
-        magazine, row = low & 7 or 8, low >> 3 | high << 1
+        magazine = low & 7 or 8
+        row = low >> 3 | high << 1
         page = self._arriving.get(magazine)
         if row == 0 and min(nibbles) >= 0:
             self._start(seconds, magazine, header)
@@ -91,7 +93,8 @@ class Teletext:
         """End the pages that are arriving."""
         for magazine in magazines or list(self._arriving):
             if page := self._arriving.pop(magazine, None):
-                text, shown = self._text(page), self.changes.get(page.number)
+                text = self._text(page)
+                shown = self.changes.get(page.number)
                 if text != (shown[-1][1] if shown else ""):
                     self.changes[page.number].append((page.since, text))
 
@@ -106,14 +109,17 @@ class Teletext:
         if erase & 8 or number not in self._pages:
             self._pages[number] = _Page(number)
         page = self._arriving[magazine] = self._pages[number]
-        page.since, page.option = seconds, (last & 2) << 1 | (last & 4) >> 1 | last >> 3
+        page.since = seconds
+        page.option = (last & 2) << 1 | (last & 4) >> 1 | last >> 3
 
     def _text(self, page: _Page) -> str:
         region = self._regions.get(page.number >> 8, _REGIONS.get(self.languages.get(page.number, ""), 0))
         subset = _SUBSETS.get(region if page.region is None else page.region, {}).get(page.option)
-        letters, lines = dict(zip(_NATIONAL_CODES, subset or _ENGLISH, strict=True)) | {"\x7f": "■"}, []
+        letters = dict(zip(_NATIONAL_CODES, subset or _ENGLISH, strict=True)) | {"\x7f": "■"}
+        lines = []
         for row, codes in sorted(page.rows.items()):
-            in_box, shown = _START_BOX not in codes, ""
+            in_box = _START_BOX not in codes
+            shown = ""
             for column, code in enumerate(codes):
                 in_box = code == _START_BOX or (in_box and code != _END_BOX)
                 letter = page.accented.get((row, column)) or letters.get(chr(code), chr(max(code, 0x20)))
@@ -132,7 +138,9 @@ def _accented(triplets: bytes, row: int = 0) -> dict[tuple[int, int], str]:
     """The characters that a packet X/26 lays over a page (clause 12.3)."""
     found = {}
     for word in (_triplet(triplets[at : at + 3]) for at in range(0, len(triplets), 3)):
-        address, mode, code = word & 63, word >> 6 & 31, word >> 11
+        address = word & 63
+        mode = word >> 6 & 31
+        code = word >> 11
         if address >= 40:
             row = address - 40 or 24 if mode in (1, 4) else row
         elif code >= 0x20 and mode == 0x0F:

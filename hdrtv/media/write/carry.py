@@ -38,7 +38,10 @@ class CarriedTracks:
     """Adds the planned tracks to `output`. Subtitles, captions and covers are small, and are read ahead in one pass."""
 
     def __init__(self, source: Source, plan: TrackPlan, window: Window, output: OutputContainer) -> None:
-        self._source, self._plan, self._window, streams = source, plan, window, source.container.streams
+        self._source = source
+        self._plan = plan
+        self._window = window
+        streams = source.container.streams
         self._held: dict[int, list[Any]] = defaultdict(list)
         ahead = [each for each in plan.carried if streams[each.index].type not in ("audio", "attachment")]
         self._hold({track.index: track.carry for track in ahead if track.cues is None})
@@ -92,7 +95,8 @@ class CarriedTracks:
         only_covers = all(self._source.container.streams[index].type == "video" for index in wanted)
         with closing(Source(self._source.info, self._plan.has_late_tracks)) as source:
             for packet in source.packets(wanted):
-                index, stream = packet.stream.index, packet.stream
+                index = packet.stream.index
+                stream = packet.stream
                 if index in wanted and (stream.type == "video" or packet.pts is not None):
                     self._held[index] += filter(None, [self._as_held(packet, wanted[index], source.coding(stream))])
                     if only_covers and len(self._held) == len(wanted):
@@ -105,13 +109,15 @@ class CarriedTracks:
             try:
                 return read_cue(packet, coding)
             except (av.FFmpegError, UnicodeDecodeError) as error:
-                index, path = packet.stream.index, self._source.info.path
+                index = packet.stream.index
+                path = self._source.info.path
                 raise InputError(
                     f"subtitle track {index} of {path} is damaged or not UTF-8; pass --drop {index}"
                 ) from error
         if packet.stream.type == "video" and not self._plan.keeps_location:
             cover: Any = av.Packet(cover_without_location(bytes(packet)))
-            cover.time_base, cover.is_keyframe = packet.time_base, True
+            cover.time_base = packet.time_base
+            cover.is_keyframe = True
             return cover
         if coding == "dvd_subtitle" and not packet.duration:  # On a disc, its end is inside it.
             with suppress(av.FFmpegError):
@@ -120,7 +126,8 @@ class CarriedTracks:
         return packet
 
     def _held_packets(self, track: Track, target: Any) -> Iterator[Any]:
-        held, window = self._held[track.index] if track.cues is None else track.cues, self._window
+        held = self._held[track.index] if track.cues is None else track.cues
+        window = self._window
         is_cover = target.type == "video"
         for packet in cue_packets(held, self._plan.muxer) if track.carry is Carry.TEXT else list[Any](held):
             time_base = fraction(packet.time_base)
@@ -142,7 +149,8 @@ class CarriedTracks:
         if wanted and self._window.cuts_start:
             seek_before(source.container, self._window.origin)
         for packet in source.packets(wanted) if wanted else ():
-            index, time_base = packet.stream.index, fraction(packet.time_base)
+            index = packet.stream.index
+            time_base = fraction(packet.time_base)
             if index not in wanted:
                 continue
             wanted[index].complete_times(packet, self._window.origin)
@@ -160,7 +168,9 @@ def sound_span(source: Source, plan: TrackPlan) -> tuple[Fraction, Fraction] | N
     wanted = {track.index for track in plan.carried if track.carry is Carry.STUDIO}
     if not wanted:
         return None
-    info, start, end = source.info, None, None
+    info = source.info
+    start = None
+    end = None
     with closing(Source(info, plan.has_late_tracks)) as own:
         if info.window[0]:
             seek_before(own.container, info.window[0])
@@ -182,7 +192,8 @@ def _priming(source: Source, plan: TrackPlan) -> dict[int, Fraction]:
     copied = {
         track.index for track in plan.carried if track.carry is Carry.COPY and source.codings[track.index] != "opus"
     }
-    wanted, found = {each.index for each in source.container.streams.audio} & copied, {}
+    wanted = {each.index for each in source.container.streams.audio} & copied
+    found = {}
     with closing(Source(source.info, False)) as opening:
         for packet in islice(opening.packets(), _OPENING_PACKETS):
             if not wanted:
@@ -196,7 +207,8 @@ def _priming(source: Source, plan: TrackPlan) -> dict[int, Fraction]:
 
 class _SoundTrack:
     def __init__(self, track: Track, target: Any, muxer: str, source: Source, studio: StudioSound | None) -> None:
-        self._target, self._info = target, source.info
+        self._target = target
+        self._info = source.info
         self._last: tuple[int, int] | None = None  # The last packet's time and duration.
         self._unpacker = Unpacker(target) if track.carry is Carry.PCM else studio
         is_pcm = not studio and target.codec_context.name.startswith("pcm_")
@@ -204,7 +216,8 @@ class _SoundTrack:
 
     def complete_times(self, packet: Any, origin: Fraction) -> None:
         """A packet with no time follows the last. It needs a duration too, or MP4 loses it if it is the final one."""
-        when, tick = stamp(packet), fraction(packet.time_base)
+        when = stamp(packet)
+        tick = fraction(packet.time_base)
         if when is None:
             when = sum(self._last) if self._last else round(origin / tick)
         step = min(when - self._last[0], int(_LONGEST_PACKET / tick)) if self._last else 0

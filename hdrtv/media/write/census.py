@@ -22,7 +22,8 @@ from hdrtv.media.syntax.teletext import Teletext, dvb_lines
 from hdrtv.media.write.captions import say_something
 from hdrtv.media.write.sound import Sound
 
-TELETEXT, ANCILLARY = "dvb_teletext", "smpte_436m_anc"
+TELETEXT = "dvb_teletext"
+ANCILLARY = "smpte_436m_anc"
 _MARGIN_SECONDS = 30
 _ALL = str(1 << 60)
 
@@ -40,7 +41,8 @@ class Source:
             self.container.seek(0, unsupported_byte_offset=True)
         contents = read_contents(self.container)
         self.info = replace(info, foreign_streams=contents.outside(info.programme))
-        self.family, self.codings = family(self.container), contents.codings
+        self.family = family(self.container)
+        self.codings = contents.codings
         self.header = matroska.read_header(info.path) if self.family == "matroska" else matroska.Element(0)
         self.entries = matroska.track_entries(self.header)
         for index, entry in enumerate(self.entries):
@@ -62,7 +64,8 @@ class Source:
 
     def packets(self, wanted: Collection[int] | None = None) -> Iterator[Any]:
         """It reads to the end of the excerpt, and a little further. Streams that are not `wanted` may be skipped."""
-        info, stop = self.info, self.info.window[1]
+        info = self.info
+        stop = self.info.window[1]
         if wanted is not None and stop is None and self.family in INDEXED:  # A master is nearly all picture.
             for stream in self.container.streams:
                 stream.discard = Discard.default if stream.index in wanted else Discard.all
@@ -103,7 +106,8 @@ def take_census(source: Source, decoded: set[int]) -> dict[int, Held]:
     """By stream. The sound tracks in `decoded` are decoded, to see whether their rate or their channels change."""
     found: dict[int, Held] = defaultdict(Held)
     for packet in source.packets():
-        stream, held = packet.stream, found[packet.stream.index]
+        stream = packet.stream
+        held = found[packet.stream.index]
         held.packets += 1
         if stream.index in decoded:
             with suppress(av.FFmpegError):

@@ -10,7 +10,8 @@ from hdrtv.media.syntax.mxf_header import Header, batch, text
 
 ROOM_CHARACTERS = 600  # For one track.
 _MAX_TITLE = 200
-_CHANNEL_LABEL, _SOUNDFIELD_LABEL = 0x6B, 0x6C
+_CHANNEL_LABEL = 0x6B
+_SOUNDFIELD_LABEL = 0x6C
 _SUB_DESCRIPTORS = bytes.fromhex("060e2b34010101090601010406100000")
 _CHANNEL_ID = bytes.fromhex("060e2b340101010e0103040a00000000")
 _DICTIONARY_ID, _SYMBOL, _NAME, _LINK_ID, _SOUNDFIELD_LINK_ID = (
@@ -75,7 +76,8 @@ def channels_of(layout: AudioLayout, title: str) -> list[Channel]:
     is_named = layout.name != "mono" and not layout.name.endswith(" channels")
     labels = [known.get(name) if is_named else None for name in names]
     soundfield = _SOUNDFIELDS.get(frozenset(label.symbol if label else "" for label in labels))
-    link, channels = uuid.uuid4().bytes, []
+    link = uuid.uuid4().bytes
+    channels = []
     for number, (name, label) in enumerate(zip(names, labels, strict=True), 1):
         unnamed = f"channel {number} of {len(names)}" * (len(names) > 1)
         own = label.symbol.removeprefix("ch") if label else name if is_named else unnamed
@@ -90,7 +92,8 @@ def label_channels(header: Header, channels: list[Channel]) -> None:
             if channel.track_name and track.items[mxf_header.TRACK_ID] == descriptor.items[mxf_header.LINKED_TRACK_ID]:
                 track.items[mxf_header.TRACK_NAME] = text(channel.track_name)
         if channel.label:
-            properties, added = channel.label.properties(uuid.uuid4().bytes) | {_CHANNEL_ID: (1).to_bytes(4)}, []
+            properties = channel.label.properties(uuid.uuid4().bytes) | {_CHANNEL_ID: (1).to_bytes(4)}
+            added = []
             if channel.soundfield:
                 properties[_SOUNDFIELD_LINK_ID] = channel.soundfield_link
                 added.append(header.add(_SOUNDFIELD_LABEL, channel.soundfield.properties(channel.soundfield_link)))

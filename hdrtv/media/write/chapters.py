@@ -11,7 +11,12 @@ from hdrtv.media.container import fraction
 from hdrtv.media.syntax.matroska import CHAPTER, CHAPTER_DISPLAY, CHAPTERS, EDITION, Element, number
 from hdrtv.media.write.window import Window
 
-_START, _END, _TITLE, _TRACKS, _IS_HIDDEN, _IS_DEFAULT = 0x91, 0x92, 0x85, 0x8F, 0x98, 0x45DB
+_START = 0x91
+_END = 0x92
+_TITLE = 0x85
+_TRACKS = 0x8F
+_IS_HIDDEN = 0x98
+_IS_DEFAULT = 0x45DB
 _NANOSECOND = Fraction(1, 10**9)
 _NEVER = Fraction(10**9)
 

@@ -70,7 +70,10 @@ _RESERVED = re.compile(
 def encoder_versions() -> dict[str, str]:
     """Give the versions that must be the same for chunks to be joined. x265 puts its own in the stream's header."""
     context: Any = av.CodecContext.create("libx265", "w")
-    context.width, context.height, context.pix_fmt, context.time_base = 64, 64, "yuv420p10le", Fraction(1, 25)
+    context.width = 64
+    context.height = 64
+    context.pix_fmt = "yuv420p10le"
+    context.time_base = Fraction(1, 25)
     context.options = {"flags": "+global_header", "preset": "ultrafast", "x265-params": "log-level=none:pools=1"}
     context.open()
     x265 = re.search(rb"x265 \(build \d+\) - ([^:]+)", context.extradata or b"")
@@ -80,7 +83,8 @@ def encoder_versions() -> dict[str, str]:
 
 def _nvenc_rate(options: Options, average: int | None, cap: Cap | None) -> dict[str, str]:
     """With `cq`, FFmpeg drops the buffer's size. So under the user's cap, the quality is a least quantiser."""
-    mode, quality = {"tune": "hq", "rc": "vbr"}, max(1, options.crf)
+    mode = {"tune": "hq", "rc": "vbr"}
+    quality = max(1, options.crf)
     if average:
         return mode | {"b": str(average)}
     if options.max_bitrate and cap:
@@ -128,14 +132,22 @@ class Encoding:
         `pace` is given if the frame rate is variable.
         """
         self._pace = pace
-        self._chosen, self._threads, self._shortest_chunk = options, threads or usable_cores(), shortest_chunk
-        self.codec, self.nvenc, self.parameters = options.codec, options.encoder == "nvenc", options.encoder_params
-        self.encoder, self.fields = "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder, fields
+        self._chosen = options
+        self._threads = threads or usable_cores()
+        self._shortest_chunk = shortest_chunk
+        self.codec = options.codec
+        self.nvenc = options.encoder == "nvenc"
+        self.parameters = options.encoder_params
+        self.encoder = "hevc_nvenc" if self.nvenc else CODECS[self.codec].encoder
+        self.fields = fields
 
     def options(self, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
-        chosen, own = self._chosen, self._own_parameters()
-        (nvenc_preset, svt_preset), cap = _PRESETS[chosen.preset], self._cap(format, frame_rate)
-        average, interval = self._average(cap), keyframe_interval(chosen, frame_rate)
+        chosen = self._chosen
+        own = self._own_parameters()
+        (nvenc_preset, svt_preset) = _PRESETS[chosen.preset]
+        cap = self._cap(format, frame_rate)
+        average = self._average(cap)
+        interval = keyframe_interval(chosen, frame_rate)
         forced = {"forced-idr": "1"} if interval and self._pace else {}
         if interval and self._pace:  # Keyframes are forced by time. SVT-AV1 ignores that when it aims at a bit rate.
             is_counted = self.codec == "av1" and average
@@ -206,9 +218,11 @@ class Encoding:
     def configure(self, context: Any, format: FrameFormat, frame_rate: Fraction) -> None:
         """Set up a PyAV codec context for frames that are numbered from 0."""
         os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 writes to the terminal by itself.
-        context.width, context.height = format.width, format.height
+        context.width = format.width
+        context.height = format.height
         context.pix_fmt = "p010le" if self.nvenc else pixel_format(format)
-        context.time_base, context.framerate = 1 / frame_rate, frame_rate
+        context.time_base = 1 / frame_rate
+        context.framerate = frame_rate
         context.thread_type = "AUTO"
         context.options = self.options(format, frame_rate) | {"chroma_sample_location": "topleft"}
         tag(context, format.color)

@@ -24,7 +24,10 @@ def _slot_at(ticks: Fraction, next_free: int) -> int:
 
 def evenly(batches: Iterable[FrameBatch], rate: Fraction, notify: Notify) -> Iterator[Frame]:
     """Yield one frame for each tick of `rate`."""
-    start, shown, count, end = None, None, 0, 0
+    start = None
+    shown = None
+    count = 0
+    end = 0
     for batch in batches:
         for frame in batch.frames:
             start = frame.pts if start is None else start
@@ -47,7 +50,9 @@ class Slots:
     """How often each encoded frame is shown. `times` has each frame's time, and then the last one's end."""
 
     def __init__(self, times: "array[int]", rate: Fraction, time_base: Fraction) -> None:
-        self._first, self._rate, self._time_base = times[0] * time_base, rate, time_base
+        self._first = times[0] * time_base
+        self._rate = rate
+        self._time_base = time_base
         slots = [0]
         for time in times[1:]:
             slots.append(max(slots[-1], _slot_at((time - times[0]) * time_base * rate, slots[-1] + 1)))
@@ -66,5 +71,6 @@ class Slots:
 
     @property
     def times(self) -> "array[int]":
-        first, step = self._first / self._time_base, 1 / (self._rate * self._time_base)
+        first = self._first / self._time_base
+        step = 1 / (self._rate * self._time_base)
         return array("q", (round(first + slot * step) for slot in range(sum(self.repeats) + 1)))

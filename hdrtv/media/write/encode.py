@@ -64,10 +64,12 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             picture = _picture(frame, number, presentation)
             slot = encoding.keyframe_slot(frame.pts * presentation.time_base, presentation.frame_rate)
             if slot != last_slot:
-                picture.pict_type, last_slot = PictureType.I, slot
+                picture.pict_type = PictureType.I
+                last_slot = slot
             yield picture
 
-    is_hevc, muxer = encoding.codec == "hevc", CODECS[encoding.codec].chunk_muxer
+    is_hevc = encoding.codec == "hevc"
+    muxer = CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
     with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
         encoder: Any = holder.add_stream(encoding.encoder, presentation.frame_rate)
@@ -88,7 +90,8 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             if encoding.codec == "dnxhr":
                 packet = _as_bt2020(packet, bool(presentation.fields))
             packet.dts, packet.duration = number, 1  # x265 leaves the decoding time unset in clips of a frame or two.
-            packet.stream, packet.time_base = stream, 1 / presentation.frame_rate
+            packet.stream = stream
+            packet.time_base = 1 / presentation.frame_rate
             container.mux(packet)
     with open_input(path) as written:  # Their sizes change as they are muxed.
         stored = [
@@ -128,12 +131,15 @@ def _as_bt2020(packet: av.Packet, has_fields: bool) -> Any:
     for start in (0, len(data) // 2) if has_fields else (0,):
         data[start + _VC3_COLOUR_AT] |= 2
     labelled = av.Packet(bytes(data))
-    labelled.pts, labelled.is_keyframe = packet.pts, True
+    labelled.pts = packet.pts
+    labelled.is_keyframe = True
     return labelled
 
 
 def write_y4m(batches: Iterable[FrameBatch], file: BinaryIO, presentation: Presentation, notify: Notify) -> None:
-    format, rate, aspect = presentation.format, presentation.frame_rate, presentation.pixel_aspect
+    format = presentation.format
+    rate = presentation.frame_rate
+    aspect = presentation.pixel_aspect
     header = (
         f"YUV4MPEG2 W{format.width} H{format.height} F{rate.numerator}:{rate.denominator} Ip "
         f"A{aspect.numerator}:{aspect.denominator} C420p10 XYSCSS=420P10 XCOLORRANGE=LIMITED\n"

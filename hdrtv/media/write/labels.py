@@ -48,7 +48,8 @@ class Labels:
     """Tell it the output's streams in order, before the header is written. Then let it finish the closed file."""
 
     def __init__(self, muxer: str, immersion: Immersion, shown: Presentation, has_hdr10plus: bool) -> None:
-        self._muxer, self._immersion = muxer, immersion
+        self._muxer = muxer
+        self._immersion = immersion
         self._tracks: list[_TrackLabels] = []
         self._picture = immersion.elements()
         self._keys: dict[str, str] = {}
@@ -92,7 +93,8 @@ class Labels:
         for track, target in targets:
             if target.type != "attachment" and not target.disposition & Disposition.attached_pic:
                 self._tracks.append(labels := self._of_track(source, track))
-                labels.language, labels.in_a_mix = target.metadata.get("language", ""), track.index in mixed
+                labels.language = target.metadata.get("language", "")
+                labels.in_a_mix = track.index in mixed
                 if track.index in delays:
                     labels.elements.append(matroska.number(_CODEC_DELAY, round(delays[track.index] * 10**9)))
         if self._muxer == "mxf":
@@ -104,7 +106,8 @@ class Labels:
             self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
 
     def _of_track(self, source: Source, track: Track) -> _TrackLabels:
-        labels, is_verbatim = _TrackLabels(), track.carry is Carry.VERBATIM
+        labels = _TrackLabels()
+        is_verbatim = track.carry is Carry.VERBATIM
         labels.is_unlabelled = self._muxer == "mp4" and is_unlabelled_pcm(source.container.streams[track.index])
         if track.index < len(source.entries):
             entry = source.entries[track.index]

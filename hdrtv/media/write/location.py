@@ -47,7 +47,8 @@ def _is_harmless(comment: bytes) -> bool:
 
 def _orientation_of(body: bytes) -> bytes:
     """An EXIF segment with that one tag, or nothing if the picture is upright or its EXIF is damaged."""
-    old, new = Image.Exif(), Image.Exif()
+    old = Image.Exif()
+    new = Image.Exif()
     try:
         old.load(body)
         turn = old.get(ExifTags.Base.Orientation)

@@ -57,7 +57,9 @@ def mux(
     HLG has no metadata. `scenes` has any HDR10+ by the first frames of the shots. `verify` is called just before
     each segment is read, so that storage is asked for it only once.
     """
-    codec, container, rate = options.codec, plan.container, presentation.frame_rate
+    codec = options.codec
+    container = plan.container
+    rate = presentation.frame_rate
     verify(segments[0])
     is_dvb = plan.muxer == "mpegts" and options.ts_system == "dvb"
     is_dvb_hlg = is_dvb and options.transfer == "hlg"
@@ -78,14 +80,16 @@ def mux(
         encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft")).streams.video[0]
         output = stack.enter_context(_opened(path, container, is_dvb))
         video: Any = output.add_stream_from_template(encoded, opaque=True)
-        video.time_base, video.codec_context.framerate = 1 / rate if container.rates else presentation.time_base, rate
+        video.time_base = 1 / rate if container.rates else presentation.time_base
+        video.codec_context.framerate = rate
         video.codec_context.sample_aspect_ratio = presentation.pixel_aspect
         if presentation.fields:
             video.codec_context.field_order = FIELD_ORDERS[presentation.fields]
         if plan.muxer in ("mp4", "mov"):
             # Apple's players refuse FFmpeg's default for HEVC, and ProRes names its profile here.
             video.codec_context.codec_tag = "hvc1" if codec == "hevc" else encoded.codec_tag
-        captions, others = segment.captions if plan.keeps_captions else {}, list[Iterator[Any]]()
+        captions = segment.captions if plan.keeps_captions else {}
+        others = list[Iterator[Any]]()
         if source:
             copy_labels(source.container.streams[info.stream_index], video, plan.muxer)
             tracks = CarriedTracks(source, plan, window, output)
@@ -188,7 +192,8 @@ def _stored_packets(
     segments: Sequence[Segment], rate: Fraction, verify: Callable[[Segment], None]
 ) -> Generator[_Stored, None, None]:
     """Yield each packet of the segments, with the frame numbers at which it is shown and decoded."""
-    before, headers = 0, set()
+    before = 0
+    headers = set()
     for segment in segments:
         verify(segment)
         with open_input(segment.path) as container:
@@ -218,16 +223,19 @@ def _video_packets(
     for stored, shown, decoded in packets:
         packet = beside.added_to(stored, shown)
         packet.is_keyframe = stored.is_keyframe
-        packet.pts, packet.duration = times[shown], times[shown + 1] - times[shown]
+        packet.pts = times[shown]
+        packet.duration = times[shown + 1] - times[shown]
         packet.dts = times[decoded] if decoded >= 0 else times[0] + decoded * (times[1] - times[0])
-        packet.time_base, packet.stream = presentation.time_base, target
+        packet.time_base = presentation.time_base
+        packet.stream = target
         yield packet
 
 
 def _write(packets: Iterator[Any], origin: Fraction, output: OutputContainer) -> None:
     last: dict[int, int] = {}
     for packet in packets:
-        old, new = fraction(packet.time_base), fraction(packet.stream.time_base)
+        old = fraction(packet.time_base)
+        new = fraction(packet.stream.time_base)
         pts, dts = (round((time * old - origin) / new) for time in (packet.pts, packet.dts))
         # Where recordings were joined, audio can overlap, and times may not fall. In Matroska they may repeat, as
         # they must for packets that are shorter than its millisecond.

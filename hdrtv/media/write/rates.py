@@ -20,7 +20,8 @@ from hdrtv.media.syntax import hevc
 from hdrtv.options import MAX_BITRATE, Options, parse_bitrate
 
 _LEVEL_FOR_HD = 123  # 4.1.
-_BUFFER_SECONDS, _FULL_AT_START = 0.6, 0.65
+_BUFFER_SECONDS = 0.6
+_FULL_AT_START = 0.65
 _ADDED_BITS = 1500  # To a frame by `mux`: captions, HDR10+ and the like.
 # With these the encoder may use tools that a lower level forbids, or the user has chosen the level.
 _KEEPS_LEVEL = re.compile(r"level|tier|ref|slices|hrd")

@@ -32,7 +32,8 @@ class SideData:
     ) -> None:
         bitstream: Any = _BITSTREAMS.get(codec)
         self._bitstream = bitstream
-        self._captions, self._starts = captions if codec == "hevc" else {}, sorted(scenes)
+        self._captions = captions if codec == "hevc" else {}
+        self._starts = sorted(scenes)
         self._static = bitstream.metadata_units(metadata) if bitstream and metadata else []
         self._static += [hevc.prefers_hlg()] if is_dvb_hlg else []
         self._scenes = [bitstream.registered_unit(payload(scenes[start])) for start in self._starts]
@@ -67,8 +68,10 @@ def ancillary_captions(
     def packet_of(number: int, element: bytes) -> Any:
         packet: Any = av.Packet(element)
         packet.pts = packet.dts = times[number]
-        packet.duration, packet.is_keyframe = times[number + 1] - times[number], True
-        packet.time_base, packet.stream = presentation.time_base, stream
+        packet.duration = times[number + 1] - times[number]
+        packet.is_keyframe = True
+        packet.time_base = presentation.time_base
+        packet.stream = stream
         return packet
 
     frames = (captions.get(number, b"") for number in range(len(times) - 1))

@@ -52,7 +52,8 @@ def missing_aac_configuration(stream: Any) -> bytes | None:
     context = stream.codec_context
     if stream.type != "audio" or context.name != "aac" or context.extradata or family(stream.container) in JOINABLE:
         return None
-    profile, channels = context.profile or "", context.layout.nb_channels
+    profile = context.profile or ""
+    channels = context.layout.nb_channels
     rate = context.sample_rate // 2 if profile.startswith("HE-AAC") else context.sample_rate
     layout = _AAC_LAYOUTS.get(1 if profile == "HE-AACv2" else channels)
     if rate not in _AAC_RATES or not layout:
@@ -96,14 +97,17 @@ class Unpacker:
 
     def __init__(self, target: Any) -> None:
         context = target.codec_context
-        self._target, self._rate = target, context.sample_rate
+        self._target = target
+        self._rate = context.sample_rate
         self._decoder = Decoder(context.format, context.layout, self._rate)
 
     def packets(self, packet: Any) -> list[Any]:
         """The PCM of one packet, from its time on."""
-        position, packets = round(packet.pts * fraction(packet.time_base) * self._rate), []
+        position = round(packet.pts * fraction(packet.time_base) * self._rate)
+        packets = []
         for frame in self._decoder.frames(packet):
-            frame.pts, frame.time_base = None, Fraction(1, self._rate)
+            frame.pts = None
+            frame.time_base = Fraction(1, self._rate)
             for encoded in self._target.encode(frame):
                 packets.append(pcm_packet(bytes(encoded), position, frame.samples, self._target))
                 position += frame.samples
@@ -113,8 +117,10 @@ class Unpacker:
 def pcm_packet(data: bytes, position: int, samples: int, target: Any, rate: int | None = None) -> Any:
     packet: Any = av.Packet(data)
     packet.pts = packet.dts = position
-    packet.duration, packet.time_base = samples, Fraction(1, rate or target.codec_context.sample_rate)
-    packet.is_keyframe, packet.stream = True, target
+    packet.duration = samples
+    packet.time_base = Fraction(1, rate or target.codec_context.sample_rate)
+    packet.is_keyframe = True
+    packet.stream = target
     return packet
 
 
@@ -122,14 +128,17 @@ class Gapless:
     """MP4 and MOV give PCM no times. So a gap in it is filled with silence, and an overlap is cut."""
 
     def __init__(self, target: Any) -> None:
-        context, self._target = target.codec_context, target
+        context = target.codec_context
+        self._target = target
         name = context.codec.canonical_name
-        self._rate, self._silence = context.sample_rate, _SILENCE.get(name, b"\0")
+        self._rate = context.sample_rate
+        self._silence = _SILENCE.get(name, b"\0")
         self._sample_bytes = context.layout.nb_channels * int("".join(filter(str.isdigit, name)) or 8) // 8
         self._position: int | None = None
 
     def packets(self, packet: Any) -> Iterator[Any]:
-        data, start = bytes(packet), round(packet.pts * fraction(packet.time_base) * self._rate)
+        data = bytes(packet)
+        start = round(packet.pts * fraction(packet.time_base) * self._rate)
         position = start if self._position is None else self._position
         if abs(start - position) > MAX_JITTER * self._rate:
             data = data[max(0, position - start) * self._sample_bytes :]

@@ -108,7 +108,8 @@ def holds(muxer: str, stream: Any, carry: Carry) -> bool:
             if stream.type == "audio" and target.codec_context.name.startswith("pcm_"):  # Its labels are written last.
                 packet: Any = av.Packet(bytes(24 * target.codec_context.layout.nb_channels))
                 packet.pts = packet.dts = 0
-                packet.stream, packet.time_base = target, target.time_base
+                packet.stream = target
+                packet.time_base = target.time_base
                 trial.mux(packet)
     except (ValueError, OSError):
         return False

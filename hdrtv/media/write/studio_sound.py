@@ -32,7 +32,8 @@ class StudioSound:
     ) -> None:
         layout = av.AudioLayout(sound.layout) if sound else stream.codec_context.layout
         self.layout = layout
-        self._channels, self._is_mono = layout.nb_channels, output.format.name == "mxf"
+        self._channels = layout.nb_channels
+        self._is_mono = output.format.name == "mxf"
         self.targets: list[Any] = [
             output.add_stream("pcm_s24le", RATE, layout="mono") for _ in range(self._channels * self._is_mono)
         ] or [output.add_mux_stream("s302m", RATE)]

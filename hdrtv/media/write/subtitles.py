@@ -83,7 +83,9 @@ def cue_packets(cues: Iterable[Cue], muxer: str) -> Iterator[Any]:
         data = text.encode()[:0xFFFF].decode(errors="ignore").encode()
         packet: Any = av.Packet(data if muxer == "matroska" else len(data).to_bytes(2) + data)
         packet.pts = packet.dts = cue.start
-        packet.duration, packet.time_base, packet.is_keyframe = cue.end - cue.start, TIME_BASE, True
+        packet.duration = cue.end - cue.start
+        packet.time_base = TIME_BASE
+        packet.is_keyframe = True
         yield packet
 
 

@@ -52,9 +52,13 @@ class TrackPlan:
 
 def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> TrackPlan:
     """Plan each track. Audio, subtitles or captions that cannot be kept stop the job, unless `--drop` names them."""
-    codec, drop = options.codec, options.dropped
-    wanted, notices, target = "captions" not in drop, [], container_of(destination)
-    muxer, holds_captions = target.muxer, target.holds_captions(codec)
+    codec = options.codec
+    drop = options.dropped
+    wanted = "captions" not in drop
+    notices = []
+    target = container_of(destination)
+    muxer = target.muxer
+    holds_captions = target.holds_captions(codec)
     refusal = f"{codec} cannot hold the captions inside {info.path}; {_FOR_CAPTIONS}"
     if info.has_captions and not wanted:
         notices.append(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
@@ -71,11 +75,13 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
     if not info.is_one_file:
         return plan
     with open_input(info.path) as container:
-        thorough, known = family(container) in JOINABLE, _described(container)
+        thorough = family(container) in JOINABLE
+        known = _described(container)
     with closing(Source(info, thorough)) as source:
         if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in source.others}:
             raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
-        planner, is_late = _Planner(source, destination, options), _described(source.container) != known
+        planner = _Planner(source, destination, options)
+        is_late = _described(source.container) != known
         for stream in source.others:
             planner.place(stream)
         tags = (source.container.metadata, *(stream.metadata for stream in source.container.streams))
@@ -91,7 +97,8 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
 
 
 def _unread_layouts(source: Source) -> Iterator[str]:
-    info, boxes = source.info, {}
+    info = source.info
+    boxes = {}
     if source.family == "mov":
         boxes = video_description(read_track(info.path, source.container.streams[info.stream_index].id))
     if b"lhvC" in boxes:
@@ -109,7 +116,9 @@ def _described(container: Any) -> list[Any]:
 
 class _Planner:
     def __init__(self, source: Source, destination: Path, options: OutputOptions) -> None:
-        self._source, self._destination, self._drop = source, destination, options.dropped
+        self._source = source
+        self._destination = destination
+        self._drop = options.dropped
         self._keeps_location = options.keep_location
         self._container = container_of(destination)
         self._muxer, self._holds_captions = self._container.muxer, self._container.holds_captions(options.codec)
@@ -120,7 +129,8 @@ class _Planner:
         self.notices.append(Notice(kind, text))
 
     def place(self, stream: Any) -> None:
-        kind, coding = self._kind(stream), self._source.coding(stream)
+        kind = self._kind(stream)
+        coding = self._source.coding(stream)
         called = stream.metadata.get("handler_name", "unknown") if coding == "none" else coding
         called = stream.metadata.get("filename", called) if kind == "attachment" else called
         name = f"track {stream.index} ({kind}, {called})"
@@ -160,7 +170,9 @@ class _Planner:
 
     def _way_into(self, container: Container, stream: Any) -> Track | None:
         muxer = container.muxer
-        kind, coding, context = self._kind(stream), self._source.coding(stream), stream.codec_context
+        kind = self._kind(stream)
+        coding = self._source.coding(stream)
+        context = stream.codec_context
         carry: Carry | None = None
         if kind == "cover art" and coding in COVER_TYPES:
             carry = {"matroska": Carry.ATTACH, "mp4": Carry.COPY}.get(muxer)
@@ -202,7 +214,8 @@ class _Planner:
 
     def _changes(self, track: Track, stream: Any, name: str) -> Iterator[str]:
         if track.carry is Carry.STUDIO:
-            channels, is_mxf = stream.codec_context.layout.nb_channels, self._muxer == "mxf"
+            channels = stream.codec_context.layout.nb_channels
+            is_mxf = self._muxer == "mxf"
             if track.sound or not is_exact(stream, pcm_codec(stream)):
                 yield f"decoded {name} to 24-bit PCM at 48 kHz"
             if not is_mxf:
@@ -222,7 +235,8 @@ class _Planner:
 
     def _place_lines(self, stream: Any, name: str) -> None:
         """Teletext and ancillary data are lines of the picture's blanking. Some hold subtitles."""
-        held, before = self._census[stream.index], len(self.tracks)
+        held = self._census[stream.index]
+        before = len(self.tracks)
         if held.has_captions and "captions" not in self._drop and not self._source.info.has_captions:
             if not self._can_embed:
                 way_out = _FOR_CAPTIONS if not self._holds_captions else f"pass --drop {stream.index}"

@@ -18,7 +18,8 @@ class TransportWriter:
     """
 
     def __init__(self, file: BinaryIO, is_dvb: bool) -> None:
-        self._file, self._is_dvb = file, is_dvb
+        self._file = file
+        self._is_dvb = is_dvb
         self._waiting = bytearray()  # From the last packet that has a PCR.
         self._scanned = 0
 

@@ -15,7 +15,9 @@ from hdrtv.shots.finding.outlines import LUMA_CELLS
 _FLASH_FRAMES = 8  # A flash is shorter than this.
 _LEAST_CHANGE, _LEAST_DARK_CHANGE, _DARK_SHARE = 7, 1.5, 0.7  # In eight-bit codes; and of a dark picture's contrast.
 _LEVEL_SHARE = 0.25  # How much a change of brightness alone counts.
-_SUDDENNESS, _ABOVE_NEIGHBOURS, _CAME_BACK = 2.2, 1.3, 0.55
+_SUDDENNESS = 2.2
+_ABOVE_NEIGHBOURS = 1.3
+_CAME_BACK = 0.55
 _HELD_FRAMES, _HELD_BELOW = (
     8,
     0.05,
@@ -26,7 +28,8 @@ _REDRAWN_FROM = 0.45  # The correlation of one drawing with the next.
 _ALIKE_FROM = 0.65  # That of two frames of one shot.
 _BLANK_BELOW = 1.0  # The variance of a frame that shows nothing.
 _FADED_FRAMES = 3  # So far from a blank frame, a fading picture can be made out.
-_MOST_MISFIT, _CONTRAST_WEIGHT = 0.33, 0.75
+_MOST_MISFIT = 0.33
+_CONTRAST_WEIGHT = 0.75
 _LEAST_UNMOVED = 0.5  # Of the change from end to end, so much must be no mere shift of the picture.
 _BLOCK_FRAMES = 4000
 REACH = 3 * _HALF_LENGTHS[-1]  # Whether a shot begins at a frame depends on no frame that is further away.
@@ -34,9 +37,11 @@ REACH = 3 * _HALF_LENGTHS[-1]  # Whether a shot begins at a frame depends on no 
 
 def edits_in(outlines: np.ndarray, first: int = 1, stop: int | None = None) -> list[int]:
     """The frames from `first` to `stop` that begin a shot. After a dissolve, the new shot begins at its middle."""
-    stop, edits = len(outlines) if stop is None else stop, []
+    stop = len(outlines) if stop is None else stop
+    edits = []
     for start in range(max(first, 1), stop, _BLOCK_FRAMES):
-        end, offset = min(start + _BLOCK_FRAMES, stop), max(0, start - REACH)
+        end = min(start + _BLOCK_FRAMES, stop)
+        offset = max(0, start - REACH)
         frames = _Frames(outlines[offset : end + REACH])
         cuts = list(_cuts(frames))
         found = [*cuts, *_dissolves(frames, cuts)]
@@ -57,8 +62,10 @@ class _Frames:
     def change(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
         """In eight-bit codes. Light that comes or goes scales a picture and leaves its layout, so it counts little."""
         gaps = np.abs(self.cells[one] - self.cells[other])
-        luma, chroma = gaps[..., :LUMA_CELLS].mean(-1), 2 * gaps[..., LUMA_CELLS:].mean(-1)
-        size, other_size = self.contrast[one, None] + 1, self.contrast[other, None] + 1
+        luma = gaps[..., :LUMA_CELLS].mean(-1)
+        chroma = 2 * gaps[..., LUMA_CELLS:].mean(-1)
+        size = self.contrast[one, None] + 1
+        other_size = self.contrast[other, None] + 1
         layout = np.abs(self.layout[one] / size - self.layout[other] / other_size) * np.maximum(size, other_size)
         return np.maximum(np.minimum(layout.mean(-1), luma), _LEVEL_SHARE * luma) + chroma
 
@@ -108,9 +115,11 @@ def _lasts(frames: _Frames, frame: int, step: float) -> bool:
 def _dips(frames: _Frames, others: list[int]) -> list[int]:
     """One shot fades out, and another fades in. A fade by itself begins no shot."""
     shown = np.flatnonzero(frames.variance > _BLANK_BELOW)
-    gaps, dips = np.diff(shown), list[int]()
+    gaps = np.diff(shown)
+    dips = list[int]()
     for index in np.flatnonzero((gaps > 1) & (gaps < _HALF_LENGTHS[-1])).tolist():
-        before, after = shown[max(0, index - _FADED_FRAMES)], shown[min(index + 1 + _FADED_FRAMES, len(shown) - 1)]
+        before = shown[max(0, index - _FADED_FRAMES)]
+        after = shown[min(index + 1 + _FADED_FRAMES, len(shown) - 1)]
         if frames.correlation(before, after) < _ALIKE_FROM and not any(
             before < each <= after for each in (*others, *dips)
         ):
@@ -144,8 +153,10 @@ def _fitting(frames: _Frames, cuts: list[int], half: int) -> Iterator[_Dissolve]
     shows_something = np.minimum(frames.variance[starts], frames.variance[ends]) > _BLANK_BELOW
     starts = starts[has_no_cut & shows_something & (frames.correlation(starts, ends) < _ALIKE_FROM)]
     ends = starts + 2 * half
-    way, layout_way = frames.cells[ends] - frames.cells[starts], frames.layout[ends] - frames.layout[starts]
-    length, deepest_dip = np.square(way).mean(1), np.square(layout_way).mean(1) / 4
+    way = frames.cells[ends] - frames.cells[starts]
+    layout_way = frames.layout[ends] - frames.layout[starts]
+    length = np.square(way).mean(1)
+    deepest_dip = np.square(layout_way).mean(1) / 4
     misfits = np.zeros(len(starts))
     for step in (round(2 * half * share) for share in _SHARES):
         share = step / (2 * half)
@@ -154,7 +165,8 @@ def _fitting(frames: _Frames, cuts: list[int], half: int) -> Iterator[_Dissolve]
         off_in_contrast = np.abs(frames.variance[starts + step] - np.square(mixed).mean(1)) / deepest_dip
         misfits += off_the_way + _CONTRAST_WEIGHT * off_in_contrast
     misfits /= len(_SHARES)
-    before, after = np.maximum(starts - _FADED_FRAMES, 0), np.minimum(ends + _FADED_FRAMES, len(frames.cells) - 1)
+    before = np.maximum(starts - _FADED_FRAMES, 0)
+    after = np.minimum(ends + _FADED_FRAMES, len(frames.cells) - 1)
     misfits[np.minimum(frames.variance[before], frames.variance[after]) <= _BLANK_BELOW] = np.inf  # It is a fade.
     luma_way = way[:, :LUMA_CELLS]
     unmoved = ((frames.unmoved[ends] - frames.unmoved[starts]) * luma_way).sum(1) / np.square(luma_way).sum(1)

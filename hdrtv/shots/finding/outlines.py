@@ -39,5 +39,6 @@ class CutGuesser:
     def starts_a_shot(self, grid: np.ndarray) -> bool:
         change = 0 if self._last is None else int(np.abs(grid[0] - self._last[0]).sum())
         is_cut = change > max(_PLAIN_CUT * OUTLINE_SAMPLES**2 * len(grid[0]), 3 * max(self._changes))
-        self._last, self._changes = grid, (self._changes[1], change)
+        self._last = grid
+        self._changes = (self._changes[1], change)
         return is_cut

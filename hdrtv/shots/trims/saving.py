@@ -71,7 +71,8 @@ def _with_blocks(text: str, old: Sequence[Written], new: Sequence[Written]) -> s
         return trims_text(new, "".join(_COMMENT_LINE.findall(text)) + f"version = {VERSION}\n")
     origins = _origins(old, new)
     left_after: dict[int | None, str] = {}
-    last_kept, kept = None, set(origins)
+    last_kept = None
+    kept = set(origins)
     for index, block in enumerate(blocks):
         if index in kept:
             last_kept = index
@@ -91,7 +92,8 @@ def _with_blocks(text: str, old: Sequence[Written], new: Sequence[Written]) -> s
 
 def _update_list(listed: tomlkit.items.Array, old: Sequence[Written], new: Sequence[Written]) -> None:
     """For `trims = [{...}, {...}]`."""
-    origins, places = _origins(old, new), list[int | None](range(len(old)))
+    origins = _origins(old, new)
+    places = list[int | None](range(len(old)))
     for place, (origin, trim) in enumerate(zip(origins, new, strict=True)):
         if origin is None or origin not in places[place:]:
             listed.insert(place, tomlkit.inline_table())

@@ -81,7 +81,8 @@ class Timeline:
     def at(self, pts: int) -> Grading:
         if not (self.trims and self.info):
             return Grading()
-        seconds, (edges, sets) = seconds_into(self.info, pts), self.stretches
+        seconds = seconds_into(self.info, pts)
+        (edges, sets) = self.stretches
         return _grading([(trim, trim.layer_at(seconds)) for trim in sets[bisect_right(edges, seconds) - 1]])
 
     @property
@@ -136,7 +137,8 @@ def load_timeline(options: FileOptions, info: VideoInfo) -> Timeline:
 
 def make_timeline(written: Sequence[Written], folder: Path, options: PictureOptions, info: VideoInfo) -> Timeline:
     """`folder` is where the looks' paths start."""
-    exact_length, trims = cache(lambda: exact_length_of(info)), []
+    exact_length = cache(lambda: exact_length_of(info))
+    trims = []
     for number, table in enumerate(written, 1):
         try:
             entry = TrimEntry.checked(table, str)
