@@ -37,7 +37,7 @@ def run_batch(
     """Convert the folder `source` into `output`, or run a `job` file. `options` are the command's flags.
 
     A file that fails is in the result, and the others go on. Only a fault of the job itself raises `HdrtvError`.
-    With `watch`, it returns when `until` gives True and no file is in hand. docs/batch.md has the rest.
+    With `watch`, it returns when `until` gives True and no file is waiting or running. docs/batch.md has the rest.
     """
     if job is None and (source is None or output is None):
         raise SettingError("give a folder to convert and one to write to, or a job file")
@@ -57,25 +57,25 @@ def run_batch(
         plan.output.mkdir(parents=True, exist_ok=True)
         with work_folder(plan.output):
             pass
-    with closing(_pool(plan, listing, run, tls)) as pool:
-        return _run(plan, listing, pool, Watcher(plan, run.settle) if watch else None, until, on_progress)
+    with closing(_open_pool(plan, listing, run, tls)) as pool:
+        return _run_to_end(plan, listing, pool, Watcher(plan, run.settle) if watch else None, until, on_progress)
 
 
 def _path(name: Name | None) -> Path | None:
     return None if name is None else Path(as_text(name))
 
 
-def _pool(job: BatchJob, listing: Listing, run: RunOptions, tls: Tls) -> Pool:
-    every = [item.options for item in listing.items] or [Options.checked(job.defaults.options)]
-    # Loading them here refuses bad weights once, rather than for every file.
-    named = {(options.model, options.look, options.lut_coding) for options in every}
+def _open_pool(job: BatchJob, listing: Listing, run: RunOptions, tls: Tls) -> Pool:
+    option_sets = [item.options for item in listing.items] or [Options.checked(job.defaults.options)]
+    # Loading the models here refuses bad weights once, rather than for option_sets file.
+    named = {(options.model, options.look, options.lut_coding) for options in option_sets}
     digests = {(model, look): load_model(model, look, coding).digest for model, look, coding in named}
     if run.scheduler:
         return ClusterPool(run.scheduler, tls, run.threads, digests)
-    return LocalPool(usable_cores(), run.workers, run.threads, plan_gpus(every))
+    return LocalPool(usable_cores(), run.workers, run.threads, plan_gpus(option_sets))
 
 
-def _run(
+def _run_to_end(
     job: BatchJob,
     listing: Listing,
     pool: Pool,
@@ -94,7 +94,7 @@ def _run(
             return write_summary(
                 result, job.output, [job.inputs, job.references, *(vars(rule) for rule in (job.defaults, *job.rules))]
             )
-        except HdrtvError as error:  # As on a full disk, when the files' own errors matter most.
+        except HdrtvError as error:  # The disk may be full, and then the files' own errors matter most.
             return BatchResult(result.files, seconds, (*problems, str(error)), result.notices)
 
     summarised_count = 0

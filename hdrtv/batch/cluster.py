@@ -5,9 +5,10 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 from urllib.parse import urlsplit
 
+from hdrtv.batch.coordinator import TaskFuture
 from hdrtv.batch.tasks import difference
 from hdrtv.conversion.plan import software
 from hdrtv.engines.availability import require
@@ -19,6 +20,13 @@ WORKER_SECONDS = 60
 GPU = "GPU"
 
 Tls = tuple[Path | None, Path | None, Path | None]  # The authority's certificate, ours, and our key.
+
+
+class _WorkerInfo(TypedDict):
+    """The keys that we read from the scheduler's description of a worker."""
+
+    nthreads: int
+    resources: dict[str, float]
 
 
 class ClusterPool:
@@ -33,7 +41,7 @@ class ClusterPool:
         require("--scheduler", "farm", "distributed")
         from distributed import Client, Security
 
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its errors arrive as exceptions.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Dask's errors arrive as exceptions.
         files = dict(zip(("tls_ca_file", "tls_client_cert", "tls_client_key"), map(_readable, tls), strict=True))
         try:
             security = Security(require_encryption=True, **files) if any(tls) else None
@@ -57,7 +65,7 @@ class ClusterPool:
             if problem:
                 raise EngineError(f"the worker at {worker} {problem}; all must have the same")
 
-    def _workers(self) -> list[dict[str, Any]]:
+    def _workers(self) -> list[_WorkerInfo]:
         if self._client.status != "running":
             raise EngineError(f"lost the scheduler at {self._address}")
         return list(self._client.scheduler_info(n_workers=-1)["workers"].values())
@@ -66,9 +74,9 @@ class ClusterPool:
         """Allow a few more tasks than can run at once, so that no worker waits for us."""
         return 1 + 5 * sum(worker["nthreads"] for worker in self._workers()) // 4
 
-    def submit(self, function: Callable[..., Any], arguments: tuple, needs_gpu: bool) -> Any:
+    def submit(self, function: Callable[..., object], arguments: tuple[object, ...], needs_gpu: bool) -> TaskFuture:
         has_gpus = needs_gpu and any(worker["resources"].get(GPU) for worker in self._workers())
-        # Given the arguments, Dask would take them apart to look for other tasks.
+        # _Call hides the arguments from Dask, which would take them apart to look for other tasks.
         return self._client.submit(_Call(function, arguments), pure=False, resources={GPU: 1} if has_gpus else None)
 
     def close(self) -> None:
@@ -77,12 +85,12 @@ class ClusterPool:
 
 
 class _Call:
-    def __init__(self, function: Callable[..., Any], arguments: tuple) -> None:
+    def __init__(self, function: Callable[..., object], arguments: tuple[object, ...]) -> None:
         self.__name__ = f"hdrtv-{function.__name__}"
         self._function = function
         self._arguments = arguments
 
-    def __call__(self) -> Any:
+    def __call__(self) -> object:
         return self._function(*self._arguments)
 
 

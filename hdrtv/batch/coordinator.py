@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -31,32 +32,46 @@ _STAGES = {
 }
 
 
+class TaskFuture(Protocol):
+    """The methods that a future from `concurrent.futures` and one from Dask have in common."""
+
+    def result(self) -> object: ...
+
+    def add_done_callback(self, callback: Callable[[object], None], /) -> None: ...
+
+
 class Pool(Protocol):
+    """Workers that run tasks, on this machine or on a cluster."""
+
     threads: int | None
-    software: Any  # What workers must have, if they might differ.
 
-    def capacity(self) -> int: ...
+    @property
+    def software(self) -> dict[str, str] | None:
+        """The versions that every worker must have, or None if the workers cannot differ from this process."""
 
-    def submit(self, function: Callable[..., Any], arguments: tuple, needs_gpu: bool) -> Any:
+    def capacity(self) -> int:
+        """Give the number of tasks that may be unfinished at once."""
+
+    def submit(self, function: Callable[..., object], arguments: tuple[object, ...], needs_gpu: bool) -> TaskFuture:
         """Start a task, and give its future."""
 
     def close(self) -> None: ...
 
 
 class _Step(NamedTuple):
-    function: Callable[..., Any]
-    arguments: tuple = ()
+    function: Callable[..., object]
+    arguments: tuple[object, ...] = ()
     tries: int = 0
 
 
 @dataclass(eq=False)
-class _File:
+class _ActiveFile:
     item: Item
     folder: WorkFolder
     digest: str = ""
     started: float = field(default_factory=time.monotonic)
     ready: deque[_Step] = field(default_factory=lambda: deque([_Step(tasks.begin)]))
-    running: dict[Any, tuple[_Step, Path]] = field(default_factory=dict)  # By future, with the file of its progress.
+    running: dict[TaskFuture, tuple[_Step, Path]] = field(default_factory=dict)  # Each step and its progress file.
     begun: tasks.Begun = field(default_factory=tasks.Begun)
     frames_done: int = 0
     receipt: Receipt | None = None
@@ -64,14 +79,14 @@ class _File:
 
 
 class Coordinator:
-    """Hands out the files' tasks in order, and opens only as many files at once as keep the workers busy."""
+    """A scheduler that submits the files' tasks in order, and opens only enough files to keep the workers busy."""
 
     def __init__(self, pool: Pool, on_progress: Callable[[BatchProgress], None]) -> None:
         self._pool = pool
         self._on_progress = on_progress
         self._waiting: deque[Item] = deque()
-        self._active: list[_File] = []
-        self._ended: SimpleQueue[tuple[_File, Any]] = SimpleQueue()
+        self._active: list[_ActiveFile] = []
+        self._ended: SimpleQueue[tuple[_ActiveFile, TaskFuture]] = SimpleQueue()
         self._numbers = count()
         self._next_tick = 0.0
         self.results: dict[Path, FileResult] = {}  # By source, in the order given.
@@ -91,13 +106,13 @@ class Coordinator:
             self.results[item.source] = FileResult(str(item.source), str(item.output), "unfinished")
 
     def turn(self) -> None:
-        """Hand out what can run, and take in one result if any comes soon."""
-        self._fill()
+        """Submit the tasks that can run, and collect one result if any arrives within a tick."""
+        self._submit_ready_steps()
         with suppress(Empty):
-            self._take(*self._ended.get(timeout=_TICK_SECONDS))
+            self._collect(*self._ended.get(timeout=_TICK_SECONDS))
         if time.monotonic() > self._next_tick:
             self._next_tick = time.monotonic() + _TICK_SECONDS
-            self._tell()
+            self._report_progress()
 
     def abandon(self) -> list[Path]:
         """Unlock the unfinished files, and give the paths of their work folders, which are kept."""
@@ -105,7 +120,7 @@ class Coordinator:
             file.folder.release(keep=True)
         return [file.folder.path for file in self._active]
 
-    def _fill(self) -> None:
+    def _submit_ready_steps(self) -> None:
         room = self._pool.capacity() - sum(len(file.running) for file in self._active)
         while room > 0 and (file := next((file for file in self._active if file.ready), None) or self._open_next()):
             step = file.ready.popleft()
@@ -116,13 +131,16 @@ class Coordinator:
             needs_gpu = step.function not in (tasks.judge, tasks.digest_source) and file.item.options.uses_gpu(engine)
             future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)
             file.running[future] = step, progress_file
-            future.add_done_callback(lambda _, ended=(file, future): self._ended.put(ended))
+            future.add_done_callback(partial(self._queue_ended, file, future))
             room -= 1
 
-    def _open_next(self) -> _File | None:
+    def _queue_ended(self, file: _ActiveFile, future: TaskFuture, _: object) -> None:
+        self._ended.put((file, future))
+
+    def _open_next(self) -> _ActiveFile | None:
         while self._waiting:
             item = self._waiting.popleft()
-            file = _File(item, WorkFolder(item.output))
+            file = _ActiveFile(item, WorkFolder(item.output))
             try:
                 file.digest = model_digest(item.options.model, item.options.look)
                 with writing(item.output):
@@ -136,15 +154,15 @@ class Coordinator:
             return file
         return None
 
-    def _take(self, file: _File, future: Any) -> None:
+    def _collect(self, file: _ActiveFile, future: TaskFuture) -> None:
         step, progress_file = file.running.pop(future)
         with suppress(OSError):
             progress_file.unlink()
         try:
             self._advance(file, step, future.result())
         except Exception as error:
-            hopeless = isinstance(error, HdrtvError if step.function is tasks.begin else InputError | SettingError)
-            if not hopeless and step.tries + 1 < MAX_TRIES:
+            is_permanent = isinstance(error, HdrtvError if step.function is tasks.begin else InputError | SettingError)
+            if not is_permanent and step.tries + 1 < MAX_TRIES:
                 file.ready.appendleft(step._replace(tries=step.tries + 1))
             else:
                 file.error = file.error or _describe(error, file.item)
@@ -157,7 +175,8 @@ class Coordinator:
             self._active.remove(file)
             self._record(file)
 
-    def _advance(self, file: _File, step: _Step, result: Any) -> None:
+    def _advance(self, file: _ActiveFile, step: _Step, result: Any) -> None:
+        """Record a step's result, whose type depends on the step, and queue the steps that follow it."""
         made = None
         if step.function is tasks.begin:
             file.begun = result
@@ -180,7 +199,7 @@ class Coordinator:
             file.receipt.judgement = {}
             file.ready.append(_Step(tasks.judge, (made or tasks.Finished(file.receipt),)))
 
-    def _record(self, file: _File) -> None:
+    def _record(self, file: _ActiveFile) -> None:
         item = file.item
         made = file.receipt.result if file.receipt else {}
         judgement = file.receipt.judgement if file.receipt else {}
@@ -204,23 +223,23 @@ class Coordinator:
             **{key: made.get(key) for key in ("frames", "max_cll", "max_fall")},
         )
         self.ended_count += 1
-        self._tell(result)
+        self._report_progress(result)
 
-    def _tell(self, just_ended: FileResult | None = None) -> None:
+    def _report_progress(self, just_ended: FileResult | None = None) -> None:
         done = len(self.results) - len(self._waiting) - len(self._active)
         self._on_progress(BatchProgress(done, len(self.results), tuple(map(_progress, self._active)), just_ended))
 
 
-def _progress(file: _File) -> FileProgress:
+def _progress(file: _ActiveFile) -> FileProgress:
     function = next(iter([*(step for step, _ in file.running.values()), *file.ready])).function
-    told = 0
+    frames_reported = 0
     for _, path in file.running.values():
         with suppress(OSError, ValueError):
-            told += int(path.read_text())
+            frames_reported += int(path.read_text())
     expected = file.begun.plan.info.frames_expected if file.begun.plan else None
     if function is tasks.judge:
-        return FileProgress(file.item.name, _STAGES[function], told, expected)
-    done = max(file.frames_done, told) if function is tasks.finish else file.frames_done + told
+        return FileProgress(file.item.name, _STAGES[function], frames_reported, expected)
+    done = max(file.frames_done, frames_reported) if function is tasks.finish else file.frames_done + frames_reported
     still_converting = function is tasks.finish and not file.begun.chunks
     return FileProgress(file.item.name, _STAGES[tasks.convert_chunk if still_converting else function], done, expected)
 

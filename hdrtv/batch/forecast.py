@@ -16,8 +16,8 @@ from hdrtv.media.write.tracks import plan_tracks
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.shots.trims.timeline import load_timeline
 
-# Bits a pixel. ProRes has these by design; the others are for ordinary footage, and grain can triple them.
-_BITS = {
+# ProRes has these rates by design; the others are for ordinary footage, and grain can triple them.
+_BITS_PER_PIXEL = {
     "prores": 3.6,
     "dnxhr": 3.6,
     "prores4444": 5.4,
@@ -34,11 +34,11 @@ def forecast(job: BatchJob, listing: Listing) -> BatchResult:
     files = tuple(map(_forecast, listing.items))
     sizes = [each.bytes or 0 for each in files]
     free = shutil.disk_usage(next(each for each in (job.output, *job.output.parents) if each.exists())).free
-    tight = [Notice(NoticeKind.INFO, "the output's disk may be too small")] * (
+    disk_notices = [Notice(NoticeKind.INFO, "the output's disk may be too small")] * (
         sum(sizes) + max(sizes, default=0) > free
     )
     problems = (*listing.problems, *listing.unreadable)
-    return BatchResult(files, problems=problems, notices=(*listing.notices, *tight), free_bytes=free)
+    return BatchResult(files, problems=problems, notices=(*listing.notices, *disk_notices), free_bytes=free)
 
 
 def _forecast(item: Item) -> FileResult:
@@ -56,10 +56,12 @@ def _forecast(item: Item) -> FileResult:
         unknown = Notice(NoticeKind.INFO, "its length is not stated, so it is left out of the estimate")
         return replace(result, notices=(unknown,))
     if not item.is_encoded:
-        bits = _BITS.get(item.output.suffix.lower(), _BITS["picture"])
+        bits = _BITS_PER_PIXEL.get(item.output.suffix.lower(), _BITS_PER_PIXEL["picture"])
     else:
-        bits = _BITS.get(options.codec) or (
-            _BITS["lossless"] if options.lossless else _BITS["crf 18"] * 2 ** ((18 - options.crf) / 6)
+        bits = _BITS_PER_PIXEL.get(options.codec) or (
+            _BITS_PER_PIXEL["lossless"]
+            if options.lossless
+            else _BITS_PER_PIXEL["crf 18"] * 2 ** ((18 - options.crf) / 6)
         )
     seconds = info.frames_expected / info.frame_rate
     period = chunk_period(options, info) if tracks else 0

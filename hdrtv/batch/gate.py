@@ -1,4 +1,4 @@
-"""The check of a file that was made in chunks. Each worker measures its own, and one adds them up."""
+"""The check of a file that was made in chunks. Each worker measures its own chunks, and one adds up the results."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -37,7 +37,7 @@ def measure_chunk(plan: Plan, stored: Stored) -> Part:
 
 
 def check_chunked(path: Path, plan: Plan, packets: PacketFacts, on_progress: OnProgress) -> QualityReport:
-    """The report that `hdrtv.check` gives of the file that the plan's chunks were just joined into."""
+    """Give the report that `hdrtv.check` would, for the file that the plan's chunks were just joined into."""
     store = ChunkStore(plan)
     with suppress(PartsDiffer, InputError):
         chunks = filter(None, map(store.load, store.indices()))

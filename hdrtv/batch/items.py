@@ -1,13 +1,12 @@
-"""The files of a job, each with its output and all that applies to it."""
+"""The files of a job, each with its output path, its options and its checks."""
 
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from hdrtv.batch.job_file import DEFAULT_NAME, BatchJob, Rule
+from hdrtv.batch.job_file import DEFAULT_NAME, BatchJob, CheckLimits, Rule
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.typed_paths import folded, is_own_folder, matches
 from hdrtv.media.container import is_picture, is_video
@@ -31,8 +30,8 @@ class Item:
     name: str
     options: Options
     reference: Path | None
-    check: dict[str, Any] | None
-    audit: dict[str, Any]
+    check: CheckLimits | None
+    audit: dict[str, object]
 
     @property
     def output(self) -> Path:
@@ -40,11 +39,12 @@ class Item:
 
     @property
     def held(self) -> Path:
-        """Where the output waits until it has passed its check."""
+        """The path at which the output waits until it has passed its check."""
         return self.report(f"held{self.output.suffix}")
 
     @property
     def written(self) -> Path:
+        """The path that the output has now: `held` if a file is there, or else `output`."""
         return self.held if self.held.is_file() else self.output
 
     @property
@@ -56,6 +56,7 @@ class Item:
 
 
 def files_of(path: Path) -> list[Path]:
+    """List the pictures that a sequence's pattern names, or else the path alone."""
     return [each for _, each in find_sequence(path)] if is_pattern(path) else [path]
 
 
@@ -80,16 +81,16 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
     references: dict[str, list[Path]] = {}
     for path in filter(is_material, _files_under(job.references, job, listing) if job.references else ()):
         references.setdefault(folded(path.stem), []).append(path)
-    spared = [path for same_name in references.values() for path in same_name]
-    for source, inside in dict(_sources(job, listing, watching, spared)).items():
+    input_files = [path for same_name in references.values() for path in same_name]
+    for source, subfolder in dict(_sources(job, listing, watching, input_files)).items():
         rules = [rule for rule in job.rules if _applies(rule, source)]
         unused = [rule for rule in unused if rule not in rules]
         if not any(rule.skip for rule in rules):
             try:
-                listing.items.append(_item(job, source, inside, rules, references.get(folded(source.stem), [])))
+                listing.items.append(_item(job, source, subfolder, rules, references.get(folded(source.stem), [])))
             except SettingError as error:
                 listing.problems.append(f"{source}: {error}")
-    collisions = dict(_collisions(listing.items, spared))
+    collisions = dict(_collisions(listing.items, input_files))
     listing.problems = [*listing.problems, *collisions.values()]
     listing.colliding = set(collisions)
     if not watching:
@@ -103,16 +104,16 @@ def list_items(job: BatchJob, watching: bool = False) -> Listing:
     return listing
 
 
-def _sources(job: BatchJob, listing: Listing, watching: bool, met: list[Path]) -> Iterator[tuple[Path, Path]]:
+def _sources(job: BatchJob, listing: Listing, watching: bool, input_files: list[Path]) -> Iterator[tuple[Path, Path]]:
     """Yield each source with its subfolder. A folder gives its videos, or its pictures if it has no videos.
 
-    Every file among the inputs is added to `met`, whether or not it is to be converted.
+    Every file among the inputs is added to `input_files`, whether or not it is to be converted.
     """
     for path in job.input_paths():
         files = list(_files_under(path, job, listing)) if path.is_dir() else [path]
         files = [each for each in files if not _is_our_output(each, job.output)]
         with suppress(InputError):  # A pattern with no pictures fails by itself, later.
-            met += [member for each in files for member in files_of(each)]
+            input_files += [member for each in files for member in files_of(each)]
         if path.is_dir():
             wanted = list(filter(is_video, files)) or ([] if watching else list(filter(is_picture, files)))
             if others := sorted(set(files) - set(wanted)):
@@ -125,7 +126,7 @@ def _sources(job: BatchJob, listing: Listing, watching: bool, met: list[Path]) -
 def _files_under(root: Path, job: BatchJob, listing: Listing) -> Iterator[Path]:
     folders = [root]
     count = 0
-    elsewhere = {os.path.realpath(each) for each in (job.output, job.output / REPORTS, job.references) if each}
+    excluded = {os.path.realpath(each) for each in (job.output, job.output / REPORTS, job.references) if each}
     while folders:
         try:
             entries = visible_entries(folders.pop())
@@ -135,7 +136,7 @@ def _files_under(root: Path, job: BatchJob, listing: Listing) -> Iterator[Path]:
         if (count := count + len(entries)) > MAX_FILES:
             raise InputError(f"{root} holds more than {MAX_FILES:,} files, the limit for a batch")
         yield from (entry for entry in entries if not entry.is_dir())
-        folders += [each for each in entries[::-1] if is_own_folder(each) and os.path.realpath(each) not in elsewhere]
+        folders += [each for each in entries[::-1] if is_own_folder(each) and os.path.realpath(each) not in excluded]
 
 
 def _is_our_output(path: Path, folder: Path) -> bool:
@@ -148,9 +149,9 @@ def _applies(rule: Rule, source: Path) -> bool:
     return len(parts) <= len(source.parts) and all(map(matches, source.parts[::-1], parts[::-1]))
 
 
-def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references: list[Path]) -> Item:
-    values: dict[str, Any] = {}
-    audit: dict[str, Any] = {}
+def _item(job: BatchJob, source: Path, subfolder: Path, own: list[Rule], references: list[Path]) -> Item:
+    values: dict[str, object] = {}
+    audit: dict[str, object] = {}
     template = DEFAULT_NAME
     reference = None
     check = None
@@ -165,11 +166,11 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
     still = is_picture(source) and not is_pattern(source)
     suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else suffixes_for(options.codec)
     stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
-    name = Path("./" + template.format(folder=inside.as_posix(), stem=stem, name=source.name, ext=suffixes[0][1:]))
+    name = Path("./" + template.format(folder=subfolder.as_posix(), stem=stem, name=source.name, ext=suffixes[0][1:]))
     if name.suffix.lower() not in suffixes + [".y4m"] * (not still):
         raise SettingError(f"its output {name} must end in {' or '.join(dict.fromkeys(suffixes))}")
     if reference is None and references:
-        beside = [each for each in references if job.references and each.parent == job.references / inside]
+        beside = [each for each in references if job.references and each.parent == job.references / subfolder]
         if len(candidates := beside or references) > 1:
             raise SettingError(f"its reference could be {candidates[0]} or {candidates[1]}")
         reference = candidates[0]
@@ -178,9 +179,9 @@ def _item(job: BatchJob, source: Path, inside: Path, own: list[Rule], references
     return Item(source, job.output, name.as_posix(), options, reference, check, audit)
 
 
-def _collisions(items: list[Item], met: list[Path]) -> Iterator[tuple[Path, str]]:
+def _collisions(items: list[Item], input_files: list[Path]) -> Iterator[tuple[Path, str]]:
     named = {path for item in items for path in (item.reference, *item.options.files) if path}
-    inputs = {folded(os.path.realpath(path)) for path in (*met, *named)}
+    inputs = {folded(os.path.realpath(path)) for path in (*input_files, *named)}
     claimed: dict[str, Item] = {}
     for item in items:
         key = folded(os.path.realpath(item.output))

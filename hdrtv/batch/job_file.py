@@ -20,6 +20,8 @@ JOB_VERSION = 1
 DEFAULT_NAME = "{folder}/{stem}.{ext}"
 _NAME_PARTS = ("folder", "stem", "name", "ext")
 
+CheckLimits = dict[str, bool | float]  # The keys of `_Check` that a job file sets.
+
 
 class _Check(Table):
     fail_on_warnings: bool = False
@@ -27,7 +29,7 @@ class _Check(Table):
     max_fall: float | None = None
 
 
-class _Judging(Table):
+class _SharedKeys(Table):
     """The keys that both the top level and a [[files]] entry have."""
 
     name: str | None = None
@@ -35,7 +37,7 @@ class _Judging(Table):
     audit: dict[str, Any] = key({})
 
 
-class _TopLevel(_Judging):
+class _TopLevel(_SharedKeys):
     version: int = JOB_VERSION
     inputs: list[str] | str = key([], wanted="text, or a list of texts")
     output: str = ""
@@ -44,7 +46,7 @@ class _TopLevel(_Judging):
     files: list[dict[str, Any]] = key([], wanted="a list of tables, written [[files]]")
 
 
-class _FilesEntry(FileOptions, _Judging):
+class _FilesEntry(FileOptions, _SharedKeys):
     match: str
     reference: str | None = None
     skip: bool = False
@@ -55,12 +57,12 @@ class Rule:
     """Options for the files that `match` names. A `check` of None leaves it as it was, and False turns it off."""
 
     match: str = "*"
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, object] = field(default_factory=dict)
     name: str | None = None
     reference: Path | None = None
     skip: bool = False
-    check: dict[str, Any] | bool | None = None
-    audit: dict[str, Any] = field(default_factory=dict)
+    check: CheckLimits | bool | None = None
+    audit: dict[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,23 @@ class BatchJob:
 
     def input_paths(self) -> list[Path]:
         return [
-            path for each in self.inputs for path in ([each] if isinstance(each, Path) else _named(self.base, each))
+            path
+            for each in self.inputs
+            for path in ([each] if isinstance(each, Path) else _paths_named_by(self.base, each))
         ]
 
 
 def ready_jobs() -> dict[str, Path]:
-    """The job files that come with hdrtv, by name. They are inside an installed package, or beside a checkout's."""
+    """List the job files that come with hdrtv, by name. They are inside the package, or beside it in a checkout."""
     package = Path(__file__).parent.parent
     folder = next((each for each in (package / "pipelines", package.parent / "pipelines") if each.is_dir()), package)
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
 def load_job(
-    file: Path | None, source: Path | None, output: Path | None, run: RunOptions, options: dict[str, Any]
+    file: Path | None, source: Path | None, output: Path | None, run: RunOptions, options: dict[str, object]
 ) -> BatchJob:
-    """Build the job. Options given beside the file win over its top level, but not over its [[files]]."""
+    """Build the job. `options` win over the job file's top level, but not over its [[files]]."""
     if file and not file.suffix and not file.is_file():
         if (name := file.name.lower()) not in ready_jobs() or source is None or output is None:
             raise SettingError(
@@ -106,7 +110,7 @@ def load_job(
     model_digest(merged.model, merged.look)
     for rule in (Rule(options=merged.given()), *job.rules):
         if trims := rule.options.get("trims"):
-            check_keys(Path(trims))
+            check_keys(Path(str(trims)))
     paths = {
         name: str(Path(value).absolute()) for name, value in merged.given().items() if _is_path(name, value, Path())
     }
@@ -138,7 +142,7 @@ def _read(file: Path, needs_inputs: bool, needs_output: bool) -> BatchJob:
     inputs = [top.inputs] if isinstance(top.inputs, str) else top.inputs
     with naming(file, "inputs: "):
         for each in inputs:
-            if needs_inputs and not {"*", "?"} & set(each) and not _named(base, each):
+            if needs_inputs and not {"*", "?"} & set(each) and not _paths_named_by(base, each):
                 raise SettingError(f"there is no {locate(base, each)}")
     with naming(file, "output: "):
         output = locate(base, top.output or ".")
@@ -149,7 +153,7 @@ def _read(file: Path, needs_inputs: bool, needs_output: bool) -> BatchJob:
     with naming(file, "defaults."):
         defaults = _with_paths_located(defaults, base)
     with naming(file):
-        everywhere = _rule(top, defaults)
+        default_rule = _rule(top, defaults)
     rules = []
     for number, given in enumerate(top.files, 1):
         with naming(file, f"[[files]] number {number}: "):
@@ -160,28 +164,28 @@ def _read(file: Path, needs_inputs: bool, needs_output: bool) -> BatchJob:
                 raise SettingError(f"reference: there is no file {reference}")
             rule = _rule(entry, _with_paths_located(own, base))
             rules.append(replace(rule, match=slashed(entry.match), reference=reference, skip=entry.skip))
-    return BatchJob(base, tuple(inputs), output, references, everywhere, tuple(rules))
+    return BatchJob(base, tuple(inputs), output, references, default_rule, tuple(rules))
 
 
-def _named(base: Path, typed: str) -> list[Path]:
+def _paths_named_by(base: Path, typed: str) -> list[Path]:
     return find(base, typed) or [path for path in [locate(base, typed)] if is_pattern(path)]
 
 
-def _is_path(name: str, value: Any, base: Path) -> bool:
+def _is_path(name: str, value: object, base: Path) -> bool:
     if name == "look":
-        return bool(value) and not is_look_name(value, base)
+        return bool(value) and not is_look_name(str(value), base)
     return bool(value) if name == "trims" else name == "model" and str(value).lower() not in BUNDLED | ITU_MAPPINGS
 
 
-def _with_paths_located(options: dict[str, Any], base: Path) -> dict[str, Any]:
-    paths = {name: locate(base, value) for name, value in options.items() if _is_path(name, value, base)}
+def _with_paths_located(options: dict[str, object], base: Path) -> dict[str, object]:
+    paths = {name: locate(base, str(value)) for name, value in options.items() if _is_path(name, value, base)}
     for name, path in paths.items():
         if not path.is_file():
             raise SettingError(f"{name}: there is no file {path}")
     return options | {name: str(path) for name, path in paths.items()}
 
 
-def _rule(table: _Judging, options: dict[str, Any]) -> Rule:
+def _rule(table: _SharedKeys, options: dict[str, object]) -> Rule:
     check = table.check and _Check.checked({} if table.check is True else table.check, "check.{}".format).given()
     audit = ScoringOptions.checked(table.audit, "audit.{}".format).given()
     name = None if table.name is None else _checked_name(table.name, "name")

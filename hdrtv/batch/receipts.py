@@ -21,7 +21,7 @@ from hdrtv.shots.trims.timeline import trims_digest
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1
-# These change how a file is made, but not what it is. The model and the look count by their content.
+# These options change how a file is made, but not what it is. The model and the look count by their content.
 _INCIDENTAL = (
     "engine", "device", "precision", "decoder", "trust_source", "overwrite", "chunk_seconds", "model", "look", "title",
     "keep_chunks",
@@ -34,7 +34,7 @@ _BLOCK_BYTES = 4 << 20
 Beginning = tuple[int, int, str]  # Two offsets, and the SHA-256 of the bytes between them.
 
 
-class _Stored(BaseModel, strict=True, defer_build=True):
+class _ValidatedFields(BaseModel, strict=True, defer_build=True):
     source: Annotated[list[str], Field(min_length=2, max_length=2)]
     output: Annotated[list[str], Field(min_length=2, max_length=2)]
     frames: int
@@ -50,12 +50,16 @@ class _Stored(BaseModel, strict=True, defer_build=True):
 
 @dataclass
 class Receipt:
-    """One output's record. `source` and `output` are each a stamp and a SHA-256. `criteria` led to `judgement`."""
+    """The record of one output.
+
+    `source` and `output` are each a stamp and a SHA-256. `criteria` are the limits and the reference that `judgement`
+    was reached with.
+    """
 
     source: list[str]
     output: list[str]
     model: str
-    settings: dict[str, Any]
+    settings: dict[str, object]
     result: dict[str, Any]
     criteria: Any = None
     judgement: dict[str, Any] = field(default_factory=dict)
@@ -67,7 +71,8 @@ class Receipt:
 
 
 def identify(path: Path) -> list[str]:
-    quick = stamp(files_of(path))
+    """Give the stamp and the SHA-256 of a file or a picture sequence."""
+    file_stamp = stamp(files_of(path))
     digest = hashlib.sha256()
     for each in files_of(path):
         try:
@@ -75,11 +80,14 @@ def identify(path: Path) -> list[str]:
                 hashlib.file_digest(file, lambda: digest)
         except OSError as error:
             raise InputError(f"cannot read {each}: {error.strerror}") from error
-    return [quick, digest.hexdigest()]
+    return [file_stamp, digest.hexdigest()]
 
 
 def beginning_of(path: Path, digest: str) -> Beginning:
-    """What would stay the same if a source were still being written. `digest` is that of all of it."""
+    """Identify the bytes that would stay the same if a source were still being written.
+
+    `digest` is the SHA-256 of the whole source.
+    """
     size = sum(each.stat().st_size for each in files_of(path))
     start = 0
     if path.is_file():
@@ -100,7 +108,7 @@ def _digest_between(path: Path, start: int, stop: int) -> str:
     return digest.hexdigest()
 
 
-def chosen(options: Options) -> dict[str, Any]:
+def chosen(options: Options) -> dict[str, object]:
     """Give the options that differ from their defaults, so that a later release's new option changes no receipt."""
     values, usual = (dict(each) | {"drop": each.dropped} for each in (options, Options()))
     changed = {key: value for key, value in values.items() if key not in _INCIDENTAL and value != usual[key]}
@@ -111,7 +119,7 @@ def chosen(options: Options) -> dict[str, Any]:
 def finished_or_replaceable(item: Item, model_digest: str, clears_the_way: bool = False) -> Receipt | None:
     """Give the receipt of a finished output, or None if one may be written. Any other file in its place is refused.
 
-    If it `clears_the_way`, an output of only the start of its source is deleted, so that nobody takes it for the whole.
+    With `clears_the_way`, an output of only the start of its source is deleted, so that nobody takes it for the whole.
     """
     found = finished(item, model_digest) if item.written.is_file() else None
     if found == _OUTGROWN:
@@ -125,8 +133,8 @@ def finished_or_replaceable(item: Item, model_digest: str, clears_the_way: bool 
 def _read(path: Path) -> Receipt:
     stored = json.loads(path.read_bytes())
     receipt = Receipt(**{each.name: stored[each.name] for each in fields(Receipt) if each.name in stored})
-    # These are all that is read from it later.
-    _Stored.model_validate(
+    # _ValidatedFields has every value that is read from a receipt later.
+    _ValidatedFields.model_validate(
         stored | receipt.result | receipt.judgement | {key: stored[key] for key in ("source", "output")}
     )
     notices_from_json(receipt.result)
@@ -164,7 +172,7 @@ def finished(item: Item, model_digest: str) -> Receipt | str:
 
 
 def _is_unchanged(path: Path, known: list[str]) -> bool:
-    """Copying a file changes its stamp, but not its content. Then `known` gets the new stamp."""
+    """Say whether a file has the `known` content. If only its stamp differs, as after a copy, update `known`."""
     if stamp(files_of(path)) != known[0]:
         if (now := identify(path))[1] != known[1]:
             return False

@@ -1,4 +1,4 @@
-"""What a batch tells its caller. This module loads nothing heavy."""
+"""The results and the progress that a batch reports to its caller. This module loads nothing heavy."""
 
 import json
 import math
@@ -80,7 +80,7 @@ class BatchResult:
 
     @property
     def verdict(self) -> str:
-        """It is "pass" only if every file passed a check or a threshold, and "untested" if some had neither."""
+        """The verdict is "pass" only if every file passed a check or a threshold; "untested" if some had neither."""
         verdicts = {each.verdict for each in self.files}
         if self.failed or "fail" in verdicts:
             return "fail"

@@ -16,7 +16,10 @@ from hdrtv.reports.report import WORST_FIRST, shown
 
 
 def write_summary(result: BatchResult, folder: Path, inputs: Sequence[object]) -> BatchResult:
-    """`inputs` holds the other paths that the job names. The page leaves out the folders of all of them."""
+    """Write summary.html and summary.json, and give the result with the page's path in it.
+
+    `inputs` holds the other paths that the job names. The page leaves out the folders of all of them.
+    """
     path = folder / REPORTS / "summary.html"
     result = replace(result, summary=str(path))
     with writing(path):

@@ -1,4 +1,4 @@
-"""What workers do, the same on this machine as on a farm. Any task can be run again, or twice at once."""
+"""The tasks that workers run, on this machine or on a farm. Every task can be run again, or twice at once."""
 
 import json
 import threading
@@ -10,10 +10,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hdrtv.batch.gate import check_chunked, measure_chunk
 from hdrtv.batch.items import Item, files_of
+from hdrtv.batch.job_file import CheckLimits
 from hdrtv.batch.receipts import Receipt, beginning_of, chosen, finished, finished_or_replaceable, identify
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.chunked import ChunkedVideo
@@ -38,13 +39,13 @@ from hdrtv.qc.footage import FOR_MEASURING
 from hdrtv.reports.files import write_report
 from hdrtv.reports.report import Finding, QualityReport
 
-# In seconds. Past this and the chunks' length, each worker would decode much more than its own chunk.
+# In seconds. With keyframes further apart than this and than a chunk, workers would decode far more than they use.
 MAX_KEYFRAME_GAP = Fraction(20)
 _local = threading.local()
 
 
 class Order(NamedTuple):
-    """What a task is told about its file. The worker must have this `software`, and weights with this `digest`."""
+    """What a task is written_at about its file. The worker must have this `software`, and weights with this `digest`."""
 
     item: Item
     digest: str
@@ -103,8 +104,9 @@ def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | No
 
 
 def begin(order: Order) -> Begun:
+    """Look for a finished output. Failing that, plan an encoded video and list the chunks that it still needs."""
     item = order.item
-    with _working(order) as (converter, notices, _):
+    with _worker_context(order) as (converter, notices, _):
         if receipt := finished_or_replaceable(item, order.digest, clears_the_way=True):
             if item.check is None:
                 _deliver(item, receipt)
@@ -135,7 +137,7 @@ def begin(order: Order) -> Begun:
 
 def convert_chunk(order: Order, plan: Plan, index: int) -> int:
     """Convert and store one chunk, measure it for any check, and give its frame count."""
-    with _working(order) as (converter, notices, on_progress):
+    with _worker_context(order) as (converter, notices, on_progress):
         video = ChunkedVideo(converter, plan, notices, on_progress)
         frames = video.convert_chunk(index)
         if order.item.check is not None and (stored := video.store.load(index)) and stored.segment:
@@ -156,7 +158,7 @@ def finish(order: Order, begun: Begun) -> Finished:
     plan = begun.plan
     started = time.perf_counter()
     with (
-        _working(order) as (converter, notices, on_progress),
+        _worker_context(order) as (converter, notices, on_progress),
         work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
     ):
         if item.written.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
@@ -173,7 +175,7 @@ def finish(order: Order, begun: Begun) -> Finished:
             parts = convert_file(converter, item.options, str(item.source), str(staged), notices, on_progress)
         result = result_of(converter, item.source, item.output, parts, notices, started)
         output = read_back.identity or identify(staged)
-        _write(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
+        _write_reports(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
         receipt = Receipt(source, output, order.digest, chosen(item.options), result.to_dict(), beginning=beginning)
@@ -185,7 +187,7 @@ def finish(order: Order, begun: Begun) -> Finished:
         return Finished(receipt, plan, read_back.packets)
 
 
-def criteria(item: Item) -> Any:
+def criteria(item: Item) -> list[object] | None:
     """Give all that an item's verdict depends on beside its output, or None if it has no check and no audit."""
     if item.check is None and item.reference is None:
         return None
@@ -193,18 +195,19 @@ def criteria(item: Item) -> Any:
 
 
 def judge(order: Order, made: Finished) -> Finished:
+    """Check and audit an output, deliver it unless its check fails, and store the verdict in its receipt."""
     receipt, plan, packets = made
     item = order.item
-    tell = _teller(order.progress_file)
+    write_progress = _progress_writer(order.progress_file)
     reports = {}
     receipt.criteria = criteria(item)
     if item.check is not None:
         reports["check"] = (
-            check_chunked(item.written, plan, packets, tell)
+            check_chunked(item.written, plan, packets, write_progress)
             if plan and packets
-            else check(item.written, on_progress=tell)
+            else check(item.written, on_progress=write_progress)
         )
-        reports["check"].findings += _against_limits(item.check, receipt.result, reports["check"])
+        reports["check"].findings += _against_limits(item.check, receipt, reports["check"])
         if reports["check"].verdict != "fail":
             with writing(item.output):
                 _deliver(item, receipt)
@@ -212,11 +215,11 @@ def judge(order: Order, made: Finished) -> Finished:
     if item.reference:
         # A source that was cut, deinterlaced, padded or given other tags no longer lines up with its output.
         source = item.source if item.audit.get("match_exposure") and not item.is_encoded else None
-        options: dict[str, Any] = {
+        options: dict[str, object] = {
             "source": source,
             "read_as": item.options.transfer if not item.is_encoded else None,
         } | item.audit
-        reports["audit"] = audit(item.written, item.reference, on_progress=tell, **options)
+        reports["audit"] = audit(item.written, item.reference, on_progress=write_progress, **options)
     findings = [each for report in reports.values() for each in report.findings]
     verdicts = [report.verdict for report in reports.values()]
     receipt.judgement = {
@@ -227,7 +230,7 @@ def judge(order: Order, made: Finished) -> Finished:
     }
     with writing(item.output):
         for kind, report in reports.items():
-            _write(report, item, kind)
+            _write_reports(report, item, kind)
         receipt.write(item)
     return Finished(receipt)
 
@@ -238,7 +241,8 @@ def _deliver(item: Item, receipt: Receipt) -> None:
         receipt.output[0] = stamp([item.output])
 
 
-def _against_limits(limits: dict[str, Any], result: dict[str, Any], report: QualityReport) -> Iterator[Finding]:
+def _against_limits(limits: CheckLimits, receipt: Receipt, report: QualityReport) -> Iterator[Finding]:
+    result = receipt.result
     if limits.get("fail_on_warnings") and report.verdict == "warn":
         warned = ", ".join(each.name for each in report.findings if each.status == "warn")
         yield Finding("Warnings", "fail", f"the job allows none, and there are some for {warned}")
@@ -248,37 +252,37 @@ def _against_limits(limits: dict[str, Any], result: dict[str, Any], report: Qual
             yield Finding(name, "pass" if result[key] <= limits[key] else "fail", detail)
 
 
-def _write(report: QualityReport, item: Item, kind: str) -> None:
+def _write_reports(report: QualityReport, item: Item, kind: str) -> None:
     item.report("html").parent.mkdir(parents=True, exist_ok=True)
     for form in ("html", "json"):
         write_report(report, item.report(f"{kind}.{form}"), overwrite=True)
 
 
 @contextmanager
-def _working(order: Order) -> Iterator[tuple[Converter, Notices, OnProgress]]:
+def _worker_context(order: Order) -> Iterator[tuple[Converter, Notices, OnProgress]]:
     """Give this thread's converter, which keeps its engine for as long as the options stay the same."""
     options = order.item.options
     if problem := difference(order.software, {(options.model, options.look): order.digest}):
         raise EngineError(f"a worker {problem}")
-    wanted: dict[str, Any] = options.part(ConverterOptions) | {"threads": order.threads}
+    wanted: dict[str, object] = options.part(ConverterOptions) | {"threads": order.threads}
     converter: Converter | None = getattr(_local, "converter", None)
     if converter is None or (dict(converter.options), converter.model.digest) != (wanted, order.digest):
         if converter:
             converter.close()
         _local.converter = converter = Converter(**wanted)
     with writing(order.item.output):
-        yield converter, Notices(converter.notices), _teller(order.progress_file)
+        yield converter, Notices(converter.notices), _progress_writer(order.progress_file)
 
 
-def _teller(path: Path) -> OnProgress:
+def _progress_writer(path: Path) -> OnProgress:
     """Make a callback that writes progress to a file in the work folder, which every machine can see."""
-    told = time.monotonic()
+    written_at = time.monotonic()
 
-    def tell(progress: Progress) -> None:
-        nonlocal told
-        if time.monotonic() > told + 0.5:
-            told = time.monotonic()
+    def write_progress(progress: Progress) -> None:
+        nonlocal written_at
+        if time.monotonic() > written_at + 0.5:
+            written_at = time.monotonic()
             with suppress(OSError):
                 path.write_text(str(progress.frames_done))
 
-    return tell
+    return write_progress

@@ -12,25 +12,25 @@ from hdrtv.notices import log
 
 
 class Watcher:
-    """Polls the input folders. Network shares send no events when files change."""
+    """A poller of the input folders. It polls because network shares send no events when files change."""
 
     def __init__(self, job: BatchJob, settle_seconds: float) -> None:
         self._job = job
-        self._settle = settle_seconds
-        self._next_look = 0.0
+        self._settle_seconds = settle_seconds
+        self._next_poll = 0.0
         self._seen: dict[Path, tuple[str, float]] = {}  # Each file's stamp, and since when it has had it.
-        self._given: dict[Path, str] = {}
-        self._told: set[str] = set()
+        self._submitted_stamps: dict[Path, str] = {}
+        self._logged_problems: set[str] = set()
 
     def arrivals(self, busy: Collection[Path]) -> list[Item]:
         """Give the files that have stopped changing. One that changes again, as a stalled copy does, is given again."""
-        if (now := time.monotonic()) < self._next_look:
+        if (now := time.monotonic()) < self._next_poll:
             return []
         listing = list_items(self._job, watching=True)
         arrived = []
         seen = {}
-        for problem in {*listing.problems, *listing.unreadable} - self._told:
-            self._told.add(problem)
+        for problem in {*listing.problems, *listing.unreadable} - self._logged_problems:
+            self._logged_problems.add(problem)
             log.warning(problem)
         for item in (item for item in listing.items if item.source not in listing.colliding):
             try:
@@ -39,10 +39,10 @@ class Watcher:
                 continue
             before, since = self._seen.get(item.source, ("", now))
             seen[item.source] = current, since if before == current else now
-            is_new = self._given.get(item.source) != current and item.source not in busy
-            if is_new and before == current and now - since >= self._settle:
-                self._given[item.source] = current
+            is_new = self._submitted_stamps.get(item.source) != current and item.source not in busy
+            if is_new and before == current and now - since >= self._settle_seconds:
+                self._submitted_stamps[item.source] = current
                 arrived.append(item)
         self._seen = seen
-        self._next_look = now + max(min(2, self._settle / 2), 5 * (time.monotonic() - now))
+        self._next_poll = now + max(min(2, self._settle_seconds / 2), 5 * (time.monotonic() - now))
         return arrived
