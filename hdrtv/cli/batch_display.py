@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from hdrtv.batch.results import BatchProgress, BatchResult, FileResult
 from hdrtv.cli.terminal import say
@@ -18,20 +17,20 @@ MAX_BARS = 12
 @contextmanager
 def showing_progress() -> Iterator[Callable[[BatchProgress], None]]:
     if not sys.stderr.isatty():
-        yield _Log()
+        yield _ProgressLog()
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
         whole = bars.add_task("Files", total=None)
-        shown: dict[tuple[str, str], Any] = {}
+        shown: dict[tuple[str, str], TaskID] = {}
 
         def show(progress: BatchProgress) -> None:
             if progress.just_ended:
-                say(_ended(progress, progress.just_ended))
+                say(_ended_line(progress, progress.just_ended))
             bars.update(whole, completed=progress.files_done, total=progress.files)
             active = {(file.name, file.stage): file for file in progress.active[:MAX_BARS]}
             for key in shown.keys() - active.keys():
@@ -44,23 +43,23 @@ def showing_progress() -> Iterator[Callable[[BatchProgress], None]]:
         yield show
 
 
-class _Log:
+class _ProgressLog:
     def __init__(self) -> None:
-        self._told: dict[str, float] = {}
+        self._logged_at: dict[str, float] = {}
 
     def __call__(self, progress: BatchProgress) -> None:
         clock = time.strftime("%H:%M:%S")
         now = time.monotonic()
         if progress.just_ended:
-            say(f"{clock} {_ended(progress, progress.just_ended)}")
-        self._told = {file.name: self._told.get(file.name, -LOG_SECONDS) for file in progress.active}
-        for file in (file for file in progress.active if now >= self._told[file.name] + LOG_SECONDS):
-            self._told[file.name] = now
+            say(f"{clock} {_ended_line(progress, progress.just_ended)}")
+        self._logged_at = {file.name: self._logged_at.get(file.name, -LOG_SECONDS) for file in progress.active}
+        for file in (file for file in progress.active if now >= self._logged_at[file.name] + LOG_SECONDS):
+            self._logged_at[file.name] = now
             frames = f", {file.frames_done} of about {file.frames_expected} frames" if file.frames_expected else ""
             say(f"{clock} [{progress.files_done}/{progress.files}] {file.name}: {file.stage}{frames}")
 
 
-def _ended(progress: BatchProgress, file: FileResult) -> str:
+def _ended_line(progress: BatchProgress, file: FileResult) -> str:
     return f"[{progress.files_done}/{progress.files}] {Path(file.source).name}: {_status(file)}: {_details(file)}"
 
 

@@ -18,7 +18,10 @@ from hdrtv.text import printable
 def convert(
     source: Annotated[str, Argument(metavar="IN", help="An SDR video, a picture, a folder of pictures, or - for Y4M.")],
     output: Annotated[
-        str, Argument(metavar="OUT", help="An .mkv, .mp4, .mov, .y4m, .png, .tif or .exr file; a folder; or - for Y4M.")
+        str,
+        Argument(
+            metavar="OUT", help="An .mkv, .mp4, .mov, .mxf, .ts, .y4m, .png, .tif or .exr file; a folder; or - for Y4M."
+        ),
     ],
     as_json: Json = False,
     **options: Any,

@@ -4,16 +4,19 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
-from typing import Annotated, Any, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from typer import Option
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 Command = Callable[..., None]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
-# The tables go by name, since loading them loads pydantic, which `hdrtv --help` need not wait for.
+# The tables are given by name, since loading them loads pydantic, which `hdrtv --help` need not wait for.
 TABLES = {
     "convert": ["ConvertOptions"],
     "batch": ["RunOptions", "Options"],
@@ -27,14 +30,14 @@ TABLES = {
 
 def with_flags(command: Command, tables: list[str]) -> Command:
     """Give a command a flag for each key of the tables. Its `**options` receives only those that the user typed."""
-    fields: dict[str, Any] = {}
+    fields: dict[str, FieldInfo] = {}
     for table in tables:
         fields |= getattr(import_module("hdrtv.options"), table).model_fields
 
     @wraps(command)
-    def run(**values: Any) -> None:
-        untyped = {name for name in fields if values[name] is None or values[name] is False}
-        command(**{name: value for name, value in values.items() if name not in untyped})
+    def run(**values: object) -> None:
+        omitted = {name for name in fields if values[name] is None or values[name] is False}
+        command(**{name: value for name, value in values.items() if name not in omitted})
 
     own = [each for each in inspect.signature(command).parameters.values() if each.kind is not each.VAR_KEYWORD]
     parameters = [*own, *(_parameter(name, field) for name, field in fields.items())]
@@ -43,8 +46,11 @@ def with_flags(command: Command, tables: list[str]) -> Command:
     return run
 
 
-def _parameter(name: str, field: Any) -> inspect.Parameter:
-    """Typer only reads numbers and repeated flags. The table itself checks the values, and supplies the defaults."""
+def _parameter(name: str, field: "FieldInfo") -> inspect.Parameter:
+    """Make the parameter from which Typer builds one key's flag.
+
+    Typer only parses numbers and repeated flags. The table itself checks the values, and supplies the defaults.
+    """
     from hdrtv.schema import as_flag, choices_of, extra_of
 
     types = {field.annotation, *get_args(field.annotation)} - {type(None)}

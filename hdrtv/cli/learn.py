@@ -28,8 +28,8 @@ def train(
 ) -> None:
     """Train weights on HDR pictures or videos."""
     latest = TrainingProgress("", 0, 0)
-    leads = os.environ.get("RANK", "0") == "0"
-    with progress_bar("a second", leads) as update:
+    is_first_rank = os.environ.get("RANK", "0") == "0"
+    with progress_bar("a second", is_first_rank) as update:
 
         def show(progress: TrainingProgress) -> None:
             nonlocal latest
@@ -45,5 +45,5 @@ def train(
         else:
             hdrtv.train(data, output, device=device, minutes=minutes, on_progress=show, **common)
             outcome = latest.describe_end()
-    if leads:
+    if is_first_rank:
         print(printable(f"{output}: {outcome}"))

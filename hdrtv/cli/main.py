@@ -1,4 +1,4 @@
-"""The `hdrtv` command, and how it ends."""
+"""The `hdrtv` command: its subcommands, its signal handling and its exit codes."""
 
 import gc
 import io
@@ -56,9 +56,9 @@ def _stop(number: int, frame: FrameType | None) -> None:
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def _ending(cause: str, error: BaseException, *otherwise: str) -> str:
-    """An error's notes say what was kept."""
-    return "; ".join((f"hdrtv: {cause}", *getattr(error, "__notes__", otherwise)))
+def _exit_message(cause: str, error: BaseException, *default_notes: str) -> str:
+    """Compose the last message: the cause, then the error's notes on what was kept, or else `default_notes`."""
+    return "; ".join((f"hdrtv: {cause}", *getattr(error, "__notes__", default_notes)))
 
 
 def _run() -> None:
@@ -84,13 +84,13 @@ def main() -> None:
     try:
         _run()
     except HdrtvError as error:
-        say(_ending(str(error), error))
+        say(_exit_message(str(error), error))
         sys.exit(2 if isinstance(error, SettingError) else 1)
     except MemoryError as error:
-        say(_ending("out of memory", error))
+        say(_exit_message("out of memory", error))
         sys.exit(1)
     except Stopped as stopped:
-        say(_ending("interrupted", stopped, "unfinished output was removed"))
+        say(_exit_message("interrupted", stopped, "unfinished output was removed"))
         sys.exit(128 + stopped.args[0])
     finally:
         gc.freeze()

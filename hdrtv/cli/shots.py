@@ -45,5 +45,5 @@ def review(source: Source, **options: Any) -> None:
     with serving(source, **options) as server:
         print(server.address, flush=True)
         say(printable(f"The page saves to {server.trims_path}. Press Ctrl-C to stop."))
-        with suppress(Stopped):  # It is the usual way to end.
+        with suppress(Stopped):  # Ctrl-C is the usual way to end a review.
             server.run(open_browser=os.isatty(1) and not options.get("no_browser"))

@@ -1,4 +1,4 @@
-"""What commands show on standard error."""
+"""The messages and progress bars that commands show on standard error."""
 
 import logging
 import os
@@ -12,7 +12,7 @@ Update = Callable[[str, int, int | None], None]
 
 
 class Stopped(BaseException):
-    """Raised in place of KeyboardInterrupt, which Typer would swallow without a word."""
+    """A stop signal. It is raised in place of KeyboardInterrupt, which Typer would swallow without a word."""
 
 
 def say(line: str) -> None:
@@ -20,12 +20,15 @@ def say(line: str) -> None:
 
 
 def give_up_standard_output() -> None:
-    """Or Python would try to flush it once more on its way out, and complain."""
+    """Point standard output at the null device, so that Python's flush at exit does not fail on it again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
 def fill_closed_streams() -> None:
-    """Or the next file to be opened would take the number of one, and get whatever a library prints there."""
+    """Open the null device in place of each closed standard stream.
+
+    Otherwise the next file to be opened would take that descriptor, and get whatever a library prints there.
+    """
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         pass
     os.close(descriptor)
@@ -33,7 +36,7 @@ def fill_closed_streams() -> None:
 
 
 class Warnings(logging.Handler):
-    """Shows at once what the library says a user should not wait to hear."""
+    """A log handler that prints the library's warnings at once, since a user should not wait to hear them."""
 
     def emit(self, record: logging.LogRecord) -> None:
         say(f"note: {record.getMessage()}")
@@ -41,7 +44,7 @@ class Warnings(logging.Handler):
 
 @contextmanager
 def progress_bar(unit: str, wanted: bool = True) -> Iterator[Update]:
-    """Gives a function of the stage, the work done and the total. It draws only on a terminal."""
+    """Yield a function that takes the stage, the work done and the total. It draws a bar only on a terminal."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda stage, done, total: None
         return
