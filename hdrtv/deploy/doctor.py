@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,8 @@ from hdrtv.options import Options
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of trying one engine or encoder."""
+
     kind: str  # "engine" or "encoder".
     name: str
     works: bool
@@ -28,21 +29,28 @@ class Finding:
 def doctor(device: str | None = None) -> list[Finding]:
     """Try each engine, in the order that `--engine auto` does, and each encoder. `device` is the GPU to use."""
     Options.checked({"engine": "tensorrt", "device": device})
-    engines = [_find("engine", name, partial(_try_engine, name, device)) for name in ENGINES]
-    encoders = {"x265": {}, "nvenc": {"encoder": "nvenc"}} | {
-        name: {"codec": name} for name in ("av1", "prores", "ffv1")
-    }
-    return engines + [_find("encoder", name, partial(_try_encoder, each, device)) for name, each in encoders.items()]
+    engines = [_finding("engine", name, partial(_try_engine, name, device)) for name in ENGINES]
+    encoders = [_finding("encoder", name, partial(_try_encoder, each, device)) for name, each in _encoders().items()]
+    return engines + encoders
 
 
-def _find(kind: str, name: str, attempt: Callable[[], str]) -> Finding:
+def _encoders() -> dict[str, dict[str, str]]:
+    """Give the options that select each distinct encoder. One that writes several codecs is named after the first."""
+    first_codecs: dict[str, str] = {}
+    for name, codec in CODECS.items():
+        first_codecs.setdefault(codec.encoder, name)
+    for_hevc = {name: {"encoder": name} for name in ("x265", "nvenc")}
+    return for_hevc | {name: {"codec": name} for name in first_codecs.values() if name != "hevc"}
+
+
+def _finding(kind: str, name: str, attempt: Callable[[], str]) -> Finding:
     try:
         return Finding(kind, name, True, attempt())
     except HdrtvError as error:
         return Finding(kind, name, False, str(error))
 
 
-def _try_engine(kind: Any, device: str | None) -> str:
+def _try_engine(kind: str, device: str | None) -> str:
     source = FrameFormat(256, 144, 8, ColorSpec(), (2, 2), (0.0, 0.5))
     grey = FrameBatch(source, (Frame(tuple(np.full(shape, 128, np.uint8) for shape in source.plane_shapes)),))
     with Converter(engine=kind, device=None if kind == "cpu" else device) as converter:

@@ -3,7 +3,8 @@
 from contextlib import nullcontext, suppress
 from os import fspath
 from pathlib import Path
-from typing import Any, Literal
+from types import ModuleType
+from typing import Literal
 
 from hdrtv.analysis.grading import Grading
 from hdrtv.color.spec import ColorSpec
@@ -24,7 +25,11 @@ from hdrtv.options import EngineOptions, PictureOptions
 from hdrtv.schema import key
 
 _CHROMA = {"4:2:0": ((2, 2), (0.0, 0.5)), "4:2:2": ((2, 1), (0.0, 0.0)), "4:4:4": ((1, 1), (0.0, 0.0))}
-_SIDE: dict[str, Any] = {"fits": lambda side: side in range(16, 8193, 2), "wanted": "an even number from 16 to 8192"}
+
+
+def _side_key(default: int) -> int:
+    """Declare a recipe's key for a width or a height, in pixels."""
+    return key(default, fits=lambda side: side in range(16, 8193, 2), wanted="an even number from 16 to 8192")
 
 
 class ExportRecipe(PictureOptions):
@@ -33,8 +38,8 @@ class ExportRecipe(PictureOptions):
     version: int = key(1, within=(1, 1), wanted="1")
     transfer: Literal["pq"] = "pq"
     precision: Literal["fp16", "fp32"] = "fp16"
-    width: int = key(1920, **_SIDE)
-    height: int = key(1080, **_SIDE)
+    width: int = _side_key(1920)
+    height: int = _side_key(1080)
     bits: int = key(8, within=(8, 16))
     chroma: Literal["4:2:0", "4:2:2", "4:4:4"] = "4:2:0"
     memory: bool = False
@@ -53,7 +58,7 @@ def export(
         raise SettingError(f"cannot export to {destination}: the output must end in .onnx, .engine or .cube")
     EngineOptions.checked({"engine": "tensorrt", "device": device})
     if suffix == ".cube" and Path(as_text(recipe)).suffix.lower() != ".toml":
-        wanted = ExportRecipe.checked(_named(fspath(recipe), model))
+        wanted = ExportRecipe.checked(_options_for_name(fspath(recipe), model))
     else:
         wanted = _read_recipe(Path(as_text(recipe)), model)
     spare_inputs([destination], [recipe, *wanted.files])
@@ -71,7 +76,7 @@ def export(
             # TensorRT has no optional tensors, and a program must bind every one that an engine has.
             memory: MemoryTensors = "required" if wanted.memory else "none" if module else "optional"
             graph = whole_graph(task, graded, wanted.precision == "fp16", memory)
-            staged.write_bytes(_build(module, graph, device) if module else graph)
+            staged.write_bytes(_build_engine(module, graph, device) if module else graph)
         elif converter.model.sets_own_levels:
             raise SettingError(f"{converter.model.name} has no colour map to write as a .cube")
         else:
@@ -80,7 +85,7 @@ def export(
                 write_cube(converter.table_for(source.color, graphics="off"), converter.model.look is None, file)
 
 
-def _named(name: str, model: Name | None) -> dict[str, Any]:
+def _options_for_name(name: str, model: Name | None) -> dict[str, object]:
     """Give the options for a model's name, a weights file or a look. The peak is raised to hold a look's range."""
     if name.lower() in BUNDLED | ITU_MAPPINGS or Path(name).suffix.lower() in PYTORCH_SUFFIXES:
         return {"model": name}
@@ -91,13 +96,14 @@ def _named(name: str, model: Name | None) -> dict[str, Any]:
     return {"look": name, "peak": min(peak, 10_000) if peak > 1100 else 1000} | ({"model": model} if model else {})
 
 
-def _build(module: Any, graph: bytes, device: str | None) -> bytes:
+def _build_engine(module: ModuleType, graph: bytes, device: str | None) -> bytes:
     import torch
 
     from hdrtv.engines.tensorrt import Library
 
-    anywhere = "rtx" in module.__name__ and device is None and not has_nvidia_driver()  # RTX builds with no GPU.
-    with nullcontext() if anywhere else torch.cuda.device(torch_device(device, "tensorrt", "tensorrt")):
+    # TensorRT-RTX can build an engine on a machine that has no GPU.
+    without_gpu = "rtx" in module.__name__ and device is None and not has_nvidia_driver()
+    with nullcontext() if without_gpu else torch.cuda.device(torch_device(device, "tensorrt", "tensorrt")):
         return Library(module).build(graph, {})
 
 

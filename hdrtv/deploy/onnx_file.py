@@ -13,7 +13,7 @@ from hdrtv.engines.inputs import grade_inputs
 from hdrtv.engines.onnx import export_graph
 
 MemoryTensors = Literal["required", "optional", "none"]
-_REMEMBERING = ("memory", "moment")  # With zeros in these, a frame is converted as a still.
+_MEMORY_INPUTS = ("memory", "moment")  # With zeros in these, a frame is converted as a still.
 
 
 def whole_graph(task: Task, graded: Graded, half: bool, memory: MemoryTensors) -> bytes:
@@ -30,8 +30,8 @@ def whole_graph(task: Task, graded: Graded, half: bool, memory: MemoryTensors) -
     shapes = {name: shape for graph in graphs.values() for name, shape in graph.inputs.items()}
     constants = grade_inputs(set(shapes), task.source, graded, task.needs)
     if memory != "required":
-        constants |= {name: np.zeros(shapes[name], np.float32) for name in _REMEMBERING if name in shapes}
-    inputs = ("frame",) if memory == "none" else ("frame", *_REMEMBERING)
+        constants |= {name: np.zeros(shapes[name], np.float32) for name in _MEMORY_INPUTS if name in shapes}
+    inputs = ("frame",) if memory == "none" else ("frame", *_MEMORY_INPUTS)
     outputs = ("converted", "light") if memory == "none" else ("converted", "light", "next_memory")
     joined = helper.make_graph(
         [node for part in parts for node in part.graph.node],
