@@ -45,16 +45,19 @@ _HEADERS = {
 
 def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Command, token: str) -> Flask:
     app = Flask(__name__, static_folder=None)
-    one_at_a_time = threading.Lock()
+    viewer_lock = threading.Lock()
     info = viewer.info
-    one_writer = threading.Lock()
+    document_lock = threading.Lock()
     exact_length = cache(lambda: exact_length_of(info))
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     app.json.sort_keys = False  # type: ignore[attr-defined]
 
     @app.before_request
     def guard() -> None:
-        """Another site can reach this port by a name of its own, or post to it from a page in the same browser."""
+        """Refuse a request without the token, or with a foreign host or origin.
+
+        Another site can reach this port by a name of its own, or post to it from a page in the same browser.
+        """
         hosts = [f"{name}:{request.environ['SERVER_PORT']}" for name in ("127.0.0.1", "localhost")]
         host = request.headers.get("Host")
         origin = request.headers.get("Origin")
@@ -63,13 +66,13 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
             abort(403)
 
     @app.after_request
-    def label(response: Response) -> Response:
+    def add_headers(response: Response) -> Response:
         response.headers.update(_HEADERS)
         response.headers.setdefault("Cache-Control", "no-store")
         return response
 
     @app.errorhandler(HdrtvError)
-    def refuse(error: HdrtvError) -> tuple[Any, int]:
+    def refuse(error: HdrtvError) -> tuple[dict[str, str], int]:
         return {"error": printable(str(error))}, 422
 
     @app.get("/")
@@ -81,14 +84,14 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
         return Response((_STATIC / name).read_bytes(), mimetype=_FILES[name]) if name in _FILES else abort(404)
 
     @app.get("/api/programme")
-    def programme() -> dict[str, Any]:
+    def programme() -> dict[str, object]:
         options = viewer.converter.options
         fields = PictureOptions.model_fields
         controls = [
             {"name": name, "help": fields[name].description, "within": extra_of(fields[name])["within"]}
             for name in _CONTROLS
         ]
-        with one_writer:
+        with document_lock:
             saved = document.load()
             draft = document.newest_draft()
         scan.follow(document.timeline(saved.trims))
@@ -114,7 +117,7 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
         }
 
     @app.get("/api/scan")
-    def scanned() -> dict[str, Any]:
+    def scanned() -> dict[str, object]:
         return scan.state()
 
     @app.get("/api/thumbnail/<int:frame>")
@@ -133,7 +136,7 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
 
     @app.post("/api/time")
     def typed_time() -> dict[str, object]:
-        """Read a time that the user typed. Only the end of a range may be the programme's own."""
+        """Read a time that the user typed. Only the end of a range may fall on the programme's end."""
         seconds = seconds_of(_body().get("time"))
         spare = TOLERANCE if _body().get("isEnd") else -TOLERANCE
         if seconds < -TOLERANCE:
@@ -145,24 +148,25 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
 
     @app.post("/api/frame")
     def frame() -> Response:
-        """Planes of uint16: PQ R', G' and B', and the graphics mask. With `hdr`, a PQ PNG follows them."""
+        """Send a converted frame as uint16 planes: PQ R', G', B' and the graphics mask. `hdr` appends a PQ PNG."""
         asked = _body()
-        with one_at_a_time, scan.giving_way():
+        with viewer_lock, scan.giving_way():
             timeline = document.timeline(asked.get("trims"))
             go_to(asked.get("at"))
             shown = viewer.converted(timeline)
-            about = _about(viewer)
-        about |= {"width": shown.pq.shape[2], "height": shown.pq.shape[1]}
+            about = _frame_times(viewer)
+        _, height, width = shown.pq.shape
+        about |= {"width": width, "height": height}
         about |= {"peak": shown.peak_nits, "average": shown.average_nits}
         body = shown.pq.astype("<u2").tobytes() + shown.graphics.astype("<u2").tobytes()
         if asked.get("hdr"):
-            format = hdr_picture_format(about["width"], about["height"])
+            format = hdr_picture_format(width, height)
             body += encoded_picture("png", np.moveaxis(shown.pq, 0, -1), format, Fraction(1), quick=True)
         return Response(body, mimetype="application/octet-stream", headers={"X-Frame": json.dumps(about)})
 
     @app.post("/api/source")
     def source() -> Response:
-        with one_at_a_time, scan.giving_way():
+        with viewer_lock, scan.giving_way():
             go_to(_body().get("at"))
             Image.fromarray(viewer.source()).save(file := io.BytesIO(), "BMP")
         return Response(file.getvalue(), mimetype="image/bmp")
@@ -174,10 +178,10 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
         timeline = document.timeline(asked.get("trims"))
         names = [asked.get("name"), *asked.get("replaces", [])]
         revision = asked.get("revision")
-        if not (_matches(DRAFT_NAME, names) and _matches("[0-9a-f]*", [revision])):
+        if not (_all_match(DRAFT_NAME, names) and _all_match("[0-9a-f]*", [revision])):
             abort(400)
         scan.follow(timeline)
-        with one_writer:
+        with document_lock:
             if asked.get("unsaved"):
                 document.keep_draft(names.pop(0), asked["trims"], revision)
             for name in names:
@@ -186,8 +190,8 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
 
     @app.post("/api/save")
     def save() -> tuple[dict[str, object], int]:
-        """If the file has changed, the answer has its new version, or the reason that it cannot be read."""
-        with one_writer:
+        """Save the trims. If the file has changed, answer with its new version, or why that cannot be read."""
+        with document_lock:
             try:
                 return {"revision": document.save(_body().get("trims"), _body().get("revision"))}, 200
             except Conflict:
@@ -200,11 +204,11 @@ def _body() -> Any:
     return body if isinstance(body := request.get_json(), dict) else abort(400)
 
 
-def _matches(pattern: str, values: list[object]) -> bool:
+def _all_match(pattern: str, values: list[object]) -> bool:
     return all(isinstance(each, str) and re.fullmatch(pattern, each) for each in values)
 
 
-def _about(viewer: FrameViewer) -> dict[str, Any]:
+def _frame_times(viewer: FrameViewer) -> dict[str, object]:
     previous = viewer.previous_seconds
     return {
         "seconds": float(viewer.seconds),

@@ -12,7 +12,10 @@ from hdrtv.schema import as_flag
 
 
 class Command:
-    """It runs from any folder, and again and again: its output is a name that was free when the page was served."""
+    """The `hdrtv convert` command line for the review's options.
+
+    It can be run from any folder, and repeatedly: its output is a name that was free when the page was served.
+    """
 
     def __init__(self, options: ReviewOptions, source: Path) -> None:
         stem = f"{source.stem.replace('%', '')}_{'hlg' if options.transfer == 'hlg' else 'hdr10'}"
@@ -27,6 +30,6 @@ class Command:
                     self._words.append(as_flag(name) if value is True else f"{as_flag(name)}={shown}")
 
     def with_trims(self, trims: Path | None) -> str:
-        """For this system's shell."""
+        """Give the command with this trims file, if any, quoted for this system's shell."""
         words = self._words + (["--trims", str(trims.absolute())] if trims else [])
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

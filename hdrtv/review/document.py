@@ -28,8 +28,8 @@ class Version:
 
     trims: list[Written]
     spans: list[tuple[float, float]]
-    revision: str  # For a draft, that of the file that it was begun from. It is empty if there was none.
-    name: str = ""  # A draft's.
+    revision: str  # A draft has the revision of the file that it was begun from. It is empty if there was no file.
+    name: str = ""  # Only a draft has a name.
 
 
 class Conflict(Exception):
@@ -37,6 +37,8 @@ class Conflict(Exception):
 
 
 class Document:
+    """The trims file of one source, and its drafts."""
+
     def __init__(self, options: ReviewOptions, info: VideoInfo) -> None:
         self._options = options
         self._info = info
@@ -59,7 +61,7 @@ class Document:
         return make_timeline(trims, self.path.parent, self._options, self._info)
 
     def save(self, trims: list[Written], revision: str) -> str:
-        """Replace the file in one step, unless someone else has changed it. Gives the new revision."""
+        """Replace the file in one step, unless someone else has changed it. Give the new revision."""
         self.timeline(trims)
         if revision != self._revision():
             raise Conflict
@@ -69,7 +71,7 @@ class Document:
         return self._revision()
 
     def draft_path(self, name: str) -> Path:
-        """Each tab has a draft of its own. It is a trims file too."""
+        """Give the path of a draft. Each browser tab has its own draft, which is a valid trims file."""
         return self.path.with_name(f".{self.path.stem}.draft-{name}.toml")
 
     def keep_draft(self, name: str, trims: list[Written], revision: str) -> None:
@@ -81,7 +83,7 @@ class Document:
             self.draft_path(name).unlink(missing_ok=True)
 
     def newest_draft(self) -> Version | None:
-        """One that cannot be used with this source is left where it is."""
+        """Load the newest draft that can be used with this source. Drafts that cannot are left where they are."""
         paths = self.path.parent.glob(f".{glob.escape(self.path.stem)}.draft-*.toml")
         for path in sorted(paths, key=lambda each: each.stat().st_mtime_ns, reverse=True):
             with suppress(HdrtvError, OSError):

@@ -28,6 +28,8 @@ _DECODE_ON_FRAMES = 12  # To go this far ahead, decoding on is quicker than seek
 
 
 class Shown(NamedTuple):
+    """A converted frame, shrunk for the page, with its graphics mask and its light levels."""
+
     pq: np.ndarray  # (3, h, w) uint16.
     graphics: np.ndarray  # (h, w) uint16.
     peak_nits: float
@@ -35,18 +37,21 @@ class Shown(NamedTuple):
 
 
 class FrameViewer:
-    """It holds one frame and what the analysis remembers of those before it, so its memory does not grow."""
+    """A cursor on one frame of a source, which it can convert with any trims.
+
+    It holds only that frame and the analysis's state from the frames before it, so its memory use does not grow.
+    """
 
     def __init__(self, converter: Converter, info: VideoInfo) -> None:
         self.converter = converter
         self.info = info
         format = info.format
-        self._step = -(-max(format.width, format.height) // MAX_SIDE)
+        self._shrink_factor = -(-max(format.width, format.height) // MAX_SIDE)
         output = hdr_picture_format(format.width, format.height, Transfer(converter.options.transfer))
-        needs = Needs("always", protect=True, regions=True)  # A trim may come to ask for either.
+        needs = Needs("always", protect=True, regions=True)  # A trim may come to ask for protection or regions.
         self._engine = converter.open(format, output, ignore, needs=needs, stills=True)
         self._batches: Generator[FrameBatch, None, None] | None = None
-        self._before = Memory()
+        self._memory_before = Memory()
         self._batch: FrameBatch | None = None
         self.previous_seconds: Fraction | None = None
 
@@ -61,19 +66,19 @@ class FrameViewer:
         return self.seconds + self._batch.frames[0].duration * self.info.time_base
 
     def go_to(self, seconds: Fraction) -> None:
-        """To the first frame from so many seconds into the file on, or to the last if there is none."""
+        """Move to the first frame at or after `seconds` into the file, or to the last frame if there is none."""
         if self._batch and abs(seconds - self.seconds) <= TOLERANCE:
             return
         if not (self._batch and 0 < (seconds - self.seconds) * self.info.frame_rate <= _DECODE_ON_FRAMES):
             self.close()
-            # It starts a little early, so that a time just past the end still finds a frame.
+            # Decoding starts a little early, so that a time just past the end still finds a frame.
             start = max(Fraction(0), seconds - 2 / self.info.frame_rate)
             excerpt = replace(self.info, reading=replace(self.info.reading, start=start, duration=None))
             self._batches = decode(excerpt, 1, ignore, self.converter.model.lead_in)
-            self._before = Memory()
+            self._memory_before = Memory()
         for batch in self._batches or ():
             if self._batch:
-                self.converter.begin(self._engine, replace(self._batch, is_lead_in=True), self._before)()
+                self.converter.begin(self._engine, replace(self._batch, is_lead_in=True), self._memory_before)()
                 self.previous_seconds = self.seconds
             self._batch = replace(batch, is_lead_in=False)
             if self.seconds >= seconds - TOLERANCE:
@@ -82,7 +87,7 @@ class FrameViewer:
     def converted(self, timeline: Timeline) -> Shown:
         assert self._batch
         gradings = [timeline.at(self._batch.frames[0].pts)]
-        _, result, [found] = self.converter.begin(self._engine, self._batch, copy.copy(self._before), gradings)()
+        _, result, [found] = self.converter.begin(self._engine, self._batch, copy.copy(self._memory_before), gradings)()
         pq = np.stack([self._shrunk(plane) for plane in result.frames[0].planes])
         format = result.format
         peak = found.light.peak_nits
@@ -97,7 +102,7 @@ class FrameViewer:
         return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), peak, average)
 
     def source(self) -> np.ndarray:
-        """The frame as BT.709, (h, w, 3) uint8."""
+        """Give the SDR frame as BT.709, (h, w, 3) uint8."""
         assert self._batch
         rgb = to_rgb(self._batch.frames[0].planes, self._batch.format)
         small = np.stack([self._shrunk((65535 * plane).astype(np.uint16)) for plane in rgb], -1) / np.float32(65535)
@@ -106,10 +111,12 @@ class FrameViewer:
     def close(self) -> None:
         if self._batches:
             self._batches.close()
-        self._batches = self._batch = self.previous_seconds = None
+        self._batches = None
+        self._batch = None
+        self.previous_seconds = None
 
     def _shrunk(self, plane: np.ndarray) -> np.ndarray:
-        down, across = (min(self._step, side) for side in plane.shape)
+        down, across = (min(self._shrink_factor, side) for side in plane.shape)
         whole = plane[: len(plane) // down * down, : plane.shape[1] // across * across]
         rows = whole.reshape(-1, down, whole.shape[1]).sum(1, dtype=np.uint32)
         total = rows[:, ::across].copy()

@@ -22,18 +22,18 @@ from hdrtv.shots.api import measuring
 from hdrtv.shots.trims.timeline import Timeline
 from hdrtv.tally import Tally
 
-_HLG_ROWS = 90  # The engines measure only PQ, so HLG is measured on so many rows of each frame.
+_HLG_ROWS = 90  # The engines measure only PQ, so HLG is measured on about this many rows of each frame.
 
 
 class Levels:
-    """Of max(R, G, B), in nits. HLG's are those on a 1,000-nit display."""
+    """Each frame's peak and average of max(R, G, B), in nits. HLG is measured as on a 1,000-nit display."""
 
     def __init__(self) -> None:
         self.peaks = array("f")
         self.averages = array("f")
 
     def add(self, tally: Tally, batch: FrameBatch) -> None:
-        """`batch` is the last that `tally` has, or an earlier one."""
+        """Append the levels of the next batch of frames, which `tally` must already have counted."""
         format = batch.format
         done = len(self.peaks)
         for number, frame in enumerate(batch.frames, done):
@@ -55,7 +55,7 @@ class _Measured(NamedTuple):
 
 
 class TrimmedLevels:
-    """Measures again each shot whose trims have changed. A shot goes by the range of its frames."""
+    """The levels of trimmed shots, measured again when their trims change. A shot is named by its range of frames."""
 
     def __init__(self, options: Options, info: VideoInfo) -> None:
         self._options = options
@@ -67,17 +67,17 @@ class TrimmedLevels:
         self._current = timeline, {}
 
     def of(self, shot: range, times: Sequence[int]) -> Levels | None:
-        """None if the shot has no trims, or has not been measured with those that it has."""
+        """Give a shot's levels, or None if it has no trims or has not been measured with its current ones."""
         measured = self._measured.get(shot)
-        return measured.levels if measured and measured.trims == self._trims_of(shot, times) else None
+        return measured.levels if measured and measured.trims == self._trims_key(shot, times) else None
 
     def is_stale(self, shot: range, times: Sequence[int]) -> bool:
-        return bool(self._trims_of(shot, times)) and self.of(shot, times) is None
+        return bool(self._trims_key(shot, times)) and self.of(shot, times) is None
 
     def measure(self, converter: Converter, shot: range, times: Sequence[int], must_stop: Callable[[], bool]) -> None:
-        """It gives up if the shot's trims change meanwhile."""
+        """Measure a shot with its trims. Give up if they change meanwhile, or if `must_stop` gives True."""
         info = self._info
-        trims = self._trims_of(shot, times)
+        trims = self._trims_key(shot, times)
         timeline = self._current[0]
         levels = Levels()
         start = max(Fraction(0), seconds_into(info, times[shot.start]))
@@ -85,14 +85,14 @@ class TrimmedLevels:
         with closing(measuring(converter, self._options, excerpt, timeline, ignore)) as batches:
             for tally, batch in batches:
                 levels.add(tally, batch)
-                if must_stop() or trims != self._trims_of(shot, times):
+                if must_stop() or trims != self._trims_key(shot, times):
                     return
                 if len(levels.peaks) >= len(shot):
                     break
         self._measured[shot] = _Measured(trims, levels)
 
-    def _trims_of(self, shot: range, times: Sequence[int]) -> str:
-        """A text that tells apart any trims that could give the shot other light. It is empty if there are none."""
+    def _trims_key(self, shot: range, times: Sequence[int]) -> str:
+        """Give a key that differs for any trims that could give the shot other light. It is empty for no trims."""
         timeline, known = self._current
         if shot not in known:
             touching = timeline.touching(times[shot.start], times[shot[-1]])

@@ -30,36 +30,44 @@ from hdrtv.shots.trims.timeline import Timeline
 from hdrtv.tally import Tally
 
 CHART_POINTS = 600
-_THUMBNAIL_SIDE, _THUMBNAIL_EVERY = 192, 3  # In pixels, and in frames.
+_THUMBNAIL_SIDE = 192  # In pixels.
+_THUMBNAIL_EVERY = 3  # In frames.
 _SETTLE_FRAMES = 40
-_QUIET_SECONDS = 1.0  # It gives way for this long after each frame that the page asks for.
-_BRIGHTEST = 3
+_QUIET_SECONDS = 1.0  # The scan pauses for this long after each frame that the page asks for.
+_MAX_MARKED_BRIGHTEST = 3
 _LEAST_HELD_BACK = 0.2
 _LEAST_GRAPHICS = 0.001
 _LEAST_GUESSED = 0.25
 
 
 class Scan:
-    """It measures the programme before any trims, and then each trimmed shot. Thumbnails wait in a temporary file."""
+    """A background thread that measures the programme without trims, and then each trimmed shot.
+
+    It keeps the shots' thumbnails in a temporary file.
+    """
 
     def __init__(self, options: Options, info: VideoInfo, cuts: Mapping[Fraction, str] | None) -> None:
         self._options = options
         self._info = info
-        self._listed = None if cuts is None else [(first_pts(at, info), cuts[at]) for at in sorted(cuts, reverse=True)]
+        self._listed_cuts = (
+            None if cuts is None else [(first_pts(at, info), cuts[at]) for at in sorted(cuts, reverse=True)]
+        )
         self._tally = Tally()
-        self._count = 0
-        self._judged = 1
+        self._frame_count = 0
+        self._settled_frames = 1
         self._levels = Levels()
         self._trimmed = TrimmedLevels(options, info)
-        self._recent: deque[tuple[int, bytes]] = deque(maxlen=2 * (REACH + _SETTLE_FRAMES) // _THUMBNAIL_EVERY)
-        self.looked_at = 0.0  # The seconds that the page last showed. Shots near there are measured first.
+        self._recent_thumbnails: deque[tuple[int, bytes]] = deque(
+            maxlen=2 * (REACH + _SETTLE_FRAMES) // _THUMBNAIL_EVERY
+        )
+        self.looked_at = 0.0  # The time that the page last showed, in seconds. Shots near it are measured first.
         self._starts: dict[int, str] = {0: ""}  # The shots' first frames, and their names.
         self._shots: list[dict[str, Any]] = []
-        self._pictures = tempfile.TemporaryFile()  # noqa: SIM115
-        self._places: dict[int, tuple[int, int]] = {}  # By frame: where its thumbnail is, and its length.
+        self._thumbnail_file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._thumbnail_spans: dict[int, tuple[int, int]] = {}  # Each thumbnail's offset and length, by frame.
         self._lock = threading.Lock()
         self._stopping = threading.Event()
-        self._users = 0
+        self._active_requests = 0
         self._quiet_from = time.monotonic() + 2 * _QUIET_SECONDS
         self._is_done = False
         self._error = ""
@@ -68,40 +76,44 @@ class Scan:
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
-        self._users += 1
+        """Pause the scan during the block, and for a moment after it."""
+        self._active_requests += 1
         try:
             yield
         finally:
-            self._users = self._users - 1
+            self._active_requests = self._active_requests - 1
             self._quiet_from = time.monotonic() + _QUIET_SECONDS
 
     def close(self) -> None:
         self._stopping.set()
         self._thread.join()
         with self._lock:  # A request may still be on its way.
-            self._places.clear()
-            self._pictures.close()
+            self._thumbnail_spans.clear()
+            self._thumbnail_file.close()
 
     def thumbnail(self, frame: int) -> bytes | None:
         with self._lock:
-            if frame not in self._places:
+            if frame not in self._thumbnail_spans:
                 return None
-            self._pictures.seek(self._places[frame][0])
-            return self._pictures.read(self._places[frame][1])
+            self._thumbnail_file.seek(self._thumbnail_spans[frame][0])
+            return self._thumbnail_file.read(self._thumbnail_spans[frame][1])
 
     def follow(self, timeline: Timeline) -> None:
         self._trimmed.follow(timeline)
 
-    def state(self) -> dict[str, Any]:
-        """Until a trimmed shot has been measured again, it is `stale`, and has the levels that it had before trims."""
+    def state(self) -> dict[str, object]:
+        """Give the progress, the shots and the chart so far, as JSON values for the page.
+
+        Until a trimmed shot has been measured again, it is `stale`, and has the levels that it had before trims.
+        """
         is_done = self._is_done
         shots = self._shots[:]
-        count = self._count
+        count = self._frame_count
         peaks = np.array(self._levels.peaks[:count])
         averages = np.array(self._levels.averages[:count])
         for index, shot in enumerate(shots):
             frames = _frames_of(shot)
-            own = slice(shot["first_frame"], _frames_of(shot).stop)
+            own = slice(frames.start, frames.stop)
             is_stale = self._trimmed.is_stale(frames, self._tally.times)
             if (trimmed := self._trimmed.of(frames, self._tally.times)) and len(trimmed.peaks) >= len(frames):
                 peaks[own] = trimmed.peaks[: len(frames)]
@@ -109,7 +121,7 @@ class Scan:
             light = {"peak_nits": float(peaks[own].max()), "average_nits": float(averages[own].max())}
             shots[index] = shot | light | {"stale": is_stale}
         ranked = sorted(shots, key=lambda shot: -shot["peak_nits"] - shot["average_nits"])
-        for shot in ranked[: min(_BRIGHTEST, -(-len(shots) // 4))]:
+        for shot in ranked[: min(_MAX_MARKED_BRIGHTEST, -(-len(shots) // 4))]:
             shot["marks"] = ["brightest", *shot["marks"]]
         starts = np.unique(np.arange(CHART_POINTS) * count // CHART_POINTS)[:count]
         chart = {"seconds": [float(seconds_into(self._info, self._tally.times[each])) for each in starts]}
@@ -118,7 +130,7 @@ class Scan:
         return {"frames": count, "done": is_done, "error": self._error, "shots": shots, "chart": chart}
 
     def _run(self) -> None:
-        if sys.platform == "linux":  # There a priority is one thread's, and passes to those that it starts.
+        if sys.platform == "linux":  # On Linux a priority is one thread's, and the threads that it starts inherit it.
             os.nice(10)
         options = self._options.part(ConverterOptions)
         with Converter(**options) as converter, Converter(**options) as for_trims:
@@ -127,9 +139,9 @@ class Scan:
             except HdrtvError as error:
                 self._error = str(error)
             converter.close()
-            self._settle(self._count)
-            if self._count:
-                self._add_shot(self._count)
+            self._settle(self._frame_count)
+            if self._frame_count:
+                self._add_shot(self._frame_count)
             self._is_done = True
             while not self._stopping.wait(0.1):
                 self._measure_trimmed(for_trims)
@@ -138,9 +150,9 @@ class Scan:
         self._wait()
         with closing(measuring(converter, self._options, self._info, Timeline(), ignore)) as batches:
             for self._tally, batch in batches:
-                self._take(batch)
-                if self._count - REACH >= self._judged + _SETTLE_FRAMES:
-                    self._settle(self._count - REACH)
+                self._add_batch(batch)
+                if self._frame_count - REACH >= self._settled_frames + _SETTLE_FRAMES:
+                    self._settle(self._frame_count - REACH)
                     self._measure_trimmed(for_trims)
                 if self._wait():
                     return
@@ -160,35 +172,39 @@ class Scan:
                 self._trimmed.follow(Timeline())
 
     def _wait(self) -> bool:
-        """Gives whether to stop."""
-        while (self._users or time.monotonic() < self._quiet_from) and not self._stopping.wait(0.05):
+        """Wait while the page is converting frames, and give True if the scan must stop."""
+        while (self._active_requests or time.monotonic() < self._quiet_from) and not self._stopping.wait(0.05):
             pass
         return self._stopping.is_set()
 
-    def _take(self, batch: FrameBatch) -> None:
-        for number, frame in enumerate(batch.frames, self._count):
-            while self._listed and self._listed[-1][0] <= frame.pts:
-                self._starts[number] = self._listed.pop()[1]
+    def _add_batch(self, batch: FrameBatch) -> None:
+        for number, frame in enumerate(batch.frames, self._frame_count):
+            while self._listed_cuts and self._listed_cuts[-1][0] <= frame.pts:
+                self._starts[number] = self._listed_cuts.pop()[1]
             if number % _THUMBNAIL_EVERY == 0:
-                self._recent.append((number, views.jpeg(views.thumbnail(frame.planes, batch.format, _THUMBNAIL_SIDE))))
+                self._recent_thumbnails.append(
+                    (number, views.jpeg(views.thumbnail(frame.planes, batch.format, _THUMBNAIL_SIDE)))
+                )
         self._levels.add(self._tally, batch)
-        self._count += len(batch.frames)
-        if 0 not in self._places:
+        self._frame_count += len(batch.frames)
+        if 0 not in self._thumbnail_spans:
             self._keep_thumbnail(0)
 
     def _keep_thumbnail(self, frame: int) -> None:
-        picture = next((own for number, own in self._recent if number >= frame), self._recent[-1][1])
+        picture = next(
+            (own for number, own in self._recent_thumbnails if number >= frame), self._recent_thumbnails[-1][1]
+        )
         with self._lock:
-            self._places[frame] = self._pictures.seek(0, 2), self._pictures.write(picture)
+            self._thumbnail_spans[frame] = self._thumbnail_file.seek(0, 2), self._thumbnail_file.write(picture)
 
     def _settle(self, stop: int) -> None:
         """Add the shots that end before this frame."""
-        if stop > self._judged:
-            listed = [frame for frame in range(self._judged, stop) if frame in self._starts]
-            for cut in found_cuts(self._tally, self._judged, stop) if self._listed is None else listed:
+        if stop > self._settled_frames:
+            listed = [frame for frame in range(self._settled_frames, stop) if frame in self._starts]
+            for cut in found_cuts(self._tally, self._settled_frames, stop) if self._listed_cuts is None else listed:
                 self._keep_thumbnail(cut)
                 self._add_shot(cut)
-            self._judged = stop
+            self._settled_frames = stop
 
     def _add_shot(self, stop: int) -> None:
         info = self._info

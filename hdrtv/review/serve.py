@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hdrtv.converter import Converter
 from hdrtv.errors import HdrtvError, SettingError, install_hint
@@ -26,14 +26,17 @@ from hdrtv.review.frames import FrameViewer
 from hdrtv.review.scan import Scan
 from hdrtv.shots.conform import read_cuts
 
+if TYPE_CHECKING:
+    from werkzeug.serving import BaseWSGIServer
+
 _LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True)
 class Server:
-    address: str  # With the token.
+    address: str  # The page's URL, including the token.
     trims_path: Path
-    _server: Any
+    _server: "BaseWSGIServer"
 
     def run(self, open_browser: bool = False) -> None:
         """Serve until `stop` is called, or the process is interrupted."""
@@ -62,7 +65,7 @@ def serving(source: Name, **options: Any) -> Iterator[Server]:
     info = probe_source(Path(as_text(source)), chosen.reading)
     document = Document(chosen, info)
     cuts = read_cuts(Path(chosen.edl), info) if chosen.edl else None
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # It would print every address, token and all.
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # Werkzeug would print every address, token and all.
     with ExitStack() as stack:
         try:
             listener = stack.enter_context(socket.create_server((_LOOPBACK, chosen.port)))
@@ -86,7 +89,7 @@ def serving(source: Name, **options: Any) -> Iterator[Server]:
 
 
 def _make_seekable(viewer: FrameViewer) -> None:
-    """A file with no index is read from its start for every jump, until the spacing of its keyframes is known."""
+    """Survey the keyframes of a file that has no index. Until then, every jump reads it from its start."""
     with suppress(HdrtvError):
         with open_input(viewer.info.path) as container:
             has_index = family(container) in INDEXED
