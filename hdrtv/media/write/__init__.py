@@ -1,1 +1,1 @@
-"""From converted frames to a finished file, with the source's other tracks."""
+"""Encoding converted frames, and muxing them with the source's other tracks into a finished file."""

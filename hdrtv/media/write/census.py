@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import Any
 
 import av
 from av.container import InputContainer
-from av.stream import Discard
+from av.stream import Discard, Stream
 
 from hdrtv.errors import InputError
 from hdrtv.media.container import INDEXED, family, fraction, open_input
@@ -19,13 +18,13 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.syntax import matroska, mxf
 from hdrtv.media.syntax.mpegts import teletext_languages
 from hdrtv.media.syntax.teletext import Teletext, dvb_lines
-from hdrtv.media.write.captions import say_something
+from hdrtv.media.write.captions import has_caption_data
 from hdrtv.media.write.sound import Sound
 
 TELETEXT = "dvb_teletext"
 ANCILLARY = "smpte_436m_anc"
 _MARGIN_SECONDS = 30
-_ALL = str(1 << 60)
+_UNLIMITED = str(1 << 60)
 
 
 class Source:
@@ -33,9 +32,9 @@ class Source:
 
     def __init__(self, info: VideoInfo, thorough: bool) -> None:
         stop = info.window[1]
-        seconds = _ALL if stop is None else str(int(stop - info.start_seconds + _MARGIN_SECONDS) * av.time_base)
+        seconds = _UNLIMITED if stop is None else str(int(stop - info.start_seconds + _MARGIN_SECONDS) * av.time_base)
         # FFmpeg reads the whole file to describe its tracks, keeps none of it, and then starts again.
-        options = {"fflags": "+nobuffer", "probesize": _ALL, "analyzeduration": seconds, "scan_all_pmts": "1"}
+        options = {"fflags": "+nobuffer", "probesize": _UNLIMITED, "analyzeduration": seconds, "scan_all_pmts": "1"}
         self.container: InputContainer = open_input(info.path, options if thorough else None)
         if thorough:
             self.container.seek(0, unsupported_byte_offset=True)
@@ -54,16 +53,16 @@ class Source:
         self.container.close()
 
     @property
-    def others(self) -> list[Any]:
-        """The programme's streams, apart from its picture."""
+    def others(self) -> list[Stream]:
+        """List the programme's streams, apart from its picture."""
         left_out = {*self.info.foreign_streams, self.info.stream_index}
         return [stream for stream in self.container.streams if stream.index not in left_out]
 
-    def coding(self, stream: Any) -> str:
+    def coding(self, stream: Stream) -> str:
         return self.codings.get(stream.index, "none")
 
-    def packets(self, wanted: Collection[int] | None = None) -> Iterator[Any]:
-        """It reads to the end of the excerpt, and a little further. Streams that are not `wanted` may be skipped."""
+    def packets(self, wanted: Collection[int] | None = None) -> Iterator[av.Packet]:
+        """Yield packets to a little past the end of the excerpt. Streams that are not `wanted` may be skipped."""
         info = self.info
         stop = self.info.window[1]
         if wanted is not None and stop is None and self.family in INDEXED:  # A master is nearly all picture.
@@ -79,22 +78,22 @@ class Source:
             if not (info.reading.salvage or info.reading.is_excerpt):
                 raise InputError(f"{info.path} is damaged: {error.strerror}") from error
 
-    def teletext_of(self, stream: Any) -> Teletext:
+    def teletext_of(self, stream: Stream) -> Teletext:
         languages = stream.metadata.get("language", "").split(",")
         with self.info.path.open("rb") as file:
             return Teletext(teletext_languages(file, languages) if self.family == "mpegts" and all(languages) else {})
 
-    def teletext_lines(self, packet: Any) -> Iterator[bytes]:
+    def teletext_lines(self, packet: av.Packet) -> Iterator[bytes]:
         return (dvb_lines if self.coding(packet.stream) == TELETEXT else mxf.teletext_lines)(bytes(packet))
 
 
-def seconds_of(packet: Any) -> Fraction:
+def seconds_of(packet: av.Packet) -> Fraction:
     return (stamp(packet) or 0) * fraction(packet.time_base)
 
 
 @dataclass
-class Held:
-    """What one track holds."""
+class TrackContents:
+    """What reading one track through has found in it."""
 
     packets: int = 0
     sounds: set[Sound] = field(default_factory=set)
@@ -102,22 +101,25 @@ class Held:
     teletext: Teletext | None = None
 
 
-def take_census(source: Source, decoded: set[int]) -> dict[int, Held]:
-    """By stream. The sound tracks in `decoded` are decoded, to see whether their rate or their channels change."""
-    found: dict[int, Held] = defaultdict(Held)
+def take_census(source: Source, decoded: set[int]) -> dict[int, TrackContents]:
+    """Read the source through, and give each track's contents by its stream index.
+
+    The audio tracks in `decoded` are decoded, to see whether their rate or their channels change.
+    """
+    found: dict[int, TrackContents] = defaultdict(TrackContents)
     for packet in source.packets():
         stream = packet.stream
-        held = found[packet.stream.index]
-        held.packets += 1
+        contents = found[packet.stream.index]
+        contents.packets += 1
         if stream.index in decoded:
             with suppress(av.FFmpegError):
-                held.sounds |= {Sound(frame.sample_rate, frame.layout.name) for frame in packet.decode()}
+                contents.sounds |= {Sound(frame.sample_rate, frame.layout.name) for frame in packet.decode()}
         elif (coding := source.coding(stream)) in (TELETEXT, ANCILLARY):
-            held.teletext = held.teletext or source.teletext_of(stream)
+            contents.teletext = contents.teletext or source.teletext_of(stream)
             for line in source.teletext_lines(packet):
-                held.teletext.add(seconds_of(packet), line)
-            held.has_captions |= coding == ANCILLARY and say_something(mxf.caption_triplets(bytes(packet)))
-    for held in found.values():
-        if held.teletext:
-            held.teletext.finish()
+                contents.teletext.add(seconds_of(packet), line)
+            contents.has_captions |= coding == ANCILLARY and has_caption_data(mxf.caption_triplets(bytes(packet)))
+    for contents in found.values():
+        if contents.teletext:
+            contents.teletext.finish()
     return found

@@ -8,7 +8,7 @@ from av import AudioLayout
 from hdrtv.media.syntax import mxf_header
 from hdrtv.media.syntax.mxf_header import Header, batch, text
 
-ROOM_CHARACTERS = 600  # For one track.
+ROOM_CHARACTERS = 600  # The header space that is reserved for one track's labels.
 _MAX_TITLE = 200
 _CHANNEL_LABEL = 0x6B
 _SOUNDFIELD_LABEL = 0x6C
@@ -32,7 +32,7 @@ class _Label(NamedTuple):
         return {_DICTIONARY_ID: label, _LINK_ID: link, _SYMBOL: text(self.symbol), _NAME: text(self.name)}
 
 
-# By FFmpeg's names. A layout with one pair of surrounds may call it either the side or the back.
+# The keys are FFmpeg's channel names. A layout with one pair of surrounds may call it either the side or the back.
 _CHANNELS = {
     "FL": _Label("chL", "Left", "0101"),
     "FR": _Label("chR", "Right", "0102"),

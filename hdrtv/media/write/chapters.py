@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING
 
 from av.container import InputContainer
 
 from hdrtv.media.container import fraction
 from hdrtv.media.syntax.matroska import CHAPTER, CHAPTER_DISPLAY, CHAPTERS, EDITION, Element, number
 from hdrtv.media.write.window import Window
+
+if TYPE_CHECKING:
+    from av.container.core import Chapter
 
 _START = 0x91
 _END = 0x92
@@ -26,7 +29,7 @@ def is_nested(header: Element) -> bool:
 
 
 def matroska_chapters(header: Element, window: Window) -> list[Element]:
-    """The source's editions and chapters, with their times moved and cut to the window."""
+    """Give the source's editions and chapters, with their times moved and cut to the window."""
     editions = [_within(edition, _NEVER, window) for edition in header.at(CHAPTERS).all(EDITION)]
     kept = [edition for edition in editions if edition.all(CHAPTER)]
     return [Element(CHAPTERS, b"", kept)] if kept else []
@@ -57,8 +60,8 @@ def _flattened(parent: Element, parent_end: Fraction) -> Iterator[tuple[Fraction
             yield from _flattened(chapter, end)
 
 
-def listed_chapters(source: InputContainer, header: Element, window: Window) -> list[Any]:
-    """The chapters on one level, as PyAV takes them. A part that starts with its parent is named after both."""
+def listed_chapters(source: InputContainer, header: Element, window: Window) -> "list[Chapter]":
+    """List the chapters on one level, as PyAV takes them. One that starts with its parent is named after both."""
     spans = [
         (each["start"] * fraction(each["time_base"]), each["end"] * fraction(each["time_base"]), each["metadata"])
         for each in source.chapters()
@@ -69,10 +72,17 @@ def listed_chapters(source: InputContainer, header: Element, window: Window) -> 
         titles = {start: ": ".join(title for _, title in own if title) for start, own in marks}
         ends = [*list(titles)[1:], Fraction(source.duration or 0, 10**6)]
         spans = [(start, end, {"title": title}) for (start, title), end in zip(titles.items(), ends, strict=False)]
-    chapters: list[Any] = []
+    chapters: list[Chapter] = []
     for start, end, tags in spans:
         if window.overlaps(start, end):
             first, last = (max(0, round(1000 * (time - window.origin))) for time in window.clamp(start, end))
-            times = {"start": first, "end": max(first, last), "time_base": Fraction(1, 1000)}
-            chapters.append({"id": len(chapters) + 1, "metadata": tags} | times)
+            chapters.append(
+                {
+                    "id": len(chapters) + 1,
+                    "metadata": tags,
+                    "start": first,
+                    "end": max(first, last),
+                    "time_base": Fraction(1, 1000),
+                }
+            )
     return chapters

@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import av.logging
+from av.codec.context import ThreadType
 
 from hdrtv.errors import EngineError, SettingError
 from hdrtv.frames import FrameFormat
@@ -53,10 +55,10 @@ _PRESETS = {
     "veryslow": ("p7", 2),
     "placebo": ("p7", 0),
 }
-_KEYFRAME_INTERVAL = 250  # x265's own.
+_KEYFRAME_INTERVAL = 250  # Frames. This is x265's default.
 _NO_KEYFRAMES = 1 << 20  # An interval that no chunk reaches.
 _HIGHEST_AVERAGE = {"hevc": MAX_BITRATE, "av1": 100_000_000}  # What the encoders accept.
-_OWN_RATE = {"vbv-maxrate", "vbv-bufsize", "level-idc", "level", "tier", "qp", "lossless", "maxrate", "bufsize"}
+_RATE_PARAMETERS = {"vbv-maxrate", "vbv-bufsize", "level-idc", "level", "tier", "qp", "lossless", "maxrate", "bufsize"}
 
 # Parameters that would make the file's tags or metadata untrue, or its frames unfit for `mux`.
 _RESERVED = re.compile(
@@ -69,7 +71,7 @@ _RESERVED = re.compile(
 @cache
 def encoder_versions() -> dict[str, str]:
     """Give the versions that must be the same for chunks to be joined. x265 puts its own in the stream's header."""
-    context: Any = av.CodecContext.create("libx265", "w")
+    context = av.CodecContext.create("libx265", "w")
     context.width = 64
     context.height = 64
     context.pix_fmt = "yuv420p10le"
@@ -82,7 +84,10 @@ def encoder_versions() -> dict[str, str]:
 
 
 def _nvenc_rate(options: Options, average: int | None, cap: Cap | None) -> dict[str, str]:
-    """With `cq`, FFmpeg drops the buffer's size. So under the user's cap, the quality is a least quantiser."""
+    """Give NVENC's rate control options.
+
+    With `cq`, FFmpeg drops the buffer's size. So under the user's cap, the quality is set as a minimum quantiser.
+    """
     mode = {"tune": "hq", "rc": "vbr"}
     quality = max(1, options.crf)
     if average:
@@ -93,7 +98,10 @@ def _nvenc_rate(options: Options, average: int | None, cap: Cap | None) -> dict[
 
 
 def _nvenc_limits(cap: Cap, format: FrameFormat, frame_rate: Fraction, is_promised: bool) -> dict[str, str]:
-    """Left to itself, the driver picks a main-tier level, and caps the quality at that level's low bit rate."""
+    """Give NVENC's level, tier and rate cap.
+
+    Left to itself, the driver picks a main-tier level, and caps the quality at that level's low bit rate.
+    """
     levels = list(levels_for(format.width, format.height, frame_rate))
     choices = by_preference(levels) if is_promised else levels
     level = next((each for each in choices if each.bits_a_second >= cap.bits_a_second), LEVELS[-1])
@@ -102,13 +110,13 @@ def _nvenc_limits(cap: Cap, format: FrameFormat, frame_rate: Fraction, is_promis
 
 
 def _with_buffer(own: dict[str, str]) -> dict[str, str]:
-    """x265 ignores either half of a cap that comes alone."""
+    """Give `vbv-maxrate` a buffer size if it has none, since x265 ignores either half of a cap that comes alone."""
     if "vbv-bufsize" in own and not own.keys() & {"vbv-maxrate", "bitrate"}:
         raise SettingError("vbv-bufsize does nothing without vbv-maxrate in --encoder-params; or use --max-bitrate")
     return ({"vbv-bufsize": own["vbv-maxrate"]} if "vbv-maxrate" in own else {}) | own
 
 
-def _listed(parameters: dict[str, Any]) -> str:
+def _parameter_string(parameters: Mapping[str, object]) -> str:
     return ":".join(f"{name}={value}" for name, value in parameters.items())
 
 
@@ -127,7 +135,7 @@ class Encoding:
         fields: str | None = None,
         pace: Pace | None = None,
     ) -> None:
-        """`shortest_chunk` is in seconds, or 0 for a single one. `fields` is the order of interlaced frames.
+        """`shortest_chunk` is in seconds, or 0 if there is one chunk. `fields` is the field order, if interlaced.
 
         `pace` is given if the frame rate is variable.
         """
@@ -143,8 +151,8 @@ class Encoding:
 
     def options(self, format: FrameFormat, frame_rate: Fraction) -> dict[str, str]:
         chosen = self._chosen
-        own = self._own_parameters()
-        (nvenc_preset, svt_preset) = _PRESETS[chosen.preset]
+        own = self._user_parameters()
+        nvenc_preset, svt_preset = _PRESETS[chosen.preset]
         cap = self._cap(format, frame_rate)
         average = self._average(cap)
         interval = keyframe_interval(chosen, frame_rate)
@@ -155,21 +163,25 @@ class Encoding:
         interlaced = {"flags": "+ildct"} if self.fields else {}
         match self.encoder:
             case "libx265":
-                listed: dict[str, Any] = {"log-level": "none", "info": 0, "open-gop": 0, "pools": self._threads}
+                listed: dict[str, object] = {"log-level": "none", "info": 0, "open-gop": 0, "pools": self._threads}
                 listed |= {"lossless": 1} if chosen.lossless else {"hdr10-opt": 1}
                 listed |= {"keyint": interval, "min-keyint": interval, "scenecut": 0} if interval else {}
                 if cap:
                     listed |= {"vbv-maxrate": cap.bits_a_second // 1000, "vbv-bufsize": cap.buffer_bits // 1000}
                     listed |= {"vbv-init": cap.full_at_start, "const-vbv": 1}
                 rate = {"b": str(average)} if average else {"crf": str(chosen.crf)}
-                return {"preset": chosen.preset, "x265-params": _listed(listed | _with_buffer(own))} | rate | forced
+                return (
+                    {"preset": chosen.preset, "x265-params": _parameter_string(listed | _with_buffer(own))}
+                    | rate
+                    | forced
+                )
             case "libsvtav1":
                 listed = {"keyint": interval, "scd": 0} if interval else {}
                 # At 10 bits its lossless mode is exact on keyframes only, and hbd-mds=1, which mends that, crashes.
                 listed |= {"lossless": 1, "keyint": 1} if chosen.lossless else {}
                 listed |= {} if chosen.lossless or average else {"crf": max(1, round(chosen.crf))}
                 rate = {"b": str(average)} if average else {}
-                return {"preset": str(svt_preset), "svtav1-params": _listed(listed | own)} | rate
+                return {"preset": str(svt_preset), "svtav1-params": _parameter_string(listed | own)} | rate
             case "hevc_nvenc":
                 rate = _nvenc_rate(chosen, average, cap)
                 rate |= _nvenc_limits(cap, format, frame_rate, bool(chosen.max_bitrate)) if cap else {}
@@ -189,7 +201,10 @@ class Encoding:
                 return {"level": "3", "g": "1", "slicecrc": "1"} | own
 
     def keyframe_slot(self, seconds: Fraction, frame_rate: Fraction) -> int | None:
-        """Where keyframes are forced, a frame is one if this differs from that of the frame before."""
+        """Number the keyframe interval that a time lies in, or give None unless keyframes are forced by time.
+
+        A frame is a keyframe if its number differs from that of the frame before.
+        """
         interval = keyframe_interval(self._chosen, frame_rate)
         return (seconds - self._pace.origin + TOLERANCE) * frame_rate // interval if self._pace and interval else None
 
@@ -200,14 +215,14 @@ class Encoding:
         return min(average, cap.bits_a_second // 1000 * 1000) if cap and self.codec == "hevc" else average
 
     def _cap(self, format: FrameFormat, frame_rate: Fraction) -> Cap | None:
-        own = _OWN_RATE & self._own_parameters().keys()
+        own = _RATE_PARAMETERS & self._user_parameters().keys()
         if own and self._chosen.max_bitrate:
             raise SettingError(f"--max-bitrate cannot go with {min(own)} in --encoder-params")
         rate = None if own or self._chosen.lossless else highest_rate(self._chosen, format, frame_rate)
         speed = self._pace.highest if self._pace and self._chosen.max_bitrate else 1
         return cap_of_a_chunk(rate, frame_rate, self._shortest_chunk, speed) if rate else None
 
-    def _own_parameters(self) -> dict[str, str]:
+    def _user_parameters(self) -> dict[str, str]:
         pairs = [part.strip().partition("=") for part in self.parameters.split(":") if part.strip()]
         for name, _, _ in pairs:
             if _RESERVED.fullmatch(name.lower().replace("_", "-")):
@@ -215,7 +230,7 @@ class Encoding:
         spelt = (lambda name: name.replace("_", "-")) if self.encoder == "libx265" else str
         return {spelt(name): value if equals else "1" for name, equals, value in pairs}
 
-    def configure(self, context: Any, format: FrameFormat, frame_rate: Fraction) -> None:
+    def configure(self, context: av.VideoCodecContext, format: FrameFormat, frame_rate: Fraction) -> None:
         """Set up a PyAV codec context for frames that are numbered from 0."""
         os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 writes to the terminal by itself.
         context.width = format.width
@@ -223,7 +238,7 @@ class Encoding:
         context.pix_fmt = "p010le" if self.nvenc else pixel_format(format)
         context.time_base = 1 / frame_rate
         context.framerate = frame_rate
-        context.thread_type = "AUTO"
+        context.thread_type = ThreadType.AUTO
         context.options = self.options(format, frame_rate) | {"chroma_sample_location": "topleft"}
         tag(context, format.color)
         if self.fields:
@@ -233,7 +248,8 @@ class Encoding:
         """Raise unless the encoder really opens. FFmpeg lists NVENC with no GPU, and only logs a misspelt parameter."""
         if self.encoder not in av.codecs_available:
             raise EngineError(f"{self.encoder} needs a PyAV that was built with it, and this platform's was not")
-        context: Any = av.CodecContext.create(self.encoder, "w")
+        context = av.CodecContext.create(self.encoder, "w")
+        assert isinstance(context, av.VideoCodecContext)
         self.configure(context, format, frame_rate)
         try:
             with captured_log() as log:

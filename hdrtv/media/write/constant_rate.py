@@ -47,7 +47,10 @@ def evenly(batches: Iterable[FrameBatch], rate: Fraction, notify: Notify) -> Ite
 
 
 class Slots:
-    """How often each encoded frame is shown. `times` has each frame's time, and then the last one's end."""
+    """How often each encoded frame is shown at a constant rate.
+
+    `times` has each frame's time and then the last one's end, in ticks of `time_base`.
+    """
 
     def __init__(self, times: "array[int]", rate: Fraction, time_base: Fraction) -> None:
         self._first = times[0] * time_base

@@ -15,10 +15,10 @@ class Container(NamedTuple):
     options: dict[str, str]
     copies: tuple[str, ...] | None = None  # The codings of the tracks that it takes as they are. None asks FFmpeg.
     studio_sound: bool = False  # Its PCM is 24 bits at 48 kHz, in tracks of a shape of its own.
-    has_text: bool = True  # Text subtitles, chapters and the like.
+    has_text: bool = True  # Whether it holds text subtitles, chapters and the like.
     has_timecode: bool = True
-    has_ancillary_data: bool = False  # Where captions go, whatever the codec.
-    only_progressive: tuple[str, ...] = ()  # Codecs that FFmpeg labels so here, whatever they hold.
+    has_ancillary_data: bool = False  # If so, captions go there, whatever the codec.
+    only_progressive: tuple[str, ...] = ()  # Codecs that FFmpeg labels progressive here, whatever they hold.
     rates: tuple[Fraction, ...] = ()  # If it has any, its frames come evenly at one of them.
 
     def holds_captions(self, codec: str) -> bool:

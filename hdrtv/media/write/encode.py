@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import av
 from av.video.frame import PictureType
@@ -72,7 +72,8 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
     muxer = CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
     with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
-        encoder: Any = holder.add_stream(encoding.encoder, presentation.frame_rate)
+        encoder = holder.add_stream(encoding.encoder, presentation.frame_rate)
+        assert isinstance(encoder, av.VideoStream)
         encoding.configure(encoder.codec_context, presentation.format, presentation.frame_rate)
         encoder.codec_context.sample_aspect_ratio = presentation.pixel_aspect
         if presentation.has_alpha:
@@ -89,11 +90,12 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
         for number, packet in enumerate(filtered, -_HEVC_REORDER_DEPTH if is_hevc else 0):
             if encoding.codec == "dnxhr":
                 packet = _as_bt2020(packet, bool(presentation.fields))
-            packet.dts, packet.duration = number, 1  # x265 leaves the decoding time unset in clips of a frame or two.
+            packet.dts = number  # x265 leaves the decoding time unset in clips of a frame or two.
+            packet.duration = 1
             packet.stream = stream
             packet.time_base = 1 / presentation.frame_rate
             container.mux(packet)
-    with open_input(path) as written:  # Their sizes change as they are muxed.
+    with open_input(path) as written:  # The packets' sizes change as they are muxed.
         stored = [
             (packet.size, frame_number(packet, packet.pts, presentation.frame_rate), packet.is_keyframe)
             for packet in written.demux()
@@ -103,7 +105,7 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
 
 
 def frame_number(packet: av.Packet, stamp: int | None, frame_rate: Fraction) -> int:
-    """Of one of the times of a segment's packet."""
+    """Convert the pts or dts of a segment's packet to a frame number."""
     assert stamp is not None and packet.time_base
     return round(stamp * float(packet.time_base) * float(frame_rate))
 
@@ -125,8 +127,11 @@ def _picture(frame: Frame, number: int, presentation: Presentation) -> av.VideoF
     return as_fields(picture, presentation.fields, 1 / presentation.frame_rate) if presentation.fields else picture
 
 
-def _as_bt2020(packet: av.Packet, has_fields: bool) -> Any:
-    """FFmpeg writes BT.709 into the header of every VC-3 frame or field (SMPTE ST 2019-1), whatever the picture is."""
+def _as_bt2020(packet: av.Packet, has_fields: bool) -> av.Packet:
+    """Label a VC-3 packet as BT.2020.
+
+    FFmpeg writes BT.709 into the header of every VC-3 frame or field (SMPTE ST 2019-1), whatever the picture is.
+    """
     data = bytearray(packet)
     for start in (0, len(data) // 2) if has_fields else (0,):
         data[start + _VC3_COLOUR_AT] |= 2

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
-from av.container import OutputContainer
-from av.stream import Disposition
+import av
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition, Stream
 
 from hdrtv.media.immersion import Immersion
 from hdrtv.media.syntax import matroska, mp4, mxf_header
@@ -20,14 +20,15 @@ from hdrtv.media.write.channels import ROOM_CHARACTERS, Channel, channels_of, la
 from hdrtv.media.write.chapters import listed_chapters, matroska_chapters
 from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.location import without_location
+from hdrtv.media.write.sound import audio_context
 from hdrtv.media.write.streams import Carry, Track, channel_label, is_unlabelled_pcm
 from hdrtv.media.write.window import Window
 
 _TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_brands", "timecode")
 _REVERSE_DNS = re.compile(r"[a-z]+(\.[\w-]+){2,}", re.IGNORECASE)
-_IN_MXF = ("material_package_name", "file_package_name")
+_TAGS_KEPT_IN_MXF = ("material_package_name", "file_package_name")
 _REEL_KEY = "com.apple.proapps.reel"
-_ON_THEIR_OWN = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
+_NEVER_IN_A_MIX = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
 _DISPLAY_SIZE = (0x54B0, 0x54BA, 0x54B2)  # Width, height and their unit.
 _AS_A_RATIO = 3
 _CODEC_DELAY = 0x56AA
@@ -45,7 +46,10 @@ class _TrackLabels:
 
 
 class Labels:
-    """Tell it the output's streams in order, before the header is written. Then let it finish the closed file."""
+    """The labels of one output file.
+
+    Call `take` and `make_room` before the header is written, and `finish` once the file is closed.
+    """
 
     def __init__(self, muxer: str, immersion: Immersion, shown: Presentation, has_hdr10plus: bool) -> None:
         self._muxer = muxer
@@ -66,11 +70,12 @@ class Labels:
         source: Source,
         window: Window,
         output: OutputContainer,
-        video: Any,
+        video: av.VideoStream,
         tracks: CarriedTracks,
         keeps_location: bool,
     ) -> None:
-        targets = [(Track(source.info.stream_index, Carry.COPY), video), *tracks.targets]
+        """Copy the source's tags and chapters to `output`, and keep for `finish` the labels that FFmpeg omits."""
+        targets: list[tuple[Track, Stream]] = [(Track(source.info.stream_index, Carry.COPY), video), *tracks.targets]
         delays = tracks.delays
         container = source.container
         tags = {key: text for key, text in container.metadata.items() if key.lower() not in _TAGS_OF_THE_OLD_FILE}
@@ -84,7 +89,9 @@ class Labels:
             (output if self._muxer == "mxf" else video).metadata["reel_name"] = reel
             self._keys |= {_REEL_KEY: reel} if self._muxer == "mp4" else {}
         # An old MXF's identifiers and maker must not pass for the new one's.
-        output.metadata.update({key: text for key, text in tags.items() if self._muxer != "mxf" or key in _IN_MXF})
+        output.metadata.update(
+            {key: text for key, text in tags.items() if self._muxer != "mxf" or key in _TAGS_KEPT_IN_MXF}
+        )
         if self._muxer == source.family == "matroska":
             self._chapters = matroska_chapters(source.header, window)
         else:
@@ -92,7 +99,7 @@ class Labels:
         mixed = _marked_mixes([(container.streams[track.index], target) for track, target in targets])
         for track, target in targets:
             if target.type != "attachment" and not target.disposition & Disposition.attached_pic:
-                self._tracks.append(labels := self._of_track(source, track))
+                self._tracks.append(labels := self._track_labels(source, track))
                 labels.language = target.metadata.get("language", "")
                 labels.in_a_mix = track.index in mixed
                 if track.index in delays:
@@ -105,7 +112,7 @@ class Labels:
             own = source.entries[source.info.stream_index].at(matroska.VIDEO)
             self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
 
-    def _of_track(self, source: Source, track: Track) -> _TrackLabels:
+    def _track_labels(self, source: Source, track: Track) -> _TrackLabels:
         labels = _TrackLabels()
         is_verbatim = track.carry is Carry.VERBATIM
         labels.is_unlabelled = self._muxer == "mp4" and is_unlabelled_pcm(source.container.streams[track.index])
@@ -122,15 +129,15 @@ class Labels:
         return labels
 
     def make_room(self, output: OutputContainer) -> None:
-        if self._muxer == "matroska" and self._added:
+        if self._muxer == "matroska" and self._matroska_elements:
             output.metadata[matroska.ROOM_TAG] = " " * (
-                _SPARE_BYTES + sum(len(bytes(each)) + 4 for each in self._added)
+                _SPARE_BYTES + sum(len(bytes(each)) + 4 for each in self._matroska_elements)
             )
         for number in range(len(self._channels) + 1) if self._muxer == "mxf" else ():
             output.metadata[f"{mxf_header.ROOM_TAG}{number}"] = " " * ROOM_CHARACTERS
 
     @property
-    def _added(self) -> list[Element]:
+    def _matroska_elements(self) -> list[Element]:
         own = [element for track in self._tracks for element in track.elements]
         return [*own, *self._picture, *self._chapters]
 
@@ -138,7 +145,7 @@ class Labels:
         if self._muxer in ("mp4", "mov"):
             with mp4.editing_movie(path, self._brands) as movie:
                 self._finish_movie(movie)
-        elif self._muxer == "matroska" and self._added:
+        elif self._muxer == "matroska" and self._matroska_elements:
             with matroska.editing_header(path) as header:
                 entries = matroska.track_entries(header)
                 entries[0].at(matroska.VIDEO).put(*self._picture)
@@ -170,30 +177,34 @@ class Labels:
 
 
 def _display_size(shape: Fraction, height: int) -> list[Element]:
-    """In pixels where that is exact, and otherwise as a ratio."""
+    """Give Matroska's display size elements: in pixels where that is exact, and otherwise as a ratio."""
     is_whole = (shape * height).denominator == 1
     size = (int(shape * height), height, 0) if is_whole else (shape.numerator, shape.denominator, _AS_A_RATIO)
     return [matroska.number(kind, value) for kind, value in zip(_DISPLAY_SIZE, size, strict=True)]
 
 
-def _name_of(track: Any) -> str:
+def _name_of(track: Stream) -> str:
     language = track.metadata.get("language", "und")
     return ", ".join(filter(None, [track.metadata.get("title"), language * (language != "und")]))
 
 
 def _usual_case(key: str) -> str:
-    """Matroska holds names in capitals."""
+    """Restore the usual case of a tag's name, which Matroska holds in capitals."""
     return key.lower().replace("iso6709", "ISO6709") if key.isupper() else key
 
 
 def _reel_name(source: Source) -> str | None:
     container = source.container
-    holders: Any = (container.streams[source.info.stream_index], *container.streams.data, container)
+    holders: list[Stream | InputContainer] = [
+        container.streams[source.info.stream_index],
+        *container.streams.data,
+        container,
+    ]
     names = (text for each in holders for key, text in each.metadata.items() if key.lower() in ("reel_name", _REEL_KEY))
     return next(names, None)
 
 
-def _marked_mixes(pairs: Sequence[tuple[Any, Any]]) -> set[int]:
+def _marked_mixes(pairs: Sequence[tuple[Stream, Stream]]) -> set[int]:
     """Find the mono tracks that are the channels of one mix, as masters store them, and flag each mix's alike.
 
     They are PCM of one language. FFmpeg would enable the first alone, and offer the others as alternatives to it.
@@ -202,8 +213,9 @@ def _marked_mixes(pairs: Sequence[tuple[Any, Any]]) -> set[int]:
     sounds = [(stream, target) for stream, target in pairs if stream.type == "audio"]
     for stream, target in sounds:
         context = stream.codec_context
-        is_master = context and context.layout.nb_channels == 1 and (context.codec.lossless or channel_label(stream))
-        if is_master and not stream.disposition & _ON_THEIR_OWN:
+        is_mono = context and audio_context(stream).layout.nb_channels == 1
+        is_master = is_mono and (context.codec.lossless or channel_label(stream))
+        if is_master and not stream.disposition & _NEVER_IN_A_MIX:
             groups[stream.metadata.get("language", "und")].append((stream, target))
     defaults = [stream.index for stream, _ in sounds if stream.disposition & Disposition.default]
     chosen = set(defaults or [stream.index for stream, _ in sounds[:1]])

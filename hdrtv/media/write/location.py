@@ -19,7 +19,7 @@ def without_location(tags: Mapping[str, str]) -> dict[str, str]:
 
 
 def may_tell_location(stream: Stream) -> bool:
-    """Whether a track is a drone's flight log, or an attached photograph that cannot be cleaned."""
+    """Tell whether a track is a drone's flight log, or an attached photograph that cannot be cleaned."""
     if stream.type == "subtitle":
         return stream.metadata.get("handler_name", "").strip("\x10\x0c ").startswith("DJI")
     is_picture = stream.type == "attachment" and stream.metadata.get("mimetype", "").startswith("image/")
@@ -27,7 +27,7 @@ def may_tell_location(stream: Stream) -> bool:
 
 
 def cover_without_location(picture: bytes) -> bytes:
-    """The same JPEG or PNG, with no metadata but its colour and its orientation."""
+    """Strip a JPEG or PNG of all metadata but its colour and its orientation."""
     if picture.startswith(png.SIGNATURE):
         chunks = (chunk for kind, chunk in png.chunks(picture) if kind not in _PNG_TEXTS)
         return png.SIGNATURE + b"".join(chunks)
@@ -46,7 +46,7 @@ def _is_harmless(comment: bytes) -> bool:
 
 
 def _orientation_of(body: bytes) -> bytes:
-    """An EXIF segment with that one tag, or nothing if the picture is upright or its EXIF is damaged."""
+    """Give an EXIF segment with only the orientation, or nothing if the picture is upright or its EXIF is damaged."""
     old = Image.Exif()
     new = Image.Exif()
     try:

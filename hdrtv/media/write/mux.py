@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import OutputContainer
@@ -26,7 +25,7 @@ from hdrtv.media.write.constant_rate import Slots, evened_notice
 from hdrtv.media.write.containers import Container
 from hdrtv.media.write.encode import Presentation, Segment, frame_number
 from hdrtv.media.write.labels import Labels
-from hdrtv.media.write.rates import truly_labelled
+from hdrtv.media.write.rates import with_true_level
 from hdrtv.media.write.side_data import SideData, ancillary_captions
 from hdrtv.media.write.streams import copy_labels
 from hdrtv.media.write.tracks import TrackPlan
@@ -35,7 +34,7 @@ from hdrtv.media.write.window import Window
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Options
 
-_Stored = tuple[Any, int, int]
+_NumberedPacket = tuple[av.Packet, int, int]  # A packet, and the frame numbers at which it is shown and decoded.
 # DVB labels HLG as BT.2020's own curve, for receivers that know no other, and tells the rest by SEI (ETSI TS 101 154).
 _DVB_HLG_FILTER = "hevc_metadata=transfer_characteristics=14"
 
@@ -54,8 +53,8 @@ def mux(
 ) -> int:
     """Write `path`, and give its number of frames. All tracks move alike, so that the earliest starts at zero.
 
-    HLG has no metadata. `scenes` has any HDR10+ by the first frames of the shots. `verify` is called just before
-    each segment is read, so that storage is asked for it only once.
+    HLG has no metadata. `scenes` holds any HDR10+ metadata, keyed by each shot's first frame. `verify` is called just
+    before each segment is read, so that storage is asked for it only once.
     """
     codec = options.codec
     container = plan.container
@@ -79,7 +78,7 @@ def mux(
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
         encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft")).streams.video[0]
         output = stack.enter_context(_opened(path, container, is_dvb))
-        video: Any = output.add_stream_from_template(encoded, opaque=True)
+        video = output.add_stream_from_template(encoded, opaque=True)
         video.time_base = 1 / rate if container.rates else presentation.time_base
         video.codec_context.framerate = rate
         video.codec_context.sample_aspect_ratio = presentation.pixel_aspect
@@ -89,7 +88,7 @@ def mux(
             # Apple's players refuse FFmpeg's default for HEVC, and ProRes names its profile here.
             video.codec_context.codec_tag = "hvc1" if codec == "hevc" else encoded.codec_tag
         captions = segment.captions if plan.keeps_captions else {}
-        others = list[Iterator[Any]]()
+        others: list[Iterator[av.Packet]] = []
         if source:
             copy_labels(source.container.streams[info.stream_index], video, plan.muxer)
             tracks = CarriedTracks(source, plan, window, output)
@@ -102,21 +101,22 @@ def mux(
             others.append(
                 ancillary_captions(by_frame(sent, times, presentation.time_base), times, presentation, output)
             )
-        beside = SideData(codec, metadata, scenes, captions, is_dvb_hlg)
-        video.codec_context.extradata = beside.configuration(video.codec_context.extradata)
+        side_data = SideData(codec, metadata, scenes, captions, is_dvb_hlg)
+        video.codec_context.extradata = side_data.configuration(video.codec_context.extradata)
         if codec == "hevc":
-            sizes = array("q", _sizes(segments, beside))
+            sizes = array("q", _packet_sizes(segments, side_data))
             seconds = array("d", (time * float(presentation.time_base) for time in times))
             hvcc = video.codec_context.extradata
-            video.codec_context.extradata = truly_labelled(hvcc, options, presentation.format, rate, sizes, seconds)
+            assert hvcc is not None
+            video.codec_context.extradata = with_true_level(hvcc, options, presentation.format, rate, sizes, seconds)
         later_by = times[0] * presentation.time_base - info.first_frame_seconds
         if info.timecode and (timecode := retime(info.timecode, info.stored_rate, rate, later_by)):
             video.metadata["timecode"] = output.metadata["timecode"] = timecode
         labels.make_room(output)
         output.start_encoding()
-        stored: Iterable[_Stored] = stack.enter_context(closing(_stored_packets(segments, rate, verify)))
+        stored: Iterable[_NumberedPacket] = stack.enter_context(closing(_stored_packets(segments, rate, verify)))
         pictures = _video_packets(
-            _repeated(stored, slots.repeats) if slots else stored, times, beside, presentation, video
+            _repeated(stored, slots.repeats) if slots else stored, times, side_data, presentation, video
         )
         _write(heapq.merge(pictures, *others, key=decode_time), window.origin, output)
     labels.finish(path)
@@ -139,7 +139,7 @@ def _opened(path: Path, container: Container, is_dvb: bool) -> Iterator[OutputCo
 
 
 def _slots(segment: Segment, shown: Presentation, sound: tuple[Fraction, Fraction] | None, notify: Notify) -> Slots:
-    """MXF has a frame for each tick of its rate, and no sound without a frame."""
+    """Fit the frames to MXF, which has a frame for each tick of its rate, and no audio without a frame."""
     slots = Slots(segment.times, shown.frame_rate, shown.time_base)
     if slots.is_uneven:
         notify(evened_notice(shown.frame_rate))
@@ -150,14 +150,15 @@ def _slots(segment: Segment, shown: Presentation, sound: tuple[Fraction, Fractio
     return slots
 
 
-def _repeated(stored: Iterable[_Stored], repeats: list[int]) -> Iterator[_Stored]:
-    """For codecs whose frames all stand alone."""
+def _repeated(stored: Iterable[_NumberedPacket], repeats: list[int]) -> Iterator[_NumberedPacket]:
+    """Repeat or drop packets, and number them anew. Every frame of the codec must be a keyframe."""
     numbers = count()
     for (packet, _, _), times in zip(stored, repeats, strict=True):
         for _ in range(times):
             copy = av.Packet(bytes(packet))
             copy.is_keyframe = True
-            yield copy, (number := next(numbers)), number
+            number = next(numbers)
+            yield copy, number, number
 
 
 def _joined(segments: Sequence[Segment], muxer: str, template: Path, is_dvb_hlg: bool) -> Segment:
@@ -170,7 +171,7 @@ def _joined(segments: Sequence[Segment], muxer: str, template: Path, is_dvb_hlg:
     with open_input(segments[0].path) as first:
         stream = first.streams.video[0]
         with open_output(template, muxer) as output:
-            packet: Any = next(first.demux())
+            packet: av.Packet = next(first.demux())
             packet.stream = output.add_stream_from_template(stream, opaque=True)
             if is_dvb_hlg:  # Making the filter changes the stream's parameter sets.
                 av.BitStreamFilterContext(_DVB_HLG_FILTER, stream, packet.stream)
@@ -180,17 +181,17 @@ def _joined(segments: Sequence[Segment], muxer: str, template: Path, is_dvb_hlg:
     return Segment(template, times + segments[-1].times[-1:], captions)
 
 
-def _sizes(segments: Sequence[Segment], beside: SideData) -> Iterator[int]:
-    """Of the packets as they will be written."""
+def _packet_sizes(segments: Sequence[Segment], side_data: SideData) -> Iterator[int]:
+    """Yield the size in bytes that each video packet will have once its side data is added."""
     before = 0
     for segment in segments:
-        yield from (size + beside.size(before + shown, bool(is_key)) for size, shown, is_key in segment.packets)
+        yield from (size + side_data.size(before + shown, bool(is_key)) for size, shown, is_key in segment.packets)
         before += len(segment.times) - 1
 
 
 def _stored_packets(
     segments: Sequence[Segment], rate: Fraction, verify: Callable[[Segment], None]
-) -> Generator[_Stored, None, None]:
+) -> Generator[_NumberedPacket, None, None]:
     """Yield each packet of the segments, with the frame numbers at which it is shown and decoded."""
     before = 0
     headers = set()
@@ -218,10 +219,14 @@ def _window(times: Sequence[int], presentation: Presentation, info: VideoInfo, i
 
 
 def _video_packets(
-    packets: Iterable[_Stored], times: Sequence[int], beside: SideData, presentation: Presentation, target: Any
-) -> Iterator[Any]:
+    packets: Iterable[_NumberedPacket],
+    times: Sequence[int],
+    side_data: SideData,
+    presentation: Presentation,
+    target: av.VideoStream,
+) -> Iterator[av.Packet]:
     for stored, shown, decoded in packets:
-        packet = beside.added_to(stored, shown)
+        packet = side_data.added_to(stored, shown)
         packet.is_keyframe = stored.is_keyframe
         packet.pts = times[shown]
         packet.duration = times[shown + 1] - times[shown]
@@ -231,9 +236,10 @@ def _video_packets(
         yield packet
 
 
-def _write(packets: Iterator[Any], origin: Fraction, output: OutputContainer) -> None:
+def _write(packets: Iterator[av.Packet], origin: Fraction, output: OutputContainer) -> None:
     last: dict[int, int] = {}
     for packet in packets:
+        assert packet.pts is not None and packet.dts is not None
         old = fraction(packet.time_base)
         new = fraction(packet.stream.time_base)
         pts, dts = (round((time * old - origin) / new) for time in (packet.pts, packet.dts))
@@ -241,6 +247,8 @@ def _write(packets: Iterator[Any], origin: Fraction, output: OutputContainer) ->
         # they must for packets that are shorter than its millisecond.
         step = packet.stream.type != "subtitle" and output.format.name != "matroska"
         dts = last[packet.stream.index] = max(dts, last.get(packet.stream.index, dts - 1) + step)
-        packet.pts, packet.dts, packet.duration = max(pts, dts), dts, round((packet.duration or 0) * old / new)
+        packet.pts = max(pts, dts)
+        packet.dts = dts
+        packet.duration = round((packet.duration or 0) * old / new)
         packet.time_base = new
         output.mux(packet)

@@ -19,7 +19,10 @@ class Pace(NamedTuple):
 
 
 def pace_of(info: VideoInfo, origin: Fraction, start: Fraction, stop: Fraction | None) -> Pace | None:
-    """From `start` to `stop` seconds after `origin`. It is None if the frames come evenly, or were not surveyed."""
+    """Measure the frame rates from `start` to `stop` seconds after `origin`.
+
+    The result is None if the frames come evenly, or were not surveyed.
+    """
     if not (info.survey and info.survey.uneven_times):
         return None
     times = np.array(info.survey.uneven_times) * float(info.stored_time_base) - float(origin)

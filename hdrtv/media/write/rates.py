@@ -22,7 +22,7 @@ from hdrtv.options import MAX_BITRATE, Options, parse_bitrate
 _LEVEL_FOR_HD = 123  # 4.1.
 _BUFFER_SECONDS = 0.6
 _FULL_AT_START = 0.65
-_ADDED_BITS = 1500  # To a frame by `mux`: captions, HDR10+ and the like.
+_ADDED_BITS = 1500  # What `mux` may add to a frame: captions, HDR10+ and the like.
 # With these the encoder may use tools that a lower level forbids, or the user has chosen the level.
 _KEEPS_LEVEL = re.compile(r"level|tier|ref|slices|hrd")
 
@@ -35,12 +35,12 @@ class Cap:
 
 
 def _has_small_blocks(options: Options, format: FrameFormat) -> bool:
-    """From level 5 on, blocks must be at least 32 wide."""
+    """Tell whether the encoder's blocks may be under 32 pixels wide, which HEVC forbids from level 5 on."""
     return min(format.width, format.height) < 32 or "ctu" in options.encoder_params
 
 
 def highest_rate(options: Options, format: FrameFormat, frame_rate: Fraction) -> int | None:
-    """The user's, or else that of the highest tier of a usual level."""
+    """Give the cap in bits a second: the user's, or else that of the high tier of a usual level."""
     if options.max_bitrate is not None:
         return parse_bitrate(options.max_bitrate)
     # NVENC's streams keep at least the level that it was given.
@@ -51,7 +51,7 @@ def highest_rate(options: Options, format: FrameFormat, frame_rate: Fraction) ->
 
 
 def cap_of_a_chunk(rate: int, frame_rate: Fraction, shortest_chunk: float, speed: float = 1) -> Cap:
-    """What each encoder must keep to, for the stream to keep to `rate` with a buffer of one second.
+    """Give the cap that each chunk's encoder must keep to, for the stream to keep to `rate` with a 1 s buffer.
 
     An encoder starts with bits in its buffer that the one before may have spent. So it runs slowly enough to pay them
     back within its chunk, and its buffer leaves room for one such loan. `shortest_chunk` is 0 if there is only one.
@@ -65,10 +65,10 @@ def cap_of_a_chunk(rate: int, frame_rate: Fraction, shortest_chunk: float, speed
     return Cap(min(round(repaying / speed), MAX_BITRATE), round(buffer), _FULL_AT_START)
 
 
-def truly_labelled(
+def with_true_level(
     hvcc: bytes, options: Options, format: FrameFormat, rate: Fraction, sizes: Sequence[int], seconds: Sequence[float]
 ) -> bytes:
-    """The configuration with the most widely played level that these packets keep to. A broken cap is an error."""
+    """Label `hvcc` with the most widely played level that the packets keep to. Raise if they break `--max-bitrate`."""
     cap = parse_bitrate(options.max_bitrate or 0)
     if cap and (late := first_underflow(sizes, seconds, cap, cap)) is not None:
         raise OutputError(

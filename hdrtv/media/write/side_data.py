@@ -1,9 +1,9 @@
-"""What travels frame by frame beside the pictures: metadata and captions, in the video stream or in ancillary data."""
+"""Adding each frame's metadata and captions to the video stream, or to a stream of ancillary data."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import starmap
-from typing import Any
+from typing import Protocol
 
 import av
 from av.container import OutputContainer
@@ -16,11 +16,21 @@ from hdrtv.media.syntax.mxf import CAPTION_RATES, caption_elements
 from hdrtv.media.write.captions import user_data
 from hdrtv.media.write.encode import Presentation
 
-_BITSTREAMS: dict[str, Any] = {"hevc": hevc, "av1": av1}  # The codecs that carry metadata themselves.
+
+class _Bitstream(Protocol):
+    """A module of `syntax` that writes metadata into one codec's stream, as SEI messages or as OBUs."""
+
+    def metadata_units(self, metadata: Hdr10Metadata, /) -> list[bytes]: ...
+    def registered_unit(self, user_data: bytes, /) -> bytes: ...
+    def add_to_configuration(self, extradata: bytes, units: list[bytes], /) -> bytes: ...
+    def add_to_sample(self, sample: bytes, units: list[bytes], /) -> bytes: ...
+
+
+_BITSTREAMS: dict[str, _Bitstream] = {"hevc": hevc, "av1": av1}  # The codecs that carry metadata themselves.
 
 
 class SideData:
-    """What goes into the video stream. `scenes` and `captions` are by frame number."""
+    """The metadata and captions that go into the video stream. `scenes` and `captions` are keyed by frame number."""
 
     def __init__(
         self,
@@ -30,23 +40,31 @@ class SideData:
         captions: dict[int, bytes],
         is_dvb_hlg: bool,
     ) -> None:
-        bitstream: Any = _BITSTREAMS.get(codec)
+        bitstream = _BITSTREAMS.get(codec)
         self._bitstream = bitstream
         self._captions = captions if codec == "hevc" else {}
         self._starts = sorted(scenes)
         self._static = bitstream.metadata_units(metadata) if bitstream and metadata else []
         self._static += [hevc.prefers_hlg()] if is_dvb_hlg else []
-        self._scenes = [bitstream.registered_unit(payload(scenes[start])) for start in self._starts]
+        self._scenes: list[bytes] = []
+        if scenes:
+            assert bitstream is not None
+            self._scenes = [bitstream.registered_unit(payload(scenes[start])) for start in self._starts]
 
-    def configuration(self, extradata: bytes) -> bytes:
-        return self._bitstream.add_to_configuration(extradata, self._static) if self._bitstream else extradata
+    def configuration(self, extradata: bytes | None) -> bytes | None:
+        """Add the static metadata to the codec's configuration record, if the codec has a place for it."""
+        if not self._bitstream:
+            return extradata
+        assert extradata is not None
+        return self._bitstream.add_to_configuration(extradata, self._static)
 
     def size(self, frame: int, is_keyframe: bool) -> int:
+        """Count the bytes that are added to an HEVC frame."""
         return sum(4 + len(unit) for unit in self._units(frame, is_keyframe))
 
-    def added_to(self, stored: Any, frame: int) -> Any:
+    def added_to(self, stored: av.Packet, frame: int) -> av.Packet:
         units = self._units(frame, stored.is_keyframe)
-        if units or (self._bitstream and stored.is_keyframe):
+        if self._bitstream and (units or stored.is_keyframe):
             return av.Packet(self._bitstream.add_to_sample(bytes(stored), units))
         return stored
 
@@ -58,15 +76,15 @@ class SideData:
 
 def ancillary_captions(
     captions: dict[int, bytes], times: Sequence[int], presentation: Presentation, output: OutputContainer
-) -> Iterator[Any]:
+) -> Iterator[av.Packet]:
     """Add a stream for the captions, and give its packets."""
     if presentation.frame_rate not in CAPTION_RATES:
         raise OutputError(f"MXF has no captions at {float(presentation.frame_rate):.5g} fps; pass --drop captions")
     stream = output.add_data_stream("smpte_436m_anc")
     stream.time_base = 1 / presentation.frame_rate
 
-    def packet_of(number: int, element: bytes) -> Any:
-        packet: Any = av.Packet(element)
+    def packet_of(number: int, element: bytes) -> av.Packet:
+        packet = av.Packet(element)
         packet.pts = packet.dts = times[number]
         packet.duration = times[number + 1] - times[number]
         packet.is_keyframe = True

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import av.filter
-from av.container import OutputContainer
+from av.container import InputContainer, OutputContainer
+from av.stream import Stream
 
 from hdrtv.media.container import JOINABLE, family, fraction
 
@@ -20,37 +21,60 @@ _PCM_BY_SAMPLE_FORMAT = {
 _AT_MOST_24_BITS = ("pcm_s24", "pcm_bluray", "pcm_dvd", "pcm_lxf", "s302m", "truehd", "mlp")
 _SILENCE = {"pcm_u8": b"\x80", "pcm_alaw": b"\xd5", "pcm_mulaw": b"\xff"}
 _AAC_RATES = (96_000, 88_200, 64_000, 48_000, 44_100, 32_000, 24_000, 22_050, 16_000, 12_000, 11_025, 8000, 7350)
-_AAC_LAYOUTS = {1: 1, 2: 2, 3: 3, 4: 4, 5: 5, 6: 6, 7: 11, 8: 7}  # By the number of channels.
-MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
+_AAC_LAYOUTS = {1: 1, 2: 2, 3: 3, 4: 4, 5: 5, 6: 6, 7: 11, 8: 7}  # The channel configuration, by channel count.
+_MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
 
 
 class Sound(NamedTuple):
+    """An audio track's sample rate in Hz, and FFmpeg's name for its channel layout."""
+
     rate: int
     layout: str
 
 
-def pcm_codec(stream: Any) -> str | None:
-    """The PCM format that holds every decoded sample of this track exactly."""
+def audio_context(stream: Stream) -> av.AudioCodecContext:
+    """Give the codec context of a stream that is known to be audio in a coding that FFmpeg knows."""
     context = stream.codec_context
-    if context is None or not context.format:
+    assert isinstance(context, av.AudioCodecContext)
+    return context
+
+
+def first_sample(packet: av.Packet, rate: int) -> int:
+    """Give the time at which an audio packet starts, in samples at `rate`."""
+    assert packet.pts is not None
+    return round(packet.pts * fraction(packet.time_base) * rate)
+
+
+def is_gap_or_overlap(start: int, expected: int, rate: int) -> bool:
+    """Tell whether a packet starts further from where it was expected than jitter explains. Both are in samples."""
+    return abs(start - expected) > _MAX_JITTER * rate
+
+
+def pcm_codec(stream: Stream) -> str | None:
+    """Name the PCM codec that holds every decoded sample of this track exactly, if there is one."""
+    context = stream.codec_context
+    if not isinstance(context, av.AudioCodecContext) or not context.format:
         return None
     codec = _PCM_BY_SAMPLE_FORMAT.get(context.format.packed.name)
     return "pcm_s24le" if codec == "pcm_s32le" and _has_24_bits(context) else codec
 
 
-def _has_24_bits(context: Any) -> bool:
+def _has_24_bits(context: av.AudioCodecContext) -> bool:
     if context.name == "flac" and len(header := context.extradata or b"") >= 34:
         return (int.from_bytes(header[-34:][12:14]) >> 4 & 31) < 24  # STREAMINFO's bits per sample, less one.
     return context.name.startswith(_AT_MOST_24_BITS)
 
 
-def missing_aac_configuration(stream: Any) -> bytes | None:
-    """The AudioSpecificConfig (ISO/IEC 14496-3) of bare AAC frames whose header lacks it, as in some fragmented MP4s.
+def missing_aac_configuration(stream: Stream) -> bytes | None:
+    """Build the AudioSpecificConfig (ISO/IEC 14496-3) for bare AAC that lacks one, as in some fragmented MP4s.
 
-    It names the core. Decoders find HE-AAC's extensions in the frames.
+    It describes only the core codec. Decoders find HE-AAC's extensions in the frames.
     """
     context = stream.codec_context
-    if stream.type != "audio" or context.name != "aac" or context.extradata or family(stream.container) in JOINABLE:
+    if stream.type != "audio" or context.name != "aac" or context.extradata:
+        return None
+    assert isinstance(context, av.AudioCodecContext) and isinstance(stream.container, InputContainer)
+    if family(stream.container) in JOINABLE:
         return None
     profile = context.profile or ""
     channels = context.layout.nb_channels
@@ -66,44 +90,47 @@ def widest(sounds: set[Sound]) -> Sound:
     return Sound(max(sound.rate for sound in sounds), max(layouts, key=lambda name: av.AudioLayout(name).nb_channels))
 
 
-def add_pcm_stream(output: OutputContainer, source: Any, sound: Sound | None) -> Any:
-    context = source.codec_context
-    stream: Any = output.add_stream(pcm_codec(source) or "", sound.rate if sound else context.sample_rate)
-    stream.codec_context.layout = sound.layout if sound else context.layout
+def add_pcm_stream(output: OutputContainer, source: Stream, sound: Sound | None) -> Stream:
+    context = audio_context(source)
+    stream = output.add_stream(pcm_codec(source) or "", sound.rate if sound else context.sample_rate)
+    audio_context(stream).layout = sound.layout if sound else context.layout
     return stream
 
 
 class Decoder:
-    """Decodes a track to one sample format, layout and rate, even if its own change part of the way through.
+    """A decoder that gives one sample format, layout and rate, even if those of the track change part-way.
 
-    Where it has fewer channels than the layout, each keeps its place and its level.
+    Where the track has fewer channels than the layout, each keeps its place and its level.
     """
 
-    def __init__(self, format: Any, layout: Any, rate: int) -> None:
+    def __init__(self, format: av.AudioFormat | str, layout: av.AudioLayout, rate: int) -> None:
         self._wanted = format, layout, rate
-        self._kind: object = None
-        self._resampler: Any = None
+        self._input_kind: tuple[str, str, int] | None = None
+        self._resampler: av.AudioResampler | None = None
 
-    def frames(self, packet: Any) -> Iterator[Any]:
+    def frames(self, packet: "av.Packet[av.AudioStream]") -> Iterator[av.AudioFrame]:
         for frame in packet.decode():
-            if (kind := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._kind:
-                self._kind, self._resampler = kind, av.AudioResampler(*self._wanted)
-            frame.pts, frame.time_base = None, Fraction(1, frame.sample_rate)
+            kind = frame.format.name, frame.layout.name, frame.sample_rate
+            if self._resampler is None or kind != self._input_kind:
+                self._resampler = av.AudioResampler(*self._wanted)
+                self._input_kind = kind
+            frame.pts = None
+            frame.time_base = Fraction(1, frame.sample_rate)
             yield from self._resampler.resample(frame)
 
 
 class Unpacker:
-    """Decodes a track for a PCM stream."""
+    """A converter from a track's packets to those of the PCM stream `target`."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: av.AudioStream) -> None:
         context = target.codec_context
         self._target = target
         self._rate = context.sample_rate
         self._decoder = Decoder(context.format, context.layout, self._rate)
 
-    def packets(self, packet: Any) -> list[Any]:
-        """The PCM of one packet, from its time on."""
-        position = round(packet.pts * fraction(packet.time_base) * self._rate)
+    def packets(self, packet: av.Packet) -> list[av.Packet]:
+        """Decode one packet to PCM packets, the first of which starts at its time."""
+        position = first_sample(packet, self._rate)
         packets = []
         for frame in self._decoder.frames(packet):
             frame.pts = None
@@ -114,20 +141,20 @@ class Unpacker:
         return packets
 
 
-def pcm_packet(data: bytes, position: int, samples: int, target: Any, rate: int | None = None) -> Any:
-    packet: Any = av.Packet(data)
+def pcm_packet(data: bytes, position: int, samples: int, target: Stream, rate: int | None = None) -> av.Packet:
+    packet = av.Packet(data)
     packet.pts = packet.dts = position
     packet.duration = samples
-    packet.time_base = Fraction(1, rate or target.codec_context.sample_rate)
+    packet.time_base = Fraction(1, rate or audio_context(target).sample_rate)
     packet.is_keyframe = True
     packet.stream = target
     return packet
 
 
 class Gapless:
-    """MP4 and MOV give PCM no times. So a gap in it is filled with silence, and an overlap is cut."""
+    """A filter that fills gaps in PCM with silence and cuts overlaps, since MP4 and MOV give PCM no times."""
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: av.AudioStream) -> None:
         context = target.codec_context
         self._target = target
         name = context.codec.canonical_name
@@ -136,11 +163,11 @@ class Gapless:
         self._sample_bytes = context.layout.nb_channels * int("".join(filter(str.isdigit, name)) or 8) // 8
         self._position: int | None = None
 
-    def packets(self, packet: Any) -> Iterator[Any]:
+    def packets(self, packet: av.Packet) -> Iterator[av.Packet]:
         data = bytes(packet)
-        start = round(packet.pts * fraction(packet.time_base) * self._rate)
+        start = first_sample(packet, self._rate)
         position = start if self._position is None else self._position
-        if abs(start - position) > MAX_JITTER * self._rate:
+        if is_gap_or_overlap(start, position, self._rate):
             data = data[max(0, position - start) * self._sample_bytes :]
             while (count := min(start - position, self._rate)) > 0:
                 yield pcm_packet(self._silence * count * self._sample_bytes, position, count, self._target)

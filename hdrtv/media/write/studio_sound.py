@@ -4,14 +4,13 @@ import math
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 import av
 import numpy as np
 from av.container import OutputContainer
+from av.stream import Stream
 
-from hdrtv.media.container import fraction
-from hdrtv.media.write.sound import MAX_JITTER, Decoder, Sound, pcm_packet
+from hdrtv.media.write.sound import Decoder, Sound, audio_context, first_sample, is_gap_or_overlap, pcm_packet
 
 RATE = 48_000
 MAX_PAIRED_CHANNELS = 8
@@ -19,22 +18,26 @@ _BLOCK = 1024  # Samples.
 _AES_BLOCK = 192  # Samples from one framing bit to the next.
 
 
-def is_exact(stream: Any, pcm_codec: str | None) -> bool:
-    context = stream.codec_context
+def is_exact(stream: Stream, pcm_codec: str | None) -> bool:
+    """Tell whether 24-bit PCM at 48 kHz holds a lossless track's samples unchanged."""
+    context = audio_context(stream)
     return context.sample_rate == RATE and pcm_codec in ("pcm_s16le", "pcm_s24le") and not context.codec.lossy
 
 
 class StudioSound:
-    """One of the source's tracks. Gaps are filled with silence, from `origin` to `end` if that is given."""
+    """A converter of one audio track to 24-bit PCM at 48 kHz, which fills gaps with silence and cuts overlaps.
+
+    If `end` is given, the PCM runs from `origin` to `end`, in seconds on the source's clock.
+    """
 
     def __init__(
-        self, output: OutputContainer, stream: Any, sound: Sound | None, origin: Fraction, end: Fraction | None
+        self, output: OutputContainer, stream: Stream, sound: Sound | None, origin: Fraction, end: Fraction | None
     ) -> None:
-        layout = av.AudioLayout(sound.layout) if sound else stream.codec_context.layout
+        layout = av.AudioLayout(sound.layout) if sound else audio_context(stream).layout
         self.layout = layout
         self._channels = layout.nb_channels
         self._is_mono = output.format.name == "mxf"
-        self.targets: list[Any] = [
+        self.targets: list[Stream] = [
             output.add_stream("pcm_s24le", RATE, layout="mono") for _ in range(self._channels * self._is_mono)
         ] or [output.add_mux_stream("s302m", RATE)]
         self._position = None if end is None else round(origin * RATE)
@@ -42,31 +45,31 @@ class StudioSound:
         self._decoder = Decoder("s32", layout, RATE)
         self._is_first = True
 
-    def packets(self, packet: Any) -> Iterator[Any]:
-        """The packet is decoded at once. Any silence before it is made only as it is taken."""
-        start = round(packet.pts * fraction(packet.time_base) * RATE)
+    def packets(self, packet: av.Packet) -> Iterator[av.Packet]:
+        """Decode a packet at once, and give its PCM. Silence before it is made only as it is taken."""
+        start = first_sample(packet, RATE)
         blocks = [frame.to_ndarray().reshape(-1, self._channels) for frame in self._decoder.frames(packet)]
         samples = np.concatenate([np.zeros((0, self._channels), np.int32), *blocks])
         return self._placed(samples, start)
 
-    def _placed(self, samples: np.ndarray, start: int) -> Iterator[Any]:
+    def _placed(self, samples: np.ndarray, start: int) -> Iterator[av.Packet]:
         self._position = start if self._position is None else self._position
-        if self._is_first or abs(start - self._position) > MAX_JITTER * RATE:
+        if self._is_first or is_gap_or_overlap(start, self._position, RATE):
             samples = samples[max(0, self._position - start) :]
             yield from self._silence_until(start)
         self._is_first = False
-        yield from self._written(samples)
+        yield from self._packetized(samples)
 
-    def rest(self) -> Iterator[Any]:
-        """MXF needs sound beside every frame."""
+    def closing_silence(self) -> Iterator[av.Packet]:
+        """Give the silence from the last packet to the end, since MXF needs audio beside every frame."""
         return self._silence_until(self._end) if self._end is not None else iter(())
 
-    def _silence_until(self, stop: int) -> Iterator[Any]:
+    def _silence_until(self, stop: int) -> Iterator[av.Packet]:
         stop = stop if self._end is None else min(stop, self._end)
         while self._position is not None and self._position < stop:
-            yield from self._written(np.zeros((min(_BLOCK, stop - self._position), self._channels), np.int32))
+            yield from self._packetized(np.zeros((min(_BLOCK, stop - self._position), self._channels), np.int32))
 
-    def _written(self, samples: np.ndarray) -> Iterator[Any]:
+    def _packetized(self, samples: np.ndarray) -> Iterator[av.Packet]:
         assert self._position is not None
         samples = samples if self._end is None else samples[: max(0, self._end - self._position)]
         for block in (samples[at : at + _BLOCK] for at in range(0, len(samples), _BLOCK)):
@@ -80,7 +83,7 @@ class StudioSound:
         return [channel.astype("<i4").view(np.uint8).reshape(-1, 4)[:, 1:].tobytes() for channel in block.T]
 
     def _paired(self, block: np.ndarray) -> list[bytes]:
-        """Mono fills both halves of its pair. Any other odd channel is paired with silence."""
+        """Pack samples as an ST 302 payload. Mono fills both halves of a pair; other odd channels pair with silence."""
         whole = np.pad(block, ((0, 0), (0, self._channels % 2)), "edge" if self._channels == 1 else "constant")
         words = np.zeros((*whole.shape, 28), np.uint8)  # Each is a sample from its lowest bit on, then four flags.
         words[..., :24] = np.unpackbits(whole.astype("<i4")[..., None].view(np.uint8)[..., 1:], -1, bitorder="little")

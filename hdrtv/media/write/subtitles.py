@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 from av.container import OutputContainer
+from av.stream import Stream
 
 from hdrtv.media.container import fraction
 
@@ -38,17 +39,20 @@ class Cue(NamedTuple):
     text: str
 
 
-def add_text_stream(output: OutputContainer, muxer: str) -> Any:
+def add_text_stream(output: OutputContainer, muxer: str) -> Stream:
     if muxer == "matroska":
         return output.add_mux_stream("subrip")
-    stream: Any = output.add_stream("mov_text")
+    stream = output.add_stream("mov_text")
     stream.codec_context.subtitle_header = _STYLE
     stream.codec_context.time_base = stream.time_base = TIME_BASE
     return stream
 
 
-def read_cue(packet: Any, coding: str) -> Cue | None:
-    """FFmpeg's decoders would take anything in braces or angle brackets for styling, so these are read here."""
+def read_cue(packet: av.Packet, coding: str) -> Cue | None:
+    """Read a subtitle packet's words and times, or give None if it has no words.
+
+    The usual codings are parsed here, as FFmpeg's decoders take anything in braces or angle brackets for styling.
+    """
     data = bytes(packet)
     match coding:
         case "mov_text":
@@ -67,11 +71,12 @@ def read_cue(packet: Any, coding: str) -> Cue | None:
             text = b"\n".join(part.dialogue for part in packet.stream.codec_context.decode2(packet) or ()).decode()
     if not (text := text.replace("\r\n", "\n").strip("\0 \n")):
         return None
+    assert packet.pts is not None
     scale = fraction(packet.time_base) / TIME_BASE
     return Cue(round(packet.pts * scale), round((packet.pts + (packet.duration or 0)) * scale), text)
 
 
-def cue_packets(cues: Iterable[Cue], muxer: str) -> Iterator[Any]:
+def cue_packets(cues: Iterable[Cue], muxer: str) -> Iterator[av.Packet]:
     ordered = sorted(cues, key=lambda cue: cue.start)
     for index, cue in enumerate(ordered):
         if cue.end <= cue.start:
@@ -81,7 +86,7 @@ def cue_packets(cues: Iterable[Cue], muxer: str) -> Iterator[Any]:
         # SRT has no escapes. An invisible character keeps players from hiding words that look like a tag.
         text = _LIKE_MARKUP.sub(rf"\g<0>{_WORD_JOINER}", cue.text) if muxer == "matroska" else cue.text
         data = text.encode()[:0xFFFF].decode(errors="ignore").encode()
-        packet: Any = av.Packet(data if muxer == "matroska" else len(data).to_bytes(2) + data)
+        packet = av.Packet(data if muxer == "matroska" else len(data).to_bytes(2) + data)
         packet.pts = packet.dts = cue.start
         packet.duration = cue.end - cue.start
         packet.time_base = TIME_BASE

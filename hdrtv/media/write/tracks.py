@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from av.stream import Disposition
+from av.container import InputContainer
+from av.stream import Disposition, Stream
 
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.media.container import JOINABLE, family, open_input
@@ -16,11 +16,11 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.syntax.matroska import PROJECTION, PROJECTION_TYPE, VIDEO
 from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.syntax.teletext import Teletext
-from hdrtv.media.write.census import ANCILLARY, TELETEXT, Held, Source, take_census
+from hdrtv.media.write.census import ANCILLARY, TELETEXT, Source, TrackContents, take_census
 from hdrtv.media.write.chapters import is_nested
 from hdrtv.media.write.containers import CONTAINERS, Container, container_of
 from hdrtv.media.write.location import may_tell_location, without_location
-from hdrtv.media.write.sound import pcm_codec, widest
+from hdrtv.media.write.sound import audio_context, pcm_codec, widest
 from hdrtv.media.write.streams import COVER_TYPES, Carry, Track, channel_label, holds
 from hdrtv.media.write.studio_sound import MAX_PAIRED_CHANNELS, is_exact
 from hdrtv.media.write.subtitles import Cue
@@ -29,7 +29,7 @@ from hdrtv.options import OutputOptions
 
 _MUST_TRAVEL = ("audio", "subtitles", "captions")
 _SUBTITLES_AS_DATA = (TELETEXT, "ttml", "wvtt", "stpp")
-_FOR_CAPTIONS = "use --codec hevc, or write .mxf, or pass --drop captions"
+_CAPTIONS_ADVICE = "use --codec hevc, or write .mxf, or pass --drop captions"
 _SPATIAL = ("apac", "apple_apac")  # Phones record it beside a stereo track of the same sound.
 # Each packet of these states its own rate and channels. In other codings the container states them, once.
 _SELF_DESCRIBING = ("ac3", "eac3", "mp1", "mp2", "mp3", "dts", "truehd")
@@ -39,8 +39,8 @@ _SELF_DESCRIBING = ("ac3", "eac3", "mp1", "mp2", "mp3", "dts", "truehd")
 class TrackPlan:
     container: Container
     carried: tuple[Track, ...]
-    keeps_captions: bool  # Those inside the source's video.
-    caption_refusal: str | None  # What to say should any turn up, if the codec has no place for them.
+    keeps_captions: bool  # Whether the captions inside the source's video are kept.
+    caption_refusal: str | None  # The error for captions that turn up later, if the codec has no place for them.
     notices: tuple[Notice, ...]
     keeps_location: bool
     has_late_tracks: bool = False
@@ -59,7 +59,7 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
     target = container_of(destination)
     muxer = target.muxer
     holds_captions = target.holds_captions(codec)
-    refusal = f"{codec} cannot hold the captions inside {info.path}; {_FOR_CAPTIONS}"
+    refusal = f"{codec} cannot hold the captions inside {info.path}; {_CAPTIONS_ADVICE}"
     if info.has_captions and not wanted:
         notices.append(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
     elif info.has_captions and not holds_captions:
@@ -76,12 +76,12 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
         return plan
     with open_input(info.path) as container:
         thorough = family(container) in JOINABLE
-        known = _described(container)
+        known = _types_and_rates(container)
     with closing(Source(info, thorough)) as source:
         if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in source.others}:
             raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
         planner = _Planner(source, destination, options)
-        is_late = _described(source.container) != known
+        is_late = _types_and_rates(source.container) != known
         for stream in source.others:
             planner.place(stream)
         tags = (source.container.metadata, *(stream.metadata for stream in source.container.streams))
@@ -110,7 +110,7 @@ def _unread_layouts(source: Source) -> Iterator[str]:
         yield "mesh projection"
 
 
-def _described(container: Any) -> list[Any]:
+def _types_and_rates(container: InputContainer) -> list[tuple[str, int]]:
     return [(stream.type, getattr(stream.codec_context, "sample_rate", 0)) for stream in container.streams]
 
 
@@ -121,14 +121,15 @@ class _Planner:
         self._drop = options.dropped
         self._keeps_location = options.keep_location
         self._container = container_of(destination)
-        self._muxer, self._holds_captions = self._container.muxer, self._container.holds_captions(options.codec)
+        self._muxer = self._container.muxer
+        self._holds_captions = self._container.holds_captions(options.codec)
         self.tracks: list[Track] = []
         self.notices: list[Notice] = []
 
     def say(self, kind: NoticeKind, text: str) -> None:
         self.notices.append(Notice(kind, text))
 
-    def place(self, stream: Any) -> None:
+    def place(self, stream: Stream) -> None:
         kind = self._kind(stream)
         coding = self._source.coding(stream)
         called = stream.metadata.get("handler_name", "unknown") if coding == "none" else coding
@@ -141,12 +142,12 @@ class _Planner:
                 NoticeKind.LEFT_OUT, f"left out {name}, which may tell where it was shot; --keep-location keeps it"
             )
         elif coding in (TELETEXT, ANCILLARY):
-            self._place_lines(stream, name)
+            self._place_blanking_lines(stream, name)
         elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
-        elif track := self._way_into(self._container, stream):
+        elif track := self._track_for(self._container, stream):
             self.tracks.append(track)
-            for text in self._changes(track, stream, name):
+            for text in self._change_notices(track, stream, name):
                 self.say(NoticeKind.CHANGED, text)
         elif kind in _MUST_TRAVEL:
             self._leave_out_or_refuse(stream, name)
@@ -154,13 +155,13 @@ class _Planner:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which cannot travel in {self._destination.suffix.lower()}")
 
     @cached_property
-    def _census(self) -> dict[int, Held]:
+    def _census(self) -> dict[int, TrackContents]:
         source = self._source
         sounds = [stream for stream in source.others if stream.type == "audio" and stream.codec_context]
         changing = {stream.index for stream in sounds if source.coding(stream) not in _SELF_DESCRIBING}
         return take_census(source, changing if source.family in JOINABLE else set())
 
-    def _kind(self, stream: Any) -> str:
+    def _kind(self, stream: Stream) -> str:
         coding = self._source.coding(stream)
         if coding == "eia_608":
             return "captions"
@@ -168,7 +169,7 @@ class _Planner:
             return "subtitles"
         return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
 
-    def _way_into(self, container: Container, stream: Any) -> Track | None:
+    def _track_for(self, container: Container, stream: Stream) -> Track | None:
         muxer = container.muxer
         kind = self._kind(stream)
         coding = self._source.coding(stream)
@@ -189,7 +190,9 @@ class _Planner:
         elif kind in _MUST_TRAVEL and context and _copies(container, stream):
             carry = Carry.COPY
         elif kind == "audio" and container.studio_sound:
-            fits = pcm_codec(stream) and (muxer == "mxf" or context.layout.nb_channels <= MAX_PAIRED_CHANNELS)
+            fits = pcm_codec(stream) and (
+                muxer == "mxf" or audio_context(stream).layout.nb_channels <= MAX_PAIRED_CHANNELS
+            )
             carry = Carry.STUDIO if fits else None
         elif context is None and (muxer, stream.type) in (("matroska", "subtitle"), ("mov", "audio")):
             carry = Carry.VERBATIM if muxer == self._source.family else None
@@ -212,9 +215,9 @@ class _Planner:
     def _caption_place(self) -> str:
         return "the ancillary data" if self._container.has_ancillary_data else "the video stream"
 
-    def _changes(self, track: Track, stream: Any, name: str) -> Iterator[str]:
+    def _change_notices(self, track: Track, stream: Stream, name: str) -> Iterator[str]:
         if track.carry is Carry.STUDIO:
-            channels = stream.codec_context.layout.nb_channels
+            channels = audio_context(stream).layout.nb_channels
             is_mxf = self._muxer == "mxf"
             if track.sound or not is_exact(stream, pcm_codec(stream)):
                 yield f"decoded {name} to 24-bit PCM at 48 kHz"
@@ -233,48 +236,48 @@ class _Planner:
         if self._muxer == "matroska" and (label := channel_label(stream)):
             yield f"{name} keeps its channel order, but MKV cannot label it as {label}, except in a tag; MOV can"
 
-    def _place_lines(self, stream: Any, name: str) -> None:
-        """Teletext and ancillary data are lines of the picture's blanking. Some hold subtitles."""
-        held = self._census[stream.index]
+    def _place_blanking_lines(self, stream: Stream, name: str) -> None:
+        """Plan the subtitles and captions in teletext or ancillary data, which are lines of the picture's blanking."""
+        contents = self._census[stream.index]
         before = len(self.tracks)
-        if held.has_captions and "captions" not in self._drop and not self._source.info.has_captions:
+        if contents.has_captions and "captions" not in self._drop and not self._source.info.has_captions:
             if not self._can_embed:
-                way_out = _FOR_CAPTIONS if not self._holds_captions else f"pass --drop {stream.index}"
+                way_out = _CAPTIONS_ADVICE if not self._holds_captions else f"pass --drop {stream.index}"
                 raise OutputError(
                     f"{self._destination} cannot hold the captions in {name} of {self._source.info.path}; {way_out}"
                 )
             self.tracks.append(Track(stream.index, Carry.EMBED))
             self.say(NoticeKind.CHANGED, f"moved the captions of {name} into {self._caption_place}")
-        if held.teletext and "subtitles" not in self._drop:
-            if held.teletext.has_other_alphabet:
+        if contents.teletext and "subtitles" not in self._drop:
+            if contents.teletext.has_other_alphabet:
                 raise OutputError(
                     f"{name} of {self._source.info.path} has subtitles in an alphabet other than Latin, "
                     f"which hdrtv cannot read from teletext; pass --drop {stream.index}"
                 )
-            if not self._container.has_text and any(track.cues for _, track in _pages(stream.index, held.teletext)):
+            if not self._container.has_text and any(track.cues for _, track in _pages(stream.index, contents.teletext)):
                 raise OutputError(
                     f"{self._destination} cannot hold the teletext subtitles in {name} of {self._source.info.path}; "
                     f"write .mkv, or pass --drop {stream.index}"
                 )
-            for page, track in _pages(stream.index, held.teletext) if self._container.has_text else ():
+            for page, track in _pages(stream.index, contents.teletext) if self._container.has_text else ():
                 self.tracks.append(track)
                 self.say(
                     NoticeKind.CHANGED, f"converted page {page:x} of {name} to text; its colours and places are lost"
                 )
         if len(self.tracks) == before:
-            why = "repeats the captions in the video" if held.has_captions else "holds no subtitles or captions"
+            why = "repeats the captions in the video" if contents.has_captions else "holds no subtitles or captions"
             self.say(
                 NoticeKind.LEFT_OUT,
                 f"dropped {name}, as asked"
                 if {"captions", "subtitles"} & set(self._drop)
                 else f"left out {name}, which {why}",
             )
-        elif held.teletext and held.teletext.has_other_pages:
+        elif contents.teletext and contents.teletext.has_other_pages:
             self.say(NoticeKind.LEFT_OUT, f"left out the pages of {name} that are not subtitles")
 
-    def _leave_out_or_refuse(self, stream: Any, name: str) -> None:
+    def _leave_out_or_refuse(self, stream: Stream, name: str) -> None:
         source = self._source
-        able = [suffix for suffix, other in CONTAINERS.items() if other.has_text and self._way_into(other, stream)]
+        able = [suffix for suffix, other in CONTAINERS.items() if other.has_text and self._track_for(other, stream)]
         sounds = [each for each in source.others if each.type == "audio" and each.codec_context]
         if source.coding(stream) in _SPATIAL and any(str(each.index) not in self._drop for each in sounds):
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, a spatial version of the other sound; only .mov holds it")
@@ -288,20 +291,23 @@ class _Planner:
         else:
             raise OutputError(f"hdrtv cannot read or copy {name} of {source.info.path}; pass --drop {stream.index}")
 
-    def _is_rebuilt(self, stream: Any) -> bool:
+    def _is_rebuilt(self, stream: Stream) -> bool:
         """Tell whether this is a QuickTime timecode or chapter track. The muxer writes new ones, so none is lost."""
         is_chapter_track = self._source.coding(stream) == "bin_data" and bool(self._source.container.chapters())
         return stream.type == "data" and ("timecode" in stream.metadata or is_chapter_track)
 
 
-def _copies(container: Container, stream: Any) -> bool:
+def _copies(container: Container, stream: Stream) -> bool:
     if container.copies is None:
         return holds(container.muxer, stream, Carry.COPY)
     return stream.codec_context.codec.canonical_name in container.copies
 
 
-def _may_be_unpacked(muxer: str, stream: Any) -> bool:
-    """Decoding a lossy track loses its metadata and its original bits, so that is only for those that nothing holds."""
+def _may_be_unpacked(muxer: str, stream: Stream) -> bool:
+    """Tell whether a track may be decoded to PCM.
+
+    A lossy track would lose its metadata and its original bits, so it is decoded only if no container can copy it.
+    """
     if not (pcm_codec(stream) and holds(muxer, stream, Carry.PCM)):
         return False
     codec = stream.codec_context.codec

@@ -20,7 +20,7 @@ class TransportWriter:
     def __init__(self, file: BinaryIO, is_dvb: bool) -> None:
         self._file = file
         self._is_dvb = is_dvb
-        self._waiting = bytearray()  # From the last packet that has a PCR.
+        self._waiting = bytearray()  # The bytes not yet sent, from the last packet that has a PCR.
         self._scanned = 0
 
     def write(self, data: bytes) -> int:
@@ -74,7 +74,7 @@ def _clock_of(packet: np.ndarray) -> int:
 
 
 def _clock_packet(last: np.ndarray, clock: int) -> bytes:
-    """It has no payload, so it repeats the continuity counter of the `last` packet of its PID."""
+    """Build a packet that holds only a PCR. With no payload, it repeats the continuity counter of its PID's `last`."""
     header = bytes([0x47, last[1] & 0x1F, last[2], 0x20 | last[3] & 0x0F, _PACKET_BYTES - 5, 0x10])
     field = clock // 300 << 15 | 0x3F << 9 | clock % 300
     return (header + field.to_bytes(6)).ljust(_PACKET_BYTES, b"\xff")

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 @dataclass(frozen=True)
 class Window:
-    """On the source's clock. `origin` becomes the output's zero."""
+    """The span that an output keeps, in seconds on the source's clock. `origin` becomes the output's zero."""
 
     origin: Fraction
     cuts_start: bool
