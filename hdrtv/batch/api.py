@@ -67,7 +67,7 @@ def _path(name: Name | None) -> Path | None:
 
 def _open_pool(job: BatchJob, listing: Listing, run: RunOptions, tls: Tls) -> Pool:
     option_sets = [item.options for item in listing.items] or [Options.checked(job.defaults.options)]
-    # Loading the models here refuses bad weights once, rather than for option_sets file.
+    # Loading the models here refuses bad weights once, rather than for every file.
     named = {(options.model, options.look, options.lut_coding) for options in option_sets}
     digests = {(model, look): load_model(model, look, coding).digest for model, look, coding in named}
     if run.scheduler:

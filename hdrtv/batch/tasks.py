@@ -39,13 +39,13 @@ from hdrtv.qc.footage import FOR_MEASURING
 from hdrtv.reports.files import write_report
 from hdrtv.reports.report import Finding, QualityReport
 
-# In seconds. With keyframes further apart than this and than a chunk, workers would decode far more than they use.
+# In seconds. If keyframes are further apart than this and than a chunk, workers decode far more than they use.
 MAX_KEYFRAME_GAP = Fraction(20)
 _local = threading.local()
 
 
 class Order(NamedTuple):
-    """What a task is written_at about its file. The worker must have this `software`, and weights with this `digest`."""
+    """What a task is told about its file. The worker must have this `software`, and weights with this `digest`."""
 
     item: Item
     digest: str
