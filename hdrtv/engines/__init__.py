@@ -1,1 +1,1 @@
-"""What runs a model on frames."""
+"""The engines, which run a model on frames."""

@@ -5,9 +5,13 @@ import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from hdrtv.errors import EngineError, install_hint
+
+if TYPE_CHECKING:
+    import torch
 
 ENGINES = ("tensorrt", "torch", "cpu")  # Fastest first.
 _TENSORRT_MODULES = ("tensorrt", "tensorrt_rtx")
@@ -31,7 +35,7 @@ def has_nvidia_driver() -> bool:
 
 
 def visible_gpus() -> list[str]:
-    """For each GPU, the CUDA_VISIBLE_DEVICES that gives a process that one alone."""
+    """List, for each GPU, the value of CUDA_VISIBLE_DEVICES that gives a process that GPU alone."""
     driver = _driver()
     count = ctypes.c_int()
     if driver is None or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
@@ -41,13 +45,13 @@ def visible_gpus() -> list[str]:
 
 
 def _cuda_hint(extra: str) -> str:
-    """pip's own PyTorch has CUDA on Linux only."""
+    """Say how to install PyTorch with CUDA. The build on PyPI has it on Linux only."""
     first = "install the CUDA build of PyTorch that pytorch.org lists for Windows, and " * (sys.platform == "win32")
     return first + install_hint(extra)
 
 
-def torch_device(name: str | None, engine: str, extra: str) -> Any:
-    """The torch.device called `name`, or the first GPU."""
+def torch_device(name: str | None, engine: str, extra: str) -> "torch.device":
+    """Return the device called `name`, or else the first GPU. Raise EngineError if it cannot be used."""
     if find_spec("torch") is None:
         raise EngineError(f"the {engine} engine needs torch; {(install_hint if name == 'cpu' else _cuda_hint)(extra)}")
     if name != "cpu" and not has_nvidia_driver():
@@ -67,8 +71,8 @@ def torch_device(name: str | None, engine: str, extra: str) -> Any:
     return torch.device("cuda", index)
 
 
-def tensorrt_module() -> Any:
-    """TensorRT if it is installed, or else TensorRT-RTX."""
+def tensorrt_module() -> ModuleType:
+    """Import TensorRT if it is installed, or else TensorRT-RTX."""
     name = next((name for name in _TENSORRT_MODULES if find_spec(name)), None)
     if name is None:
         raise EngineError(f"the tensorrt engine needs TensorRT; {install_hint('tensorrt')}, or '.[tensorrt-rtx]'")

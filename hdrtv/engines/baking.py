@@ -28,13 +28,13 @@ from hdrtv.models.table import (
     node_colours,
 )
 
-# How far grey, skin, flame and sky are below their top.
+# For grey, skin, flame and sky: how far each of R', G' and B' is below the highest of them.
 _TINTS = ((0, 0, 0), (0, 0.15, 0.3), (0, 0.3, 0.7), (0.3, 0.15, 0))
 
 
 @lru_cache(8)
 def _curves(model: Model, source: ColorSpec) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], float]:
-    """What no option changes: the nodes, their direct mapping and the model's curves in nits, and the ceiling."""
+    """Compute what no option changes: the nodes, their direct mapping and model curves in nits, and the ceiling."""
     has_room = not source.full_range and source.matrix is not Matrix.RGB
     ceiling = SUPER_WHITE if model.keeps_super_whites and has_room else 1.0
     rgb = node_colours(TABLE_SIDE if ceiling > 1 else WHITE_NODE + 1)
@@ -46,10 +46,10 @@ def _curves(model: Model, source: ColorSpec) -> tuple[np.ndarray, np.ndarray, li
 
 @lru_cache(8)
 def _blended(model: Model, source: ColorSpec, grade: Grade) -> tuple[np.ndarray, ...]:
-    """In PQ: the direct mapping, and each curve at the grade's levels and strength."""
+    """Return the direct mapping, and each of the model's curves at the grade's levels and strength, all in PQ."""
     _, direct, curves, _ = _curves(model, source)
-    plain = nits_to_pq(_fit(direct, grade))
-    fitted = (grade.display.limit(nits) if model.look else _fit(nits, grade) for nits in curves)
+    plain = nits_to_pq(_fit_to_levels(direct, grade))
+    fitted = (grade.display.limit(nits) if model.look else _fit_to_levels(nits, grade) for nits in curves)
     return plain, *(plain + grade.strength * (nits_to_pq(nits) - plain) for nits in fitted)
 
 
@@ -73,7 +73,7 @@ def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
     overrules_look = bool(model.look and (grade.finds_graphics or grade.protects) and model.has_graphics_curve)
     if overrules_look:
         base, headroom = _with_graphics_curve(rgb, base, headroom, plain, grade.display)
-    greys = _greys(_table(base, headroom), _table(plain, 0 * headroom), ceiling)
+    greys = _grey_response(_table(base, headroom), _table(plain, 0 * headroom), ceiling)
     if grade.transfer is Transfer.HLG and not model.sets_own_levels:
         base, lifted = (nits_to_hlg(pq_to_nits(pq), grade.display.peak_nits) for pq in (base, base + headroom))
         headroom = shaping.hlg_headroom(base, lifted)
@@ -81,13 +81,14 @@ def bake(model: Model, source: ColorSpec, grade: Grade) -> Baked:
 
 
 def _table(base: np.ndarray, headroom: np.ndarray) -> np.ndarray:
-    """Nodes that stop at white are repeated beyond it."""
+    """Stack the base and the headroom as a `Baked.table`. Nodes that stop at white are repeated beyond it."""
     side = round(len(base) ** (1 / 3))
     nodes = np.stack(np.broadcast_arrays(base, headroom)).astype(np.float32).reshape(2, side, side, side, 3)
     return np.pad(nodes, [(0, 0), *[(0, TABLE_SIDE - side)] * 3, (0, 1)], "edge")
 
 
-def _greys(table: np.ndarray, plain: np.ndarray, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
+def _grey_response(table: np.ndarray, plain: np.ndarray, ceiling: float) -> tuple[np.ndarray, np.ndarray]:
+    """Compute `Baked.grey_nits` and `Baked.grey_slopes`. `plain` is the table of the direct mapping."""
     ramps = (GREYS.clip(0, ceiling)[:, None] - np.array(_TINTS)[:, None]).clip(0, None)
     base, lift, direct = (each.max(-1) for each in (*looked_up(table, ramps), looked_up(plain, ramps)[0]))
     direct_slope, base_slope = np.gradient([direct[0], base[0]], GREY_STEP, axis=1)
@@ -101,7 +102,10 @@ def _greys(table: np.ndarray, plain: np.ndarray, ceiling: float) -> tuple[np.nda
 def _with_graphics_curve(
     rgb: np.ndarray, base: np.ndarray, headroom: np.ndarray, plain: np.ndarray, display: MasteringDisplay
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A look has one curve. Give it a second, which leaves it where highlights start and meets `plain` at white."""
+    """Give a look, which has only one curve, a second one for graphics. Return that and the headroom above it.
+
+    The new curve leaves the look's where highlights start, and meets `plain` at white.
+    """
     top = top_of(rgb)[..., None]
     gap = (base - plain).reshape(*[WHITE_NODE + 1] * 3, 3)
     gap_at_start = tetrahedral(gap, np.sqrt(rgb * HIGHLIGHT_START / top.clip(HIGHLIGHT_START, None)))
@@ -110,7 +114,7 @@ def _with_graphics_curve(
     return graphics, base + headroom - graphics
 
 
-def _fit(nits: np.ndarray, grade: Grade) -> np.ndarray:
+def _fit_to_levels(nits: np.ndarray, grade: Grade) -> np.ndarray:
     """Scale a model's nominal levels to the user's white, and its expansion above white to the user's peak."""
     relative = MasteringDisplay(grade.display.primaries, NOMINAL_PEAK_NITS).limit(nits) / REFERENCE_WHITE_NITS
     stops = np.log2(grade.display.drive(relative).clip(1, None))

@@ -21,7 +21,7 @@ class Task(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What became of a batch. Lead-in is only remembered, so it has no converted frames."""
+    """A batch with its converted frames and measures. Lead-in is only remembered, so it has no converted frames."""
 
     source: FrameBatch
     converted: FrameBatch
@@ -46,14 +46,14 @@ class Memory:
 
 
 class Engine(Protocol):
-    """All the work on pixels, for one model and one frame size."""
+    """An engine does all the work on pixels, for one model and one frame size."""
 
     task: Task
     kind: str  # The value of --engine that opens it.
     label: str  # For people: the kind, with its device and library.
     batch_size: int  # How many frames it prefers at a time. It takes any number.
-    interrupted: bool  # If so, it must be opened anew.
-    gpu: Gpu | None = None  # Where it takes frames that are not on the host, and leaves P010 ones.
+    interrupted: bool  # Whether `interrupt` has stopped it. If so, it must be opened anew.
+    gpu: Gpu | None = None  # The GPU on which it accepts decoded frames, and leaves its P010 output.
 
     def begin(self, batch: FrameBatch, grades: Sequence[Graded], memory: Memory) -> Pending:
         """Start on a video's next frames, each with its own grade, and add them to the memory.

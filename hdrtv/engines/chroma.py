@@ -1,4 +1,4 @@
-"""Subsampling chroma on the CPU. `planes.WritePlanes` is the definition.
+"""Subsampling chroma on the CPU. `planes.WritePlanes` is the reference that this code must match.
 
 A plain filter gives a thin white stroke on a strong colour much of that colour. It would then decode far too bright,
 and the luma limit would dim it. So where pale detail lies on a saturated ground, chroma leans toward that of the
@@ -11,7 +11,7 @@ from hdrtv.analysis.maps import rise
 from hdrtv.analysis.windows import highest_nearby, mean_nearby
 from hdrtv.color.transfer import Array
 from hdrtv.compiled.jit import kernel, lean_step, step
-from hdrtv.compiled.rows import HALF, ONE, QUARTER, Picture, affine, aligned_rows, f32, neighbours, read_row
+from hdrtv.compiled.rows import HALF, ONE, QUARTER, MatrixRows, Picture, affine, aligned_rows, f32, neighbours, read_row
 
 PATCH = 16  # Pale detail is looked for in squares of this many pixels, each with those around it.
 PATCH_ROW_STEP = 8  # Of a patch, only every so many rows are read.
@@ -23,12 +23,12 @@ LEAST_WEIGHT = 0.25**8  # A pixel weighs this, and the eighth power of its luma.
 
 
 def lean_of(palest: Array, paleness: Array, saturation: Array) -> Array:
-    """How far chroma leans toward the brighter pixels, from what `PALE`, `THIN` and `SATURATED` describe."""
+    """Return how far chroma leans toward the brighter pixels, from what `PALE`, `THIN` and `SATURATED` describe."""
     return MOST_LEAN * rise(palest, PALE) * rise(paleness / (palest + 1e-3), THIN) * rise(saturation, SATURATED)
 
 
 def lean_map(source: Picture) -> np.ndarray:
-    """`lean_of` for each patch of an SDR frame."""
+    """Compute `lean_of` for each patch of an SDR frame."""
     return lean_of(*_patches(source))
 
 
@@ -88,7 +88,10 @@ def chroma_scratch(width: int) -> np.ndarray:
 
 @lean_step
 def _halve(wide: np.ndarray, narrow: np.ndarray, evens: np.ndarray) -> None:
-    """A 1-2-1 filter centred on even samples. `wide` starts one sample early. Whole pairs vectorise best."""
+    """Halve a row with a 1-2-1 filter centred on even samples.
+
+    `wide` starts one sample early. The samples are read in whole pairs, which vectorise best.
+    """
     for x in range(len(narrow)):
         even = QUARTER * wide[2 * x]
         odd = HALF * wide[2 * x + 1]
@@ -106,7 +109,7 @@ def _weight(luma: f32) -> f32:
 
 
 @lean_step
-def _lean(rows: tuple[np.ndarray, ...], matrix: tuple, first: int, stop: int, scratch: np.ndarray) -> None:
+def _lean(rows: tuple[np.ndarray, ...], matrix: MatrixRows, first: int, stop: int, scratch: np.ndarray) -> None:
     """Move chroma samples [first, stop) toward their weighted means, each by its lean."""
     to_luma, to_blue, to_red = matrix
     scale = ONE / (to_luma[0] + to_luma[1] + to_luma[2])
@@ -145,12 +148,15 @@ def write_halved_chroma(
     rows: tuple[np.ndarray, ...],
     y: int,
     leans: np.ndarray,
-    matrix: tuple,
+    matrix: MatrixRows,
     scratch: np.ndarray,
     blue: np.ndarray,
     red: np.ndarray,
 ) -> None:
-    """Chroma on the even samples of row y, from it and its neighbours as R'G'B' (3, W): chroma siting type 2."""
+    """Write chroma for the even samples of row y, which is chroma siting type 2.
+
+    `rows` holds the row above, row y and the row below, each as R'G'B' (3, W).
+    """
     above, middle, below = rows
     count = len(blue)
     blues = scratch[0, 1:]
@@ -173,9 +179,9 @@ def write_halved_chroma(
 
 @lean_step
 def _lean_where_needed(
-    rows: tuple[np.ndarray, ...], y: int, leans: np.ndarray, matrix: tuple, count: int, scratch: np.ndarray
+    rows: tuple[np.ndarray, ...], y: int, leans: np.ndarray, matrix: MatrixRows, count: int, scratch: np.ndarray
 ) -> None:
-    """The lean is interpolated between the patches' centres. Each unbroken stretch of it is done at once."""
+    """Interpolate the lean between the patches' centres, and apply it to each unbroken stretch where it is not 0."""
     upper, lower, down = neighbours((y + 0.5) / PATCH - 0.5, len(leans))
     patches = leans.shape[1]
     span = PATCH // 2

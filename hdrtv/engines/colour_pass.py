@@ -16,18 +16,22 @@ from hdrtv.models.table import TABLE_SIDE, WHITE_NODE
 
 
 class LookUp(nn.Module):
-    """For a model that is a table alone."""
+    """The colour pass of a model that is only a table."""
 
     def forward(self, sdr: Channels, levels: Levels[Tensor], given: Tensors) -> Channels:
         return list(_look_up(given["table"], sdr).unbind(-1)[:3])
 
 
 class LiftHighlights(nn.Module):
-    """The table and the lift. `given` has the frame's maps, and as `made` any corrections from a full-size network."""
+    """The colour pass of a model with a lift: it looks each pixel up, and adds its share of the headroom.
+
+    `given` holds the frame's maps and, as `made`, any corrections from a full-size network.
+    """
 
     def __init__(self, source: FrameFormat, layout: Layout) -> None:
         super().__init__()
-        self.height, self.width = size = source.plane_shapes[0]
+        size = source.plane_shapes[0]
+        self.height, self.width = size
         self.enlarge = nn.ModuleDict()
         for name, shape in layout.shapes.items():
             cell = (layout.cell[0] / CELL, layout.cell[1] / CELL) if name == "ceiling" else layout.cell
@@ -56,7 +60,10 @@ class LiftHighlights(nn.Module):
 
 
 class BlendPicture(nn.Module):
-    """A network's PQ picture, blended with the table's by the strength and limited as `MasteringDisplay.limit` does."""
+    """The colour pass of a network that makes the whole PQ picture.
+
+    That picture is blended with the table's by the strength, and limited as `MasteringDisplay.limit` does.
+    """
 
     def __init__(self, output: FrameFormat) -> None:
         super().__init__()
@@ -80,7 +87,7 @@ class BlendPicture(nn.Module):
 
 
 def _look_up(table: Tensor, rgb: Channels) -> Tensor:
-    """Tetrahedral interpolation, as (H, W, 6). GridSample is trilinear, which would tint greys."""
+    """Interpolate the table tetrahedrally, as (H, W, 6). GridSample is trilinear, which would tint greys."""
     positions = [channel.sqrt() * WHITE_NODE for channel in rgb]
     cells = [position.floor().clamp(max=TABLE_SIDE - 2) for position in positions]
     r, g, b = (position - cell for position, cell in zip(positions, cells, strict=True))
@@ -103,7 +110,7 @@ def _look_up(table: Tensor, rgb: Channels) -> Tensor:
 
 
 def _hlg(relative: Channels, grey: Tensor, exponent: Tensor) -> Channels:
-    """As `nits_to_hlg`, from light and luminance relative to the peak."""
+    """Encode HLG as `nits_to_hlg` does, from light and luminance that are relative to the peak."""
     scene = [channel * grey.clamp(min=1e-12) ** exponent for channel in relative]
     scene = [channel / brightest(scene).clamp(min=1) for channel in scene]
     return [

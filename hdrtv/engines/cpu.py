@@ -37,7 +37,10 @@ class _State(NamedTuple):
 
 
 class CpuEngine(Engine):
-    """It analyses a batch as that is begun, and converts it as it is finished, so that the two overlap."""
+    """The engine that needs no PyTorch.
+
+    It analyses a batch in `begin` and converts it when it is finished, so that successive batches overlap.
+    """
 
     kind = "cpu"
     label = "cpu"
@@ -46,7 +49,8 @@ class CpuEngine(Engine):
     def __init__(self, task: Task) -> None:
         model = task.model
         self.task = task
-        self._output = output = replace(task.output, p010=False)  # PyAV repacks the three planes for NVENC.
+        output = replace(task.output, p010=False)  # PyAV repacks the three planes for NVENC.
+        self._output = output
         self._layout = model.lift.layout(task.source) if model.lift else None
         self._threads = task.threads or usable_cores()
         self._analysis_pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-analyse")
@@ -70,7 +74,8 @@ class CpuEngine(Engine):
         analyses = analyser(batch, grades, on_threads) if analyser else [Analysis()] * len(grades)
         measures = [self._source_measures(frame, batch.format) for frame in batch.frames]
         for frame, own in zip(() if batch.is_lead_in else batch.frames, measures, strict=False):
-            own.bars = bars = bars_of(frame.planes, batch.format, bars)
+            bars = bars_of(frame.planes, batch.format, bars)
+            own.bars = bars
         memory.state = _State(size, analyser, bars)
         if batch.is_lead_in:
             return lambda: Outcome(batch, FrameBatch(self._output, ()), measures)
@@ -94,7 +99,7 @@ class CpuEngine(Engine):
             for grade, analysis in zip(grades, analyses, strict=True)
         ]
         converted, lights = self.apply(batch, [each.maps for each in analyses], tables)
-        on_threads = self._pool.map if self.task.needs.spread else map  # The rest is over before a thread could start.
+        on_threads = self._pool.map if self.task.needs.spread else map  # Only the spread is worth a thread.
         list(on_threads(self._limit_and_measure, converted.frames, lights, analyses, measures))
         return Outcome(batch, converted, measures)
 
@@ -117,7 +122,7 @@ class CpuEngine(Engine):
     def apply(
         self, batch: FrameBatch, maps: Sequence[Maps | None], tables: Sequence[Baked]
     ) -> tuple[FrameBatch, list[FrameLight]]:
-        """The colour pass: convert each frame with its own maps and table, and measure its light."""
+        """Run the colour pass: convert each frame with its own maps and table, and measure its light."""
         output = self._output
         height = self._output.height
         converted = tuple(replace(frame, planes=output.empty_planes()) for frame in batch.frames)

@@ -35,13 +35,15 @@ class WrongResult(EngineError):
 
 
 class Runtime(Protocol):
+    """A library that runs graphs on one device."""
+
     kind: str
     label: str
     device: torch.device
     half: bool
 
     def load(self, graph: Graph) -> Runner:
-        """A function from the graph's inputs to new tensors that hold its outputs, on the current stream."""
+        """Return a function from the graph's inputs to new tensors that hold its outputs, on the current stream."""
 
     def interrupt(self) -> None:
         """Stop a graph that is running, if the runtime can."""
@@ -59,7 +61,7 @@ class _Queued(NamedTuple):
 
     frame: Frame | None  # None for lead-in.
     statistics: dict[str, np.ndarray]
-    numbers: list[np.ndarray]  # All that must be finite.
+    numbers: list[np.ndarray]  # Statistics and checksums, which are finite unless something overflowed.
 
 
 class GraphEngine:
@@ -131,7 +133,10 @@ class GraphEngine:
         self._grade = None
 
     def _graphs_for(self, format: FrameFormat) -> dict[str, tuple[Graph, Runner]]:
-        """A source's depth or chroma format can change part of the way through. Only the network serves them all."""
+        """Return the graphs for a source format, and load them on first use.
+
+        A source's depth or chroma format can change part of the way through. Only the network serves every format.
+        """
         first = self.task.source
         if (format.width, format.height) != (first.width, first.height):
             raise ValueError(f"an engine for {first} was given {format}")
@@ -170,9 +175,9 @@ class GraphEngine:
             assert graph.statistics
             numbers.append(self._transfers.fetch(tensors[next(reversed(graph.outputs))]))
             statistics |= graph.statistics.unpacked(numbers[-1])
-        return _Queued(frame and self._holding(frame, tensors["converted"]), statistics, numbers)
+        return _Queued(frame and self._converted_frame(frame, tensors["converted"]), statistics, numbers)
 
-    def _holding(self, frame: Frame, converted: Tensor) -> Frame:
+    def _converted_frame(self, frame: Frame, converted: Tensor) -> Frame:
         if self._output.p010:
             return replace(frame, planes=(), surface=self._transfers.surface_of(converted, self._output))
         return replace(frame, planes=planes_in(self._transfers.fetch(converted), self._output), surface=None)
@@ -184,7 +189,7 @@ class GraphEngine:
         return dict(zip(graph.outputs, run(*(available[key] for key in graph.inputs)), strict=True))
 
     def _tiled(self, tiles: TilePlan, sdr: Tensor) -> tuple[Tensor, list[Tensor]]:
-        """The network's result for the whole picture, and the checksum of each tile."""
+        """Run the network tile by tile. Return its result for the whole picture, and the checksum of each tile."""
         checksums = []
 
         def run(tile: Tensor) -> Tensor:
@@ -197,7 +202,10 @@ class GraphEngine:
     def _finish(
         self, batch: FrameBatch, grades: Sequence[Graded], queued: list[_Queued], wait: Callable[[], None]
     ) -> Outcome:
-        """Until this ends, `batch` keeps the decoder from reusing surfaces that the device has yet to read."""
+        """Wait for the device, check for overflow, and collect a batch's frames and measures.
+
+        Until this ends, `batch` keeps the decoder from reusing surfaces that the device has yet to read.
+        """
         with as_engine_errors(self.label):
             wait()
         if not all(np.isfinite(numbers).all() for each in queued for numbers in each.numbers):

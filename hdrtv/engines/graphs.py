@@ -32,7 +32,7 @@ class Graph:
     module: nn.Module
     inputs: Shapes  # `frame` and `converted` are uint8, and all others are float32.
     outputs: Shapes
-    settings: str  # All that shapes it, beside the source code and the module's tensors.
+    settings: str  # Everything that shapes the graph, beside the source code and the module's tensors.
     statistics: Packing | None = None  # What its last output holds.
 
     def example(self, device: torch.device | str = "cpu") -> tuple[Tensor, ...]:
@@ -44,7 +44,7 @@ def type_of(name: str) -> torch.dtype:
 
 
 def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...] = ()) -> dict[str, Graph]:
-    """The task's graphs, by name and in order. `half` runs the full-size network's convolutions in FP16.
+    """Build the task's graphs, by name and in order. `half` runs the full-size network's convolutions in FP16.
 
     With no `tile_size`, that network reads the whole frame at once.
     """
@@ -87,13 +87,13 @@ class _Stage(nn.Module):
         raise NotImplementedError
 
 
-def _maps_of(task: Task) -> Packing:
+def _map_packing(task: Task) -> Packing:
     assert task.model.lift
     return Packing({**task.model.lift.layout(task.source).shapes, "is_line_up": ()})
 
 
 class _Analyse(_Stage):
-    """A frame and a memory to its maps, the next memory and what is measured of the source."""
+    """The stage that takes a frame and a memory to the frame's maps, the next memory and the source's statistics."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -103,7 +103,7 @@ class _Analyse(_Stage):
         found = dict(self.measure.shapes)
         if self.definition:
             self.memory = Packing(self.definition.memory)
-            self.maps = _maps_of(task)
+            self.maps = _map_packing(task)
             self.inputs |= {"to_rgb": (3, 4), **self.definition.inputs, "memory": (self.memory.size,)}
             self.outputs |= {"maps": (self.maps.size,), "next_memory": (self.memory.size,)}
             found["held_back"] = ()
@@ -128,7 +128,10 @@ class _Analyse(_Stage):
 
 
 class _Read(_Stage):
-    """A frame as R'G'B', padded by repeating its edges. A network that makes the whole picture gets it in BT.709."""
+    """The stage that gives a full-size network its input: the frame as R'G'B', padded by repeating its edges.
+
+    A network that makes the whole picture gets it in BT.709.
+    """
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -150,7 +153,7 @@ class _Read(_Stage):
 
 
 class _Apply(_Stage):
-    """A frame, with its maps and any network's result, to the converted frame and what is measured of that."""
+    """The stage that converts a frame, with its maps and any network's result, and measures the output."""
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -162,17 +165,14 @@ class _Apply(_Stage):
         self.colour: nn.Module = LookUp()
         if model.lift:
             self.colour = LiftHighlights(source, model.lift.layout(source))
-            self.maps = _maps_of(task)
+            self.maps = _map_packing(task)
             self.inputs |= {"line_up_table": _TABLE, "maps": (self.maps.size,)}
         elif model.sets_own_levels:
             self.colour = BlendPicture(output)
             self.inputs |= {"to_display": (3, 3), "from_display": (3, 3)}
         if model.network:
-            self.inputs["made"] = (
-                1,
-                model.network.channels,
-                *model.network.receptive_field.padded(source.height, source.width),
-            )
+            padded_size = model.network.receptive_field.padded(source.height, source.width)
+            self.inputs["made"] = (1, model.network.channels, *padded_size)
         self.read = ReadPlanes(source)
         self.write = WritePlanes(output)
         self.measure = MeasureOutput(output, task.needs)

@@ -39,7 +39,7 @@ class Levels(NamedTuple, Generic[Array]):
 
 
 def grade_inputs(names: set[str], format: FrameFormat, graded: Graded, needs: Needs) -> dict[str, np.ndarray]:
-    """Of some inputs, those that stay the same for as long as the grade and the source's tags do."""
+    """Make those of the named inputs that stay the same for as long as the grade and the source's tags do."""
     baked = graded.baked
     color = format.color
     grade = baked.grade
@@ -74,7 +74,7 @@ def grade_inputs(names: set[str], format: FrameFormat, graded: Graded, needs: Ne
 
 
 def moment_of(seconds: Fraction, before: Fraction) -> tuple[float, float]:
-    """The input `moment`: the seconds since the frame before, and 1 if a new beat has begun since."""
+    """Make the input `moment`: the seconds since the previous frame, and 1 if a new beat has begun since."""
     return float(seconds - before), float(beat_of(seconds) != beat_of(before))
 
 

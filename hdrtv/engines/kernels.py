@@ -1,6 +1,6 @@
 """The CPU's per-pixel work: integer planes to integer planes, one row at a time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from hdrtv.compiled.rows import (
     HALF,
     ONE,
     ZERO,
+    MatrixRow,
     Picture,
     affine,
     aligned,
@@ -47,14 +48,14 @@ NO_REPAIR = Repair(np.zeros((3, 1, 1), f32), ZERO)
 
 
 @lean_step
-def _correct(values: np.ndarray, corrections: np.ndarray, strength: Any, ceiling: Any) -> None:
+def _correct(values: np.ndarray, corrections: np.ndarray, strength: f32, ceiling: f32) -> None:
     for x in range(len(values)):
         values[x] = min(max(values[x] + strength * corrections[x], ZERO), ceiling)
 
 
 @lean_step
-def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.ndarray, weights: Any) -> None:
-    """For each pixel, the four corners of its tetrahedron as offsets into the flat table, and their weights."""
+def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> None:
+    """Find each pixel's tetrahedron: its four corners as offsets into the flat table, and their weights."""
     scale = f32(WHITE_NODE)
     last_cell = f32(TABLE_SIDE - 2)
     r_step = f32(4 * TABLE_SIDE**2)
@@ -86,21 +87,26 @@ def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.nd
 
 
 @lean_step
-def _look_up(nodes: np.ndarray, corners: Any, weights: Any, count: int, out: np.ndarray, stride: int) -> None:
-    """The last lanes of a short block blend whatever corners an earlier block left, and nothing reads their results."""
+def _look_up(
+    nodes: np.ndarray, corners: np.ndarray, weights: np.ndarray, count: int, out: np.ndarray, stride: int
+) -> None:
+    """Blend the located nodes of `count` pixels into the three planes of `out`, which are `stride` apart.
+
+    The last lanes of a short block blend whatever corners an earlier block left, and nothing reads their results.
+    """
     for x in range(0, count, LANES):
         blend_nodes(nodes, corners, weights, BLOCK, x, out, stride)
 
 
 @lean_step
-def _add_headroom(red: Any, green: Any, blue: Any, lift: np.ndarray, headroom: np.ndarray) -> None:
+def _add_headroom(red: np.ndarray, green: np.ndarray, blue: np.ndarray, lift: np.ndarray, headroom: np.ndarray) -> None:
     for index, channel in enumerate((red, green, blue)):
         for x in range(len(channel)):
             channel[x] += lift[x] * headroom[x + index * BLOCK]
 
 
 @lean_step
-def _write_row(pq: np.ndarray, to_code: Any, codes: np.ndarray) -> None:
+def _write_row(pq: np.ndarray, to_code: MatrixRow, codes: np.ndarray) -> None:
     for x in range(len(codes)):
         codes[x] = np.int32(affine(to_code, pq[0, x], pq[1, x], pq[2, x]) + HALF)
 
@@ -120,9 +126,9 @@ class _Scratch(NamedTuple):
     headroom: np.ndarray
     lift: np.ndarray
     lefts: np.ndarray  # For each column: the sample of the maps to its left, and then that of the ceiling.
-    along: np.ndarray  # How far along from those it is.
+    along: np.ndarray  # For each column: how far it is from those samples toward the next, in 0..1.
     wide: np.ndarray  # For each block, an even and an odd row of the maps, widened once a highlight needs them.
-    held: np.ndarray  # Which rows those are.
+    held: np.ndarray  # For each block, the numbers of the two rows in `wide`.
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The steps of the CPU's colour pass that apply a frame's `Maps`, to one block of a row at a time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,22 +16,22 @@ BLOCK = 640
 class Lift(NamedTuple):
     """A frame's `Maps`, and the height and width of their cells. A height of 0 means no maps."""
 
-    maps: tuple[np.ndarray, ...]  # In their order, but for the ceiling.
+    maps: tuple[np.ndarray, ...]  # The fields of `Maps` in order, without the ceiling.
     ceiling: np.ndarray
     cell: tuple[float, float]
-    lacks_onset: bool  # Whether the table does. Only then do `gain` and `offset` vary over the frame.
+    lacks_onset: bool  # Whether the table lacks the onset. Only then do `gain` and `offset` vary over the frame.
 
 
 NO_LIFT = Lift((np.zeros((1, 1), f32),) * 5, np.ones((1, 1), f32), (0.0, 0.0), False)
 
 
 @lean_step
-def _level(red: Any, green: Any, blue: Any) -> Any:
+def _level(red: f32, green: f32, blue: f32) -> f32:
     return max((max(red, green, blue) - f32(HIGHLIGHT_START)) * f32(1 / (1 - HIGHLIGHT_START)), ZERO)
 
 
 @lean_step
-def has_highlights(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> Any:
+def has_highlights(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> bool | np.bool_:
     count = np.int32(0)
     for x in range(len(red)):
         count = np.int32(count + (max(red[x], green[x], blue[x]) > f32(HIGHLIGHT_START)))
@@ -39,8 +39,10 @@ def has_highlights(red: np.ndarray, green: np.ndarray, blue: np.ndarray) -> Any:
 
 
 @lean_step
-def widen(lifting: Lift, row: int, first: int, lefts: Any, along: Any, near: np.ndarray, wide: np.ndarray) -> None:
-    """One row of each map, bilinearly at the pixels of the block from column `first`, into wide (5 * BLOCK)."""
+def widen(
+    lifting: Lift, row: int, first: int, lefts: np.ndarray, along: np.ndarray, near: np.ndarray, wide: np.ndarray
+) -> None:
+    """Interpolate one row of each map at the pixels of the block from column `first`, into `wide` (5 * BLOCK)."""
     for index in range(len(lifting.maps)):
         plane = lifting.maps[index]
         out = wide[index * BLOCK : (index + 1) * BLOCK]
@@ -50,7 +52,7 @@ def widen(lifting: Lift, row: int, first: int, lefts: Any, along: Any, near: np.
             value = cells[0]
             for x in range(BLOCK if out[0] != value else 0):
                 out[x] = value
-        elif lifting.cell[1] == 4:  # That of full HD. With fixed weights it needs no gathers, and vectorises.
+        elif lifting.cell[1] == 4:  # Full HD's cell width. Fixed weights need no gathers, and vectorise.
             inside = cells[first // 4 : first // 4 + BLOCK // 4 + 1]
             near[0] = cells[max(first // 4 - 1, 0)]
             for j in range(len(inside)):
@@ -73,14 +75,23 @@ def widen(lifting: Lift, row: int, first: int, lefts: Any, along: Any, near: np.
 
 @lean_step
 def _between(upper: np.ndarray, lower: np.ndarray, down: f32, index: int, x: int) -> f32:
-    """One of the maps, between two widened rows."""
+    """Interpolate map number `index` at column x, between two widened rows."""
     at = np.uintp(x + index * BLOCK)
     return upper[at] + down * (lower[at] - upper[at])
 
 
 @lean_step
-def guard_block(red: Any, green: Any, blue: Any, upper: Any, lower: Any, down: Any, highest: Any, shift: Any) -> None:
-    """Move a block's pixels in level, as `Maps` says."""
+def guard_block(
+    red: np.ndarray,
+    green: np.ndarray,
+    blue: np.ndarray,
+    upper: np.ndarray,
+    lower: np.ndarray,
+    down: f32,
+    highest: f32,
+    shift: np.ndarray,
+) -> None:
+    """Apply the grain guard: move a block's pixels in level, as `Maps` describes. `shift` is scratch space."""
     for x in range(len(red)):
         level = _level(red[x], green[x], blue[x])
         wanted = _between(upper, lower, down, 3, x) - _between(upper, lower, down, 2, x) * level
@@ -92,8 +103,16 @@ def guard_block(red: Any, green: Any, blue: Any, upper: Any, lower: Any, down: A
 
 
 @lean_step
-def gained_lift(red: Any, green: Any, blue: Any, upper: Any, lower: Any, down: Any, lift: np.ndarray) -> None:
-    """The share of its headroom that each pixel gets, where the table lacks the onset."""
+def gained_lift(
+    red: np.ndarray,
+    green: np.ndarray,
+    blue: np.ndarray,
+    upper: np.ndarray,
+    lower: np.ndarray,
+    down: f32,
+    lift: np.ndarray,
+) -> None:
+    """Write to `lift` the share of its headroom that each pixel gets, for a table that lacks the onset."""
     for x in range(len(red)):
         level = min(_level(red[x], green[x], blue[x]), ONE)
         share = unit(_between(upper, lower, down, 0, x) * level + _between(upper, lower, down, 1, x))
@@ -109,8 +128,10 @@ def is_lowered(upper: np.ndarray, lower: np.ndarray) -> bool:
 
 
 @lean_step
-def ceiling_row(upper: np.ndarray, lower: np.ndarray, down: f32, lefts: Any, along: Any, out: np.ndarray) -> bool:
-    """The ceiling at a block's pixels, bilinearly. False, with `out` unset, if it is 1 there."""
+def ceiling_row(
+    upper: np.ndarray, lower: np.ndarray, down: f32, lefts: np.ndarray, along: np.ndarray, out: np.ndarray
+) -> bool:
+    """Interpolate the ceiling at a block's pixels into `out`. Return False, with `out` unset, if it is all 1."""
     last = np.uint32(len(upper) - 1)
     if not is_lowered(upper[lefts[0] : lefts[-1] + 2], lower[lefts[0] : lefts[-1] + 2]):
         return False
@@ -124,7 +145,7 @@ def ceiling_row(upper: np.ndarray, lower: np.ndarray, down: f32, lefts: Any, alo
 
 @lean_step
 def cut_lift(red: np.ndarray, green: np.ndarray, blue: np.ndarray, share: f32, ceiling: np.ndarray) -> None:
-    """Replace each pixel's ceiling by what that takes from its share of the headroom."""
+    """Replace each pixel's ceiling by the change, 0 or less, that it makes to the pixel's share of the headroom."""
     for x in range(len(red)):
         height = max(height_at(red[x], green[x], blue[x]), f32(1e-6))
         ceiling[x] = share * (min(ceiling[x] / height, ONE) - ONE)

@@ -48,7 +48,7 @@ class MeasureSource(nn.Module):
 
 
 class MeasureOutput(nn.Module):
-    """From a converted frame's codes and its light (2, H)."""
+    """Measures a converted frame, from its codes and the light (2, H) that `WritePlanes` gives."""
 
     def __init__(self, format: FrameFormat, needs: Needs) -> None:
         super().__init__()
@@ -68,7 +68,10 @@ class MeasureOutput(nn.Module):
 
 
 class _Spread(nn.Module):
-    """The extremes are those of every pixel. The quantiles between come from a slanted lattice of them."""
+    """Measures how a frame's light is distributed.
+
+    The extremes come from every pixel, and the quantiles between them from a slanted lattice of pixels.
+    """
 
     to_rgb: Tensor
     digits: Tensor
@@ -104,7 +107,10 @@ class _Spread(nn.Module):
         return torch.cat([signals, high_nits / PQ_PEAK_NITS, (nits <= measures.SDR_NITS).float().mean()[None]])
 
     def _quantiles(self, bins: Tensor, ranks: Tensor) -> Tensor:
-        """A bin's number has two digits. Multiplying their one-hot codes counts each pair."""
+        """Return the bin that holds each rank, by way of a histogram.
+
+        A bin's number is split into two digits. Multiplying their one-hot codes counts each pair.
+        """
         base = math.isqrt(SPREAD_BINS)
         first = (bins[:, None] / base).floor()
         histogram = (first == self.digits).float().T @ (bins[:, None] - base * first == self.digits).float()

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Lift(Protocol):
     """How a model decides, place by place, how much of its headroom a highlight gets."""
 
-    lead_in: LeadIn  # All that a frame's maps depend on. A job that starts this much earlier matches a whole one.
+    lead_in: LeadIn  # How far back a frame's maps depend. A job that starts this much earlier matches a whole one.
     shaping: Shaping
     has_regions: bool  # Whether it can hold a region at the graphics curve.
     finds_graphics: bool  # Whether it finds such regions by itself.
@@ -31,32 +31,36 @@ class Lift(Protocol):
     def layout(self, format: FrameFormat) -> Layout: ...
 
     def analyser(self, needs: Needs) -> Analyser:
-        """The analysis as the cpu engine runs it, with an empty memory."""
+        """Return the analysis as the cpu engine runs it, with an empty memory."""
 
     def definition(self, format: FrameFormat, needs: Needs) -> "Definition":
-        """The analysis in PyTorch."""
+        """Return the analysis as a PyTorch module."""
 
 
 class Network(Protocol):
     """A network that reads every pixel. With a `Lift` it corrects R'G'B', and with none it makes the whole picture."""
 
     receptive_field: ReceptiveField
-    channels: int  # Of its result. A fourth is added to the share of the lift.
-    stored_graph: bytes | None  # As ONNX. The cpu engine runs that quickly, and with no PyTorch.
-    wiring: str  # All that shapes it, beside the source code and its tensors.
+    channels: int  # How many its result has. A fourth is added to the share of the lift.
+    stored_graph: bytes | None  # The network as ONNX, which the cpu engine runs quickly and with no PyTorch.
+    wiring: str  # Everything that shapes the network, beside the source code and its tensors.
 
     def bytes_per_pixel(self, half: bool) -> int:
-        """The most memory that it holds while it runs."""
+        """Return the most memory that the network holds while it runs, for each pixel of a tile."""
 
     def module(self, half: bool) -> "nn.Module":
-        """From a tile (1, 3, H, W) to its result, and to sums that are all finite unless something overflowed."""
+        """Return a module that takes a tile (1, 3, H, W) to its result and some checksums.
+
+        The checksums are all finite unless something overflowed.
+        """
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`color_map` takes R'G'B' (N, 3) in 0..1 to linear BT.2020 in nits, with no lift and with all of its headroom.
+    """A mapping from SDR to HDR: a colour map, with an optional lift, full-size network and look.
 
-    If the network makes the whole picture, the colour map is the direct mapping.
+    `color_map` takes R'G'B' (N, 3) in 0..1 to two arrays of linear BT.2020 in nits: one with no lift, and one with all
+    of the headroom. If the network makes the whole picture, the colour map is the direct mapping.
     """
 
     name: str
@@ -65,7 +69,7 @@ class Model:
     lift: Lift | None = None
     network: Network | None = None
     look: Look | None = None
-    digest: str = ""  # Of the files that it came from.
+    digest: str = ""  # A hash of the files that the model came from.
 
     @property
     def sets_own_levels(self) -> bool:
@@ -73,7 +77,7 @@ class Model:
 
     @property
     def is_all_stored(self) -> bool:
-        """Whether the cpu engine runs it with no PyTorch."""
+        """Whether the cpu engine can run the model with no PyTorch."""
         return self.network is None or self.network.stored_graph is not None
 
     @property

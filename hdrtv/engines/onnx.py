@@ -13,7 +13,10 @@ from hdrtv.threads import usable_cores
 
 
 def export_graph(graph: Graph) -> bytes:
-    """Exporting runs a graph once. The network is traced on a tiny tile, and gets its size from whoever loads it."""
+    """Export a graph as ONNX, which runs it once.
+
+    The network is traced on a tiny tile, and gets its size from whoever loads it.
+    """
     if graph.name == "network":
         sides = {name: {2: "height", 3: "width"} for name in ("sdr", "made")}
         return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 32, 32)}, list(graph.outputs), sides)

@@ -28,7 +28,7 @@ def frame_bytes(format: FrameFormat) -> int:
 
 
 def planes_in(buffer: np.ndarray, format: FrameFormat) -> Planes:
-    """Views of the planes in a flat uint8 frame."""
+    """Return views of the planes in a flat uint8 frame."""
     ends = np.cumsum([height * width for height, width in format.plane_shapes])
     parts = np.split(buffer.view(format.dtype), ends[:-1])
     return tuple(part.reshape(shape) for part, shape in zip(parts, format.plane_shapes, strict=True))
@@ -69,7 +69,7 @@ def code_planes(frame: Tensor, format: FrameFormat) -> Channels:
 
 
 def rgb_of(codes: Sequence[Tensor], to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
-    """Three planes of one shape, and their 3x4 matrix, to R'G'B' from 0 to a ceiling. That is 1 by default."""
+    """Convert three planes of codes of one shape, by their 3x4 matrix, to R'G'B' from 0 to `ceiling` or 1."""
     rgb = [channel + to_rgb[index, 3] for index, channel in enumerate(mix(to_rgb, codes))]
     if ceiling is None:
         return [channel.clamp(0, 1) for channel in rgb]
@@ -78,14 +78,14 @@ def rgb_of(codes: Sequence[Tensor], to_rgb: Tensor, ceiling: Tensor | None = Non
 
 
 class ReadPlanes(nn.Module):
-    """A frame's codes and its 3x4 matrix to R'G'B' from 0 to a ceiling, at some rows and columns, or at all of them."""
+    """Converts a frame's codes, by its 3x4 matrix, to R'G'B' from 0 to a ceiling, at some or all rows and columns."""
 
     def __init__(self, format: FrameFormat, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> None:
         super().__init__()
         rows = np.arange(format.height) if rows is None else rows
         columns = np.arange(format.width) if columns is None else columns
-        (across, down) = format.chroma_step
-        (left, top) = format.chroma_origin
+        across, down = format.chroma_step
+        left, top = format.chroma_origin
         self.luma = sampling(format.plane_shapes[0], rows, columns)
         self.chroma = sampling(format.plane_shapes[1], (rows - top) / down, (columns - left) / across)
 
@@ -95,7 +95,7 @@ class ReadPlanes(nn.Module):
 
 
 class WritePlanes(nn.Module):
-    """PQ R'G'B' to a frame's codes, and to its light (2, H): each row's peak and sum of max(R, G, B), in nits.
+    """Converts PQ R'G'B' to a frame's codes and its light (2, H): each row's peak and sum of max(R, G, B), in nits.
 
     The SDR picture says where subsampled chroma leans toward the brighter pixels, as `hdrtv.engines.chroma` explains.
     """
@@ -107,7 +107,7 @@ class WritePlanes(nn.Module):
         self.format = format
         self.register_buffer("to_codes", torch.tensor(rgb_to_codes(format.color, format.bits), dtype=torch.float32))
         size = format.plane_shapes[0]
-        (across, down) = format.chroma_step
+        across, down = format.chroma_step
         patches = -(-size[0] // chroma.PATCH), -(-size[1] // chroma.PATCH)
         rows = np.arange(chroma.PATCH_ROW_STEP // 2, patches[0] * chroma.PATCH, chroma.PATCH_ROW_STEP)
         self.some_rows = Resample(0, size[0], rows)
@@ -143,7 +143,7 @@ class WritePlanes(nn.Module):
 
 
 class LimitLuma(nn.Module):
-    """A frame's codes and its peak in nits, to luma that decodes no brighter. `hdrtv.compiled.overshoot` says why."""
+    """Lowers luma where a frame would decode brighter than its peak in nits. `hdrtv.compiled.overshoot` says why."""
 
     def __init__(self, format: FrameFormat) -> None:
         super().__init__()
@@ -166,12 +166,12 @@ class LimitLuma(nn.Module):
         return torch.maximum(luma - over - over.clamp(max=overshoot.SPARE_CODES), luma.clamp(max=overshoot.BLACK))
 
     def _reach(self, blue: Tensor, red: Tensor) -> Tensor:
-        """max(R', G', B') at a luma code of zero."""
+        """Return the max(R', G', B') that chroma codes give at a luma code of zero."""
         return brightest([of_blue * blue + of_red * red + rest for _, of_blue, of_red, rest in self.to_rgb])
 
 
 def flat_frame(codes: Channels, format: FrameFormat) -> Tensor:
-    """Planes of codes of more than 8 bits as one flat frame, which is P010 if the format says so."""
+    """Pack planes of codes of more than 8 bits as one flat uint8 frame, which is P010 if the format says so."""
     planes = [plane.reshape(-1) for plane in codes]
     if format.p010:
         planes = [2**P010_SHIFT * planes[0], 2**P010_SHIFT * torch.stack(planes[1:], 1).reshape(-1)]
@@ -181,6 +181,6 @@ def flat_frame(codes: Channels, format: FrameFormat) -> Tensor:
 
 
 def _halve_rows(plane: Tensor) -> Tensor:
-    """A 1-2-1 filter centred on even rows."""
+    """Halve the number of rows, with a 1-2-1 filter centred on the even ones."""
     odd = plane[1::2]
     return 0.5 * plane[::2] + 0.25 * (odd + torch.cat([plane[:1], odd[:-1]]))

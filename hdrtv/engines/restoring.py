@@ -11,7 +11,7 @@ from hdrtv.models.runtime import cpu_session, onnxruntime
 
 
 class Restoring:
-    """For frames of one size. `name` is the model's."""
+    """Runs a restorer, tile by tile, on frames of one size. `name` is the model's name, for error messages."""
 
     def __init__(
         self,
@@ -23,14 +23,14 @@ class Restoring:
     ) -> None:
         assert network.stored_graph
         self._name = name
-        self._sight = network.receptive_field
+        self._receptive_field = network.receptive_field
         self._session = cpu_session(network.stored_graph, threads)
         self._options = onnxruntime.RunOptions()
         self.tiles = plan_tiles(format.height, format.width, most_pixels, network.receptive_field)
 
     def corrections(self, planes: Planes, format: FrameFormat) -> np.ndarray:
-        """What to add to a frame's R'G'B', as (3, H, W), with its sides padded."""
-        height, width = self._sight.padded(format.height, format.width)
+        """Return what to add to a frame's R'G'B', as (3, H, W) padded to the step of the receptive field."""
+        height, width = self._receptive_field.padded(format.height, format.width)
         rgb = to_rgb(planes, format, np.arange(height).clip(0, format.height - 1))
         if width > format.width:
             rgb = np.pad(rgb, ((0, 0), (0, 0), (0, width - format.width)), "edge")
@@ -47,7 +47,7 @@ class Restoring:
             [[made]] = self._session.run(None, {"sdr": np.ascontiguousarray(rgb[None])}, self._options)
         except Exception as error:  # ONNX Runtime's errors have no narrower base.
             raise EngineError(f"the cpu engine failed to run {self._name}: {error}") from error
-        # The kernels would read out of bounds on either.
+        # A wrong shape or a value that is not finite would make the kernels read out of bounds.
         if made.shape != rgb.shape or not np.isfinite(made.sum()):
             raise EngineError(f"{self._name} overflowed on the cpu engine")
         return made

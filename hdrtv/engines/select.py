@@ -3,16 +3,19 @@
 import os
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hdrtv.engines.availability import ENGINES, has_nvidia_driver, require, tensorrt_module, torch_device
 from hdrtv.engines.base import Engine, Task
 from hdrtv.errors import EngineError, OutputError
 from hdrtv.notices import Notice, NoticeKind, Notify
 
+if TYPE_CHECKING:
+    from hdrtv.engines.graph_engine import Runtime
+
 
 def open_engine(name: str, device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
-    """A named engine runs or fails. `auto` takes the fastest that works, and tells why a GPU went unused."""
+    """Open an engine. A named one runs or fails. `auto` takes the fastest that works, and says why a GPU is unused."""
     if name != "auto":
         return _OPENERS[name](device, half, task, notify)
     candidates: tuple[str, ...]
@@ -34,7 +37,10 @@ def _first_user_of_torch() -> int:
 
 
 def _claim_torch() -> None:
-    """Neither CUDA nor PyTorch's threads survive a fork, and using them then can hang."""
+    """Record that this process uses PyTorch, and refuse if it was forked from one that had.
+
+    Neither CUDA nor PyTorch's threads survive a fork, and using them then can hang.
+    """
     if _first_user_of_torch() != os.getpid():
         raise EngineError("PyTorch cannot run in a process that was forked after it had run; start it with spawn")
 
@@ -86,7 +92,7 @@ def _open_tensorrt(device: str | None, half: bool, task: Task, notify: Notify) -
         raise
 
 
-def verified(runtime: Any, task: Task) -> Engine:
+def verified(runtime: "Runtime", task: Task) -> Engine:
     """Open an engine, and check it on a probe frame. No engine on a GPU is opened in any other way."""
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.verify import verify

@@ -5,7 +5,7 @@ Rebuilding it from today's source code would give old weights another picture on
 
 import operator
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 import onnx
@@ -50,18 +50,29 @@ _FORMS: dict[str, list[Attributes]] = {
 }
 
 
-def _conv(given: Tensor, weight: Tensor, bias: Tensor | None = None, **node: Any) -> Tensor:
+class _WindowAttributes(TypedDict, total=False):
+    """The attributes that are read from a Conv, AveragePool or MaxPool node."""
+
+    kernel_shape: list[int]
+    strides: list[int]
+    pads: list[int]
+    dilations: list[int]
+    group: int
+    count_include_pad: int
+
+
+def _conv(given: Tensor, weight: Tensor, bias: Tensor | None = None, **node: Unpack[_WindowAttributes]) -> Tensor:
     if given.dtype != weight.dtype:  # Where FP16 begins. Tensor cores want the channels last.
         given = given.to(weight.dtype, memory_format=torch.channels_last)
     return conv2d(given, weight, bias, node["strides"], node["pads"][:2], node["dilations"], node["group"])
 
 
-def _average(given: Tensor, **node: Any) -> Tensor:
+def _average_pool(given: Tensor, **node: Unpack[_WindowAttributes]) -> Tensor:
     counts_padding = bool(node["count_include_pad"])
     return avg_pool2d(given, node["kernel_shape"], node["strides"], node["pads"][:2], count_include_pad=counts_padding)
 
 
-def _highest(given: Tensor, **node: Any) -> Tensor:
+def _max_pool(given: Tensor, **node: Unpack[_WindowAttributes]) -> Tensor:
     return max_pool2d(given, node["kernel_shape"], node["strides"], node["pads"][:2], node["dilations"])
 
 
@@ -83,7 +94,7 @@ def _slice(given: Tensor, starts: list[int], ends: list[int], axes: list[int], s
     return given[tuple(parts)]
 
 
-def _resize(given: Tensor, _: None, scales: list[float], *, mode: bytes, **__: Any) -> Tensor:
+def _resize(given: Tensor, _: None, scales: list[float], *, mode: bytes, **__: object) -> Tensor:
     return interpolate(given, scale_factor=scales[-2:], mode="bilinear" if mode == b"linear" else "nearest")
 
 
@@ -91,7 +102,7 @@ def _resize(given: Tensor, _: None, scales: list[float], *, mode: bytes, **__: A
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "Abs": torch.abs,
     "Add": operator.add,
-    "AveragePool": _average,
+    "AveragePool": _average_pool,
     "Cast": lambda given, *, to: given.float().contiguous(),  # Where FP16 ends.
     "Clip": torch.clamp,
     "Concat": lambda *parts, axis: torch.cat(parts, axis),
@@ -102,7 +113,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "Div": operator.truediv,
     "Identity": lambda given: given,
     "Log": torch.log,
-    "MaxPool": _highest,
+    "MaxPool": _max_pool,
     "Mul": operator.mul,
     "Pad": _pad,
     "ReduceMax": lambda given, *, axes, keepdims: given.amax(axes, keepdim=bool(keepdims)),
@@ -121,8 +132,8 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
 _WATCHED = ("Cast", "Tanh")
 
 
-def _checked(kind: str, attributes: Attributes) -> Attributes:
-    """A node's attributes with their defaults. A node that would give another picture than on a CPU is refused."""
+def _checked_attributes(kind: str, attributes: Attributes) -> Attributes:
+    """Add defaults to a node's attributes. Refuse a node that would give another picture than on a CPU."""
     attributes = _DEFAULTS.get(kind, {}) | attributes
     pads = attributes.get("pads", [])
     is_known_form = any(form.items() <= attributes.items() for form in _FORMS.get(kind, [{}]))
@@ -134,7 +145,7 @@ def _checked(kind: str, attributes: Attributes) -> Attributes:
 
 
 def _folded(node: onnx.NodeProto, constants: dict[str, np.ndarray]) -> list[np.ndarray]:
-    """The outputs of a node whose inputs are all constants."""
+    """Compute the outputs of a node whose inputs are all constants."""
     if node.op_type == "Identity":
         return [constants[node.input[0]]]
     from onnx.reference import ReferenceEvaluator  # It is slow to load, and few graphs need it.
@@ -144,7 +155,7 @@ def _folded(node: onnx.NodeProto, constants: dict[str, np.ndarray]) -> list[np.n
 
 
 class StoredGraph(nn.Module):
-    """It knows only the operators that `hdrtv train` has ever written, and one input and one output.
+    """Runs an ONNX graph of one input and one output, with only the operators that `hdrtv train` has ever written.
 
     With `half`, the convolutions and all that lies between them run in FP16.
     """
@@ -163,7 +174,7 @@ class StoredGraph(nn.Module):
             elif arrays.keys() >= set(node.input):
                 arrays.update(zip(node.output, _folded(node, arrays), strict=True))
             else:
-                attributes = _checked(node.op_type, attributes)
+                attributes = _checked_attributes(node.op_type, attributes)
                 self._steps.append((node.op_type, list(node.input), list(node.output), attributes))
         learned = {name for kind, inputs, *_ in self._steps if kind == "Conv" for name in inputs[1:]}
         arrays = {name: arrays[name] for _, inputs, *_ in self._steps for name in inputs if name in arrays}
@@ -176,14 +187,14 @@ class StoredGraph(nn.Module):
         self._last_uses = {name: index for index, (_, inputs, *_) in enumerate(self._steps) for name in inputs}
 
     def forward(self, given: Tensor, watched: list[Tensor] | None = None) -> Tensor:
-        """`watched` receives sums that are all finite unless a convolution overflowed."""
+        """Run the graph. `watched` receives sums that are all finite unless a convolution overflowed."""
         values = {self._input: given, **self._numbers, **dict(zip(self._tensors, self.tensors, strict=True))}
         for index, (kind, inputs, outputs, attributes) in enumerate(self._steps):
             if watched is not None and kind in _WATCHED:
                 watched.append(values[inputs[0]].float().sum())
             made = _OPERATORS[kind](*(values[name] for name in inputs), **attributes)
             values.update(zip(outputs, made if kind == "Split" else [made], strict=True))
-            for name in inputs:  # Together, a whole frame's steps would fill a GPU.
+            for name in inputs:  # Free each value after its last use, since all of them together would fill a GPU.
                 if self._last_uses[name] == index:
                     values[name] = None
         return values[self._output]

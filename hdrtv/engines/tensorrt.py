@@ -10,7 +10,7 @@ import platform
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, SupportsInt, TypeVar
 
 import platformdirs
 import torch
@@ -45,7 +45,7 @@ class EngineCache:
         return self.folder / f"{digest.hexdigest()}.engine"
 
     def fetch(self, path: Path, build: Callable[[], bytes]) -> bytes:
-        """The cached engine. Of several jobs that want a missing one, one builds it and the others wait."""
+        """Return the cached engine. Of several jobs that want a missing one, one builds it and the others wait."""
         with writing(f"the engine cache {self.folder} (set HDRTV_CACHE to move it)"):
             if (engine := _read(path)) is not None:
                 return engine
@@ -86,27 +86,30 @@ class Library:
         self._errors = errors
 
         class Logger(module.ILogger):
-            def log(self, severity: Any, message: str) -> None:
+            def log(self, severity: SupportsInt, message: str) -> None:
                 if int(severity) <= int(module.ILogger.Severity.ERROR):
                     errors.append(message)
 
         self.logger = Logger()
 
     def failure(self, action: str) -> EngineError:
-        """TensorRT tells of most failures by returning None or False, and gives the reason to the logger."""
+        """Make an error from the last message that TensorRT logged.
+
+        TensorRT reports most failures by returning None or False, and gives the reason to the logger.
+        """
         reason = " ".join(self._errors[-1].split()) if self._errors else "it gave no reason"
         self._errors.clear()
         return EngineError(f"{self.title} could not {action}: {reason}")
 
-    def start(self, kind: Callable[[Any], Started]) -> Started:
-        """A builder or a runtime. The bindings raise TypeError for either when CUDA cannot start."""
+    def start(self, kind: Callable[[object], Started]) -> Started:
+        """Create a builder or a runtime. The bindings raise TypeError for either when CUDA cannot start."""
         try:
             return kind(self.logger)
         except TypeError as error:
             raise self.failure("start") from error
 
     def build(self, onnx: bytes, shapes: Mapping[str, tuple[int, ...]]) -> bytes:
-        """A serialised engine. `shapes` fixes the inputs that the graph leaves open."""
+        """Build a serialised engine from ONNX. `shapes` fixes the inputs that the graph leaves open."""
         trt = self.trt
         builder = self.start(trt.Builder)
         # Strong typing takes each layer's precision from the graph: FP16 convolutions, FP32 colour.
@@ -154,7 +157,7 @@ class TensorRtRuntime(Runtime):
             return library.build(export_graph(graph), graph.inputs)
 
         with torch.cuda.device(self.device):
-            return _Execution(library, self._cache.fetch(path, build), graph, self.device)
+            return _LoadedEngine(library, self._cache.fetch(path, build), graph, self.device)
 
     def forget(self) -> None:
         """Drop the engines that this runtime loaded from the cache, after they proved wrong."""
@@ -163,7 +166,7 @@ class TensorRtRuntime(Runtime):
                 path.unlink()
 
 
-class _Execution:
+class _LoadedEngine:
     def __init__(self, library: Library, serialised: bytes, graph: Graph, device: torch.device) -> None:
         self._library = library
         self._graph = graph

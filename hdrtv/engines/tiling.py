@@ -13,21 +13,22 @@ TIMED_TILE_SIDE = 256  # A tile of this side tells how long a frame will take on
 
 
 class ReceptiveField(NamedTuple):
-    """What a network needs of its tiles."""
+    """How far around a pixel a network reads, and the grid that its tiles must lie on."""
 
     step: int  # Sizes and origins are multiples of this, since the network halves a picture several times.
-    halo: int  # No less than an output pixel sees each way, so that tiles give what the whole picture gives.
+    halo: int  # At least as many pixels as an output depends on each way, so that tiles match the whole picture.
 
     @property
     def least_side(self) -> int:
         return 2 * self.halo + 64
 
     def padded(self, *lengths: int) -> tuple[int, ...]:
+        """Round each length up to a multiple of the step."""
         return tuple(-(-length // self.step) * self.step for length in lengths)
 
 
 class Span(NamedTuple):
-    """Along one axis: the samples that a tile reads, and those that it supplies, in the picture and in the tile."""
+    """A tile along one axis: the samples that it reads, and those that it supplies, in the picture and in the tile."""
 
     read: slice
     kept: slice
@@ -36,18 +37,18 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class TilePlan:
-    """Tiles all have one size, so that one compiled network serves them all."""
+    """The tiles that cover a picture. They all have one size, so that one compiled network serves them all."""
 
     tile_size: tuple[int, int]
     tiles: tuple[tuple[Span, Span], ...]  # Rows and columns.
 
     @property
     def pixels(self) -> int:
-        """What the network computes for one picture, overlap included."""
+        """The number of pixels that the network computes for one picture, overlap included."""
         return len(self.tiles) * self.tile_size[0] * self.tile_size[1]
 
     def stitched(self, picture: Array, run: Callable[[Array], Array], empty: Callable[[], Array]) -> Array:
-        """A network's result for a padded picture (..., H, W), tile by tile. `empty` makes room for it."""
+        """Run a network on a padded picture (..., H, W), tile by tile. `empty` allocates the result."""
         if len(self.tiles) == 1:
             return run(picture)
         made = empty()
@@ -66,37 +67,29 @@ class TilePlan:
 
 
 def plan_tiles(height: int, width: int, max_pixels: int, receptive_field: ReceptiveField) -> TilePlan:
-    """The cheapest tiling of the padded picture whose tiles have at most `max_pixels`, or are the smallest possible."""
+    """Find the cheapest tiling of the padded picture with tiles of at most `max_pixels`, or the smallest possible."""
     height, width = receptive_field.padded(height, width)
+    row_divisions = _divisions(height, receptive_field)
+    column_divisions = _divisions(width, receptive_field)
     sizes = [
         (tall, wide, rows, columns)
-        for (rows, tall), (columns, wide) in product(
-            _divisions(height, receptive_field), _divisions(width, receptive_field)
-        )
+        for (rows, tall), (columns, wide) in product(row_divisions, column_divisions)
         if tall * wide <= max(max_pixels, receptive_field.least_side**2)
     ]
     tall, wide, rows, columns = min(sizes, key=lambda size: size[0] * size[1] * size[2] * size[3])
-    return TilePlan(
-        (tall, wide),
-        tuple(
-            product(
-                _spans(height, tall, rows, receptive_field.halo), _spans(width, wide, columns, receptive_field.halo)
-            )
-        ),
-    )
+    row_spans = _spans(height, tall, rows, receptive_field.halo)
+    column_spans = _spans(width, wide, columns, receptive_field.halo)
+    return TilePlan((tall, wide), tuple(product(row_spans, column_spans)))
 
 
 def _divisions(length: int, receptive_field: ReceptiveField) -> list[tuple[int, int]]:
-    """Each sensible number of tiles along an axis, with the side that they then need."""
+    """List each sensible number of tiles along an axis, with the side that they then need."""
+    overlap = 2 * receptive_field.halo
     divisions = [(1, length)]
     while divisions[-1][1] > receptive_field.least_side:
         count = len(divisions) + 1
-        divisions.append(
-            (
-                count,
-                2 * receptive_field.halo + receptive_field.padded(-(-(length - 2 * receptive_field.halo) // count))[0],
-            )
-        )
+        [stride] = receptive_field.padded(-(-(length - overlap) // count))
+        divisions.append((count, overlap + stride))
     return divisions
 
 

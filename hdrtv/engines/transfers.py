@@ -22,7 +22,7 @@ _ROW_FLOATS = 64  # TensorRT wants each input to start on a multiple of 256 byte
 
 @contextmanager
 def as_engine_errors(name: str) -> Iterator[None]:
-    """CUDA, its allocator and its compilers all fail with RuntimeError, and at length."""
+    """Turn RuntimeError into a one-line EngineError. CUDA, its allocator and its compilers all raise long ones."""
     try:
         yield
     except RuntimeError as error:
@@ -45,9 +45,10 @@ def gpu_of(device: torch.device) -> Gpu | None:
 
 
 class Transfers:
-    """PyTorch's allocators recycle both pinned and device buffers, each only once its streams are done with it.
+    """Moves frames and arrays between the host and one device.
 
-    The host waits for the device only in the function that `arrival` gives.
+    PyTorch's allocators recycle both pinned and device buffers, each only once its streams are done with it. The host
+    waits for the device only in the function that `arrival` gives.
     """
 
     def __init__(self, device: torch.device) -> None:
@@ -78,18 +79,18 @@ class Transfers:
             yield
 
     def send(self, array: np.ndarray) -> Tensor:
-        """A small array on the device, for the current stream."""
+        """Copy a small array to the device, for the current stream."""
         host = torch.from_numpy(array).clone()
         return (host.pin_memory() if self._is_cuda else host).to(self._device, non_blocking=True)
 
     def send_rows(self, rows: Sequence[Sequence[float]]) -> Sequence[Tensor]:
-        """Short rows of numbers on the device, by one copy."""
+        """Send short rows of numbers to the device in one copy."""
         padded = np.zeros((len(rows), _ROW_FLOATS), np.float32)
         padded[:, : len(rows[0])] = rows
         return self.send(padded)[:, : len(rows[0])].unbind()
 
     def frames_on_device(self, batch: FrameBatch) -> Iterator[Tensor]:
-        """Each frame as one flat tensor, safe to use on the current stream. All the uploads start at once."""
+        """Yield each frame as one flat tensor, safe to use on the current stream. All the uploads start at once."""
         uploads = [
             None if each.surface else _PACKERS.submit(self._upload, each.planes, batch.format) for each in batch.frames
         ]
@@ -112,7 +113,7 @@ class Transfers:
             return host.to(self._device, non_blocking=True), self._up.record_event() if self._is_cuda else None
 
     def _flattened(self, surface: Surface, format: FrameFormat) -> Tensor:
-        """NVDEC's padded NV12 or P010 as three planes, so that one set of graphs serves both decoders."""
+        """Repack NVDEC's padded NV12 or P010 as three planes, so that one set of graphs serves both decoders."""
         # Given a plane and not its capsule, PyTorch would name a stream, which PyAV refuses.
         luma, chroma = (torch.from_dlpack(plane.__dlpack__()) for plane in (surface.luma, surface.chroma))
         if (luma.shape, luma.itemsize) != (format.plane_shapes[0], np.dtype(format.dtype).itemsize):
@@ -126,7 +127,7 @@ class Transfers:
         return flat.view(torch.uint8)
 
     def surface_of(self, frame: Tensor, format: FrameFormat) -> Surface:
-        """Views of a flat P010 frame. NVENC is told only where luma is, and takes chroma to follow it.
+        """Return views of a flat P010 frame. NVENC is told only where luma is, and takes chroma to follow it.
 
         The encoder holds them until the frame's packet is out, and only then can the memory be used again.
         """
@@ -135,7 +136,7 @@ class Transfers:
         return Surface(rows[: format.height], rows[format.height :], self.gpu)
 
     def fetch(self, tensor: Tensor) -> np.ndarray:
-        """An array that will hold one of the current stream's results by the next `arrival`."""
+        """Start to download a result of the current stream. The array is filled by the next `arrival`."""
         if not self._is_cuda:
             return tensor.numpy()
         self._down.wait_stream(self._compute)
@@ -145,7 +146,7 @@ class Transfers:
             return host.copy_(tensor, non_blocking=True).numpy()
 
     def arrival(self) -> Callable[[], None]:
-        """A function that any thread may call, to wait for all that has been queued so far."""
+        """Return a function that any thread may call, to wait for all that has been queued so far."""
         if not self._is_cuda:
             return lambda: None
         self._down.wait_stream(self._compute)

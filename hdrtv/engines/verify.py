@@ -24,13 +24,13 @@ from hdrtv.models.table import Grade
 MAX_CODES = 2  # In ten-bit codes, for all but the share below.
 OUTLIER_SHARE = 0.001
 MAX_OUTLIER_CODES = 16
-MAX_SHARE_ERROR = 0.01  # Of the picture that is in regions, and of the lift that is held back.
+MAX_SHARE_ERROR = 0.01  # In the share of the picture that is in regions, and of the lift that is held back.
 MAX_SPREAD_ERROR = MAX_OUTLIER_CODES / 876
 MAX_LIGHT_ERROR = 0.03  # Two codes are about 2% in light.
 
 
 def probe_frame(format: FrameFormat, seed: int = 0) -> FrameBatch:
-    """Smooth colour with grain, black, and clipped lamps, so that every stage has work to do."""
+    """Make a test frame of smooth colour with grain, black and clipped lamps, so that every stage has work to do."""
     rng = np.random.default_rng(seed)
     y, x = (np.linspace(0, 1, count, dtype=np.float32) for count in (format.height, format.width))
     lamps = np.zeros((format.height, format.width), np.float32)
@@ -51,7 +51,7 @@ def probe_frame(format: FrameFormat, seed: int = 0) -> FrameBatch:
 
 
 def with_subtitle(batch: FrameBatch) -> FrameBatch:
-    """The first frame with a line of white strokes on a dark strap, so that there are graphics to find."""
+    """Copy the first frame, and draw white strokes on a dark strap, so that there are graphics to find."""
     format = batch.format
     planes = tuple(plane.copy() for plane in batch.frames[0].planes)
     for plane, row in zip(planes, rgb_to_codes(format.color, format.bits), strict=True):
@@ -71,7 +71,7 @@ def _planes_on_host(frame: Frame) -> Planes:
 
 
 def code_errors(first: FrameBatch, second: FrameBatch) -> np.ndarray:
-    """The difference of every sample, in ten-bit codes."""
+    """Return the absolute difference of every sample of two batches, in ten-bit codes."""
     color = first.format.color
     bits = first.format.bits
     scale = float(rgb_to_codes(color, 10)[0, :3].sum() / rgb_to_codes(color, bits)[0, :3].sum())

@@ -34,32 +34,32 @@ class Resample(nn.Module):
 
 
 def sampling(shape: Shape, rows: np.ndarray, columns: np.ndarray) -> nn.Module:
-    """A plane of a shape, bilinearly where some rows and columns cross."""
+    """Return a module that samples a plane of `shape` bilinearly, where `rows` and `columns` cross."""
     return nn.Sequential(Resample(0, shape[0], rows), Resample(1, shape[1], columns))
 
 
 def enlarging(cells: Shape, cell: tuple[float, float], size: Shape) -> nn.Module:
-    """Bilinear interpolation from so many cells, each of a height and a width, to a plane of a size."""
+    """Return a module that enlarges a grid of `cells` bilinearly to `size`. `cell` is one cell's height and width."""
     return nn.Sequential(
         *(Resample(axis, cells[axis], (np.arange(size[axis]) + 0.5) / cell[axis] - 0.5) for axis in (1, 0))
     )
 
 
-def _whole_squares(plane: Tensor, side: Shape) -> Tensor:
+def _padded_to_blocks(plane: Tensor, side: Shape) -> Tensor:
     height, width = map(int, plane.shape)
     margins = (0, -width % side[1], 0, -height % side[0])
     return pad(plane[None, None], margins, "replicate") if any(margins) else plane[None, None]
 
 
 def means(plane: Tensor, rows: int, columns: int | None = None) -> Tensor:
-    """Of each block of so many rows and columns. By default the blocks are square."""
+    """Return the mean of each block of `rows` by `columns`. By default the blocks are square."""
     side = (rows, columns or rows)
-    return avg_pool2d(_whole_squares(plane, side), side)[0, 0]
+    return avg_pool2d(_padded_to_blocks(plane, side), side)[0, 0]
 
 
 def maxima(plane: Tensor, rows: int, columns: int | None = None) -> Tensor:
     side = (rows, columns or rows)
-    return max_pool2d(_whole_squares(plane, side), side)[0, 0]
+    return max_pool2d(_padded_to_blocks(plane, side), side)[0, 0]
 
 
 def minima(plane: Tensor, side: int) -> Tensor:
@@ -67,7 +67,7 @@ def minima(plane: Tensor, side: int) -> Tensor:
 
 
 def highest_nearby(plane: Tensor, reach: int = 1) -> Tensor:
-    """Over a square that reaches so many places each way."""
+    """Return the maximum over a square that extends `reach` places each way."""
     rows = max_pool2d(plane[None, None], (1, 2 * reach + 1), 1, (0, reach))
     return max_pool2d(rows, (2 * reach + 1, 1), 1, (reach, 0))[0, 0]
 
@@ -77,5 +77,5 @@ def lowest_nearby(plane: Tensor, reach: int = 1) -> Tensor:
 
 
 def mean_nearby(plane: Tensor) -> Tensor:
-    """Over 3x3."""
+    """Return the mean over the 3x3 square around each place."""
     return avg_pool2d(pad(plane[None, None], (1, 1, 1, 1), "replicate"), 3, 1)[0, 0]

@@ -11,7 +11,10 @@ from hdrtv.models.highlights import CELL, REGION_CELL, level_of, onset
 
 
 class MakeCeiling(nn.Module):
-    """The sketch's heights, the cells' mean levels and the regions, to a `Ceiling`."""
+    """Makes the ceiling from the sketch's heights, the cells' mean levels and the regions.
+
+    It returns the ceiling at each pixel of the sketch, and the share of its lift that each cell keeps under it.
+    """
 
     def __init__(self, size: SketchSize) -> None:
         super().__init__()
@@ -40,7 +43,7 @@ class MakeCeiling(nn.Module):
         return most, (allowed + ceiling.LEAST_LIFT) / (means(own, CELL) + ceiling.LEAST_LIFT)
 
     def _pyramid(self, plane: Tensor) -> tuple[Tensor, Tensor]:
-        """A plane summed with ever fainter and wider blurs of itself, and the same sum from a coarser level on."""
+        """Sum a plane with ever fainter and wider blurs of itself. Also return that sum from BROAD_LEVEL on."""
         levels = [plane]
         for _ in self.doublings:
             levels.append(means(levels[-1], 2))
@@ -50,7 +53,7 @@ class MakeCeiling(nn.Module):
 
 
 def flooded(seeds: Tensor, own: Tensor) -> Tensor:
-    """Greyscale reconstruction of the seeds under `own`, along paths of a few straight stretches."""
+    """Return the greyscale reconstruction of the seeds under `own`, along paths of a few straight stretches."""
     for _ in range(ceiling.FLOOD_ROUNDS):
         for axis in (0, 1):
             seeds = _swept(seeds, own, axis)
@@ -58,7 +61,7 @@ def flooded(seeds: Tensor, own: Tensor) -> Tensor:
 
 
 def _swept(flood: Tensor, own: Tensor, axis: int) -> Tensor:
-    """Both ways along an axis. Each step doubles the distance that the flood has come."""
+    """Spread the flood both ways along an axis. Each step doubles the distance that it has come."""
     count = int(own.shape[axis])
     span = own  # The lowest lift from each pixel on, over the distance.
     distance = 1

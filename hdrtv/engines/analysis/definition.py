@@ -10,6 +10,8 @@ from hdrtv.engines.inputs import Shapes, Tensors
 
 
 class Found(NamedTuple):
+    """The result of analysing one frame, with the memory for the next."""
+
     maps: Maps[Tensor]
     memory: Tensors
     held_back: Tensor  # The share of the lift that the light budget took away.
@@ -18,8 +20,8 @@ class Found(NamedTuple):
 
 
 class Definition(nn.Module):
-    """From a frame's planes of codes, its `Levels`, the graph's inputs and a memory, to a `Found`."""
+    """A model's analysis. It takes a frame's codes, its `Levels`, the graph's inputs and a memory to a `Found`."""
 
-    inputs: Shapes  # Those that it reads beside the frame, `to_rgb` and `levels`.
+    inputs: Shapes  # The inputs that it reads beside the frame, `to_rgb` and `levels`.
     memory: Shapes  # Zeros are an empty memory.
     regions_shape: Shape | None = None

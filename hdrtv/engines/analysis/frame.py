@@ -21,7 +21,10 @@ from hdrtv.models.table import GREYS, SHARES
 
 
 class FrameAnalysis(Definition):
-    """For frames of one format. With no `verdict` it finds no graphics, and only protected rectangles are regions."""
+    """The analysis of `kunet-fast`, for frames of one format.
+
+    With no `verdict` it finds no graphics, and only protected rectangles are regions.
+    """
 
     greys: Tensor
     columns: Tensor

@@ -11,7 +11,10 @@ from hdrtv.models.table import GREY_STEP, GREYS
 
 
 class GuardGrain(nn.Module):
-    """The cells' means and mean squares, their shares of the lift and `Baked.grey_slopes`, to `pull` and `target`."""
+    """Makes the maps `pull` and `target`.
+
+    It takes the cells' means and mean squares, their shares of the lift, and `Baked.grey_slopes`.
+    """
 
     def __init__(self, cells: tuple[int, int], block: int) -> None:
         super().__init__()

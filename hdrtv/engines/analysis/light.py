@@ -9,7 +9,7 @@ from hdrtv.models.table import GREY_STEP
 
 
 class MeasureLight(nn.Module):
-    """The cells' mean levels and their shares of the lift, to the two histograms and the outline."""
+    """Makes the light budget's two histograms and outline, from the cells' mean levels and shares of the lift."""
 
     down: Tensor
     across: Tensor
@@ -30,7 +30,7 @@ class MeasureLight(nn.Module):
 
 
 def _between_bars(highest: Tensor) -> Tensor:
-    """From the highest level in each line: 1 for the lines between the black bars."""
+    """Return 1 for each line between the black bars and 0 for the rest, given the highest level in each line."""
     count = int(highest.shape[0])
     is_too_far_in = torch.arange(count, device=highest.device) >= int(budget.MAX_BAR * count)
     begun = ((torch.maximum(highest, highest.flip(0)) > budget.BLACK) | is_too_far_in).float().cumsum(0).clamp(max=1)

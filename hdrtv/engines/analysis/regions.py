@@ -26,7 +26,7 @@ class KeyFrames(NamedTuple):
     low: Tensor
     verdicts: Tensor
     extremes: Tensor  # (2, H, W) the highest and lowest planes of the newest one's cells.
-    regions: Tensor  # (h, w) those of the newest.
+    regions: Tensor  # (h, w) the regions of the newest one.
 
     @property
     def age(self) -> Tensor:
@@ -40,7 +40,7 @@ def key_frame_shapes(size: SketchSize) -> dict[str, tuple[int, ...]]:
 
 
 class RegionVerdict(nn.Module):
-    """From a sketch, its cells and an earlier frame's `extremes`, to the chance that each place is in a region."""
+    """Gives the chance that each place is in a region, from a sketch, its cells and an earlier frame's `extremes`."""
 
     def __init__(self, graph: bytes) -> None:
         super().__init__()
@@ -54,7 +54,10 @@ class RegionVerdict(nn.Module):
 
 
 class FindRegions(nn.Module):
-    """A graph cannot skip work, so the network sees every frame, and its verdict is kept only for key frames."""
+    """Updates the memory of key frames, and the regions in it, with one frame.
+
+    A graph cannot skip work, so the network sees every frame, and its verdict is kept only for key frames.
+    """
 
     def __init__(self, verdict: nn.Module) -> None:
         super().__init__()
@@ -76,7 +79,7 @@ class FindRegions(nn.Module):
 
 
 def network_input(planes: Tensor, step: int, mode: str) -> Tensor:
-    """Planes padded to multiples of a step, as a batch of one. Columns are added by `mode`, and rows are black."""
+    """Pad planes to multiples of a step, as a batch of one. Columns are added by `mode`, and rows are black."""
     height, width = map(int, planes.shape[1:])
     rows, columns = padded((height, width), step)
     wide = pad(planes[None], (0, columns - width, 0, 0), mode)
@@ -84,7 +87,7 @@ def network_input(planes: Tensor, step: int, mode: str) -> Tensor:
 
 
 def _is_new(high: Tensor, low: Tensor, other_high: Tensor, other_low: Tensor) -> Tensor:
-    """The places of one frame that are new beside their 3x3 places in another."""
+    """Mark the places of one frame that have a bright or dark edge which the 3x3 places in another frame lack."""
     high_nearby = highest_nearby(other_high)
     low_nearby = lowest_nearby(other_low)
     gain = onset(level_of(high)) - onset(level_of(high_nearby))
@@ -95,6 +98,7 @@ def _is_new(high: Tensor, low: Tensor, other_high: Tensor, other_low: Tensor) ->
 
 
 def _steadied(high: Tensor, low: Tensor, verdict: Tensor, past: KeyFrames) -> Tensor:
+    """Vote on the regions with the earlier key frames' verdicts, close their gaps, and give thick ones a margin."""
     total = verdict
     mass = torch.ones_like(verdict)
     for index in range(regions.KEY_FRAMES - 1):

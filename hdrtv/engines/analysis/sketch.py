@@ -21,7 +21,7 @@ class Sketch(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """As `hdrtv.analysis.sketch` describes them."""
+    """The statistics of each cell of a sketch, as `hdrtv.analysis.sketch` describes them."""
 
     top: Tensor
     top_squared: Tensor
@@ -32,14 +32,17 @@ class Cells(NamedTuple):
 
 
 class MakeSketch(nn.Module):
-    """A small frame is its own sketch. Of a larger one, the codes under each square are averaged and then converted."""
+    """Makes a frame's sketch.
+
+    A small frame is its own sketch. In a larger one, the codes under each square are averaged and then converted.
+    """
 
     def __init__(self, format: FrameFormat) -> None:
         super().__init__()
         self.format = format
         self.size = sketch_size(format)
         factor = self.size.factor
-        (height, width) = self.size.pixels
+        height, width = self.size.pixels
         if factor == 1:
             self.read = ReadPlanes(
                 format, np.arange(height).clip(0, format.height - 1), np.arange(width).clip(0, format.width - 1)
