@@ -30,7 +30,7 @@ ITU_MAPPINGS = {"direct": itu.direct, "bt2446a": itu.bt2446a}
 
 
 def weights_path(name: str) -> Path | None:
-    """The file behind a model's name, if it has one."""
+    """Return the weights file that a model's name stands for, or None for an ITU mapping."""
     if name.lower() in ITU_MAPPINGS:
         return None
     if name.lower() not in BUNDLED and not Path(name).exists():
@@ -39,7 +39,7 @@ def weights_path(name: str) -> Path | None:
 
 
 def model_digest(name: Name, look: Name | None = None) -> str:
-    """Tells any weights and look from any others, wherever their files are."""
+    """Return a digest that identifies a model's weights and look by their content, wherever their files are."""
     name = fspath(name)
     digests = list[str]()
     if (file_of_look := look_path(look)) and not (file_of_look.suffix or os.path.lexists(file_of_look)):
@@ -54,7 +54,7 @@ def model_digest(name: Name, look: Name | None = None) -> str:
 
 @lru_cache(64)
 def _file_digest(path: Path, status: str) -> str:
-    """`status` is part of the cache's key, so a file is read again only if it has changed."""
+    """Hash a file. `status` is part of the cache's key, so the file is read again only if it has changed."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -63,18 +63,19 @@ def _file_digest(path: Path, status: str) -> str:
 
 
 def load_model(name: Name, look: Name | None = None, lut_coding: tuple[str | None, str | None] = (None, None)) -> Model:
-    """A model by its name or its file's path. `look` is a look's name or path, to use in place of its colour map."""
+    """Load a model by its name or path. `look` is a look's name or path, to use in place of the colour map."""
     return _load(fspath(name), look_path(look), LutCoding(*lut_coding), model_digest(name, look))
 
 
 @lru_cache(16)
 def _load(name: str, look: Path | None, coding: LutCoding, digest: str) -> Model:
-    """The digest is part of the cache's key, so a file that has changed is read again."""
+    """Load a model once. The digest is part of the cache's key, so a file that has changed is read again."""
     model = _load_weights(name)
     return replace(with_look(model, read_look(look, coding)) if look else model, digest=digest)
 
 
 def check_controls(model: Model, has_controls: bool, protects: bool = False) -> None:
+    """Raise SettingError if the model cannot take picture controls, or protect a rectangle, that were asked for."""
     if has_controls and model.sets_own_levels:
         raise SettingError(
             f"{model.name} makes the whole picture by itself, so midtones, highlights and saturation cannot change"
@@ -86,13 +87,16 @@ def check_controls(model: Model, has_controls: bool, protects: bool = False) -> 
 
 
 def with_look(model: Model, look: Look) -> Model:
-    """A look has learned its own highlights, so the model lifts only the colours that it never saw."""
+    """Return the model with a look as its colour map.
+
+    A look has learned its own highlights, so the model lifts only the colours that the look never saw.
+    """
     if model.sets_own_levels:
         raise SettingError(f"{model.name} makes the whole picture by itself, so it cannot take a --look")
 
     def color_map(rgb: np.ndarray, source: ColorSpec) -> tuple[np.ndarray, np.ndarray]:
         nits = look.nits_at(rgb, source)
-        (base, lifted) = map(nits_to_pq, model.color_map(rgb, source))
+        base, lifted = map(nits_to_pq, model.color_map(rgb, source))
         return nits, pq_to_nits(nits_to_pq(nits) + (1 - look.trust_at(rgb, source))[:, None] * (lifted - base))
 
     return replace(model, color_map=color_map, look=look, keeps_super_whites=False)

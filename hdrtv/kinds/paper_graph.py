@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hdrtv.engines.tiling import ReceptiveField
 from hdrtv.models.networks import Paper, PaperRestorer
 
-_TENSORS = 10  # At its fullest, KUNet holds less than this many tensors of its width at full size.
+_MOST_LIVE_TENSORS = 10  # KUNet never holds this many full-size tensors of its width at once.
 
 
 class PaperNetwork:
@@ -22,13 +22,13 @@ class PaperNetwork:
         self.wiring = repr((network.kunet.parts, network.task if isinstance(network, Paper) else None))
 
     def bytes_per_pixel(self, half: bool) -> int:
-        return _TENSORS * self.network.kunet.width * (2 if half else 4)
+        return _MOST_LIVE_TENSORS * self.network.kunet.width * (2 if half else 4)
 
     def module(self, half: bool) -> nn.Module:
-        return _Watched(self.network, half)
+        return _OverflowWatched(self.network, half)
 
 
-class _Watched(nn.Module):
+class _OverflowWatched(nn.Module):
     """A copy of a full-size network, which also gives a checksum that is not finite if anything overflowed.
 
     The output alone would not show that, since a GPU's ReLU may turn NaN into 0. So the input of every convolution is
@@ -38,7 +38,7 @@ class _Watched(nn.Module):
     def __init__(self, network: Paper | PaperRestorer, half: bool) -> None:
         super().__init__()
         self.network = copy.deepcopy(network)
-        self.network.add_module("kunet", _Convolutions(self.network.kunet, half))
+        self.network.add_module("kunet", _AtPrecision(self.network.kunet, half))
 
     def forward(self, sdr: Tensor) -> tuple[Tensor, Tensor]:
         sums: list[Tensor] = []
@@ -55,8 +55,8 @@ class _Watched(nn.Module):
         return made, torch.stack([*sums, made.sum()])
 
 
-class _Convolutions(nn.Module):
-    """A network between FP32 inputs and outputs. In FP16 it also runs channels-last, as tensor cores want."""
+class _AtPrecision(nn.Module):
+    """Runs a network in FP16 or FP32, with FP32 inputs and outputs. FP16 is channels-last, as tensor cores want."""
 
     def __init__(self, network: nn.Module, half: bool) -> None:
         super().__init__()

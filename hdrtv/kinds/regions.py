@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class RegionLift:
-    """`graph` is the network that finds graphics, as ONNX. Weights with curves alone have none."""
+    """A lift that holds graphics back. `graph` is the ONNX network that finds them, or empty for curves alone."""
 
     lead_in = LeadIn(seconds=budget.FORGETTING_SECONDS[0] + regions.REACH_SECONDS)
     shaping = Shaping()

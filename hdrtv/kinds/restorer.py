@@ -8,7 +8,7 @@ from hdrtv.engines.tiling import ReceptiveField
 if TYPE_CHECKING:
     from torch import nn
 
-_TENSORS = 10  # At its fullest, it holds less than this many tensors of its width, at a quarter of the pixels.
+_MOST_LIVE_TENSORS = 10  # The network never holds this many tensors of its width, at a quarter of the pixels.
 _FILTER_BYTES_PER_PIXEL = 320  # What its guided filters need when nothing is fused.
 
 
@@ -22,7 +22,7 @@ class StoredRestorer:
         self._width = width
 
     def bytes_per_pixel(self, half: bool) -> int:
-        return _FILTER_BYTES_PER_PIXEL + _TENSORS * self._width
+        return _FILTER_BYTES_PER_PIXEL + _MOST_LIVE_TENSORS * self._width
 
     def module(self, half: bool) -> "nn.Module":
         from hdrtv.engines.stored_graph import WatchedGraph

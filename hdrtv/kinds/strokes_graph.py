@@ -1,4 +1,4 @@
-"""The verdict of `hdrtv.kinds.strokes`, in PyTorch."""
+"""The PyTorch half of `hdrtv.kinds.strokes`: finding strokes of graphics, and growing them to regions."""
 
 import torch
 from torch import Tensor, nn

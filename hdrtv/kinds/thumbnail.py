@@ -5,7 +5,7 @@ Each constant here is part of that format: users' weights were trained with it, 
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,11 +32,11 @@ MAX_BAND_SHIFT = 0.75 / 219
 BANDED = (0.4 / 219) ** 2
 ROUGH = (0.7 / 219) ** 2
 FORGET_AT = 0.3  # A cell that has changed by this much holds something else, and its past counts for nothing.
-CUT_AT = 0.1  # So does a whole frame whose cells have changed by this much on average.
+CUT_AT = 0.1  # A whole frame's past counts for nothing once its cells have changed by this much on average.
 
 
 class _EvenShaping(Shaping):
-    """All three channels are lifted by one amount, and more steeply where the network says so."""
+    """A shaping that lifts all three channels by one amount, and more steeply where the network says so."""
 
     lacks_onset = True
 
@@ -58,7 +58,7 @@ def _top_difference(lifted: np.ndarray, base: np.ndarray) -> np.ndarray:
 
 
 class ThumbnailLift:
-    """`graph` is the network as ONNX, and `size` the height and width of its thumbnail."""
+    """A lift that is decided on a thumbnail. `graph` is the ONNX network, and `size` the thumbnail's (h, w)."""
 
     lead_in = LeadIn(frames=HISTORY_FRAMES)
     shaping: Shaping = _EvenShaping()
@@ -92,7 +92,7 @@ class _ThumbnailAnalyser:
 
         def read(frame: Frame) -> tuple[np.ndarray, np.ndarray]:
             rgb = to_rgb(frame.planes, format, thumbnail_rows(format))
-            thumbnail = thumbnail_of(rgb, rgb.max(0), matrices(format, self._lift.size), format.bits, np.stack)
+            thumbnail = thumbnail_of(list(rgb), rgb.max(0), matrices(format, self._lift.size), format.bits, np.stack)
             return thumbnail, self._lift.network(thumbnail[:6])
 
         analyses = []
@@ -113,7 +113,7 @@ class _ThumbnailAnalyser:
 
 
 def frame_weights(ages: Array, change: Array, change_nearby: Array) -> Array:
-    """How much each earlier frame counts in each cell. `ages` (N,) is in frames, and the changes are (N, h, w)."""
+    """Return how much each earlier frame counts in each cell. `ages` (N,) is in frames, and changes are (N, h, w)."""
     same_shot = (2 - 2 * change.mean((1, 2)) / CUT_AT).clip(0, 1)
     fading = 1 - ages / (2 * HISTORY_FRAMES)
     return (fading * same_shot)[:, None, None] * (1 - change_nearby / FORGET_AT).clip(0, 1)
@@ -125,7 +125,10 @@ def thumbnail_rows(format: FrameFormat) -> np.ndarray:
 
 @cache
 def matrices(format: FrameFormat, size: tuple[int, int]) -> tuple[np.ndarray, ...]:
-    """Those that pool the rows and the columns, as PyTorch's adaptive pooling does, and those that blur them."""
+    """Return four matrices: two that pool the rows and the columns to a thumbnail, and two that blur those.
+
+    The pooling matches PyTorch's adaptive pooling.
+    """
 
     def pooling(cells: int, count: int) -> np.ndarray:
         edges = np.arange(cells + 1)[:, None] * count / cells
@@ -141,8 +144,17 @@ def matrices(format: FrameFormat, size: tuple[int, int]) -> tuple[np.ndarray, ..
     return tuple((each / each.sum(1, keepdims=True)).astype(np.float32) for each in weights)
 
 
-def thumbnail_of(channels: Any, top: Any, weights: Sequence[Any], bits: int, stack: Callable[..., Any]) -> Any:
-    """From R', G' and B' at `thumbnail_rows`, and their maximum: the network's six planes, `target` and `allowed`."""
+def thumbnail_of(
+    channels: Sequence[Array],
+    top: Array,
+    weights: Sequence[Array],
+    bits: int,
+    stack: Callable[[list[Array]], Array],
+) -> Array:
+    """Make a thumbnail (8, h, w): the network's six input planes, and then the maps `target` and `allowed`.
+
+    `channels` holds R', G' and B' at `thumbnail_rows`, `top` is their maximum, and `weights` comes from `matrices`.
+    """
     down, across, blur_down, blur_across = weights
     clipped = ((top - CLIPPED_START) / (1 - CLIPPED_START)).clip(0, 1)
     features = [*channels, level_of(top).clip(0, 1), clipped, channels[1] * channels[1]]

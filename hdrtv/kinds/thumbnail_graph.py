@@ -15,7 +15,11 @@ from hdrtv.kinds.thumbnail import HISTORY_FRAMES, frame_weights, matrices, thumb
 
 
 class ThumbnailAnalysis(Definition):
-    """Of each earlier frame it remembers that there was one, two planes of its thumbnail, and the network's fields."""
+    """The analysis of one frame for weights of format 2.
+
+    For each earlier frame, the memory holds whether there was one, two planes of its thumbnail, and the network's gain
+    and offset.
+    """
 
     ages: Tensor
 
