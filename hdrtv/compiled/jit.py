@@ -1,19 +1,22 @@
-"""How the CPU kernels are compiled and kept, and the two steps that Numba cannot express by itself."""
+"""How the CPU kernels are compiled and cached, and the two steps that Numba cannot express by itself."""
 
 import itertools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, types
+from numba.core.base import BaseContext
 from numba.core.bytecode import FunctionIdentity
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler import CompileResult
+from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
 # Numba tells closures of one name apart by this counter, which starts at 1 in every process. Kernels that different
@@ -22,6 +25,10 @@ FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
 _OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
 
+# An intrinsic's signature, and the function that emits its LLVM code.
+_Intrinsic = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value]]
+
+# For functions that only compiled code calls.
 step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=True)
 # For steps that make no new array. Counting the references to each slice would take a good part of their time.
 lean_step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
@@ -29,14 +36,17 @@ lean_step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=Tru
 
 @cache
 def _source_stamp() -> tuple[float, ...]:
-    """It changes with any file that a kernel may take steps or constants from."""
+    """Return the modification times of all the files that a kernel may take steps or constants from."""
     root = Path(__file__).parent.parent
     folders = ("analysis", "color", "compiled", "engines", "models")
     return tuple(path.stat().st_mtime for folder in folders for path in sorted((root / folder).glob("*.py")))
 
 
 class _LabelledFiles(IndexDataCacheFile):
-    """Processes that compile at once can give one file to two signatures, so each file says what it holds."""
+    """Cache files that each record their key and source stamp, which are checked on loading.
+
+    Processes that compile at the same time can give one file name to two signatures.
+    """
 
     def save(self, key: object, data: object) -> None:
         super().save(key, (self._source_stamp, key, data))
@@ -47,24 +57,25 @@ class _LabelledFiles(IndexDataCacheFile):
 
 
 class _KernelCache(FunctionCache):
-    """Numba's own cache watches only a kernel's own file, and loads the whole compiler before it looks.
+    """A cache of machine code that watches all of a kernel's sources, and loads quickly.
 
-    The first would run stale code after an update, and the second takes a fifth of a short job.
+    Numba's own cache watches only the kernel's own file, so it would run stale code after an update. It also loads the
+    whole compiler before it looks, which takes a fifth of a short job.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         stamp = self._impl.locator.get_source_stamp(), _source_stamp()
         self._cache_file = _LabelledFiles(self._cache_path, self._impl.filename_base, stamp)
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: tuple[types.Type, ...], context: BaseContext) -> CompileResult | None:
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """An entry point from Python. It releases the GIL, and its machine code is kept on disk."""
+def kernel(function: Callable[..., object]) -> Dispatcher:
+    """Compile a function as an entry point from Python. It releases the GIL, and is cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # Neither the installation nor the home folder can be written to.
         compiled._cache = _KernelCache(function)
@@ -72,27 +83,37 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 @intrinsic
-def plane_row(typing_context: Any, plane: Any, y: Any) -> Any:
-    """Row y of a `Plane`. It holds no reference, since counting those would take a good part of a kernel's time."""
+def plane_row(typing_context: Context, plane: types.BaseTuple, y: types.Integer) -> _Intrinsic:
+    """Return row y of a `Plane`. The row holds no reference, as counting those would take much of a kernel's time."""
     row_type = plane[0]
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
         row = context.make_array(row_type)(context, builder, builder.extract_value(arguments[0], 0))
         offset = builder.mul(builder.extract_value(arguments[0], 1), arguments[1])
         row.data = cgutils.pointer_add(builder, row.data, offset)
-        row.meminfo, row.parent = row.meminfo.type(None), row.parent.type(None)
+        row.meminfo = row.meminfo.type(None)
+        row.parent = row.parent.type(None)
         return row._getvalue()
 
     return row_type(plane, numba.intp), generate
 
 
-LANES = 16
+LANES = 16  # The float32 values in one vector, and in one cache line.
 
 
 @intrinsic
 def blend_nodes(
-    typing_context: Any, nodes: Any, corners: Any, weights: Any, stride: Any, at: Any, out: Any, out_stride: Any
-) -> Any:
+    typing_context: Context,
+    nodes: types.Array,
+    corners: types.Array,
+    weights: types.Array,
+    stride: types.Integer,
+    at: types.Integer,
+    out: types.Array,
+    out_stride: types.Integer,
+) -> _Intrinsic:
     """Blend four nodes of four floats for each of the LANES pixels from `at` on, into the three planes of `out`.
 
     `corners` has each node's offset into `nodes`. It and `weights` hold four planes, which are `stride` apart.
@@ -101,23 +122,25 @@ def blend_nodes(
     node_type = ir.VectorType(ir.FloatType(), 4)
     vector_type = ir.VectorType(ir.FloatType(), LANES)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def address(argument: int, index: Any, kind: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: Sequence[ir.Value]
+    ) -> ir.Value:
+        def address(argument: int, index: ir.Value, kind: ir.Type) -> ir.Value:
             data = context.make_array(signature.args[argument])(context, builder, arguments[argument]).data
             return builder.bitcast(builder.gep(data, [index]), kind.as_pointer())
 
-        def place(plane: int, pixel: int = 0, stride: Any = arguments[3]) -> Any:
+        def place(plane: int, pixel: int = 0, stride: ir.Value = arguments[3]) -> ir.Value:
             at = arguments[4]
             return builder.add(builder.add(at, builder.mul(stride, stride.type(plane))), at.type(pixel))
 
-        def shuffled(first: Any, second: Any, lanes: Any) -> Any:
+        def shuffled(first: ir.Value, second: ir.Value, lanes: Sequence[int]) -> ir.Value:
             return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))(list(lanes)))
 
-        def joined(parts: list[Any]) -> Any:
+        def joined(parts: list[ir.Value]) -> ir.Value:
             halves = parts if len(parts) == 2 else (joined(parts[:2]), joined(parts[2:]))
             return shuffled(halves[0], halves[1], range(2 * halves[0].type.count))
 
-        def node(corner: int, pixel: int) -> Any:
+        def node(corner: int, pixel: int) -> ir.Value:
             offset = builder.zext(builder.load(address(1, place(corner, pixel), ir.IntType(32))), ir.IntType(64))
             return builder.load(address(0, offset, node_type), align=4)
 
@@ -138,4 +161,4 @@ def blend_nodes(
             builder.store(plane, address(5, place(channel, 0, arguments[6]), vector_type), align=4)
         return context.get_dummy_value()
 
-    return numba.types.none(nodes, corners, weights, numba.intp, numba.intp, out, numba.intp), generate
+    return types.none(nodes, corners, weights, numba.intp, numba.intp, out, numba.intp), generate

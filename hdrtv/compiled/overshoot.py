@@ -1,6 +1,6 @@
 """Luma adjustment: at a coloured edge, subsampled PQ chroma can decode far brighter than the picture ever was.
 
-`hdrtv.engines.planes.LimitLuma` is the definition.
+`hdrtv.engines.planes.LimitLuma` is the reference that this code must match.
 """
 
 import numpy as np
@@ -11,17 +11,17 @@ from hdrtv.compiled.jit import kernel, lean_step
 from hdrtv.compiled.rows import Picture, f32, matrix_rows, neighbours, plane_row, to_read, to_write, upsample_chroma
 from hdrtv.frames import FrameFormat, Planes
 
-ALLOWED = 1.05  # Times the frame's true peak. Rounding stays under this, so flat areas are never touched.
-SPARE_CODES = 18  # Coding rings at just these edges, so they get up to this much room.
-# Beside a strong colour, coding rings further. A row that has one is allowed only this, in PQ, over the frame's peak.
+ALLOWED = 1.05  # The limit, as a multiple of the frame's peak. Rounding stays under it, so flat areas are untouched.
+SPARE_CODES = 18  # Compression rings at just these edges, so luma is lowered by up to this many codes more.
+# Compression rings further beside a strong colour. A row that has one may pass the frame's peak by only this, in PQ.
 ALLOWED_BESIDE_COLOUR = 1.8 / 876
 STRONG_COLOUR = 100 / 876  # How far such a colour's highest channel is above its luma.
-BLACK = 64
+BLACK = 64  # As a ten-bit luma code.
 
 
 @lean_step
 def _reach(matrix: np.ndarray, blue: np.ndarray, red: np.ndarray, out: np.ndarray) -> None:
-    """max(R', G', B') at a luma code of zero."""
+    """Write to `out` the max(R', G', B') that each pair of chroma codes gives at a luma code of zero."""
     r, g, b = matrix_rows(matrix)
     for x in range(len(out)):
         cb = f32(blue[x])
@@ -31,6 +31,7 @@ def _reach(matrix: np.ndarray, blue: np.ndarray, red: np.ndarray, out: np.ndarra
 
 @lean_step
 def _highest(values: np.ndarray, scale: np.float32) -> np.int32:
+    """Return the highest of `(values + 1) * scale`, rounded down and at least 0."""
     top = np.int32(0)
     for x in range(len(values)):
         top = max(top, np.int32((values[x] + f32(1)) * scale))  # Integers vectorise.
@@ -73,6 +74,7 @@ def _limit(source: Picture, target: Picture, usual_limit: float, strict_limit: f
 
 
 def needs_limit(format: FrameFormat) -> bool:
+    """Tell whether a format can overshoot, which takes PQ with subsampled chroma."""
     return format.color.transfer is Transfer.PQ and format.chroma_step != (1, 1)
 
 

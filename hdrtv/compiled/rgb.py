@@ -1,4 +1,4 @@
-"""A frame's planes as a float picture."""
+"""Converting a frame's planes of codes to a float32 R'G'B' picture."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def _read(source: Picture, rows: np.ndarray, rgb: np.ndarray) -> None:
 
 
 def to_rgb(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
-    """A frame's own R'G'B' in 0..1, as (3, H, W) or at some rows, with chroma interpolated from where it sits."""
+    """Return a frame's R'G'B' in 0..1 as (3, H, W), or only some rows. Chroma is interpolated from where it sits."""
     rows = np.arange(format.height) if rows is None else rows
     rgb = np.empty((3, len(rows), format.width), f32)
     _read(to_read(planes, format), rows, rgb)

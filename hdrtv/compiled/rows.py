@@ -5,7 +5,7 @@ Planes come as `Plane` tuples, because Numba would treat a NumPy view with padde
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,18 @@ from hdrtv.frames import FrameFormat, Planes
 from hdrtv.models.highlights import HIGHLIGHT_START, LEAST_HEIGHT, LUMA_WEIGHTS
 
 f32 = np.float32
-ZERO, QUARTER, HALF, ONE, TWO = (f32(value) for value in (0, 0.25, 0.5, 1, 2))
+ZERO = f32(0)
+QUARTER = f32(0.25)
+HALF = f32(0.5)
+ONE = f32(1)
+TWO = f32(2)
+
+MatrixRow = tuple[f32, f32, f32, f32]  # Three weights and an offset.
+MatrixRows = tuple[MatrixRow, MatrixRow, MatrixRow]
 
 
 def _fit_light_polynomial() -> tuple[np.float32, ...]:
-    """Coefficients, highest first, of the fourth root of nits as a function of PQ. Above 1 nit it is within 0.1%."""
+    """Fit the fourth root of nits as a polynomial of PQ, highest power first. Above 1 nit it is within 0.1%."""
     signal = np.linspace(0.02, 1, 256)
     root = pq_to_nits(signal) ** 0.25
     return tuple(np.polyfit(signal, root, 7, w=np.minimum(root**3, 1 / root)).astype(f32))
@@ -31,12 +38,16 @@ LIGHT_POLYNOMIAL = _fit_light_polynomial()
 
 
 class Plane(NamedTuple):
+    """A plane of codes as kernels take it. `plane_row` gives any of its rows."""
+
     first_row: np.ndarray
     row_bytes: int
     rows: int
 
 
 class Picture(NamedTuple):
+    """A frame as kernels take it: its planes, its colour matrix and its chroma siting."""
+
     planes: tuple[Plane, ...]
     matrix: np.ndarray  # 3x4: codes to R'G'B' for a source, and R'G'B' to codes for an output.
     chroma_step: tuple[int, int]
@@ -67,7 +78,7 @@ def to_write(planes: Planes, format: FrameFormat) -> Picture:
 
 @step
 def aligned(count: int) -> np.ndarray:
-    """Zeros that start on a cache line. A vector that lies across two lines takes twice as long to store."""
+    """Return zeros that start on a cache line. A vector that lies across two lines takes twice as long to store."""
     spare = np.zeros(count + LANES, f32)
     first = -np.intp(spare.ctypes.data) // 4 % LANES
     return spare[first : first + count]
@@ -75,33 +86,33 @@ def aligned(count: int) -> np.ndarray:
 
 @step
 def aligned_rows(count: int, width: int) -> np.ndarray:
-    """Rows of at least a width and four more, each of which is `aligned`."""
+    """Return `count` rows of at least `width + 4` zeros, each of which starts on a cache line."""
     pitch = ((width + 3) // LANES + 1) * LANES
     return aligned(count * pitch).reshape(count, pitch)
 
 
 @lean_step
-def unit(value: Any) -> Any:
+def unit(value: f32) -> f32:
     return min(max(value, ZERO), ONE)
 
 
 @lean_step
-def lift_of(top: Any) -> Any:
-    """`onset(level_of(top))`: the share of a full lift that max(R', G', B') asks for."""
+def lift_of(top: f32) -> f32:
+    """Compute `onset(level_of(top))`: the share of a full lift that max(R', G', B') asks for."""
     level = unit((top - f32(HIGHLIGHT_START)) * f32(1 / (1 - HIGHLIGHT_START)))
     return level * level * (TWO - level)
 
 
 @lean_step
 def height_at(red: f32, green: f32, blue: f32) -> f32:
-    """`height_of` a colour."""
+    """Compute `hdrtv.models.highlights.height_of` for one R'G'B' colour."""
     luma = f32(LUMA_WEIGHTS[0]) * red + f32(LUMA_WEIGHTS[1]) * green + f32(LUMA_WEIGHTS[2]) * blue
     return min(max(lift_of(luma) * luma * luma * luma, f32(LEAST_HEIGHT) * lift_of(max(red, green, blue))), ONE)
 
 
 @lean_step
-def neighbours(position: float, count: int) -> tuple[int, int, Any]:
-    """The samples on either side of a position, and the weight of the second. Edges repeat."""
+def neighbours(position: float, count: int) -> tuple[int, int, f32]:
+    """Return the indices on either side of a position, and the weight of the second. Edges repeat."""
     position = min(max(position, 0.0), count - 1.0)
     before = int(position)
     return before, min(before + 1, count - 1), f32(position - before)
@@ -109,7 +120,7 @@ def neighbours(position: float, count: int) -> tuple[int, int, Any]:
 
 @lean_step
 def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, wide: np.ndarray) -> None:
-    """One chroma plane at the luma samples of row y, bilinearly."""
+    """Interpolate a chroma plane bilinearly at the luma samples of row y, into `wide`. `narrow` is scratch space."""
     above, below, down = neighbours((y - source.chroma_origin[1]) / source.chroma_step[1], plane.rows)
     upper = plane_row(plane, above)
     lower = plane_row(plane, below)
@@ -137,13 +148,13 @@ def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, w
 
 
 @lean_step
-def affine(row: Any, first: Any, second: Any, third: Any) -> Any:
+def affine(row: MatrixRow, first: f32, second: f32, third: f32) -> f32:
     return row[0] * first + row[1] * second + row[2] * third + row[3]
 
 
 @lean_step
-def matrix_rows(m: np.ndarray) -> Any:
-    """The matrix as tuples, which stay in registers through a loop."""
+def matrix_rows(m: np.ndarray) -> MatrixRows:
+    """Return a 3x4 matrix as tuples, which stay in registers through a loop."""
     return (
         (m[0, 0], m[0, 1], m[0, 2], m[0, 3]),
         (m[1, 0], m[1, 1], m[1, 2], m[1, 3]),
@@ -152,14 +163,17 @@ def matrix_rows(m: np.ndarray) -> Any:
 
 
 @lean_step
-def highest_signal(luma: Any, ceiling: Any) -> Any:
-    """How high a channel may go, given the luma code over the span from black to white. See SUPER_WHITE_SLOPE."""
+def highest_signal(luma: f32, ceiling: f32) -> f32:
+    """Return how high a channel may go, given the luma code over the span from black to white.
+
+    See SUPER_WHITE_SLOPE.
+    """
     return min(max(ONE + f32(SUPER_WHITE_SLOPE) * (luma - f32(LIMITED_WHITE)), ONE), ceiling)
 
 
 @lean_step
-def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: Any) -> None:
-    """Row y as R'G'B' from 0 to the ceiling, into rgb (3, at least the width + 4)."""
+def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: f32) -> None:
+    """Read row y as R'G'B' from 0 to the ceiling, into `rgb` (3, at least the width + 4)."""
     red = rgb[0]
     green = rgb[1]
     blue = rgb[2]
@@ -178,8 +192,8 @@ def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: Any) -> None:
 
 
 @lean_step
-def measure_row(pq: np.ndarray, width: int) -> tuple[Any, Any]:
-    """The highest max(R', G', B') in PQ, and the sum of max(R, G, B) in nits."""
+def measure_row(pq: np.ndarray, width: int) -> tuple[f32, f32]:
+    """Return a row's highest max(R', G', B') in PQ, and its sum of max(R, G, B) in nits."""
     peak = np.int32(0)
     total = ZERO
     for x in range(width):
