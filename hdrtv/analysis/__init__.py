@@ -1,1 +1,4 @@
-"""From frames to the maps that tell an engine how far to lift each highlight. It runs on the host, for every engine."""
+"""Analysing frames into the maps that tell an engine how far to lift each highlight.
+
+The analysis runs on the host, for every engine.
+"""

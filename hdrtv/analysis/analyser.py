@@ -21,13 +21,16 @@ from hdrtv.frames import Frame, FrameBatch, FrameFormat, Planes
 from hdrtv.models.highlights import CELL
 from hdrtv.models.table import GREYS
 
-_ZERO, _ONE, _MOST = (np.full((1, 1), value, np.float32) for value in (0, 1, MAX_SHIFT))
+# A map of shape (1, 1) is a constant.
+_ZERO = np.zeros((1, 1), np.float32)
+_ONE = np.ones((1, 1), np.float32)
+_MAX_SHIFT = np.full((1, 1), MAX_SHIFT, np.float32)
 _NO_CEILING = Ceiling(_ONE, _ONE)
 _GREYS = GREYS.astype(np.float32)
 
 
 @dataclass
-class _Work:
+class _FrameInAnalysis:
     """One frame on its way through the steps of the analysis."""
 
     planes: Planes
@@ -58,23 +61,26 @@ class RegionAnalyser:
     def __call__(self, batch: FrameBatch, grades: Sequence[Graded], on_threads: Mapper) -> list[Analysis]:
         format = batch.format
 
-        def sketched(frame: Frame, grade: Graded) -> _Work:
+        def sketched(frame: Frame, grade: Graded) -> _FrameInAnalysis:
             seeks = self._verdict is not None and self._needs.seeks_graphics(grade.baked.grade.finds_graphics)
             sketch = Sketch(frame.planes, format, grade.baked.ceiling)
-            return _Work(frame.planes, frame.pts * batch.time_base, grade, seeks, sketch, sketch.cells(seeks))
+            return _FrameInAnalysis(
+                frame.planes, frame.pts * batch.time_base, grade, seeks, sketch, sketch.cells(seeks)
+            )
 
         frames = list(on_threads(sketched, batch.frames, grades))
         self._find_regions(frames, on_threads)
-        measured = list(on_threads(_measured, frames))
+        measured = list(on_threads(_measure_for_budget, frames))
         lights = [self._remember_light(each.seconds, *own) for each, own in zip(frames, measured, strict=True)]
         if batch.is_lead_in:
             return [Analysis()] * len(frames)
-        return list(on_threads(_analysis, frames, lights, [format] * len(frames)))
+        return list(on_threads(_finish_analysis, frames, lights, [format] * len(frames)))
 
-    def _find_regions(self, frames: list[_Work], on_threads: Mapper) -> None:
+    def _find_regions(self, frames: list[_FrameInAnalysis], on_threads: Mapper) -> None:
         """Choose the key frames, run the network on those at once, and give every frame its regions."""
         last = self._key_frames[-1] if self._key_frames else None
-        chosen: list[tuple[KeyFrame | None, KeyFrame | None]] = []  # Each with the key frame before it.
+        # For each frame: itself if it is a key frame, and the key frame before it.
+        chosen: list[tuple[KeyFrame | None, KeyFrame | None]] = []
         for each in frames:
             own = regions.key_frame(each.seconds, each.cells, last) if each.seeks_graphics else None
             chosen.append((own, last))
@@ -104,14 +110,15 @@ class RegionAnalyser:
         return self._light
 
 
-def _measured(frame: _Work) -> tuple[np.ndarray, np.ndarray]:
+def _measure_for_budget(frame: _FrameInAnalysis) -> tuple[np.ndarray, np.ndarray]:
     """Give a frame its ceiling, and measure it for the light budget. Protected rectangles earn it no more light."""
     if frame.regions is not None:
         frame.ceiling = ceiling_of(frame.sketch, frame.cells, frame.regions) or _NO_CEILING
     return budget.histograms(frame.cells[TOP], frame.ceiling.kept), budget.outline_of(frame.cells[TOP])
 
 
-def _analysis(frame: _Work, light: budget.Light[np.ndarray], format: FrameFormat) -> Analysis:
+def _finish_analysis(frame: _FrameInAnalysis, light: budget.Light[np.ndarray], format: FrameFormat) -> Analysis:
+    """Make a frame's maps from its grade, its regions and the light budget's memory."""
     baked = frame.grade.baked
     size = frame.sketch.size
     found, ceiling = (frame.regions, frame.ceiling) if baked.grade.finds_graphics else (None, _NO_CEILING)
@@ -121,9 +128,9 @@ def _analysis(frame: _Work, light: budget.Light[np.ndarray], format: FrameFormat
         ceiling = ceiling_of(frame.sketch, frame.cells, found) or _NO_CEILING
     is_line_up = line_up.shows_bars(frame.planes, format)
     if is_line_up or not baked.restrained:
-        return Analysis(Maps(_ZERO, _ONE, _ZERO, _ZERO, _MOST, ceiling.lift), found, is_line_up)
+        return Analysis(Maps(_ZERO, _ONE, _ZERO, _ZERO, _MAX_SHIFT, ceiling.lift), found, is_line_up)
     lifted = light.lifted if baked.grade.finds_graphics else light.everything
     share = np.float32(budget.budget_share(light, lifted, baked.grey_nits, _GREYS))
     shares = np.broadcast_to(share * ceiling.kept, size.cells).copy()
     pull, target = guard_maps(frame.cells, shares, baked.grey_slopes, band_block(CELL * size.factor, format.bits))
-    return Analysis(Maps(_ZERO, share * _ONE, pull, target, _MOST, ceiling.lift), found, False, 1 - float(share))
+    return Analysis(Maps(_ZERO, share * _ONE, pull, target, _MAX_SHIFT, ceiling.lift), found, False, 1 - float(share))

@@ -22,26 +22,27 @@ ROOM_SHARE = 0.97  # Of the light between a frame's average and its limit, the l
 SOFTNESS = 6  # The budget sets in gradually, as the norm of this power does, so that highlights do not lurch.
 
 EXTRA_ROOM = 0.45  # The average of a frame with dark parts may be this much above white.
-DARK = (0.45, 0.15)  # A level is wholly dark below the second.
+DARK = (0.45, 0.15)  # A level starts to count as dark at the first, and is wholly dark below the second.
 # The extra room comes in over these shares of the frame. With smaller ones, a bright picture's fade would overshoot.
 DARK_SHARES = (0.28, 0.6)
-PASSING_ROOM = 0.55  # While the memory catches up, that of any frame may be this much above white.
+PASSING_ROOM = 0.55  # While the memory catches up, any frame's average may be this much above white.
 PASSING_SOFTNESS = 24
-WHITE_FRAMES = (0.95, 0.78)  # That room is gone as the average with no lift reaches the first share of white.
+WHITE_FRAMES = (0.95, 0.78)  # PASSING_ROOM is gone as the average with no lift reaches the first share of white.
 
 FORGETTING_SECONDS = (2.5, 1.5)  # A frame counts for nothing at the first age, and in full up to the second.
 MEMORY_FRAMES = 160
 CUT_CHANGE = (0.16, 0.1)  # The mean change of a frame's outline at which a shot has surely ended, and surely not.
-EXTREME_SHARE = 0.02  # The darkest and the brightest so much of a frame tell a fade from a move of the camera.
-FADE_SECONDS = (1.0, 0.7)  # They are compared over so long. Regions reach further back, so this needs no more lead-in.
-FADE_SIZE = (0.008, 0.025)  # The share of the way that the mean has gone, as a root mean square.
-FADE_LIKENESS = (0.65, 0.85)  # The extreme's share of its way, over that.
+EXTREME_SHARE = 0.02  # The darkest and brightest parts of a frame, this large, tell a fade from a camera move.
+# Those parts are compared over this time. Regions reach further back, so this needs no more lead-in.
+FADE_SECONDS = (1.0, 0.7)
+FADE_SIZE = (0.008, 0.025)  # The share of the way to white or from black that the mean has gone, as an RMS.
+FADE_LIKENESS = (0.65, 0.85)  # The share of its way that the extreme has gone, divided by the mean's share.
 _NEAR_END = 0.02  # Keeps those shares finite at white and at black.
 
-OUTLINE = (9, 16)
+OUTLINE = (9, 16)  # The rows and columns of the small picture in which cuts are found.
 SAMPLE_STEP = 2  # Every so many cells are counted, each way.
-BLACK = 0.03
-MAX_BAR = 0.23  # Of a side. That of 2.39:1 in 4:3 is 0.22.
+BLACK = 0.03  # The highest level of a cell in a black bar.
+MAX_BAR = 0.23  # The widest black bar, as a share of the frame's side. A 2.39:1 picture in 4:3 has bars of 0.22.
 
 
 class Light(NamedTuple, Generic[Array]):
@@ -49,7 +50,7 @@ class Light(NamedTuple, Generic[Array]):
 
     age: Array  # (N,) in seconds.
     in_shot: Array  # (N,) 1 if no cut has come since.
-    unfaded: Array  # (N,) 1 if no fade has.
+    unfaded: Array  # (N,) 1 if no fade has come since.
     levels: Array  # (N, 3) the darkest part, the mean and the brightest part.
     everything: Array  # (N, GREYS) the histogram of the cells.
     lifted: Array  # (N, GREYS) the same, with each cell counted by the share of its lift that the ceiling leaves.
@@ -71,7 +72,7 @@ def remembered(
     greys: Array,
     join: Callable[[list[Array]], Array],
 ) -> Light[Array]:
-    """The memory with one more frame, `elapsed` seconds after the last. `counts` holds its two histograms."""
+    """Add a frame to the memory, `elapsed` seconds after the last. `counts` holds the frame's two histograms."""
     up_to = counts[0].cumsum(0)
     below = up_to - counts[0]
     darkest, brightest = (
@@ -94,7 +95,7 @@ def remembered(
 
 
 def budget_share(light: Light[Array], lifted: Array, grey_nits: Array, greys: Array) -> Array:
-    """The newest frame's share of the lift. `lifted` is one of the memory's two histograms."""
+    """Give the share of its lift that the newest frame may have. `lifted` is one of the memory's two histograms."""
     weights = light.in_shot * light.unfaded * rise(light.age, FORGETTING_SECONDS)
     weights = (weights / weights.sum())[:, None]
     usual = (weights * light.everything).sum(0)
@@ -124,7 +125,7 @@ def _fading(now: Array, earlier: Array, weights: Array) -> Array:
 
 
 def _share_within(everything: Array, lifted: Array, grey_nits: Array, extra: Array, softness: int) -> Array:
-    """The share of the lift that fits, if the average may be a share `extra` above white.
+    """Give the share of the lift that fits, if the frame's average may be a share `extra` above white.
 
     With A0 and A1 the frame's average with no lift and with all, the average becomes
     A0 + softmin(A1 - A0, ROOM_SHARE x (limit - A0)). That rises whenever A0 does, so a fade cannot overshoot.
@@ -140,7 +141,7 @@ def _share_within(everything: Array, lifted: Array, grey_nits: Array, extra: Arr
 
 @kernel
 def _bar(top: np.ndarray) -> int:
-    """How many rows at both ends are black. Bars are no part of the picture, so they must not earn it more light."""
+    """Count the rows that are black at both ends. Bars are no part of the picture, so must not earn it more light."""
     for y in range(int(MAX_BAR * len(top))):
         for x in range(top.shape[1]):
             if max(top[y, x], top[len(top) - 1 - y, x]) > BLACK:
@@ -150,8 +151,9 @@ def _bar(top: np.ndarray) -> int:
 
 @kernel
 def histograms(top: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Those of `Light`, from the cells' mean levels and `Ceiling.kept`, which is (1, 1) if there is no ceiling.
+    """Make a frame's histograms `Light.everything` and `Light.lifted`, as (2, GREYS).
 
+    `top` has the cells' mean levels, and `kept` is `Ceiling.kept`, which is (1, 1) if there is no ceiling.
     Each cell is shared between the two nearest of GREYS, so that the result is continuous.
     """
     counts = np.zeros((2, len(GREYS) + 1), f32)

@@ -15,7 +15,7 @@ from hdrtv.compiled.jit import kernel, lean_step, step
 from hdrtv.compiled.rows import ONE, QUARTER, ZERO, f32, lift_of, neighbours
 from hdrtv.models.highlights import CELL, REGION_CELL
 
-FLOOD_ROUNDS = 3  # Each sweeps down and up, and then right and left.
+FLOOD_ROUNDS = 3  # Each round sweeps down and up, and then right and left.
 FILL_GAIN = 5.0  # With much less, a surface is dark wherever a wrong region covers its corner.
 FILL_LEVELS = 7
 FILL_FALLOFF = 1 / 8  # Each level of the fill's pyramid counts this much beside the next finer one.
@@ -32,7 +32,10 @@ class Ceiling(NamedTuple):
 
 
 def ceiling_of(sketch: Sketch, cells: np.ndarray, regions: np.ndarray) -> Ceiling | None:
-    """None if there are no regions. Outside them the flood is the picture's own lift, so only they are swept."""
+    """Find a frame's ceiling, or None if it has no regions.
+
+    Outside the regions the flood is the picture's own lift, so only the regions are swept.
+    """
     rows = _grown(regions.max(1) > 0)
     if not rows.any():
         return None
@@ -45,7 +48,7 @@ def ceiling_of(sketch: Sketch, cells: np.ndarray, regions: np.ndarray) -> Ceilin
         bottom = min(REGION_CELL * stop, height)
         left = REGION_CELL * columns[0]
         right = min(REGION_CELL * (columns[-1] + 1), width)
-        _lower(sketch.rows(top, bottom), top, left, right, regions, fill, *ceiling)
+        _lower_ceiling(sketch.rows(top, bottom), top, left, right, regions, fill, *ceiling)
     return ceiling
 
 
@@ -56,7 +59,7 @@ def _grown(marked: np.ndarray) -> np.ndarray:
 
 @step
 def _enlarged(plane: np.ndarray, factor: int, top: int, left: int, height: int, width: int) -> np.ndarray:
-    """A window on a plane that is enlarged bilinearly by a factor."""
+    """Enlarge a plane bilinearly by a factor, and give one window of the result."""
     first, _, _ = neighbours((top + 0.5) / factor - 0.5, len(plane))
     _, last, _ = neighbours((top + height - 0.5) / factor - 0.5, len(plane))
     wide = np.empty((last + 1 - first, width), f32)
@@ -77,7 +80,7 @@ def _enlarged(plane: np.ndarray, factor: int, top: int, left: int, height: int, 
 
 @step
 def _halved(plane: np.ndarray) -> np.ndarray:
-    """The mean of each 2x2. An odd edge repeats."""
+    """Halve a plane by taking the mean of each 2x2 square. An odd edge repeats."""
     height, width = plane.shape
     result = np.empty((-(-height // 2), -(-width // 2)), f32)
     for y in range(len(result)):
@@ -92,7 +95,7 @@ def _halved(plane: np.ndarray) -> np.ndarray:
 
 @kernel
 def _pyramid(plane: np.ndarray, broad_level: int) -> tuple[np.ndarray, np.ndarray]:
-    """A plane summed with ever fainter and wider blurs of itself, and the same sum from a coarser level on."""
+    """Sum a plane with ever fainter and wider blurs of itself. Also give the same sum from `broad_level` on."""
     levels = [plane]
     for _ in range(FILL_LEVELS):
         levels.append(_halved(levels[-1]))
@@ -126,7 +129,7 @@ def _flow(source: np.ndarray, own: np.ndarray, flood: np.ndarray) -> None:
 
 @lean_step
 def _sweep(own: np.ndarray, flood: np.ndarray) -> None:
-    """Down and then up."""
+    """Spread the flood down the rows and then up, in place. It never rises above a pixel's `own` lift."""
     for y in range(1, len(own)):
         _flow(flood[y - 1], own[y], flood[y])
     for y in range(len(own) - 2, -1, -1):
@@ -134,7 +137,7 @@ def _sweep(own: np.ndarray, flood: np.ndarray) -> None:
 
 
 @kernel
-def _lower(
+def _lower_ceiling(
     rows: np.ndarray,
     top: int,
     left: int,

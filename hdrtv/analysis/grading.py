@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,11 @@ from hdrtv.frames import FrameFormat
 from hdrtv.models.highlights import REGION_CELL
 from hdrtv.models.table import Baked
 
-Changes = Mapping[str, Any]  # Picture options, such as {"strength": 0.5}.
+Changes = Mapping[str, object]  # Picture options, such as {"strength": 0.5}.
 
 
 class Rectangle(NamedTuple):
-    """In shares of the picture's width and height."""
+    """A rectangle in a picture, measured in shares of the picture's width and height."""
 
     left: float
     top: float
@@ -30,10 +30,13 @@ Protect = tuple[tuple[Rectangle, float], ...]
 class Layer(NamedTuple):
     changes: Changes
     weight: float = 1.0
-    is_leaving: bool = False  # Its weight is falling.
+    is_leaving: bool = False  # Whether the weight is falling, as in a dissolve out of this layer.
 
     def has(self, point: float) -> bool:
-        """Each layer has a part of the range from 0 to 1. One that comes in takes what one that leaves gave up."""
+        """Tell whether this layer covers a point of the range from 0 to 1, of which its weight is the share.
+
+        A layer that comes in takes the part that a leaving one gave up.
+        """
         return point > 1 - self.weight if self.is_leaving else point < self.weight
 
 
@@ -43,8 +46,8 @@ class Grading(NamedTuple):
     layers: tuple[Layer, ...] = ()
     protect: Protect = ()
 
-    def mixture(self) -> list[tuple[dict[str, Any], float]]:
-        """The whole sets of changes whose pictures are to be mixed, with their shares. The largest comes first."""
+    def mixture(self) -> list[tuple[dict[str, object], float]]:
+        """List the whole sets of changes whose pictures are to be mixed, with their shares, largest first."""
         edges = {round(1 - each.weight if each.is_leaving else each.weight, 9) for each in self.layers}
         parts = []
         for low, high in pairwise(sorted({0.0, 1.0, *edges})):
@@ -62,7 +65,7 @@ class Graded(NamedTuple):
 
 
 def with_rectangles(regions: np.ndarray, protect: Protect, format: FrameFormat) -> np.ndarray:
-    """A frame's regions with the rectangles added."""
+    """Add the protected rectangles to a frame's regions."""
     place = REGION_CELL * sketch_size(format).factor
     held = np.zeros_like(regions)
     for (left, top, width, height), weight in protect:
@@ -71,5 +74,5 @@ def with_rectangles(regions: np.ndarray, protect: Protect, format: FrameFormat) 
             slice(max(0, math.floor(start * side - 0.5)), math.ceil((start + length) * side + 0.5))
             for start, length, side in ((top, height, format.height / place), (left, width, format.width / place))
         )
-        held[rows, columns] += np.float32(weight)  # So one that leaves and one that comes in hold it throughout.
+        held[rows, columns] += np.float32(weight)  # Weights add, so a place stays held through a dissolve.
     return regions + held.clip(0, 1) * (1 - regions)

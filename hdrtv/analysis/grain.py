@@ -4,8 +4,6 @@ So in smooth places a pixel first moves toward the level around it, just far eno
 about as strong as the direct mapping has it. Edges are left alone.
 """
 
-from typing import Any
-
 import numpy as np
 
 from hdrtv.analysis.sketch import TOP, TOP_SQUARED
@@ -16,9 +14,9 @@ from hdrtv.models.highlights import HIGHLIGHT_START
 from hdrtv.models.table import GREY_STEP
 
 EDGE_DEVIATION = 0.035  # Over 3x3 cells, detail that is stronger than this is no grain.
-MAX_SHIFT = 0.03 / (1 - HIGHLIGHT_START)  # As a highlight level.
+MAX_SHIFT = 0.03 / (1 - HIGHLIGHT_START)  # The furthest that a pixel may move, in highlight levels.
 
-CODE = 1 / 219
+CODE = 1 / 219  # One step of an 8-bit signal in limited range.
 BAND_PIXELS = 16  # Bands are found in blocks of about this side, and evened out over about a hundred pixels.
 BAND_BLURS = 3
 MAX_BAND_SHIFT = 0.75 * CODE
@@ -41,7 +39,7 @@ def _blurred(plane: np.ndarray) -> np.ndarray:
 
 @step
 def _gradients(top: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each block: the smooth gradient through it, and how far a cell may move toward that."""
+    """Find the smooth gradient through each block of cells, and how far a cell may move toward it."""
     height, width = top.shape
     means = np.empty((-(-height // block), -(-width // block)), f32)
     sums = np.empty(width, f32)
@@ -86,13 +84,13 @@ def _deband_row(means: np.ndarray, y: int, smooth: np.ndarray, allowed: np.ndarr
 
 
 @step
-def _between(plane: np.ndarray, upper: int, lower: int, down: Any, column: int) -> Any:
+def _between(plane: np.ndarray, upper: int, lower: int, down: f32, column: int) -> f32:
     return plane[upper, column] + down * (plane[lower, column] - plane[upper, column])
 
 
 @kernel
 def guard_maps(cells: np.ndarray, share: np.ndarray, slopes: np.ndarray, block: int) -> tuple[np.ndarray, np.ndarray]:
-    """The maps `pull` and `target`, given each cell's share of the lift, `Baked.grey_slopes` and `band_block`."""
+    """Make the maps `pull` and `target` from each cell's share of the lift, `Baked.grey_slopes` and `band_block`."""
     target = mean_nearby(cells[TOP])
     pull = mean_nearby(cells[TOP_SQUARED])
     smooth, allowed = _gradients(cells[TOP], max(block, 2))

@@ -3,19 +3,22 @@
 EBU, SMPTE and ARIB bars all have a band of yellow, cyan, green, magenta, red and blue, of one width and one level.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Generic, NamedTuple
 
 import numpy as np
 
+from hdrtv.color.transfer import Array
 from hdrtv.compiled.jit import kernel
 from hdrtv.compiled.rows import Picture, affine, matrix_rows, plane_row, to_read
 from hdrtv.frames import FrameFormat, Planes
 
-ROWS, COLUMNS = 12, 128  # Of the points that are looked at.
-LEAST_ROWS = 3  # An ident or a clock may cover the others.
-LEAST_WIDTH = 0.07  # Of each bar. Those of 4:3 EBU bars in a 16:9 frame are 0.094 wide.
+ROWS = 12  # A frame is sampled on this many rows.
+COLUMNS = 128  # Each of those rows is sampled at this many points.
+LEAST_ROWS = 3  # So many rows must show the bars. An ident or a clock may cover the others.
+LEAST_WIDTH = 0.07  # The narrowest bar, as a share of the frame's width. 4:3 EBU bars in 16:9 are 0.094 wide.
 BARS = ((1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1))
 
 
@@ -51,8 +54,11 @@ def _magenta_share(source: Picture, rows: np.ndarray, columns: np.ndarray) -> fl
     return count / (len(rows) * len(columns))
 
 
-def is_line_up(channels: Any, top: Any, across: Any) -> Any:
-    """From R', G' and B' at the sample points, their maximum, and each column's number. NumPy or PyTorch."""
+def is_line_up(channels: Iterable[Array], top: Array, across: Array) -> Array:
+    """Tell whether the sample points show colour bars, in NumPy or PyTorch.
+
+    `channels` has R', G' and B', each (ROWS, COLUMNS). `top` is their maximum, and `across` has each column's number.
+    """
     # Bars that were decoded with the wrong matrix are still this pure.
     kinds = [(channel < 0.25 * top, (channel > 0.8 * top) & (top > 0.3)) for channel in channels]
     bars = []
@@ -67,16 +73,16 @@ def is_line_up(channels: Any, top: Any, across: Any) -> Any:
     return (fits * (pitch * 0 + 1)).sum() >= LEAST_ROWS
 
 
-class _Bar(NamedTuple):
-    """The points of one colour, in each row."""
+class _Bar(NamedTuple, Generic[Array]):
+    """The sample points that have one bar's colour, measured in each row. Widths and centres are in columns."""
 
-    width: Any
-    centre: Any
-    level: Any
-    is_even: Any  # Whether they are one wide, unbroken, flat stretch.
+    width: Array
+    centre: Array
+    level: Array
+    is_even: Array  # Whether they are one wide, unbroken, flat stretch.
 
     @classmethod
-    def found(cls, inside: Any, top: Any, across: Any) -> "_Bar":
+    def found(cls, inside: Array, top: Array, across: Array) -> "_Bar[Array]":
         width = inside.sum(1) + 1e-6
         centre = (inside * across).sum(1) / width
         level = (inside * top).sum(1) / width

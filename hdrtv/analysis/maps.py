@@ -10,7 +10,7 @@ from hdrtv.analysis.sizes import Shape
 from hdrtv.color.transfer import Array
 from hdrtv.frames import FrameBatch
 
-Mapper = Callable[..., Iterable[Any]]  # Like `map`, on some threads.
+Mapper = Callable[..., Iterable[Any]]  # A function like `map`, which may spread its calls over threads.
 
 
 class Maps(NamedTuple, Generic[Array]):
@@ -35,7 +35,7 @@ class Layout(NamedTuple):
     """How a model's maps lie over a frame."""
 
     cell: tuple[float, float]  # A cell's height and width, in pixels.
-    shapes: dict[str, Shape]  # Of each map.
+    shapes: dict[str, Shape]  # The shape of each map, by its name in `Maps`.
 
 
 class Analysis(NamedTuple):
@@ -46,12 +46,15 @@ class Analysis(NamedTuple):
 
 
 class Analyser(Protocol):
-    """Finds the maps of a video's frames, in order. It never changes its memory in place, so it can be copied."""
+    """An analyser finds the maps of a video's frames in order.
+
+    It never changes its memory in place, so it can be copied.
+    """
 
     def __call__(self, batch: FrameBatch, grades: Sequence[Graded], on_threads: Mapper) -> list[Analysis]:
-        """Lead-in frames are only remembered, and need get no maps."""
+        """Analyse a batch. Lead-in frames are only remembered, and need get no maps."""
 
 
 def rise(values: Array, ends: tuple[float, float]) -> Array:
-    """0 at the first end and 1 at the second, which may be the lower."""
+    """Map values onto a ramp that is 0 at the first end and 1 at the second, which may be the lower."""
     return ((values - ends[0]) / (ends[1] - ends[0])).clip(0, 1)

@@ -17,14 +17,16 @@ from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
 from hdrtv.frames import FrameFormat, FrameLight, Planes
 
 OUTLINE_CELLS = (12, 16)
-OUTLINE_SAMPLES = 5  # In each cell, each way.
-GRID_SAMPLES = 48  # Along a frame's longer side, at most.
+OUTLINE_SAMPLES = 5  # The number of samples along each side of an outline's cell.
+GRID_SAMPLES = 48  # The most samples that the grid has along a frame's longer side.
 BLACK_TOLERANCE = 4 / 255  # Coding noise in bars stays under this.
 SPREAD_BINS = 4096
 SPREAD_SHARES = (
     np.array([0, 0.3, 1, 2, 3.5, *range(5, 96, 5), 96.5, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.995, 100]) / 100
 )
-LUMINANCE_BINS, LUMINANCE_SHARE, SDR_NITS = 40_000, 0.9999, 100  # The bins are even in nits.
+LUMINANCE_BINS = 40_000  # The bins of the luminance histogram are even in nits.
+LUMINANCE_SHARE = 0.9999  # The quantile of luminance that is measured for HDR10+.
+SDR_NITS = 100  # The share of pixels at or below this luminance is measured too.
 SPREAD_LENGTH = 3 + len(SPREAD_SHARES) + 2
 
 Bars = tuple[int, ...]  # The number of black lines at the top, the bottom, the left and the right.
@@ -38,7 +40,7 @@ class Needs(NamedTuple):
     protect: bool = False  # Whether any frame has rectangles to treat as graphics.
     # Each of the rest asks for the field of `Measures` with its name.
     regions: bool = False
-    outline: bool = False  # And `checksum`.
+    outline: bool = False  # This asks for `checksum` too.
     source_grid: bool = False
     output_grid: bool = False
     spread: bool = False
@@ -52,12 +54,12 @@ class Measures:
     """One frame's statistics. A frame of lead-in has only its outline and its checksum."""
 
     light: FrameLight = FrameLight(0.0, 0.0)  # noqa: RUF009
-    bars: Bars = ()  # Of the source. An engine may leave out lines that were lit in an earlier frame.
+    bars: Bars = ()  # The source's bars. An engine may leave out lines that were lit in an earlier frame.
     graphics_share: float = 0.0
     held_back: float = 0.0  # The share of the lift that the light budget took away.
     regions: np.ndarray | None = None  # None if the frame ignores graphics and protects nothing.
     outline: np.ndarray | None = None  # `outline_of` the source.
-    checksum: Callable[[], int] | None = None  # Of all the source's codes. Each kind of engine has its own.
+    checksum: Callable[[], int] | None = None  # It covers all the source's codes, and differs by kind of engine.
     source_grid: np.ndarray | None = None  # `grid_of` the source.
     output_grid: np.ndarray | None = None
     spread: np.ndarray | None = None  # `spread_of` the output.
@@ -91,7 +93,7 @@ def checksum_of(planes: Planes) -> int:
 
 
 def grid_slices(format: FrameFormat) -> list[tuple[slice, slice]]:
-    """For each plane, the samples on an even grid. Its step is a multiple of every chroma step."""
+    """Give, for each plane, the slices that sample it on an even grid. The step is a multiple of every chroma step."""
     apart = 4 * -(-max(format.width, format.height) // (4 * GRID_SAMPLES))
     steps = (1, 1), format.chroma_step, format.chroma_step
     return [(slice(None, None, apart // down), slice(None, None, apart // across)) for across, down in steps]
@@ -103,7 +105,7 @@ def grid_shape(format: FrameFormat) -> tuple[int, int]:
 
 
 def grid_of(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A frame's codes on that grid, as (3, points)."""
+    """Sample a frame's codes on the grid of `grid_slices`, as (3, points)."""
     return np.array([plane[points] for plane, points in zip(planes, grid_slices(format), strict=True)]).reshape(3, -1)
 
 
@@ -114,7 +116,7 @@ def highest_black(color: ColorSpec, bits: int) -> float:
 
 
 def bars_of(planes: Planes, format: FrameFormat, at_most: Bars = ()) -> Bars:
-    """A frame's black bars. `at_most` gives those of earlier frames, and no lines beyond those are read."""
+    """Measure a frame's black bars. `at_most` gives the bars of earlier frames, and no lines beyond those are read."""
     bars = at_most or (format.height, format.height, format.width, format.width)
     if not any(bars):
         return bars
@@ -126,7 +128,7 @@ def bars_of(planes: Planes, format: FrameFormat, at_most: Bars = ()) -> Bars:
 
 
 def _dark_lines(lines: np.ndarray, black: float) -> int:
-    """How many leading lines are black. The first settles that for most frames."""
+    """Count the leading lines that are black. The first line settles that for most frames."""
     if lines[:1].max(initial=0) > black:
         return 0
     lit = np.flatnonzero(lines.max(1, initial=0) > black)
@@ -177,9 +179,9 @@ def luminances_of_bins() -> np.ndarray:
 
 
 def spread_of(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A PQ frame's light for HDR10+.
+    """Measure a PQ frame's light for HDR10+, as SPREAD_LENGTH numbers.
 
-    That is its highest R', G' and B'; the quantiles of max(R', G', B') at SPREAD_SHARES; its luminance at
+    They are its highest R', G' and B'; the quantiles of max(R', G', B') at SPREAD_SHARES; its luminance at
     LUMINANCE_SHARE, as a share of PQ's peak; and the share of its pixels whose luminance is at most SDR_NITS.
     """
     histograms = np.zeros((4, SPREAD_BINS), np.int32)

@@ -28,8 +28,9 @@ FORGETTING_SECONDS = (0.7, 0.5)  # A verdict counts for nothing at the first age
 REACH_SECONDS = 2 / BEATS_A_SECOND + MAX_GAP_SECONDS + FORGETTING_SECONDS[0]  # Regions depend on nothing older.
 
 # A place is new if it has a highlight, and a hard edge that nothing in the 3x3 places of the other frame explains.
-NEW_FROM = 0.8
-NEW_LEVEL, NEW_LIFT = 0.15, 0.3  # It is this much brighter than they are, by either measure.
+NEW_FROM = 0.8  # Its highest pixel is above this.
+NEW_LEVEL = 0.15  # It is this much brighter than those places in signal level.
+NEW_LIFT = 0.3  # Or it is this much brighter in lift.
 NEW_SHADOW = 0.4  # Or it is this much darker, as letters on a strap or an outline on the sky are.
 HARD_EDGE = 0.75  # This share of the difference lies inside the place.
 NEW_DENSITY = 0.25  # Such a share of about 5x5 places makes a key frame. A word has more, and glints have less.
@@ -43,11 +44,11 @@ CLOSING_STEPS = 3  # Gaps of up to twice so many places are closed, since a grap
 THICK_STEPS = 7
 MARGIN_STEPS = 4
 
-RunNetwork = Callable[[np.ndarray], np.ndarray]  # From planes (C, H, W) to a result. Threads call it at once.
+RunNetwork = Callable[[np.ndarray], np.ndarray]  # It takes planes (C, H, W). Several threads call it at once.
 
 
 class Extremes(NamedTuple):
-    """For each place of the regions: its highest pixel, and the lowest of the sketch."""
+    """The highest pixel of the frame and the lowest pixel of the sketch, in each place of the regions."""
 
     high: np.ndarray
     low: np.ndarray
@@ -57,10 +58,10 @@ class KeyFrame(NamedTuple):
     seconds: Fraction
     cells: np.ndarray
     extremes: Extremes
-    nearby: Extremes  # Over 3x3 places.
+    nearby: Extremes  # The extremes over the 3x3 places around each.
 
 
-# From a key frame, the one before it and its sketch, to the chance that each place is in a region.
+# It takes a key frame, the one before it and its sketch, and gives the chance that each place is in a region.
 Verdict = Callable[[KeyFrame, KeyFrame | None, Sketch], np.ndarray]
 
 
@@ -75,7 +76,7 @@ def extremes_of(cells: np.ndarray) -> tuple[Extremes, Extremes]:
 
 
 def key_frame(seconds: Fraction, cells: np.ndarray, last: KeyFrame | None) -> KeyFrame | None:
-    """The frame as a key frame, or None if the last one still describes it."""
+    """Make a key frame of a frame, or give None if the last key frame still describes it."""
     extremes, nearby = extremes_of(cells)
     is_due = last is None or beat_of(seconds) != beat_of(last.seconds)
     if last and not is_due and _change_density(extremes, nearby, last.extremes, last.nearby).max() <= NEW_DENSITY:
@@ -84,7 +85,7 @@ def key_frame(seconds: Fraction, cells: np.ndarray, last: KeyFrame | None) -> Ke
 
 
 def verdict_of(network: RunNetwork, now: KeyFrame, before: KeyFrame | None, sketch: Sketch) -> np.ndarray:
-    """The `Verdict` of the region network."""
+    """Run the region network on a key frame. With `network` bound, this is a `Verdict`."""
     if now.extremes.high.max() <= HIGHLIGHT_START:
         return np.zeros_like(now.extremes.high)
     earlier = before if before and now.seconds - before.seconds < MAX_GAP_SECONDS else now
@@ -95,7 +96,7 @@ def verdict_of(network: RunNetwork, now: KeyFrame, before: KeyFrame | None, sket
 
 
 def steadied(frames: Sequence[KeyFrame], verdicts: Sequence[np.ndarray]) -> np.ndarray:
-    """The regions of the last of some key frames: in each place, the verdict of those that showed the same there."""
+    """Give the regions of the last key frame: in each place, the mean verdict of those that showed the same there."""
     now = frames[-1]
     if max(each.max() for each in verdicts) <= VERDICT_RANGE[0]:
         return np.zeros_like(verdicts[-1])
@@ -103,7 +104,7 @@ def steadied(frames: Sequence[KeyFrame], verdicts: Sequence[np.ndarray]) -> np.n
     mass = np.ones_like(total)
     for earlier, verdict in zip(frames[:-1], verdicts[:-1], strict=True):
         change = abs(now.extremes.high - earlier.extremes.high)
-        around = _far_around(np.maximum(change, abs(now.extremes.low - earlier.extremes.low)))
+        around = _highest_in_5x5(np.maximum(change, abs(now.extremes.low - earlier.extremes.low)))
         weight = vote_weight(np.array(float(now.seconds - earlier.seconds), f32), change, around, verdict)
         total += weight * verdict
         mass += weight
@@ -126,7 +127,10 @@ def chances(logits: np.ndarray) -> np.ndarray:
 
 @kernel
 def _fill_planes(cells: np.ndarray, earlier: np.ndarray, planes: np.ndarray) -> None:
-    """As `models.regions.network_planes`. The last column repeats, and below the cells is black, like a letterbox."""
+    """Fill the region network's input, as `models.regions.network_planes` does.
+
+    In the padding, the last column repeats, and the rows below the cells are black, like a letterbox.
+    """
     _, height, width = cells.shape
     for y in range(height):
         for index, plane in enumerate((HIGHEST, LOWEST, BOTTOM)):
@@ -197,7 +201,7 @@ def _rounded_off(regions: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _far_around(plane: np.ndarray) -> np.ndarray:
+def _highest_in_5x5(plane: np.ndarray) -> np.ndarray:
     return highest_nearby(highest_nearby(plane))
 
 

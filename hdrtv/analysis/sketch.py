@@ -35,13 +35,16 @@ class Sketch:
         self._highest = f32(highest)
 
     def cells(self, for_graphics: bool) -> np.ndarray:
-        """Float32 (6, h, w), or only the first two planes if no graphics are looked for."""
+        """Compute the cells as float32 (6, h, w), or only their first two planes if no graphics are looked for."""
         cells = np.empty((PEAK + 1 if for_graphics else TOP_SQUARED + 1, *self.size.cells), f32)
         _fill_cells(self._source, self.size.factor, self._highest, cells)
         return cells
 
     def rows(self, first: int, stop: int) -> np.ndarray:
-        """Float32 (stop - first, 4, W): each pixel's max(R', G', B'), its minimum, its peak, and its `height_of`."""
+        """Compute rows of the sketch as float32 (stop - first, 4, W).
+
+        The four planes hold each pixel's max(R', G', B'), its minimum, its peak, and its `height_of`.
+        """
         rows = np.empty((stop - first, 4, self.size.pixels[1]), f32)
         _fill_rows(self._source, self.size.factor, self._highest, first, rows)
         return rows
@@ -49,7 +52,7 @@ class Sketch:
 
 @lean_step
 def _reduce_row(plane: Plane, top: int, down: int, factor: int, across: int, wide: np.ndarray, out: np.ndarray) -> None:
-    """The means of a plane's samples under each square of one row of the sketch. `across` and `down` are its steps."""
+    """Average a plane's samples under each square of one row of the sketch. `across` and `down` are its steps."""
     rows = max(1, factor // down)
     columns = max(1, factor // across)
     count = len(plane.first_row)

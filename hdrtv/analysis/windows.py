@@ -1,7 +1,6 @@
 """The highest, the lowest and the mean of each 3x3 window of a float32 plane, in compiled code. Edges repeat."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from hdrtv.compiled.jit import step
 from hdrtv.compiled.rows import f32
 
 
-def _windows(combine: Callable[[Any, Any, Any], Any]) -> Callable[[np.ndarray], np.ndarray]:
+def _filter_3x3(combine: Callable[[f32, f32, f32], f32]) -> Callable[[np.ndarray], np.ndarray]:
     def over(plane: np.ndarray) -> np.ndarray:
         height, width = plane.shape
         result = np.empty((height, width), f32)
@@ -29,6 +28,6 @@ def _windows(combine: Callable[[Any, Any, Any], Any]) -> Callable[[np.ndarray], 
     return step(over)
 
 
-highest_nearby = _windows(step(lambda a, b, c: max(a, b, c)))
-lowest_nearby = _windows(step(lambda a, b, c: min(a, b, c)))
-mean_nearby = _windows(step(lambda a, b, c: (a + b + c) * f32(1 / 3)))
+highest_nearby = _filter_3x3(step(lambda a, b, c: max(a, b, c)))
+lowest_nearby = _filter_3x3(step(lambda a, b, c: min(a, b, c)))
+mean_nearby = _filter_3x3(step(lambda a, b, c: (a + b + c) * f32(1 / 3)))
