@@ -1,5 +1,6 @@
 """The weights file: a NumPy .npz archive, which loads without PyTorch and without running any code."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -31,7 +32,7 @@ class Parts:
 
 @dataclass(frozen=True)
 class FastWeights:
-    """A `kunet-fast`: its tensors, and the ONNX graphs exported from them. A `kunet_width` of 0 has no network.
+    """The tensors of a `kunet-fast`, and the ONNX graphs exported from them. A `kunet_width` of 0 has no network.
 
     In format 2 the network read a thumbnail of `thumbnail_size`, as height and width, and gave gain maps.
     In formats 3 and 4 it marked the strokes of graphics.
@@ -65,13 +66,13 @@ class NetworkWeights:
 
     @property
     def is_guided(self) -> bool:
-        """Whether it is a `Restorer`. Before format 4, `kunet` had the paper's network."""
+        """Whether the network is a `Restorer`. Before format 4, `kunet` had the paper's network."""
         return "surroundings.weight" in self.tensors
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """`kunet` has both parts, and the paper's own models have only a network."""
+    """The content of a weights file. `kunet` has both parts, and the paper's own models have only a network."""
 
     fast: FastWeights | None
     network: NetworkWeights | None
@@ -84,11 +85,11 @@ class Checkpoint:
     def write(self, file: BinaryIO) -> None:
         fast = self.fast
         network = self.network
-        description: dict[str, Any] = {
+        description: dict[str, object] = {
             "architecture": network.task if network else "kunet-fast",
             "training": self.training,
         }
-        arrays: dict[str, Any] = {}
+        arrays: dict[str, np.ndarray] = {}
         if fast:
             description |= {name: getattr(fast, name) for name in ("map_width", "kunet_width", "thumbnail_size")}
             arrays |= {name: to_member(getattr(fast, name)) for name in ("color_map_onnx", "network_onnx")}
@@ -105,7 +106,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return from_archive(*found)
 
 
-def from_archive(description: dict[str, Any], archive: Any) -> Checkpoint:
+def from_archive(description: dict[str, Any], archive: Mapping[str, np.ndarray]) -> Checkpoint:
     def tensors(prefix: str) -> dict[str, np.ndarray]:
         return {name.removeprefix(prefix): archive[name] for name in archive if name.startswith(prefix)}
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from hdrtv.color.gamut import luminance
 
-MID_GREY = 26 / 203  # ITU-R BT.2408's, relative to white.
-_HIGHLIGHT_STOPS = 1.8  # How far above white that control has two thirds of its effect. With less, -2 would fold.
+MID_GREY = 26 / 203  # The mid grey of ITU-R BT.2408, relative to white.
+# This far above white, the highlights control has two thirds of its effect. With less, the curve would fold at -2.
+_HIGHLIGHT_STOPS = 1.8
 
 
 class Controls(NamedTuple):
@@ -19,12 +20,12 @@ class Controls(NamedTuple):
     saturation: float = 1.0
 
     def apply(self, nits: np.ndarray, white_nits: float, peak_nits: float) -> np.ndarray:
-        """To linear BT.2020 (..., 3). The result may be outside the display."""
+        """Apply the controls to linear BT.2020 (..., 3) in nits. The result may be outside the display."""
         level = luminance(nits)[..., None].clip(1e-9, None)
         below = (1 - level / white_nits).clip(0, None) / (1 - MID_GREY)
         above = np.log2(level / white_nits).clip(0, None)
         moved = self.highlights * -np.expm1(-((above / _HIGHLIGHT_STOPS) ** 2))
-        if self.highlights > 0:  # They approach the peak, and do not clip at it.
+        if self.highlights > 0:  # Raised highlights approach the peak, and do not clip at it.
             room = np.log2(peak_nits / level).clip(1e-9, None)
             moved = room * -np.expm1(-moved / room)
         ratios = nits.clip(0, None) / level

@@ -1,4 +1,4 @@
-"""Between a live PyTorch model and a stored checkpoint."""
+"""Converting between a live PyTorch model and a stored checkpoint."""
 
 import copy
 import io
@@ -36,7 +36,7 @@ def restorer_graph(restorer: nn.Module) -> bytes:
 
 
 def thaw(weights: FastWeights) -> FastParts:
-    """The parts in PyTorch. Of weights with an earlier kind of network, there is only the colour map."""
+    """Rebuild the PyTorch modules. From weights with an earlier kind of network, only the colour map is rebuilt."""
     parts = FastParts(weights.map_width, weights.kunet_width if weights.has_region_network else 0)
     load_into(parts, {name: torch.from_numpy(weights.tensors[name]) for name in parts.state_dict()})
     return parts.eval()
@@ -56,14 +56,18 @@ def load_into(module: nn.Module, tensors: Mapping[str, Tensor]) -> None:
             own.copy_(stored)
 
 
-def to_onnx(module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[str], open_axes: dict[str, Any]) -> bytes:
+def to_onnx(
+    module: nn.Module, examples: dict[str, Tensor], outputs: Sequence[str], open_axes: Mapping[str, Mapping[int, str]]
+) -> bytes:
     """Trace a module on named inputs. `open_axes` names, for an input or an output, the axes that may vary."""
     graph: Any = io.BytesIO()
     with torch.no_grad(), warnings.catch_warnings():
         # The tracing exporter is deprecated, but its successor writes the exporting machine's paths into the graph.
         warnings.simplefilter("ignore", DeprecationWarning)
         warnings.filterwarnings("ignore", "Constant folding")
-        warnings.filterwarnings("ignore", "Converting a tensor to a Python integer|Using len")  # Of fixed shapes.
+        warnings.filterwarnings(
+            "ignore", "Converting a tensor to a Python integer|Using len"
+        )  # Those shapes are fixed.
         torch.onnx.export(
             module,
             tuple(examples.values()),

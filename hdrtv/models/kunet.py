@@ -71,7 +71,7 @@ class Connection(nn.Module):
 
 
 class KUNet(nn.Module):
-    """Maps (N, channels_in, H, W) to (N, channels_out, H, W). H and W must be multiples of 4.
+    """The network maps (N, channels_in, H, W) to (N, channels_out, H, W). H and W must be multiples of 4.
 
     The defaults are the paper's HDRTV network. `branches` adds the four heads that only training uses.
 
@@ -122,7 +122,7 @@ class KUNet(nn.Module):
 
     @torch.no_grad()
     def start_from_zero(self) -> None:
-        """Ready for training: the output is zero, and every block and skip passes its input on.
+        """Set the weights for training, so that the output is zero and every block and skip passes its input on.
 
         From PyTorch's default weights, plain layers shrink the signal and the trunks swell it a hundredfold.
         """
@@ -142,7 +142,7 @@ class KUNet(nn.Module):
         own.gain[1].bias += not self.bounded
 
     def _block(self, trunk: int, features: Tensor) -> Tensor:
-        """The knowledge-inspired block (KIB)."""
+        """Run one knowledge-inspired block (KIB), with the trunk of this index."""
         result = self.trunks[trunk](features)
         if self.parts.x:
             gain = self.gain(features)

@@ -18,7 +18,7 @@ def direct_nits(rgb: Tensor) -> Tensor:
 
 
 class ColorMap(nn.Module):
-    """Maps SDR R'G'B' in 0..1, of shape (..., 3), to gains and reaches, each (..., 3).
+    """A small network that maps SDR R'G'B' in 0..1, of shape (..., 3), to gains and reaches, each (..., 3).
 
     The gains multiply the direct mapping's linear BT.2020 channels, which gives the graphics curve. So black stays
     black. They differ from each other only in proportion to saturation, so greys stay neutral, and they ease to 1 over
@@ -44,7 +44,7 @@ class ColorMap(nn.Module):
         return gains, (4 * reach + 1).sigmoid() * (1 + saturation * turn + bleach * chroma)
 
     def mapped(self, rgb: Tensor, share: Tensor | float = 1.0) -> Tensor:
-        """PQ BT.2020, from the graphics curve at a `share` of 0 to the picture curve at 1."""
+        """Map SDR R'G'B' to PQ BT.2020: on the graphics curve at a `share` of 0, and on the picture curve at 1."""
         gains, reach = self(rgb)
         base = nits_to_pq((gains * direct_nits(rgb)).clamp_min(1e-8))  # PQ has no finite slope at zero.
         headroom = reach * (nits_to_pq(rgb.new_tensor(NOMINAL_PEAK_NITS)) - base.amax(-1, keepdim=True)).clamp_min(0)

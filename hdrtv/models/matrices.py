@@ -16,7 +16,7 @@ _MATRICES = {
 
 
 def mixed(name: str, picture: Tensor) -> Tensor:
-    """Pictures (N, 3, H, W) through a matrix. It is spelt as sums, since a GPU may run matrix products in TF32."""
+    """Apply a named matrix to pictures (N, 3, H, W). It uses sums, since a GPU may run matrix products in TF32."""
     first = picture[:, :1]
     second = picture[:, 1:2]
     third = picture[:, 2:3]

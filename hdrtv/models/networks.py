@@ -10,7 +10,7 @@ from hdrtv.models.kunet import KUNet
 from hdrtv.models.matrices import mixed
 from hdrtv.models.restorer import Restorer
 
-MAX_CORRECTION = 0.025  # Of Y', Cb or Cr.
+MAX_CORRECTION = 0.025  # The most that Y', Cb or Cr may change.
 MAX_EXTRA_DEMAND = 0.25
 NTIRE_GAMMA = 2.24
 _WINDOW = 9
@@ -53,7 +53,7 @@ class PaperRestorer(nn.Module):
 
 
 class Paper(nn.Module):
-    """BT.709 codes (N, 3, H, W) to PQ BT.2020.
+    """The paper's own model, which maps BT.709 codes (N, 3, H, W) to PQ BT.2020.
 
     For `ntire`, the KUNet itself gives that challenge's gamma-coded light, in which 1 is the input's white.
     """

@@ -12,7 +12,8 @@ from hdrtv.errors import InputError
 from hdrtv.models.checkpoint import MAX_UNPACKED_BYTES, MAX_WIDTH
 from hdrtv.models.kunet import KUNet
 
-# Theirs, as patterns, and ours. They number repeated parts from 1, and those numbers are given as `n`.
+# Patterns for the authors' layer names, each with our name.
+# They number repeated parts from 1, and those numbers are given as `n`.
 _NAMES = {
     r"conv_first": "first",
     r"conv_2": "shared",

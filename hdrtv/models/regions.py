@@ -11,7 +11,7 @@ _ROW_REACH = 7  # X and Y look this far along a row, so that a strap's letters t
 
 
 def _layer(channels_in: int, channels_out: int, stride: int = 1) -> nn.Sequential:
-    """The normalisation only speeds training up. Exporting folds it into the convolution."""
+    """Make a convolution, a normalisation and a ReLU. The normalisation only speeds training; exporting folds it in."""
     convolution = nn.Conv2d(channels_in, channels_out, 3, stride, 1, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(channels_out), nn.ReLU(inplace=True))
 
@@ -21,7 +21,7 @@ def _halving(channels_in: int, channels_out: int) -> nn.Sequential:
 
 
 class RegionNetwork(nn.Module):
-    """`network_planes` (N, 7, H, W) to the logits (N, 1, H / 2, W / 2) that a place is in a region of graphics.
+    """This maps `network_planes` (N, 7, H, W) to the logits (N, 1, H / 2, W / 2) that a place is in graphics.
 
     H and W must be multiples of `NETWORK_STEP`.
 

@@ -27,7 +27,7 @@ TRUST = 0.7
 
 # Each filter's cell in pixels, and the variance of luma below which it takes chroma to be in proportion to luma.
 FILTERS = ((2, 1e5), (2, 30.0), (4, 30.0), (8, 30.0))
-SHOWN_FILTERS = 3  # The network reads the proposals of these. The last is too smooth to be worth reading.
+SHOWN_FILTERS = 3  # The network reads the proposals of the first so many. The last is too smooth to be worth reading.
 LEVELS = ((1.5, 1), (2, 2), (3, 2))  # At 1/4, 1/8 and 1/16 of the size: the width's factor, and the trunk's repeats.
 
 
@@ -40,7 +40,7 @@ def _enlarged(picture: Tensor, factor: int) -> Tensor:
 
 
 def _companded(steps: Tensor) -> Tensor:
-    """So that a band of one step and an edge of a hundred are both legible."""
+    """Compress differences in 8-bit steps, so that a band of one step and an edge of a hundred are both legible."""
     return 0.5 * steps / (steps.abs() + 1).sqrt()
 
 
@@ -74,7 +74,7 @@ class Block(nn.Module):
 
 
 class Body(nn.Module):
-    """The U. It reads details at full size and their surroundings at a quarter, and works at half size or less."""
+    """The restorer's U-Net. It reads details at full size and surroundings at a quarter, and works at half or less."""
 
     def __init__(self, width: int, parts: Parts) -> None:
         super().__init__()
@@ -92,7 +92,7 @@ class Body(nn.Module):
         )
 
     def forward(self, details: Tensor, surroundings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """X at half size, Y at full size, and at 1/16 the logit that there is damage at all."""
+        """Give X at half size, Y at full size, and at 1/16 size the logit that there is damage at all."""
         features = self.first(details)
         skips = [features + self.head(features.relu())]
         skips.append(self.falling[0](self.downs[0](skips[0].relu()) + self.surroundings(surroundings)))
@@ -107,7 +107,7 @@ class Body(nn.Module):
 
 
 class Restorer(nn.Module):
-    """R'G'B' (N, 3, H, W) in 0..1 to the corrections to add to it. H and W must be multiples of 16."""
+    """This maps R'G'B' (N, 3, H, W) in 0..1 to the corrections to add to it. H and W must be multiples of 16."""
 
     weights: Tensor
     is_chroma: Tensor
@@ -122,7 +122,7 @@ class Restorer(nn.Module):
         return TRUST * (self.restored(rgb).clamp(0, 1) - rgb)
 
     def restored(self, rgb: Tensor) -> Tensor:
-        """With the whole correction, and not limited to 0..1, so that training has a gradient everywhere."""
+        """Apply the whole correction. The result is not limited to 0..1, so that training has a gradient everywhere."""
         picture = mixed("to_ycbcr", STEPS * rgb)
         cells = {1: picture}
         for side in (2, 4, 8):
@@ -151,7 +151,7 @@ class Restorer(nn.Module):
         return rgb + mixed("to_rgb", correction)
 
     def _guided(self, picture: Tensor, cells: Tensor, means: Tensor, side: int, noise: float) -> Tensor:
-        """What would make each channel a straight line of luma, over three cells each way."""
+        """Propose the correction that would make each channel a linear function of luma, over three cells each way."""
         luma = means[:, :1]
         covariance = _box(cells * cells[:, :1]) - means * luma
         slope = (covariance + noise * self.is_chroma * means / (luma + PEDESTAL)) / (covariance[:, :1].relu() + noise)

@@ -1,7 +1,6 @@
 """ONNX Runtime on the CPU. Import it only through here, so that its telemetry is off before it loads."""
 
 import os
-from typing import Any
 
 import numpy as np
 
@@ -12,8 +11,8 @@ import onnxruntime as onnxruntime
 onnxruntime.disable_telemetry_events()
 
 
-def cpu_session(graph: bytes, threads: int = 1) -> Any:
-    """With one thread, it computes in the thread that calls it, and several may call it at once."""
+def cpu_session(graph: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
+    """Open a graph on the CPU. With one thread it computes in the calling thread, and several may call it at once."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The encoder needs the idle cores.

@@ -11,14 +11,17 @@ from hdrtv.models.table import WHITE_NODE
 
 
 class Shaping:
-    """The usual way, which a kind of model may change. Every array is (nodes, 3), and `rgb` has the nodes' colours."""
+    """The default way to split two curves into base and headroom, which a kind of model may override.
+
+    Every array is (nodes, 3), and `rgb` has the nodes' colours.
+    """
 
     lacks_onset = False  # If so, the engine multiplies the headroom by `onset` at each pixel.
 
     def split(
         self, rgb: np.ndarray, base: np.ndarray, lifted: np.ndarray, display: MasteringDisplay, must_rise: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The base and the headroom, in PQ. With `must_rise`, no colour outshines a brighter one."""
+        """Give the base and the headroom, in PQ. With `must_rise`, no colour outshines a brighter one."""
         if must_rise:
             base = _dimmed_to_rise(base)
             lifted = _dimmed_to_rise(lifted)
@@ -29,7 +32,10 @@ class Shaping:
 
 
 def onset_at(rgb: np.ndarray) -> np.ndarray:
-    """At nodes. It is 0 at the first among the highlights too, or interpolation would lift colours below them."""
+    """Give the `onset` at a table's nodes, as (nodes, 1).
+
+    It is 0 at the first node among the highlights too, or interpolation would lift the colours below them.
+    """
     top = top_of(rgb)[..., None]
     return onset(level_of(top)) * (np.sqrt(top) - 1 / WHITE_NODE > HIGHLIGHT_START**0.5)
 

@@ -12,7 +12,7 @@ from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS
 from hdrtv.models.controls import Controls
 
-WHITE_NODE = 32  # Along each axis of the table. Two more nodes hold the super-whites.
+WHITE_NODE = 32  # The index of white along each axis of the table. Two more nodes hold the super-whites.
 TABLE_SIDE = WHITE_NODE + 3
 SUPER_WHITE = 1.09  # The highest code that limited range allows.
 GREY_STEP = 1 / 128
@@ -36,8 +36,9 @@ class Grade:
 
 @dataclass(frozen=True, eq=False)
 class Baked:
-    """`table` is float32 (2, side, side, side, 4), indexed by WHITE_NODE times the square roots of R', G' and B'.
+    """A model baked into a colour table for one grade.
 
+    `table` is float32 (2, side, side, side, 4), indexed by WHITE_NODE times the square roots of R', G' and B'.
     The roots put more nodes near black, where PQ bends most. The first half holds PQ BT.2020 R'G'B' on the graphics
     curve, and the second the headroom that a full lift adds to that. The fourth number only pads a node for SIMD.
     With any lift, a colour is inside the mastering display.
@@ -49,8 +50,9 @@ class Baked:
     ceiling: float  # The highest signal that counts.
     lacks_onset: bool  # If so, the engine multiplies the headroom by `onset` at each pixel.
     restrained: bool  # Whether the light budget and the grain guard apply. They leave a look's own highlights alone.
-    grey_nits: np.ndarray  # At each of SHARES of the lift, for each of GREYS.
-    grey_slopes: np.ndarray  # In PQ, at each of GREYS: that of fine detail with no expansion, the base's, the lift's.
+    grey_nits: np.ndarray  # (SHARES, GREYS): the light of each grey at each share of the lift.
+    # (3, GREYS) slopes in PQ: that of fine detail with no expansion, that of the base, and that of the lift.
+    grey_slopes: np.ndarray
 
     @property
     def flat(self) -> np.ndarray:
@@ -69,7 +71,7 @@ def node_colours(side: int = WHITE_NODE + 1) -> np.ndarray:
 
 
 def mixed(parts: Sequence[tuple[Baked, float]]) -> Baked:
-    """The tables of a dissolve, each with its share. The first lends all that cannot be mixed."""
+    """Mix the tables of a dissolve by their shares. Whatever cannot be mixed is taken from the first."""
     if len(parts) == 1:
         return parts[0][0]
     arrays: dict[str, Any] = {
@@ -81,6 +83,6 @@ def mixed(parts: Sequence[tuple[Baked, float]]) -> Baked:
 
 
 def looked_up(table: np.ndarray, rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The base of some colours (..., 3), and their full lift."""
+    """Look colours (..., 3) up in a table, and give their base and their full lift."""
     base, headroom = (tetrahedral(half, np.sqrt(rgb) * WHITE_NODE / (TABLE_SIDE - 1))[..., :3] for half in table)
     return base, headroom
