@@ -1,4 +1,4 @@
-"""Linear RGB between sets of primaries. Colours lie along the last axis."""
+"""Converting linear RGB between sets of primaries. Colours lie along the last axis."""
 
 import numpy as np
 
@@ -29,7 +29,7 @@ def gamut_matrix(source: Primaries, target: Primaries) -> np.ndarray:
 
 
 def convert_gamut(linear: np.ndarray, source: Primaries, target: Primaries) -> np.ndarray:
-    """The same colours in other primaries. Those outside the target get negative channels."""
+    """Express linear colours in other primaries. Those outside the target gamut get negative channels."""
     return linear @ gamut_matrix(source, target).T.astype(linear.dtype)
 
 

@@ -36,7 +36,10 @@ class MasteringDisplay:
 
 @dataclass(frozen=True)
 class Hdr10Metadata:
-    """`max_cll` is the highest max(R, G, B) of any pixel, and `max_fall` its highest frame average, in nits."""
+    """HDR10's static metadata.
+
+    `max_cll` is the highest max(R, G, B) of any pixel, and `max_fall` its highest frame average, in nits.
+    """
 
     display: MasteringDisplay
     max_cll: int

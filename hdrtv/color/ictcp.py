@@ -12,5 +12,5 @@ PQ_LMS_TO_ITP = np.diag([720, 360, 720]) @ [[2048, 2048, 0], [6610, -13613, 7003
 
 
 def pq_to_itp(pq: np.ndarray) -> np.ndarray:
-    """PQ BT.2020 (..., 3) to coordinates in which distance is Delta E ITP."""
+    """Convert PQ BT.2020 (..., 3) to coordinates in which distance is Delta E ITP."""
     return nits_to_pq(pq_to_nits(pq) @ RGB_TO_LMS.T) @ PQ_LMS_TO_ITP.T

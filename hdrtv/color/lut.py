@@ -4,7 +4,7 @@ import numpy as np
 
 
 def tetrahedra(side: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For positions (..., 3) in 0..1: the four nodes around each, as indices into the flat table, and their weights."""
+    """Find the four nodes around each position (..., 3) in 0..1, as indices into the flat table, and their weights."""
     scaled = positions.clip(0, 1) * (side - 1)
     cells = np.minimum(scaled.astype(np.intp), side - 2)
     order = np.argsort(cells - scaled, -1)  # The axes, from the one that is furthest along its cell.
@@ -15,13 +15,13 @@ def tetrahedra(side: int, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def tetrahedral(table: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """A table (side, side, side, C) at positions (..., 3) in 0..1. Greys are blended from greys alone."""
+    """Interpolate a table (side, side, side, C) at positions (..., 3) in 0..1. Greys are blended from greys alone."""
     corners, weights = tetrahedra(len(table), positions)
     return np.einsum("...k,...kc->...c", weights, table.reshape(-1, table.shape[-1])[corners])
 
 
 def pulled_toward(nodes: np.ndarray, freedom: np.ndarray, positions: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """A flat table (side ** 3, C), adjusted so that interpolating it at the positions comes closer to the targets.
+    """Adjust a flat table (side ** 3, C), so that interpolating it at the positions comes closer to the targets.
 
     Each node takes its part of an error in proportion to its `freedom`, which is like a variance.
     """

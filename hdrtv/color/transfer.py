@@ -63,14 +63,14 @@ def sdr_to_linear(signal: np.ndarray, transfer: Transfer) -> np.ndarray:
 
 
 def as_bt709(signal: np.ndarray, source: ColorSpec) -> np.ndarray:
-    """Any SDR R'G'B' (..., 3) as that of BT.709 on a BT.1886 display. Colours outside its gamut are clipped."""
+    """Convert SDR R'G'B' (..., 3) to that of BT.709 on a BT.1886 display. Colours outside its gamut are clipped."""
     if (source.primaries, source.transfer) == (Primaries.BT709, Transfer.BT1886):
         return signal
     return linear_to_bt1886(convert_gamut(sdr_to_linear(signal, source.transfer), source.primaries, Primaries.BT709))
 
 
 def hlg_system_gamma(peak_nits: float) -> float:
-    """ITU-R BT.2100, note 5f, in the form that holds for any peak. It is 1.2 at 1,000 nits."""
+    """HLG's system gamma (ITU-R BT.2100, note 5f), in the form that holds for any peak. It is 1.2 at 1,000 nits."""
     return 1.2 * 1.111 ** math.log2(peak_nits / 1000)
 
 
@@ -92,6 +92,6 @@ def hlg_to_nits(signal: np.ndarray, peak_nits: float) -> np.ndarray:
 
 
 def shoulder(linear: np.ndarray, start: float, end: float) -> np.ndarray:
-    """Unchanged up to `start`, then bending smoothly so that `end` lands on 1."""
+    """Roll highlights off: values up to `start` are unchanged, and those above bend smoothly so that `end` gives 1."""
     over = linear.clip(start, end) - start
     return linear.clip(None, start) + over / (1 + over * (1 / (1 - start) - 1 / (end - start)))

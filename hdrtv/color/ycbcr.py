@@ -1,4 +1,4 @@
-"""Integer codes to R'G'B' in 0..1 and back, as affine maps (ITU-T H.273, clause 8.3)."""
+"""Converting integer codes to R'G'B' in 0..1 and back, as affine maps (ITU-T H.273, clause 8.3)."""
 
 from functools import cache
 
