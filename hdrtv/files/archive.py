@@ -1,7 +1,7 @@
 """The file format of weights, looks, cameras and chunks: a NumPy .npz with a JSON description. Loading runs no code."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,17 +15,21 @@ def to_member(blob: bytes) -> np.ndarray:
     return np.frombuffer(blob, np.uint8)
 
 
-def write_archive(file: BinaryIO, format: str, version: int, about: dict[str, Any], arrays: dict[str, Any]) -> None:
-    description = json.dumps({"format": format, "version": version} | about).encode()
+def write_archive(
+    file: BinaryIO, format: str, version: int, about: Mapping[str, object], arrays: Mapping[str, Any]
+) -> None:
+    description = json.dumps({"format": format, "version": version, **about}).encode()
     np.savez_compressed(file, description=to_member(description), **arrays)
 
 
 @contextmanager
-def reading_archive(path: Path, what: str, format: str, version: int, max_bytes: int) -> Iterator[tuple[Any, Any]]:
+def reading_archive(
+    path: Path, what: str, format: str, version: int, max_bytes: int
+) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
     """Give an archive's description and arrays. A missing or malformed part, met inside the block, is damage."""
     try:
-        archive: Any = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True)
-        with archive:
+        with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+            assert archive.zip is not None  # It is None only after closing.
             if sum(member.file_size for member in archive.zip.infolist()) > max_bytes:
                 raise InputError(f"{path} unpacks to more than {max_bytes >> 20} MiB, the limit for {what}")
             description = json.loads(archive["description"].tobytes())

@@ -16,8 +16,9 @@ _KEYWORD = re.compile(rb"(?!nan|inf)[a-z]", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class CubeFile:
-    """A colour goes through `curves` (N, 3), and then through `table` (side, side, side, 3), by red, green and blue.
+    """The content of a .cube file.
 
+    A colour goes through `curves` (N, 3), and then through `table` (side, side, side, 3), by red, green and blue.
     Either may be None. Each domain has the lowest and the highest input, as (2, 3).
     """
 
@@ -70,7 +71,7 @@ def _size(path: Path, keywords: dict[str, list[bytes]], name: str, most: int) ->
     return int(text)
 
 
-def _parsed(words: list[bytes], count: int) -> list[float] | None:
+def _finite_numbers(words: list[bytes], count: int) -> list[float] | None:
     try:
         numbers = list(map(float, words))
     except ValueError:
@@ -81,7 +82,7 @@ def _parsed(words: list[bytes], count: int) -> list[float] | None:
 def _numbers(path: Path, rows: dict[int, bytes]) -> np.ndarray:
     colours = np.empty((len(rows), 3))
     for index, (number, row) in enumerate(rows.items()):
-        if (colour := _parsed(row.split(), 3)) is None:
+        if (colour := _finite_numbers(row.split(), 3)) is None:
             shown = row[:60].decode("latin-1")
             raise InputError(
                 f"{path}, line {number}: {shown!r} is not three numbers, with decimal points, between spaces"
@@ -90,13 +91,16 @@ def _numbers(path: Path, rows: dict[int, bytes]) -> np.ndarray:
     return colours
 
 
-def _domain(path: Path, keywords: dict[str, list[bytes]], resolves: str, comes_first: bool) -> np.ndarray:
-    """Adobe's DOMAIN_MIN and DOMAIN_MAX describe the input of the whole LUT."""
+def _domain(path: Path, keywords: dict[str, list[bytes]], resolve_keyword: str, comes_first: bool) -> np.ndarray:
+    """Read the input range (2, 3) of the curves or of the table.
+
+    Adobe's DOMAIN_MIN and DOMAIN_MAX describe the input of the whole LUT, so they apply to the part that `comes_first`.
+    """
     domain = np.array([[0.0] * 3, [1.0] * 3])
     named = {"DOMAIN_MIN": (0, 3), "DOMAIN_MAX": (1, 3)} if comes_first else {}
-    for name, (row, count) in (named | {resolves: (-1, 2)}).items():
+    for name, (row, count) in (named | {resolve_keyword: (-1, 2)}).items():
         if name in keywords:
-            if (numbers := _parsed(keywords[name], count)) is None:
+            if (numbers := _finite_numbers(keywords[name], count)) is None:
                 raise InputError(f"{path}: {name} must have {count} numbers")
             domain[slice(None) if row < 0 else row] = np.c_[numbers] if row < 0 else numbers
     if (domain[1] <= domain[0]).any():

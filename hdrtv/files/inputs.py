@@ -9,7 +9,7 @@ from hdrtv.files.staging import Name
 
 
 def identity(path: Name) -> tuple[int, int] | None:
-    """What all the names of one file have in common. None if there is no such file."""
+    """Give a file's device and inode, which all its names have in common, or None if there is no such file."""
     try:
         status = Path(path).stat()
     except (OSError, ValueError):
@@ -27,7 +27,7 @@ def spare_inputs(outputs: Iterable[Name], inputs: Iterable[Name | None]) -> None
 
 
 def with_members(*paths: Name | None) -> Iterator[Path]:
-    """Each path and all the material under it. An archive there, such as an earlier look or weights, is no material."""
+    """Yield each path and all the files under it, except archives there, such as an earlier look or weights."""
     for path in map(Path, filter(None, paths)):
         yield path
         if path.is_dir():

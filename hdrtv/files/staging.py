@@ -7,9 +7,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hdrtv.errors import OutputError, SettingError
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 Name = str | os.PathLike[str]
 _ACCESS_LIST = "system.posix_acl_access"
@@ -67,7 +70,7 @@ class WorkFolder:
     def __init__(self, destination: Path) -> None:
         self._destination = destination
         self.path = work_path(destination)
-        self._lock: Any = None
+        self._lock: BaseFileLock | None = None
 
     def acquire(self) -> None:
         """Take the lock, and clear what a run that was killed left half done."""
@@ -184,7 +187,7 @@ def _make_ready(staged: Path, destination: Path, overwrite: bool) -> None:
 
 
 def _take_permissions(staged: Path, old: Path) -> None:
-    """As far as this user and this storage allow."""
+    """Give a staged file the owner, mode and access list of the old one, as far as this user and storage allow."""
     status = old.stat()
     for owner in (status.st_uid, -1) if hasattr(os, "chown") else ():
         with suppress(OSError):

@@ -19,7 +19,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             raise InputError(f"{path} is larger than 1 MiB, the limit for a TOML file")
         table = tomllib.loads(path.read_text("utf-8-sig"))
         with naming(path):
-            return _respelt(table)
+            return _with_usual_keys(table)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -41,12 +41,12 @@ def usual_key(typed: str) -> str:
     return typed.lower().replace("-", "_")
 
 
-def _respelt(value: Any) -> Any:
+def _with_usual_keys(value: Any) -> Any:
     if not isinstance(value, dict):
-        return list(map(_respelt, value)) if isinstance(value, list) else value
+        return list(map(_with_usual_keys, value)) if isinstance(value, list) else value
     table = {}
     for typed, item in value.items():
         if (name := usual_key(typed)) in table:
             raise SettingError(f"{name} is given twice")
-        table[name] = _respelt(item)
+        table[name] = _with_usual_keys(item)
     return table
