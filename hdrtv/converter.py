@@ -30,11 +30,13 @@ from hdrtv.notices import Notice, NoticeKind, Notices, Notify, log
 from hdrtv.options import ConverterOptions, PictureOptions
 
 AS_DIRECT = {"strength": 0.0, "midtones": 0.0, "highlights": 0.0, "saturation": 1.0}
-_FIXED = {"model", "transfer"}
+_FIXED_OPTIONS = {"model", "transfer"}
 _Keywords = ParamSpec("_Keywords")
 
 
-def _typed_like(table: Callable[_Keywords, Any]) -> Callable[[Any], Callable[Concatenate[Any, _Keywords], None]]:
+def _typed_like(
+    table: Callable[_Keywords, object],
+) -> Callable[[Callable[..., None]], Callable[Concatenate["Converter", _Keywords], None]]:
     """Tell type checkers and editors that a method takes the keys of a table of options as its keywords."""
     return lambda method: method
 
@@ -46,7 +48,7 @@ class ConvertedFrame:
     rgb: np.ndarray  # (H, W, 3) float32 BT.2020 R'G'B', in 0..1.
     peak_nits: float | None  # MaxCLL is the highest of these over a programme.
     average_nits: float | None  # MaxFALL is the highest of these, if the frames have no black bars.
-    pts: int | None  # That of the PyAV frame that it came from.
+    pts: int | None  # The timestamp of the PyAV frame that this came from.
 
 
 class Converter:
@@ -73,7 +75,7 @@ class Converter:
         self._process = os.getpid()
         self._last_graded: tuple[object, Graded] | None = None
 
-    def convert(self, rgb: Any, **changes: Any) -> np.ndarray:
+    def convert(self, rgb: object, **changes: Any) -> np.ndarray:
         """Convert one picture (H, W, 3) of uint8, uint16, or floats in 0..1, to float32 PQ BT.2020 R'G'B'.
 
         Keywords change the picture options for this call alone, as in `converter.convert(rgb, strength=0.5)`.
@@ -81,7 +83,7 @@ class Converter:
         return self._convert_frame(rgb, changes or None, None).rgb
 
     def stream(
-        self, frames: Iterable[Any], grade: Callable[[int], Changes | None] | None = None
+        self, frames: Iterable[object], grade: Callable[[int], Changes | None] | None = None
     ) -> Iterator[ConvertedFrame]:
         """Convert a video's frames in order. Each is an array or a PyAV frame. Earlier ones steady the picture.
 
@@ -147,7 +149,10 @@ class Converter:
         return engine
 
     def _leave_inherited_engines(self) -> None:
-        """A forked child has none of its parent's threads. Using or freeing an engine would wait for them for ever."""
+        """Abandon the engines that a forked child inherits from its parent.
+
+        The child has none of the parent's threads, so using or freeing an engine would wait for them for ever.
+        """
         if self._process != os.getpid():
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._engines))
             self._engines = {}
@@ -162,12 +167,12 @@ class Converter:
         return engine.begin(batch, grades, memory)
 
     def graded(self, grading: Grading, color: ColorSpec, first_primaries: Primaries) -> Graded:
-        """Frames that are graded alike get the same object, so that an engine uploads its tables once."""
+        """Bake a frame's grading. Frames graded alike get the same object, so that an engine uploads tables once."""
 
         def table(overruling: Changes) -> Baked:
             parts = []
             for changes, share in grading.mixture():
-                picture = self._changed({**changes, **overruling} or None)
+                picture = self._picture_with({**changes, **overruling} or None)
                 parts.append((self._bake(picture, color, first_primaries, bool(grading.protect)), share))
             return mixed(parts)
 
@@ -182,11 +187,11 @@ class Converter:
             self._last_graded = key, Graded(table({}), cache(partial(table, AS_DIRECT)), grading.protect)
         return self._last_graded[1]
 
-    def table_for(self, source: ColorSpec, **changes: Any) -> Baked:
-        return self._bake(self._changed(changes or None), source, source.primaries)
+    def table_for(self, source: ColorSpec, **changes: object) -> Baked:
+        return self._bake(self._picture_with(changes or None), source, source.primaries)
 
     def display_for(self, source: ColorSpec, gradings: Iterable[Grading] = ()) -> MasteringDisplay:
-        """One that holds the programme's own picture, and each of these."""
+        """Choose a mastering display that holds the programme's own picture, and that of each of these gradings."""
         displays = [grade.display for grade in self._grades(source, gradings)]
         primaries = (
             Primaries.BT2020 if any(each.primaries is Primaries.BT2020 for each in displays) else Primaries.P3_D65
@@ -200,7 +205,7 @@ class Converter:
         return Needs("always" if finds_graphics else "never", protects, source_grid=self.model.look is not None)
 
     def _grades(self, source: ColorSpec, gradings: Iterable[Grading]) -> Iterator[Grade]:
-        for picture in {self._picture, *(self._changed(each.mixture()[0][0]) for each in gradings)}:
+        for picture in {self._picture, *(self._picture_with(each.mixture()[0][0]) for each in gradings)}:
             yield self._grade(self.model_for(picture), picture, source.primaries)
 
     def interrupt(self) -> None:
@@ -209,7 +214,7 @@ class Converter:
             engine.interrupt()
 
     def _convert_frame(
-        self, frame: Any, changes: Changes | None, memory: Memory | None, seconds: Fraction = Fraction(0)
+        self, frame: object, changes: Changes | None, memory: Memory | None, seconds: Fraction = Fraction(0)
     ) -> ConvertedFrame:
         batch = self._unpacker.unpack(frame, seconds)
         width = batch.format.width
@@ -217,19 +222,19 @@ class Converter:
         transfer = Transfer(self.options.transfer)
         output = hdr_picture_format(width, height, transfer)
         engine = self.open(batch.format, output, self.notices.add, stills=memory is None)
-        self._changed(changes)
+        self._picture_with(changes)
         _, converted, [measures] = self.begin(engine, batch, memory or Memory(), [Grading((Layer(changes or {}),))])()
         light = measures.light
         rgb = np.stack(converted.frames[0].planes, -1) / np.float32(65535)
         levels = (light.peak_nits, light.sum_nits / (width * height)) if transfer is Transfer.PQ else (None, None)
         return ConvertedFrame(rgb, levels[0], levels[1], getattr(frame, "pts", None))
 
-    def _changed(self, changes: Changes | None) -> PictureOptions:
+    def _picture_with(self, changes: Changes | None) -> PictureOptions:
         if changes is None:
             return self._picture
         if not isinstance(changes, Mapping):
             raise SettingError(f"a frame's grade must be a dict of picture options, or None, not {changes!r}")
-        if fixed := _FIXED & changes.keys():
+        if fixed := _FIXED_OPTIONS & changes.keys():
             raise SettingError(f"{min(fixed)} cannot change from frame to frame; make another Converter")
         return PictureOptions.checked({**dict(self._picture), **changes})
 

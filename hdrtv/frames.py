@@ -51,7 +51,7 @@ class FrameFormat:
         return self.rgb_of(np.stack(codes, -1))
 
     def rgb_of(self, codes: np.ndarray) -> np.ndarray:
-        """Codes (..., 3) as R'G'B' in 0..1."""
+        """Convert codes (..., 3) to R'G'B' in 0..1."""
         matrix = codes_to_rgb(self.color, self.bits)
         return (codes @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)
 
@@ -113,7 +113,10 @@ NO_LEAD_IN = LeadIn()
 
 
 class FrameLight(NamedTuple):
-    """max(R, G, B) in nits over one converted frame, before chroma subsampling. It has no meaning for HLG."""
+    """The peak and the sum of max(R, G, B) in nits over one converted frame, before chroma subsampling.
+
+    They have no meaning for HLG.
+    """
 
     peak_nits: float
     sum_nits: float
@@ -126,7 +129,7 @@ class FrameBatch:
     format: FrameFormat
     frames: tuple[Frame, ...]
     time_base: Fraction = Fraction(1)
-    is_lead_in: bool = False  # From just before an excerpt: to be analysed, but not written.
+    is_lead_in: bool = False  # Whether the frames come just before an excerpt, to be analysed but not written.
 
     def __post_init__(self) -> None:
         # Kernels read through raw pointers, so a plane of another shape would crash them.
@@ -137,7 +140,7 @@ class FrameBatch:
                 raise ValueError(f"planes {found} do not fit {self.format}")
 
     def padded(self, width: int, height: int) -> "FrameBatch":
-        """These frames grown to a size by repeating their right and bottom edges."""
+        """Grow these frames to a size by repeating their right and bottom edges."""
         grown = replace(self.format, width=width, height=height)
         if grown == self.format:
             return self

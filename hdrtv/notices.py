@@ -59,7 +59,7 @@ def notices_to_json(notices: Iterable[Notice]) -> dict[str, list[str]]:
 
 
 def notices_from_json(stored: Mapping[str, Any]) -> tuple[Notice, ...]:
-    """Release 0.2.0 stored no kinds, and marked only damage, by its prefix."""
+    """Read what `notices_to_json` stored. Release 0.2.0 stored no kinds, and marked only damage, by its prefix."""
     texts = stored.get("notices", ())
     kinds = stored.get("notice_kinds") or ["damage" if text.startswith(_DAMAGE_PREFIX) else "info" for text in texts]
     pairs = zip(kinds, texts, strict=True)

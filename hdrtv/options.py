@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, Literal
+from typing import Literal
 
 from hdrtv.color.spec import Matrix, Primaries, Transfer
 from hdrtv.files.staging import Name
@@ -74,7 +74,7 @@ def parse_rate(value: Number) -> Fraction | None:
     return ntsc if round(rate) in (24, 30, 48, 60, 120) and abs(rate - ntsc) < 0.005 else rate.limit_denominator(1001)
 
 
-def _track_names(drop: Any) -> list[str]:
+def _track_names(drop: object) -> list[str]:
     return " ".join(map(str, drop if isinstance(drop, list) else [drop])).lower().replace(",", " ").split()
 
 
@@ -293,7 +293,7 @@ class EngineOptions(Table):
 
     @property
     def gpu(self) -> int | None:
-        """The N of cuda:N."""
+        """The GPU's index, if `device` is given as cuda:N."""
         return int(self.device[5:]) if self.device and ":" in self.device else None
 
     def conflicts(self, spell: Spell) -> Iterator[str]:

@@ -35,7 +35,7 @@ def extra_of(field: FieldInfo) -> dict[str, Any]:
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
 
 
-def choices_of(field: FieldInfo) -> list[Any]:
+def choices_of(field: FieldInfo) -> list[str]:
     """The values of a key whose type is a Literal, or a Literal or None. Other keys have none."""
     kinds = (field.annotation, *get_args(field.annotation))
     return [choice for kind in kinds if get_origin(kind) is Literal for choice in get_args(kind)]
@@ -51,7 +51,7 @@ class Table(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
-    def checked(cls, given: Mapping[str, Any], spell: Spell = as_flag) -> Self:
+    def checked(cls, given: Mapping[str, object], spell: Spell = as_flag) -> Self:
         """Build the table, or raise a `SettingError` that names the first wrong key and what it takes."""
         try:
             table = cls.model_validate(dict(given))
@@ -75,7 +75,7 @@ class Table(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _check_value(cls, value: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+    def _check_value(cls, value: object, validate: Callable[[object], object], info: ValidationInfo) -> object:
         field = cls.model_fields[info.field_name or ""]
         value = validate(value.lower() if isinstance(value, str) and choices_of(field) else _plain(value))
         if value is not None and not extra_of(field).get("fits", lambda value: True)(value):
@@ -83,7 +83,7 @@ class Table(BaseModel):
         return value
 
     @classmethod
-    def _explain(cls, error: Any, given: Mapping[str, Any], spell: Spell) -> str:
+    def _explain(cls, error: Any, given: Mapping[str, object], spell: Spell) -> str:
         name = error["loc"][0]
         if name not in cls.model_fields:
             what, shown = ("option", name) if spell is as_flag else ("key", spell(name))
@@ -102,8 +102,8 @@ class Table(BaseModel):
         return f"{spell(name)} must be {extra_of(field).get('wanted', wanted)}, not {shown}"
 
 
-def _plain(value: Any) -> Any:
-    """Paths and TOML's times become text, and any collection a list."""
+def _plain(value: object) -> object:
+    """Turn paths and TOML's times into text, and any collection into a list."""
     if isinstance(value, list | tuple | set):
         return list(map(_plain, value))
     if isinstance(value, datetime.time):

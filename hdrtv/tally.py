@@ -18,7 +18,7 @@ class Tally:
     def __init__(self) -> None:
         self.meter = LightMeter()
         self.times = array("q")
-        self.outlines = bytearray()  # Each frame's, one after another, if the engine was asked for them.
+        self.outlines = bytearray()  # The frames' outlines end to end, if the engine was asked for them.
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, outcome: Outcome, look: Look | None) -> None:

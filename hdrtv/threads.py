@@ -69,7 +69,7 @@ def in_thread(
 
 
 @contextmanager
-def in_background(steps: Generator[Any, None, None], name: str) -> Iterator[Callable[[], None]]:
+def in_background(steps: Generator[object, None, None], name: str) -> Iterator[Callable[[], None]]:
     """Run a generator for its errors alone. Gives a function that raises the error, if there has been one."""
     stopping = threading.Event()
 
@@ -88,7 +88,7 @@ def in_background(steps: Generator[Any, None, None], name: str) -> Iterator[Call
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[tuple[Item, Result]]:
-    """Each item with its result, computed on several threads. Unlike `Executor.map`, it reads only a little ahead."""
+    """Yield each item with its result, computed on threads. Unlike `Executor.map`, this reads only a little ahead."""
     pending: deque[tuple[Item, Future[Result]]] = deque()
     with ThreadPoolExecutor(threads, "hdrtv-measure") as pool:
         for item in items:
