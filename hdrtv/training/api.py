@@ -1,4 +1,4 @@
-"""`hdrtv.train`, from a user's pictures or a pack to a weights file."""
+"""`hdrtv.train` and `hdrtv.make_pack`, which turn a user's pictures into a weights file or a training pack."""
 
 import hashlib
 import math
@@ -46,7 +46,7 @@ def train(
         raise SettingError(f"--minutes must be more than zero, not {minutes:g}")
     deadline = time.monotonic() + 60 * (minutes or math.inf)
     spare_inputs([output], with_members(data, sdr, recipe, *_listed(start_from)))
-    with _needing_the_extra():
+    with _requiring_train_extra():
         from hdrtv.training.loop import fit
         from hdrtv.training.pack import SUFFIX
         from hdrtv.training.state import RunFiles, stopped_paper_restorer
@@ -54,20 +54,20 @@ def train(
 
         earlier = None if overwrite else stopped_paper_restorer(Path(output))
         start_from = output if earlier else start_from
-        with joined(device) as trainers:
+        with joined(device) as workers:
             if Path(data).suffix.lower() != SUFFIX:
-                task = _from_pictures(data, sdr, recipe, steps, start_from, trainers.rank, on_progress, earlier)
+                task = _from_pictures(data, sdr, recipe, steps, start_from, workers.rank, on_progress, earlier)
             elif sdr or recipe:
                 raise SettingError(f"{fspath(data)} holds its own examples and recipe; leave out --sdr and --recipe")
             else:
-                task = _from_pack(Path(data), steps, start_from, trainers.rank, trainers.size)
+                task = _from_pack(Path(data), steps, start_from, workers.rank, workers.size)
             start = task.start and (task.start.training, task.start.fast and task.start.fast.network_onnx)
             if task.recipe.task == "kunet" and task.start and task.start.has_paper_restorer:
-                start = None  # It goes on from its own weights, which change.
+                start = None  # Such a run resumes from its own weights, which change as it trains.
             identity = hashlib.sha256(repr((task.recipe, task.identity, start)).encode()).hexdigest()
             files = RunFiles(Path(output), identity, task.recipe, overwrite)
             try:
-                return fit(task, files, trainers, deadline, on_progress)
+                return fit(task, files, workers, deadline, on_progress)
             except BaseException as error:
                 if files.has_weights and not isinstance(error, Exception):
                     error.add_note(f"{fspath(output)} holds the weights so far, and the same command goes on")
@@ -87,7 +87,7 @@ def make_pack(
 ) -> None:
     """Write a .pack file of under 50 MiB, which `train` takes as its data and which needs only PyTorch and NumPy."""
     spare_inputs([output], with_members(data, sdr, recipe, *_listed(start_from)))
-    with _needing_the_extra():
+    with _requiring_train_extra():
         from hdrtv.training.pack import SUFFIX, packed
 
         if Path(output).suffix.lower() != SUFFIX:
@@ -98,7 +98,7 @@ def make_pack(
 
 
 @contextmanager
-def _needing_the_extra() -> Iterator[None]:
+def _requiring_train_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
@@ -116,7 +116,10 @@ def _listed(names: Names) -> list[Name]:
 
 
 def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | None]:
-    """The weights to go on from, and the recipe with their sizes. `kunet` and `regions` stand on a kunet-fast."""
+    """Read the starting weights, and give them with a recipe that has their sizes.
+
+    The tasks `kunet` and `regions` build on a kunet-fast, which is the bundled one unless another is named.
+    """
     listed = _listed(names) or ["kunet-fast"] * (recipe.task in ("kunet", "regions"))
     start = None
     for name in listed:  # A later one replaces the parts that it has, as when kunet moves to another kunet-fast.
@@ -143,13 +146,16 @@ def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | 
 
 
 def _curves_alone(bundled: Checkpoint) -> Checkpoint:
-    """The bundled curves, with the record of the run that trained them."""
+    """Strip the bundled weights down to their curves, with the record of the run that trained those."""
     assert bundled.fast
     return Checkpoint(bundled.fast.without_network(), None, bundled.training.get("started_from", bundled.training))
 
 
 def _with_bundled_network(recipe: Recipe, start: Checkpoint | None) -> tuple[Recipe, Checkpoint]:
-    """In place of an earlier kind of network, which cannot be trained further. The curves of `start` go on."""
+    """Put the bundled region network in place of an earlier kind, which cannot be trained further.
+
+    The curves of `start` are kept.
+    """
     bundled = read_checkpoint(BUNDLED["kunet-fast"])
     assert bundled.fast
     curves = (start.fast if start and start.fast else bundled.fast).without_network()
@@ -179,17 +185,17 @@ def _from_pictures(
     recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
     assets = find_props(Path(data), recipe)
-    assets, held_out_props = assets.split() if held_out else (assets, assets)
+    assets, held_out_assets = assets.split() if held_out else (assets, assets)
     if not can_supply(trained_on, recipe, assets):
         raise InputError(
             f"{fspath(data)} has nothing that this recipe can train on; see its task ({recipe.task}), held_out and mix"
         )
 
-    def made(stage: str, chosen: list[Source], own_props: Assets, count: int, *seed: int) -> Examples:
+    def examples_from(stage: str, chosen: list[Source], own_assets: Assets, count: int, *seed: int) -> Examples:
         def on_each(done: int) -> None:
             on_progress(TrainingProgress(stage, done, count))
 
-        return make_examples(chosen, recipe, own_props, count, (recipe.seed, *seed), on_each)
+        return make_examples(chosen, recipe, own_assets, count, (recipe.seed, *seed), on_each)
 
     crops = min(recipe.crops, recipe.steps * recipe.batch_size)  # A short run would not see them all.
     scored = min(recipe.held_out_crops, 1 + crops // 2)
@@ -197,8 +203,8 @@ def _from_pictures(
     return TrainingTask(
         recipe,
         start,
-        lambda number: made("Making crops", trained_on, assets, crops, 1 + number, rank),
-        lambda: made("Making held-out crops", held_out, held_out_props, scored) if can_score else None,
+        lambda number: examples_from("Making crops", trained_on, assets, crops, 1 + number, rank),
+        lambda: examples_from("Making held-out crops", held_out, held_out_assets, scored) if can_score else None,
         repr([each.shot.name for each in sources]),
     )
 

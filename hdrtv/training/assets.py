@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import PyOpenColorIO as ocio
@@ -20,7 +20,7 @@ from hdrtv.training.fonts import Fonts
 from hdrtv.training.graders import read_cube
 from hdrtv.training.recipe import Recipe
 
-FOOTAGE_PIXELS = 240_000_000  # In memory, of all the videos together.
+FOOTAGE_PIXELS = 240_000_000  # The most that is kept in memory, for all the videos together.
 FRAMES_APART = 3  # About as far as the region network's two frames are in a conversion.
 MAX_PHOTO_SIDE = 1280  # A larger photograph is reduced to this.
 PHOTOS_IN_MEMORY = 400
@@ -29,13 +29,15 @@ MAX_CUBE_BYTES = 256 << 20
 
 
 class Assets(NamedTuple):
+    """The fonts, SDR footage, SDR photographs and down-mapping LUTs that examples are made with."""
+
     fonts: Fonts
     footage: list[list[tuple[np.ndarray, np.ndarray]]]  # For each video, pairs of an earlier and a later frame.
     photos: list[Callable[[], np.ndarray]]  # Each gives 8-bit R'G'B' (H, W, 3).
-    cubes: list[Any]
+    cubes: list[ocio.CPUProcessor]
 
     def split(self) -> tuple["Assets", "Assets"]:
-        """With the photographs to train on, and with those to score on."""
+        """Divide the photographs, and give the assets to train on and the assets to score on."""
         held_out = self.photos[PHOTOS_FOR_EACH_HELD_OUT - 1 :: PHOTOS_FOR_EACH_HELD_OUT]
         trained_on = [each for number, each in enumerate(self.photos, 1) if number % PHOTOS_FOR_EACH_HELD_OUT]
         return self._replace(photos=trained_on), self._replace(photos=held_out)
@@ -66,7 +68,7 @@ def _read_photo(path: Path) -> np.ndarray:
     return np.asarray(image)
 
 
-def _cubes_in(path: Path) -> list[Any]:
+def _cubes_in(path: Path) -> list[ocio.CPUProcessor]:
     try:
         if path.suffix.lower() != ".zip":
             return [read_cube(path)] if path.suffix.lower() == ".cube" else []

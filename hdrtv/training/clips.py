@@ -18,7 +18,7 @@ from hdrtv.training.fonts import Fonts
 
 CROPS_PER_CLIP = 4
 CLIP_FRAMES = 5  # Enough for a keyframe, a predicted frame and B-frames between them.
-CLIP_SIZE = (208, 320)  # At most, unless a crop is larger.
+CLIP_SIZE = (208, 320)  # The greatest height and width of a clip, unless a crop is larger.
 BLOCK = 16  # Most crops start on the codecs' grid, as whole frames do.
 
 # Each codec's share, and the range of its CRF or quantiser.
@@ -33,9 +33,9 @@ _BICUBIC = Image.Resampling.BICUBIC
 def clip_crops(
     picture: np.ndarray, size: int, coded_share: float, fonts: Fonts, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Square crops (size, size, 3) of one clip made from a picture (H, W, 3): as it arrives, and undamaged."""
+    """Make a clip from a picture (H, W, 3), and yield pairs of crops (size, size, 3): damaged and undamaged."""
     coded = rng.random() < coded_share
-    picture = _painted(picture, rng) if rng.random() < 0.25 else picture
+    picture = _with_tinted_patches(picture, rng) if rng.random() < 0.25 else picture
     # Pixel for pixel, HD video is much softer than these pictures, and SD about as sharp.
     scale = rng.choice([1.0, rng.uniform(0.55, 1), rng.uniform(1, 3)], p=(0.35, 0.3, 0.35))
     if rng.random() < (0.05 if coded else 0.3):
@@ -43,8 +43,8 @@ def clip_crops(
         [recorded] = arrived([np.moveaxis(picture.clip(0, 1), -1, 0)], True, rng, CAMERA_CODECS)
         picture = np.moveaxis(recorded, 0, -1)
         scale = rng.uniform(0.5, 0.7)
-    frames = _filmed(picture, scale, size, CLIP_FRAMES if coded and rng.random() < 0.5 else 1, rng)
-    frames = _finished(frames, fonts, rng)
+    frames = _pan_and_zoom(picture, scale, size, CLIP_FRAMES if coded and rng.random() < 0.5 else 1, rng)
+    frames = _with_finishing(frames, fonts, rng)
     chosen = rng.permutation(max(len(frames), CROPS_PER_CLIP))[:CROPS_PER_CLIP] % len(frames)
     damaged = arrived(frames, coded, rng)
     step = BLOCK if rng.random() < 0.9 else 1
@@ -54,8 +54,8 @@ def clip_crops(
         yield np.moveaxis(damaged[index][window], 0, -1), np.moveaxis(frames[index][window], 0, -1)
 
 
-def _painted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Tinted in sharp-edged patches. The open pictures are mostly landscapes, with few clothes, assets or signs."""
+def _with_tinted_patches(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Tint sharp-edged patches, as the open pictures are mostly landscapes with few clothes, props or signs."""
     size = 2 * np.array(picture.shape[1::-1])
     tints = Image.new("RGB", tuple(size), (200,) * 3)
     draw = ImageDraw.Draw(tints)
@@ -74,8 +74,10 @@ def _painted(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (picture + matt * (1 - gains.min(-1, keepdims=True)).clip(0, 0.25) * 4 * (paint - picture)) * gains
 
 
-def _filmed(picture: np.ndarray, scale: float, least: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """The frames of a pan and zoom, at times with an object that crosses it. Each side has `least` pixels or more."""
+def _pan_and_zoom(
+    picture: np.ndarray, scale: float, least: int, count: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Make the frames of a pan and zoom, at times with a crossing object. Each side has `least` pixels or more."""
     size = np.maximum(np.minimum(CLIP_SIZE, np.multiply(picture.shape[:2], scale) // BLOCK * BLOCK), least).astype(int)
     moves = count > 1 and rng.random() < 0.85
     speed = moves * rng.normal(0, rng.choice([0.5, 3]), 2)
@@ -102,8 +104,8 @@ def _filmed(picture: np.ndarray, scale: float, least: int, count: int, rng: np.r
     return frames
 
 
-def _finished(frames: list[np.ndarray], fonts: Fonts, rng: np.random.Generator) -> list[np.ndarray]:
-    """At times dimmed or paler, with fresh grain in each frame, and with graphics. None of that is damage."""
+def _with_finishing(frames: list[np.ndarray], fonts: Fonts, rng: np.random.Generator) -> list[np.ndarray]:
+    """At times dim or desaturate the frames, add fresh grain to each, or draw graphics. None of that is damage."""
     if rng.random() < 0.25:
         dimming, paling = rng.uniform((0.35, 0), (1, 0.6)).astype(np.float32)
         frames = [dimming * (frame + paling * (frame.mean(0) - frame)) for frame in frames]
@@ -133,14 +135,17 @@ def _grain(shape: tuple[int, ...], colour: float, coarse: bool, rng: np.random.G
 def arrived(
     frames: list[np.ndarray], coded: bool, rng: np.random.Generator, codecs: dict[str, tuple[float, int, int]] = CODECS
 ) -> list[np.ndarray]:
-    """Coded, or else only subsampled or rounded. Some frames come as stills, whose chroma another program enlarged."""
+    """Damage frames as delivery does: code them, or else only subsample or round them.
+
+    Some frames come back as stills, whose chroma another program enlarged.
+    """
     if not coded and rng.random() < 0.55:
         steps = rng.choice([255, 876], p=(0.85, 0.15))
         return [(frame * steps).round() / steps for frame in frames]
     down = 2 if coded or rng.random() < 0.7 else 1
     format = FrameFormat(frames[0].shape[2], frames[0].shape[1], 8, ColorSpec(), (2, down), (0.0, (down - 1) / 2))
     if down == 1 or rng.random() < 0.4:
-        planes = [_centred(frame, down) for frame in frames]
+        planes = [_subsampled_centred(frame, down) for frame in frames]
     else:
         planes = [damage.subsampled(np.moveaxis(frame, 0, -1)) for frame in frames]
     if coded:
@@ -150,17 +155,17 @@ def arrived(
     if rng.random() < 0.5:
         return [to_rgb(each, format) for each in planes]
     method = rng.choice([Image.Resampling.NEAREST, Image.Resampling.BILINEAR, _BICUBIC, -1])
-    stills = (to_rgb(each, format) if method < 0 else _enlarged(each, method) for each in planes)
+    stills = (to_rgb(each, format) if method < 0 else _upsampled_to_rgb(each, method) for each in planes)
     return [(still * 255).round() / 255 for still in stills]
 
 
-def _centred(frame: np.ndarray, down: int) -> Planes:
-    """4:2:0 or 4:2:2 as many scalers make it: sharper than `damage.subsampled`, with chroma between the columns."""
+def _subsampled_centred(frame: np.ndarray, down: int) -> Planes:
+    """Make 4:2:0 or 4:2:2 as many scalers do: sharper than `damage.subsampled`, with chroma between the columns."""
     luma, *chroma = np.tensordot(damage.TO_CODES[:, :3], frame, 1) + damage.TO_CODES[:, 3, None, None]
     halves = (Image.fromarray(plane).resize((plane.shape[1] // 2, len(plane) // down), _BICUBIC) for plane in chroma)
     return tuple(np.asarray(plane).round().clip(0, 255).astype(np.uint8) for plane in (luma, *halves))
 
 
-def _enlarged(planes: Planes, method: int) -> np.ndarray:
+def _upsampled_to_rgb(planes: Planes, method: int) -> np.ndarray:
     whole = [Image.fromarray(plane.astype(np.float32)).resize(planes[0].shape[::-1], method) for plane in planes]
     return (np.tensordot(_TO_RGB[:, :3], np.array(whole), 1) + _TO_RGB[:, 3, None, None]).clip(0, 1)

@@ -19,7 +19,7 @@ def grainy(sdr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def delivered(sdr: np.ndarray, coded_share: float, rng: np.random.Generator) -> np.ndarray:
-    """The picture as hdrtv would read it from a file: as a keyframe, or as the end of a short pan."""
+    """Give the picture as hdrtv would read it from a file: as a keyframe, or as the end of a short pan."""
     before = [np.roll(sdr, rng.integers(-5, 6, 2), (0, 1))] * (rng.random() < 0.4)
     return delivered_in_turn([*before, sdr], coded_share, rng)[-1]
 
@@ -27,7 +27,7 @@ def delivered(sdr: np.ndarray, coded_share: float, rng: np.random.Generator) -> 
 def delivered_in_turn(
     pictures: Sequence[np.ndarray], coded_share: float, rng: np.random.Generator, best_crf: int = 20
 ) -> list[np.ndarray]:
-    """Consecutive frames, coded, or else only subsampled or rounded."""
+    """Damage consecutive frames as delivery does: code them, or else only subsample or round them."""
     format = FrameFormat(pictures[0].shape[1], pictures[0].shape[0], 8, ColorSpec(), (2, 2), (0.0, 0.5))
     coded = rng.random() < coded_share
     if not coded and rng.random() < 0.5:
@@ -41,7 +41,7 @@ def delivered_in_turn(
 
 
 def subsampled(sdr: np.ndarray) -> Planes:
-    """With chroma sited as in H.264: on even columns, and between two rows."""
+    """Convert R'G'B' to 8-bit 4:2:0, with chroma sited as in H.264: on even columns, and between two rows."""
     rows = np.pad(sdr[::2] + sdr[1::2], ((0, 0), (1, 0), (0, 0)), "edge")
     halved = (rows[:, :-1:2] + 2 * rows[:, 1::2] + rows[:, 2::2]) / 8
     return tuple(

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 import torch
@@ -26,12 +25,12 @@ CROPS_PER_GRADING = 4  # A graded picture is much larger than a crop, and takes 
 CLIPS_PER_GRADING = 2
 _CROPS_PER_PICTURE = {
     "kunet-fast": CROPS_PER_GRADING,
-    "regions": 3 * CROPS_PER_GRADING,  # Most of its grounds are not the graded picture.
+    "regions": 3 * CROPS_PER_GRADING,  # Most of this task's backgrounds are not the graded picture.
     "kunet": CLIPS_PER_GRADING * CROPS_PER_CLIP,
 }
 _PAPER_KINDS = {"hdrtv1k": "pairs", "ntire": "ntire"}
 
-Order = tuple[str, np.random.Generator]  # A grader's name, and the random numbers of one picture.
+GradingJob = tuple[str, np.random.Generator]  # A grader's name, and the random numbers of one picture.
 
 
 def can_supply(sources: Sequence[Source], recipe: Recipe, assets: Assets) -> bool:
@@ -48,13 +47,16 @@ def make_examples(
     seed: Sequence[int],
     on_each: Callable[[int], None],
 ) -> Examples:
-    """Each source is read once, on one of PyTorch's number of threads. The result depends on the seed alone."""
+    """Make at least `count` shuffled examples, which depend on the seed alone.
+
+    Each source is read once, in a pool with as many threads as PyTorch uses.
+    """
     per_picture = _CROPS_PER_PICTURE.get(recipe.task, 1)
     pictures = -(-count // per_picture)
     rng = np.random.default_rng(seed)
-    orders = _orders(sources, recipe, assets, pictures, rng)
+    jobs = _jobs_by_source(sources, recipe, assets, pictures, rng)
 
-    def fill(job: tuple[int | None, list[Order]]) -> list[Examples]:
+    def fill(job: tuple[int | None, list[GradingJob]]) -> list[Examples]:
         loaded = None if job[0] is None else _load(sources[job[0]], recipe)
         return [example for grader, own_rng in job[1] for example in _examples(grader, loaded, recipe, assets, own_rng)]
 
@@ -63,7 +65,7 @@ def make_examples(
     done = 0
     pool = ThreadPoolExecutor(torch.get_num_threads(), "hdrtv-grade")
     try:
-        for example in (example for made in pool.map(fill, orders.items()) for example in made):
+        for example in (example for made in pool.map(fill, jobs.items()) for example in made):
             examples = examples or {name: part.new_empty(len(places), *part.shape) for name, part in example.items()}
             for name, part in example.items():
                 examples[name][places[done]] = part
@@ -74,10 +76,10 @@ def make_examples(
     return examples
 
 
-def _orders(
+def _jobs_by_source(
     sources: Sequence[Source], recipe: Recipe, assets: Assets, count: int, rng: np.random.Generator
-) -> dict[int | None, list[Order]]:
-    """What to make, by the index of the source that it is made from."""
+) -> dict[int | None, list[GradingJob]]:
+    """Choose a grader and a source for each of `count` pictures, and group them by the source's index."""
     paper_kind = _PAPER_KINDS.get(recipe.task)
     mix, kinds = (
         ({"as is": 1.0}, {"as is": (paper_kind,)})
@@ -85,11 +87,11 @@ def _orders(
         else (usable_mix(recipe.mix, sources, assets), SOURCE_KINDS)
     )
     fitting = {name: [i for i, each in enumerate(sources) if each.kind in kinds.get(name, ())] for name in mix}
-    orders: dict[int | None, list[Order]] = defaultdict(list)
+    jobs: dict[int | None, list[GradingJob]] = defaultdict(list)
     for grader, own_rng in zip(rng.choice(list(mix), count, p=list(mix.values())), rng.spawn(count), strict=True):
         candidates = fitting[grader]
-        orders[candidates[rng.integers(len(candidates))] if candidates else None].append((str(grader), own_rng))
-    return orders
+        jobs[candidates[rng.integers(len(candidates))] if candidates else None].append((str(grader), own_rng))
+    return jobs
 
 
 def _load(source: Source, recipe: Recipe) -> Loaded:
@@ -114,7 +116,7 @@ def _examples(
                 yield {"sdr": _codes(arrived), "clean": _codes(truth)}
         return
     picture = graded(grader, loaded, recipe, assets, rng)
-    [drawing] = rng.spawn(1)  # Apart, so that the curves learn the same with a network as without one.
+    [drawing] = rng.spawn(1)  # A separate generator, so that the curves learn the same with or without a network.
     for _ in range(_CROPS_PER_PICTURE[recipe.task]):
         example = _pixels(picture, rng) if recipe.task == "kunet-fast" else {}
         if recipe.trains_regions:
@@ -123,7 +125,7 @@ def _examples(
         yield example
 
 
-def _tensor(array: Any) -> Tensor:
+def _tensor(array: np.ndarray) -> Tensor:
     return torch.from_numpy(np.array(array, np.float32, order="C"))
 
 

@@ -5,7 +5,6 @@ HDR is linear BT.2020 in nits. SDR is BT.709 R'G'B' in 0..1. Colours lie along t
 
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import PyOpenColorIO as ocio
@@ -36,8 +35,8 @@ _HDRTV1K_CODES, _HDRTV1K_NITS = np.array(
 
 
 @cache
-def _aces_processor(output: str, primaries: Primaries) -> Any:
-    def matrix(three_by_three: np.ndarray) -> Any:
+def _aces_processor(output: str, primaries: Primaries) -> ocio.CPUProcessor:
+    def matrix(three_by_three: np.ndarray) -> ocio.MatrixTransform:
         padded = np.eye(4)
         padded[:3, :3] = three_by_three
         return ocio.MatrixTransform(padded.ravel().tolist())
@@ -52,7 +51,7 @@ def _aces_processor(output: str, primaries: Primaries) -> Any:
 
 
 def _aces(scene: np.ndarray, output: str, primaries: Primaries) -> np.ndarray:
-    """Display light, where 1 is 100 nits."""
+    """Render scene light through an ACES output transform to display light, where 1 is 100 nits."""
     pixels = np.array(scene, np.float32, order="C")
     _aces_processor(output, primaries).applyRGB(pixels)
     return pixels.clip(0, None)
@@ -67,7 +66,7 @@ def aces_hdr(scene: np.ndarray, version: str) -> np.ndarray:
 
 
 def filmic(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """An SDR and an HDR rendering, as camera makers' come: one random sigmoid, with peaks of 100 and 1,000 nits."""
+    """Render SDR and HDR as camera makers do: through one random sigmoid, with peaks of 100 and 1,000 nits."""
     contrast = rng.uniform(1.15, 1.7)
     inset = rng.uniform(0, 0.08)
     on_maximum = rng.random() < 0.3
@@ -86,26 +85,25 @@ def filmic(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.
         return (peak * level * ratios @ np.linalg.inv(matrix)).clip(0, None)
 
     sdr = rendered(100 * headroom, sdr_grey) / 100
-    paler = rng.uniform(0, 0.16)  # They also draw colours in, to fit more of them into BT.709.
-    return down_mappings.as_709_signal(sdr + paler * (luminance(sdr)[..., None] - sdr)), rendered(
-        NOMINAL_PEAK_NITS, sdr_grey * rng.uniform(1.0, 1.5)
-    )
+    paler = rng.uniform(0, 0.16)  # Camera renderings also draw colours in, to fit more of them into BT.709.
+    signal = down_mappings.as_709_signal(sdr + paler * (luminance(sdr)[..., None] - sdr))
+    return signal, rendered(NOMINAL_PEAK_NITS, sdr_grey * rng.uniform(1.0, 1.5))
 
 
-def through_cube(nits: np.ndarray, cube: Any) -> np.ndarray:
-    """A measured down-mapping from PQ BT.2020 to BT.709. `cube` is from `read_cube`."""
+def through_cube(nits: np.ndarray, cube: ocio.CPUProcessor) -> np.ndarray:
+    """Apply a measured down-mapping from PQ BT.2020 to BT.709. `cube` is from `read_cube`."""
     pixels = np.array(nits_to_pq(nits), np.float32, order="C")
     cube.applyRGB(pixels)
     return pixels.clip(0, 1)
 
 
-def read_cube(path: Path) -> Any:
+def read_cube(path: Path) -> ocio.CPUProcessor:
     transform = ocio.FileTransform(str(path), interpolation=ocio.INTERP_TETRAHEDRAL)
     return ocio.Config.CreateRaw().getProcessor(transform).getDefaultCPUProcessor()
 
 
 def hdr_master(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """An HDR grade with mid grey near BT.2408's 26 nits, for the down-mappings below to start from."""
+    """Grade scene light to HDR with mid grey near BT.2408's 26 nits, for the down-mappings below to start from."""
     if rng.random() < 0.5:
         return aces_hdr(scene * 1.5, "aces1") * rng.uniform(1.0, 1.3)
     system_gamma = rng.uniform(1.0, 1.25)
@@ -118,7 +116,7 @@ def hard_clip(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def knee(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A camera's or a broadcast down-mapper's knee: on each channel, on their maximum, or on luminance."""
+    """Apply a camera's or a broadcast down-mapper's knee: to each channel, to their maximum, or to luminance."""
     start = rng.uniform(0.4, 0.95)
     end = np.exp(rng.uniform(np.log(1.3), np.log(6)))
     linear = _relative_709(nits)

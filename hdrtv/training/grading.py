@@ -25,7 +25,7 @@ SOURCE_KINDS = {
 
 
 class Graded(NamedTuple):
-    """Pictures of shape (H, W, 3)."""
+    """One training picture in its three versions, each of shape (H, W, 3)."""
 
     sdr: np.ndarray  # BT.709 R'G'B', as it arrives.
     clean: np.ndarray  # The same, before it was rounded, subsampled and coded.
@@ -39,7 +39,7 @@ class Loaded(NamedTuple):
 
 
 def usable_mix(mix: dict[str, float], sources: Sequence[Source], assets: Assets) -> dict[str, float]:
-    """The entries of a mix that these sources can supply, with shares that add up to 1."""
+    """Keep the entries of a mix that these sources can supply, and scale their shares to add up to 1."""
     kinds = {source.kind for source in sources} - {"ntire"}
     shares = {
         name: share
@@ -57,7 +57,7 @@ def graded(grader: str, source: Loaded | None, recipe: Recipe, assets: Assets, r
 def undamaged(
     grader: str, source: Loaded | None, assets: Assets, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `clean` and `nits` of `Graded`."""
+    """Make the `clean` and `nits` pictures of a `Graded`. With no source, they show a card of drawn graphics."""
     if source:
         return _photograph(grader, source, assets, rng)
     card = graphics.drawn_on(graphics.backdrop(216, 384, rng), assets.fonts, rng)
@@ -75,7 +75,7 @@ def _photograph(grader: str, source: Loaded, assets: Assets, rng: np.random.Gene
 
 
 def graded_by(grader: str, source: Loaded, assets: Assets, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """A crop in SDR, and in nits at the level that its grader gave it."""
+    """Grade a random crop, and give it as SDR R'G'B' and as nits at the level that the grader gave it."""
     window = _window(source.hdr.shape[0], source.hdr.shape[1], rng)
     linear = np.array(source.hdr[window], np.float32, order="C")
     if grader == "pair":
@@ -99,7 +99,7 @@ def graded_by(grader: str, source: Loaded, assets: Assets, rng: np.random.Genera
 
 
 def _window(height: int, width: int, rng: np.random.Generator) -> tuple[slice, slice]:
-    """A crop of a usual aspect and of even sides, at times mirrored. Large ones skip pixels, to keep grading quick."""
+    """Choose a crop with a usual aspect and even sides, at times mirrored. Large ones skip pixels, for speed."""
     if width == 2 * height:  # A panorama, whose poles are stretched.
         margin = height // 7
         widest = width // 2
@@ -121,7 +121,10 @@ def _direct(sdr: np.ndarray) -> np.ndarray:
 
 
 def _midtone_gain(sdr: np.ndarray, nits: np.ndarray) -> float:
-    """Graders put mid-tones at very different levels, which SDR does not reveal. The model learns shape alone."""
+    """Find the factor that brings the mid-tones of `nits` to the direct mapping's level.
+
+    Graders put mid-tones at very different levels, which SDR does not reveal. The model learns shape alone.
+    """
     sdr = sdr[::4, ::4]
     nits = nits[::4, ::4]
     top = sdr.max(-1)

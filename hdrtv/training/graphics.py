@@ -3,7 +3,7 @@
 Sizes are in the pixels of a sketch, which has 480 to 720 rows, and a layer is a window on such a frame.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -28,7 +28,7 @@ class Layer(NamedTuple):
 
 
 def layer(height: int, width: int, fonts: Fonts, rng: np.random.Generator) -> Layer:
-    """Up to three graphics. Half are drawn at twice the size, as a frame of 1080 rows has them."""
+    """Draw up to three graphics. Half of all layers are drawn at twice the size, as in a frame of 1080 rows."""
     canvas = _Canvas(height, width, int(rng.integers(1, 3)), fonts, rng)
     kinds = (canvas.subtitle, canvas.credits, canvas.title, canvas.logo, canvas.strap, canvas.scoreboard, canvas.boxes)
     chosen = rng.choice(len(kinds), rng.choice([1, 1, 2, 2, 3]), p=(0.12, 0.17, 0.17, 0.21, 0.22, 0.06, 0.05))
@@ -49,8 +49,13 @@ def layer(height: int, width: int, fonts: Fonts, rng: np.random.Generator) -> La
     return Layer(rgb, alpha, rng.random() < (0.75 if kinds[chosen[0]] == canvas.credits else 0.08))
 
 
+def log_uniform(least: float, most: float, rng: np.random.Generator) -> float:
+    """Draw a number between two positive limits, evenly on a logarithmic scale."""
+    return least * (most / least) ** rng.random()
+
+
 def _shading(height: int, width: int, grain: float, rng: np.random.Generator) -> np.ndarray:
-    """A factor (H, W, 1) that mottles ink, or with a coarse `grain` gives it a gradient."""
+    """Make a factor (H, W, 1) that mottles ink, or with a coarse `grain` gives it a gradient."""
     noise = rng.normal(1, rng.uniform(0.02, 0.15), (2 + int(height / grain), 2 + int(width / grain)))
     image = Image.fromarray(noise.astype(np.float32)).resize((width, height), Image.Resampling.BICUBIC)
     return np.asarray(image).clip(0.6, 1)[..., None]
@@ -61,7 +66,7 @@ def drawn_on(picture: np.ndarray, fonts: Fonts, rng: np.random.Generator) -> np.
 
 
 def backdrop(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
-    """What is behind the text of a card: black, one colour, or a ramp. It is below the highlights."""
+    """Make the background of a card: black, one colour, or a ramp. It is darker than any highlight."""
     above, below = rng.random(2) if rng.random() < 0.3 else (1, 1)
     ramp = np.linspace(above, below, height)[:, None, None]
     return (ramp * np.ones((width, 1)) * rng.random(3) * rng.choice([0, 0.3, 0.7])).astype(np.float32)
@@ -87,7 +92,7 @@ class _Canvas:
         self._lines(self._place(), size, int(rng.integers(2, 9)), rng.uniform(1.1, 2.4), self._ink(), edged=0.15)
 
     def title(self) -> None:
-        """Large lettering. Half of it is as heavy as a display face, with letters that touch."""
+        """Draw large lettering. Half of it is as heavy as a display face, with letters that touch."""
         rng = self._rng
         size = self._length(44, 200)
         centre = self._place()
@@ -110,7 +115,7 @@ class _Canvas:
         self.image.paste(ink, mask=Image.fromarray(heavy))
 
     def logo(self) -> None:
-        """A few letters or an icon: on their own, in a ring, or cut out of a shape."""
+        """Draw a few letters or an icon: on their own, in a ring, or cut out of a shape."""
         rng = self._rng
         size = self._length(20, 90)
         centre = self._place()
@@ -128,7 +133,7 @@ class _Canvas:
         self._draw.text(tuple(centre), letters, colour, font, "mm", stroke_width=self._bolder(size))
 
     def strap(self) -> None:
-        """A bright bar with a line or two of text on it, and blank ends. A tall one is a panel that text fills."""
+        """Draw a bright bar with a line or two of text, and blank ends. A tall one is a panel that text fills."""
         rng = self._rng
         pen = self._fonts.pen(self._rng)
         at = self._place()
@@ -153,7 +158,7 @@ class _Canvas:
             self._draw.text(tuple(start), line, ink, font, "lm", stroke_width=self._bolder(size) * (count == 1))
 
     def scoreboard(self) -> None:
-        """A row of boxes, bright on dark or dark on bright."""
+        """Draw a row of boxes with text, bright on dark or dark on bright."""
         rng = self._rng
         half = self._length(9, 30)
         at = self._place()
@@ -169,7 +174,7 @@ class _Canvas:
             at = at + reach * (2, 0)
 
     def boxes(self) -> None:
-        """Plain boxes of flat colours, side by side or apart, as in a chart's key or behind a caption."""
+        """Draw plain boxes of flat colours, side by side or apart, as in a chart's key or behind a caption."""
         rng = self._rng
         size = np.array([self._length(16, 100), self._length(16, 100)])
         corner = self._place()
@@ -178,12 +183,12 @@ class _Canvas:
             colour = self._ink() if rng.random() < 0.4 or not any(place) else self._dark()
             self._draw.rectangle((*(corner + pitch * place), *(corner + pitch * place + size - 1)), colour)
 
-    def _score(self) -> tuple[Any, ...]:
+    def _score(self) -> tuple[np.int64 | int, str, np.int64 | int]:
         return self._rng.integers(100), self._rng.choice([":", " - "]), self._rng.integers(60)
 
     def _panel(self, centre: np.ndarray, reach: np.ndarray, colour: Colour) -> None:
-        (left, top) = (centre - reach).round()
-        (right, bottom) = (centre + reach).round()
+        left, top = (centre - reach).round()
+        right, bottom = (centre + reach).round()
         style = self._rng.random()
         if style < 0.1:
             slant = reach[1] * self._rng.uniform(0.3, 1)
@@ -192,7 +197,7 @@ class _Canvas:
             self._draw.rounded_rectangle((left, top, right, bottom), 0 if style < 0.75 else reach.min() / 3, colour)
 
     def _lines(self, centre: np.ndarray, size: float, count: int, pitch: float, ink: Colour, edged: float) -> None:
-        """Lines of text. `edged` is the chance of an outline, a shadow or a box."""
+        """Draw lines of text. `edged` is the chance of an outline, a shadow or a box."""
         rng = self._rng
         pen = self._fonts.pen(self._rng)
         draw = self._draw
@@ -218,13 +223,13 @@ class _Canvas:
         return self._size * self._rng.uniform(0.15, 0.85, 2)
 
     def _length(self, least: float, most: float) -> float:
-        return self.scale * least * (most / least) ** self._rng.random()
+        return self.scale * log_uniform(least, most, self._rng)
 
     def _bolder(self, size: float) -> int:
         return round(size * self._rng.uniform(0.01, 0.06)) * (self._rng.random() < 0.4)
 
     def _ink(self, vivid: float = 0.05) -> Colour:
-        """Mostly white, and at times a bright colour."""
+        """Choose a bright RGBA colour, which is mostly white. `vivid` is the chance of a random hue."""
         rng = self._rng
         tint = (np.ones(3), rng.uniform(0.85, 1, 3), np.array([1, 1, 0]), rng.random(3))
         chosen = tint[3 if rng.random() < vivid else rng.choice(3, p=(0.8, 0.11, 0.09))]

@@ -1,4 +1,4 @@
-"""Grounds for drawn graphics: two frames of a picture that has none. Most are real photographs and footage.
+"""Backgrounds for drawn graphics: two frames of a picture that has none. Most are real photographs and footage.
 
 Sizes are in the pixels of a sketch. Everything that is made here is picture, however bright and sharp it is.
 """
@@ -10,8 +10,9 @@ from scipy import ndimage
 from hdrtv.color.channels import top_of
 from hdrtv.training import damage, graphics
 from hdrtv.training.assets import Assets
+from hdrtv.training.graphics import log_uniform
 
-MARGIN = 24  # Around a crop, for things to move in.
+MARGIN = 24  # Pixels on each side of a crop, for things to move in.
 PHOTO_SHARE = 0.6
 FOOTAGE_SHARE = 0.13
 LEAST_SURFACE = 150  # A blank surface is at least this tall and wide, which tells it from the end of a strap.
@@ -22,43 +23,39 @@ Size = tuple[int, int]  # A height and a width.
 def ground_frames(
     graded: np.ndarray, size: Size, is_still: bool, assets: Assets, rng: np.random.Generator
 ) -> np.ndarray:
-    """An earlier and a later frame, as R'G'B' (2, H, W, 3). `graded` serves where no real picture is chosen."""
+    """Make an earlier and a later frame, as R'G'B' (2, H, W, 3). `graded` serves if no real picture is chosen."""
     chance = rng.random()
     if assets.footage and chance < FOOTAGE_SHARE:
         video = assets.footage[rng.integers(len(assets.footage))]
-        frames = _cropped(video[rng.integers(len(video))], size, _between(0.7, 2.5, rng), rng)
-        return _edited(_regraded(frames, rng), rng)
+        frames = _cropped(video[rng.integers(len(video))], size, log_uniform(0.7, 2.5, rng), rng)
+        return _with_editing_effects(_regraded(frames, rng), rng)
     if assets.photos and chance > 1 - PHOTO_SHARE:
         picture = assets.photos[rng.integers(len(assets.photos))]()
-        zoom = _between(0.6, 1.6, rng) if rng.random() < 0.7 else _between(1.6, 5, rng)
+        zoom = log_uniform(0.6, 1.6, rng) if rng.random() < 0.7 else log_uniform(1.6, 5, rng)
     else:
         picture = (255 * graded + 0.5).astype(np.uint8)
-        zoom = _between(0.8, 4, rng)
-    wide = _dressed(_cropped((picture,), (size[0] + 2 * MARGIN, size[1] + 2 * MARGIN), zoom, rng), rng)
+        zoom = log_uniform(0.8, 4, rng)
+    wide = _augmented(_cropped((picture,), (size[0] + 2 * MARGIN, size[1] + 2 * MARGIN), zoom, rng), rng)
     if is_still:
-        return _edited(np.stack([wide[window(size)]] * 2), rng)
+        return _with_editing_effects(np.stack([wide[window(size)]] * 2), rng)
     if rng.random() < 0.12:  # A cut.
-        return _edited(np.stack([_cropped((picture,), size, 2, rng)[0, ::-1], wide[window(size)]]), rng)
-    return _edited(_moved(wide, size, assets, rng), rng)
+        return _with_editing_effects(np.stack([_cropped((picture,), size, 2, rng)[0, ::-1], wide[window(size)]]), rng)
+    return _with_editing_effects(_in_motion(wide, size, assets, rng), rng)
 
 
 def window(size: Size, shift: np.ndarray | tuple[int, int] = (0, 0)) -> tuple[slice, slice]:
-    """A crop of a picture that has a margin around it."""
+    """Give the rows and columns that crop the margin off a picture, moved by `shift`."""
     top = MARGIN + shift[0]
     left = MARGIN + shift[1]
     return slice(top, top + size[0]), slice(left, left + size[1])
 
 
-def _between(least: float, most: float, rng: np.random.Generator) -> float:
-    return least * (most / least) ** rng.random()
-
-
 def _cropped(pictures: tuple[np.ndarray, ...], size: Size, zoom: float, rng: np.random.Generator) -> np.ndarray:
-    """The same part of each 8-bit picture, mostly around a highlight. Past its edges a picture is mirrored."""
+    """Crop the same part of each 8-bit picture, mostly around a highlight. Past its edges a picture is mirrored."""
     turns = int(rng.integers(4)) if rng.random() < 0.3 else 0
     pictures = tuple(np.rot90(each, turns) for each in pictures)
     sides = np.array(pictures[-1].shape[:2])
-    seen = np.ceil(np.array(size) / zoom * (1, _between(0.8, 1.25, rng))).astype(int)
+    seen = np.ceil(np.array(size) / zoom * (1, log_uniform(0.8, 1.25, rng))).astype(int)
     coarse = top_of(pictures[-1][::4, ::4])
     bright = 4 * np.argwhere(coarse >= min(0.88 * 255, np.quantile(coarse, 0.99)))
     centre = bright[rng.integers(len(bright))] if rng.random() < 0.85 else rng.uniform(0, sides)
@@ -77,27 +74,27 @@ def _mirrored(places: np.ndarray, side: int) -> np.ndarray:
 
 
 def _regraded(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With other colours, contrast and exposure, so that a few hundred pictures give highlights of every shape."""
+    """Vary colours, contrast and exposure, so that a few hundred pictures give highlights of every shape."""
     if rng.random() < 0.06:
         frames = 1 - frames
     if rng.random() < 0.35:
-        tint = np.diag(_between(0.7, 1.4, rng) ** rng.uniform(-1, 1, 3))
+        tint = np.diag(log_uniform(0.7, 1.4, rng) ** rng.uniform(-1, 1, 3))
         saturation = rng.uniform(0, 1.5)
         mixing = tint @ (saturation * np.eye(3) + (1 - saturation) * rng.dirichlet((2, 2, 2))[:, None])
         frames = (frames @ mixing.astype(np.float32)).clip(0, 1)
     if rng.random() < 0.3:
-        frames = frames ** np.float32(_between(0.7, 2.2, rng))
+        frames = frames ** np.float32(log_uniform(0.7, 2.2, rng))
     chance = rng.random()
     if chance < 0.3:
         frames = frames * np.float32(rng.uniform(1, 1.7))
     elif chance < 0.65:  # Exposed so that its brightest parts clip, however dark it was.
-        level = np.quantile(top_of(frames[-1, ::4, ::4]), 1 - _between(0.002, 0.2, rng))
+        level = np.quantile(top_of(frames[-1, ::4, ::4]), 1 - log_uniform(0.002, 0.2, rng))
         frames = frames * np.float32(1 / max(level, 0.3))
     return frames.clip(0, rng.uniform(0.88, 1) if rng.random() < 0.15 else 1)
 
 
-def _dressed(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One picture from a crop (1, H, W, 3), at times with bright things that the training pictures have too few of."""
+def _augmented(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Regrade a crop (1, H, W, 3) to one picture, at times adding bright things that the training pictures lack."""
     [wide] = _regraded(crop, rng)
     if rng.random() < 0.06:
         wide = _as_cartoon(wide, rng)
@@ -110,8 +107,8 @@ def _dressed(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return wide
 
 
-def _moved(wide: np.ndarray, size: Size, assets: Assets, rng: np.random.Generator) -> np.ndarray:
-    """Two frames from a picture with a margin: a locked shot, parts that move, or a pan."""
+def _in_motion(wide: np.ndarray, size: Size, assets: Assets, rng: np.random.Generator) -> np.ndarray:
+    """Make two frames from a picture with a margin: a locked shot, parts that move, or a pan."""
     shift = (rng.uniform(-1, 1, 2) * MARGIN * rng.random() ** 2).round().astype(int)
     chance = rng.random()
     if chance > 0.8 and abs(shift).max() >= 2 and wide[::8, ::8].std() > 0.06:
@@ -132,7 +129,7 @@ def _moved(wide: np.ndarray, size: Size, assets: Assets, rng: np.random.Generato
 
 
 def _as_cartoon(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """In a few flat colours, mostly with dark lines between them."""
+    """Reduce a picture to a few flat colours, mostly with dark lines between them."""
     image = Image.fromarray((255 * picture).astype(np.uint8)).filter(ImageFilter.GaussianBlur(rng.uniform(2, 7)))
     indexed = image.quantize(int(rng.integers(3, 9)), Image.Quantize.FASTOCTREE)
     flat = np.asarray(indexed.convert("RGB"), np.float32)
@@ -143,12 +140,12 @@ def _as_cartoon(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _with_lights(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With a row of lamps or lit windows that recede into the picture, or with bent tubes, and with their glow."""
+    """Add a row of lamps or lit windows that recede into the picture, or bent tubes, with their glow."""
     height, width = picture.shape[:2]
     image = Image.new("L", (2 * width, 2 * height))
     draw = ImageDraw.Draw(image)
     at = 2 * rng.uniform(0, (width, height))
-    reach = _between(3, 36, rng) * np.array([_between(0.7, 6, rng), _between(0.5, 1.2, rng)])
+    reach = log_uniform(3, 36, rng) * np.array([log_uniform(0.7, 6, rng), log_uniform(0.5, 1.2, rng)])
     pitch = reach.max() * rng.uniform(2.4, 7) * rng.normal(0, (1, 0.4))
     shape = draw.ellipse if rng.random() < 0.6 else draw.rectangle
     recession = rng.uniform(0.8, 1)
@@ -172,7 +169,7 @@ def _with_lights(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _with_blank_surface(picture: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With a large, flat, sharp-edged highlight, as a burnt-out window or the backdrop behind a cut-out is."""
+    """Add a large, flat, sharp-edged highlight, like a burnt-out window or the backdrop behind a cut-out."""
     height, width = picture.shape[:2]
     image = Image.new("L", (width, height))
     draw = ImageDraw.Draw(image)
@@ -187,8 +184,8 @@ def _with_blank_surface(picture: np.ndarray, rng: np.random.Generator) -> np.nda
     return picture + cover[..., None] * (np.float32(min(1, rng.uniform(0.86, 1.12))) - picture)
 
 
-def _edited(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """At times in a fade to white, with grain, or between black bars."""
+def _with_editing_effects(frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """At times add a fade to white, grain, or black bars to two frames."""
     if rng.random() < 0.06:
         shares = (rng.random() + rng.uniform(-0.2, 0.2) * np.array([1, 0])).clip(0, 1).astype(np.float32)
         frames = frames + shares[:, None, None, None] * (1 - frames)

@@ -4,9 +4,10 @@ The target is the undamaged SDR picture, which is far less noisy than the HDR on
 grader's choice, which no crop reveals. So the network suits any kunet-fast, any look and any trim.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -16,18 +17,20 @@ from hdrtv.models.checkpoint import Checkpoint, NetworkWeights
 from hdrtv.models.freeze import restorer_graph
 from hdrtv.models.highlights import level_of, onset
 from hdrtv.models.kunet_fast import direct_nits
-from hdrtv.models.networks import thaw_network
+from hdrtv.models.networks import Paper, thaw_network
 from hdrtv.models.restorer import Restorer
 from hdrtv.training.losses import LUMA, nits_to_itp
 from hdrtv.training.muon import Muon
 from hdrtv.training.objective import Examples, Objective, has_bfloat16
 from hdrtv.training.recipe import Recipe
 
-SIZE_STEP = 16
+SIZE_STEP = 16  # The restorer takes only sides that are multiples of this.
 HIGHLIGHT_GAIN = 1.5  # Errors are seen through a curve that adds this much of white to white, as a look might.
 UNSEEN_DELTA_E = 2.5  # Below about this, the loss is a square.
-PLAIN_WEIGHT = 20.0  # Of the error of R'G'B', which still has a gradient where a channel has left 0..1.
-GRAIN_WEIGHT = 0.15  # Of luma's error over its damage. Smoothing a clean source's grain would raise that.
+PLAIN_WEIGHT = 20.0  # Weighs the error of R'G'B', which still has a gradient where a channel has left 0..1.
+GRAIN_WEIGHT = 0.15  # Weighs luma's error over its damage. Smoothing a clean source's grain would raise that.
+
+Output = TypeVar("Output")
 
 
 class KunetObjective(Objective):
@@ -39,9 +42,12 @@ class KunetObjective(Objective):
         earlier = start.network if start.network and start.network.task == recipe.task else None
         self.fast = start.fast
         self.weights = earlier or NetworkWeights(recipe.task, recipe.kunet_width, recipe.parts, {})
-        network: Any = thaw_network(earlier) if earlier else Restorer(recipe.kunet_width, recipe.parts)
-        network.kunet.forward = _in_bfloat16(network.kunet.forward)
-        self.network = network.to(memory_format=torch.channels_last)
+        network = thaw_network(earlier) if earlier else Restorer(recipe.kunet_width, recipe.parts)
+        assert not isinstance(network, Paper)  # Only the paper's own tasks thaw to that.
+        body: torch.nn.Module = network.kunet
+        body.forward = _in_bfloat16(body.forward)
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]  # PyTorch's stubs lack this form.
+        self.network = network
 
     def optimiser(self) -> torch.optim.Optimizer:
         named = dict(self.named_parameters())
@@ -68,11 +74,11 @@ class KunetObjective(Objective):
         return loss + GRAIN_WEIGHT * (left / (damage + (0.5 / 255) ** 2)).mean()
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
-        """Delta E ITP from the undamaged picture, with and without the corrections."""
+        """Measure Delta E ITP from the undamaged picture, with and without the corrections."""
         pictures = {"delta_e_itp": self._restored(batch["sdr"]), "uncorrected_delta_e_itp": batch["sdr"]}
         return {name: _squared_delta_e(each, batch["clean"]).sqrt().mean((1, 2)) for name, each in pictures.items()}
 
-    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+    def checkpoint(self, training: dict[str, object]) -> Checkpoint:
         state = self.network.kunet.state_dict()
         tensors = {name: value.to("cpu", torch.float16).contiguous().numpy() for name, value in state.items()}
         weights = replace(self.weights, tensors=tensors, graph=b"")
@@ -89,10 +95,10 @@ class KunetObjective(Objective):
         return self.network.restored(planes)[..., :side, :side].permute(0, 2, 3, 1)
 
 
-def _in_bfloat16(forward: Any) -> Any:
-    """Only the convolutions: the filters and the colours around them need FP32."""
+def _in_bfloat16(forward: Callable[..., Output]) -> Callable[..., Output]:
+    """Wrap the convolutions to run in bfloat16 where that is quick. The filters and colours around them need FP32."""
 
-    def quick(*inputs: Tensor) -> Any:
+    def quick(*inputs: Tensor) -> Output:
         with torch.autocast(inputs[0].device.type, torch.bfloat16, enabled=has_bfloat16(inputs[0])):
             return forward(*(each.contiguous(memory_format=torch.channels_last) for each in inputs))
 

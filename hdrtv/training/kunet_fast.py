@@ -6,8 +6,6 @@ has_highlights    ()
 With a network, examples also hold what `hdrtv.training.regions` describes.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -47,8 +45,8 @@ class FastObjective(Objective):
         everywhere, highlights = _errors(
             curves.mapped(batch["sdr"][:, some]), batch["sdr"][:, some], batch["hdr"][:, some]
         )
-        highlights = self.recipe.highlight_weight * _graded_up(highlights, 35.0) * batch["has_highlights"]
-        loss = (_graded_up(everywhere, 10.0) + highlights).mean() + CONTRACT_WEIGHT * contract_loss(curves)
+        highlights = self.recipe.highlight_weight * _stressing_large(highlights, 35.0) * batch["has_highlights"]
+        loss = (_stressing_large(everywhere, 10.0) + highlights).mean() + CONTRACT_WEIGHT * contract_loss(curves)
         if "cells" not in batch or self.model.regions is None:
             return loss
         return loss + REGION_WEIGHT * region_loss(self.model.regions, batch)
@@ -57,7 +55,7 @@ class FastObjective(Objective):
         return [list(part.parameters()) for part in self.model.children()]
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
-        """Delta E ITP of the picture curve and of the direct mapping, and the network's two kinds of mistake."""
+        """Measure Delta E ITP of the picture curve and the direct mapping, and the network's two kinds of mistake."""
         sdr = batch["sdr"]
         scores = {}
         for prefix, pq in (("", self.model.color_map.mapped(sdr)), ("direct_", nits_to_pq(direct_nits(sdr)))):
@@ -67,17 +65,17 @@ class FastObjective(Objective):
             scores |= region_mistakes(self.model.regions, batch)
         return scores
 
-    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+    def checkpoint(self, training: dict[str, object]) -> Checkpoint:
         return Checkpoint(freeze(self.model), None, training)
 
 
-def _graded_up(errors: Tensor, usual: float) -> Tensor:
-    """Large errors count extra. Otherwise the curve would follow the commonest graders, and be far off for the rest."""
+def _stressing_large(errors: Tensor, usual: float) -> Tensor:
+    """Make large errors count extra, or the curve would follow the commonest graders and be far off for the rest."""
     return usual * (errors / usual) ** ERROR_POWER / ERROR_POWER
 
 
 def _errors(pq: Tensor, sdr: Tensor, hdr: Tensor) -> tuple[Tensor, Tensor]:
-    """Each crop's mean Delta E ITP, everywhere and in its highlights, once its mid-tones match the truth's.
+    """Give each crop's mean Delta E ITP, everywhere and in its highlights, once its mid-tones match the truth's.
 
     SDR does not reveal at what level a grader put the mid-tones, so only the curve's shape is scored.
     """

@@ -6,7 +6,7 @@ from hdrtv.color.gamut import luminance
 
 
 def recoloured(linear: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """With another white balance and saturation, and at times under stage light from well outside BT.709."""
+    """Vary the white balance and saturation, and at times add stage light from well outside BT.709."""
     linear = linear * np.exp(rng.normal(0, 0.35 if rng.random() < 0.2 else 0.08, 3)).astype(np.float32)
     if rng.random() < 0.08:
         across = np.linspace(-1, 2, linear.shape[1], dtype=np.float32).clip(0, 1)[:, None]
@@ -17,7 +17,7 @@ def recoloured(linear: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def with_lamps(scene: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Scene light, dimmed, with a few small lights and their glow: white, warm or vivid."""
+    """Dim a picture of scene light, and add a few small lights with their glow: white, warm or vivid."""
     height, width = scene.shape[:2]
     y = np.arange(height, dtype=np.float32)
     x = np.arange(width, dtype=np.float32)

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import torch
 from torch.nn.parallel import DistributedDataParallel
@@ -33,30 +32,30 @@ _OBJECTIVES = {
 
 @dataclass(frozen=True)
 class TrainingTask:
-    """What a run learns from. `examples` takes the number of a round. `identity` tells this data from other data."""
+    """The inputs of a training run: its recipe, its starting weights, and its examples to train and score on."""
 
     recipe: Recipe
     start: Checkpoint | None
-    examples: Callable[[int], Examples]
+    examples: Callable[[int], Examples]  # Makes the examples of the round with this number.
     held_out: Callable[[], Examples | None]
-    identity: str
+    identity: str  # Tells this data from other data, so that only the same run is resumed.
 
 
 def fit(
     task: TrainingTask,
     files: RunFiles,
-    trainers: Workers,
+    workers: Workers,
     deadline: float,
     on_progress: Callable[[TrainingProgress], None],
 ) -> Checkpoint:
-    """Train until the recipe's last step, or until `time.monotonic` passes the deadline. Gives the weights kept."""
+    """Train until the recipe's last step or until `time.monotonic` passes the deadline, and give the weights kept."""
     recipe = task.recipe
     torch.manual_seed(recipe.seed)
-    objective = _OBJECTIVES[recipe.task](recipe, task.start).to(trainers.device)
+    objective = _OBJECTIVES[recipe.task](recipe, task.start).to(workers.device)
     optimiser = objective.optimiser()
     state = files.resume(objective, optimiser)
-    loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if trainers.size > 1 else objective
-    held_out = task.held_out() if trainers.leads else None
+    loss_of = DistributedDataParallel(objective, find_unused_parameters=True) if workers.size > 1 else objective
+    held_out = task.held_out() if workers.leads else None
     examples: Examples = {}
     stopping = False
     while state.step < recipe.steps and not stopping:
@@ -69,28 +68,28 @@ def fit(
         torch.manual_seed(hash((recipe.seed, round_number, place * recipe.batch_size // count)))
         order = torch.randperm(count).repeat(2 + recipe.batch_size // count)
         indices = order[place * recipe.batch_size % count :][: recipe.batch_size]
-        torch.manual_seed(hash((recipe.seed, state.step, trainers.rank, 1)))
+        torch.manual_seed(hash((recipe.seed, state.step, workers.rank, 1)))
         state.step += 1
         for group in optimiser.param_groups:
             group["lr"] = learning_rate(recipe, state.step)
         optimiser.zero_grad()
-        loss = loss_of(take(examples, indices, trainers.device))
+        loss = loss_of(take(examples, indices, workers.device))
         loss.backward()
         norms = [torch.nn.utils.clip_grad_norm_(part, objective.max_gradient) for part in objective.clipped_apart()]
         if not all(norm.isfinite() for norm in norms):
             raise HdrtvError(f"training diverged at step {state.step}; lower the recipe's learning_rate")
         optimiser.step()
-        stopping = trainers.any(time.monotonic() > deadline)
+        stopping = workers.any(time.monotonic() > deadline)
         scores = None
-        if trainers.leads and (state.step % STEPS_PER_CHECKPOINT == 0 or state.step == recipe.steps or stopping):
-            scores = score(objective, held_out, recipe.batch_size, trainers.device) if held_out else None
+        if workers.leads and (state.step % STEPS_PER_CHECKPOINT == 0 or state.step == recipe.steps or stopping):
+            scores = score(objective, held_out, recipe.batch_size, workers.device) if held_out else None
             if scores is None or recipe.keep == "last" or scores["loss"] <= state.best_loss or not files.has_weights:
                 state.best_loss = scores["loss"] if scores else math.inf
                 files.save_weights(objective.checkpoint(_record(task, state.step, scores)))
             files.save_state(state, objective, optimiser)
         on_progress(TrainingProgress("Training", state.step, recipe.steps, scores))
-    trainers.any(False)  # The others wait for the leader's last save.
-    return files.finish(state.step >= recipe.steps and trainers.leads)
+    workers.any(False)  # The others wait for the leader's last save.
+    return files.finish(state.step >= recipe.steps and workers.leads)
 
 
 def learning_rate(recipe: Recipe, step: int) -> float:
@@ -101,7 +100,7 @@ def learning_rate(recipe: Recipe, step: int) -> float:
 
 @torch.no_grad()
 def score(objective: Objective, examples: Examples, batch_size: int, device: torch.device) -> dict[str, float]:
-    """The means of the task's measures, and of the whole loss, by which checkpoints are chosen."""
+    """Average the task's measures over the examples, and the whole loss, by which checkpoints are chosen."""
     torch.manual_seed(0)
     batches = (take(examples, indices, device) for indices in torch.arange(count_of(examples)).split(batch_size))
     objective.eval()
@@ -111,6 +110,6 @@ def score(objective: Objective, examples: Examples, batch_size: int, device: tor
     return {name: float(f"{mean:.5g}") for name, mean in means.items() if name == "loss" or math.isfinite(mean)}
 
 
-def _record(task: TrainingTask, step: int, scores: dict[str, float] | None) -> dict[str, Any]:
-    history = {"started_from": task.start.training} if task.start else {}
+def _record(task: TrainingTask, step: int, scores: dict[str, float] | None) -> dict[str, object]:
+    history: dict[str, object] = {"started_from": task.start.training} if task.start else {}
     return {"recipe": asdict(task.recipe), "steps": step, "held_out_scores": scores} | history

@@ -17,23 +17,19 @@ from hdrtv.models.kunet_fast import ColorMap, direct_nits
 MASK_THRESHOLD = 0.83
 PQ_TO_DELTA_E = 720.0
 
-# As natural logarithms, at lumas of 0.5 and 0.65. They leave a margin to the promised 10% and 25% in luminance.
+# How far mid-tones may stray from the direct mapping, as natural logarithms, at lumas of 0.5 and 0.65.
+# They leave a margin to the promised 10% and 25% in luminance.
 MIDTONE_LIMITS = (0.072, 0.185)
 # The least that the picture curve multiplies a clipped colour by: white, and the most saturated.
 CLIPPED_GAINS = (3.45, 1.95)
 MAX_SLOPE = 3.3  # Times the direct mapping's. A steeper curve would turn coding noise into flicker.
 SKIN_HUE_LIMIT = math.radians(0.9)  # 2 degrees are promised.
 
-_RGB_TO_LMS, _PQ_LMS_TO_ITP, _LUMINANCE, LUMA, _TO_P3 = (
-    torch.tensor(matrix).float()
-    for matrix in (
-        RGB_TO_LMS.T,
-        PQ_LMS_TO_ITP.T,
-        rgb_to_xyz(Primaries.BT2020)[1],
-        rgb_to_ycbcr(Matrix.BT709)[0],
-        gamut_matrix(Primaries.BT2020, Primaries.P3_D65).T,
-    )
-)
+_RGB_TO_LMS = torch.tensor(RGB_TO_LMS.T).float()
+_PQ_LMS_TO_ITP = torch.tensor(PQ_LMS_TO_ITP.T).float()
+_LUMINANCE = torch.tensor(rgb_to_xyz(Primaries.BT2020)[1]).float()
+LUMA = torch.tensor(rgb_to_ycbcr(Matrix.BT709)[0]).float()
+_TO_P3 = torch.tensor(gamut_matrix(Primaries.BT2020, Primaries.P3_D65).T).float()
 
 
 def _nits(pq: Tensor) -> Tensor:
@@ -49,7 +45,7 @@ def log_luminance(nits: Tensor) -> Tensor:
 
 
 def within_p3(nits: Tensor) -> Tensor:
-    """Linear BT.2020, desaturated into the default mastering display as `MasteringDisplay.limit` does."""
+    """Desaturate linear BT.2020 into the default mastering display, as `MasteringDisplay.limit` does."""
     grey = nits @ _LUMINANCE.to(nits.device)
     deficit = relu(-(nits @ _TO_P3.to(nits.device)).amin(-1))
     return torch.lerp(nits, grey[..., None], (deficit / (grey + deficit + 1e-9))[..., None])
@@ -70,7 +66,7 @@ def mask_loss(branches: Sequence[Tensor], target: Tensor, sdr: Tensor) -> Tensor
 
 
 def contract_loss(model: ColorMap, count: int = 1536) -> Tensor:
-    """How far the curves stray from the picture contract, on random colours under any share of the lift."""
+    """Measure how far the curves stray from the picture contract, on random colours under any share of the lift."""
     device = next(model.parameters()).device
     rgb = _probe_colours(count).to(device)
     share = torch.rand(count, 1).mul(3).sub(1).clamp(0, 1).to(device)
@@ -84,7 +80,7 @@ def contract_loss(model: ColorMap, count: int = 1536) -> Tensor:
     grey = top - bottom <= 0.1 * top
     skin = (rgb[:, 0] == top) & (rgb[:, 1] >= rgb[:, 2] - 0.05) & (bottom >= 0.25 * top) & (top <= 0.87)
     luma = rgb @ LUMA.to(device)
-    (low, high) = MIDTONE_LIMITS
+    low, high = MIDTONE_LIMITS
     limit = low + (high - low) * ((luma - 0.535) / 0.05).clamp(0, 1)  # Late, since the table blends across cells.
     midtones = relu((ours - direct).abs() - limit) * ((grey | skin) & (luma <= 0.67))
     white, vivid = map(math.log, CLIPPED_GAINS)
@@ -105,7 +101,7 @@ def contract_loss(model: ColorMap, count: int = 1536) -> Tensor:
 
 
 def _probe_colours(count: int) -> Tensor:
-    """Colours all over the cube, with many on its grey axis, its faces and skin, and none too dark for a logarithm."""
+    """Draw colours all over the cube, many on its grey axis, its faces and skin, and none too dark for a logarithm."""
     rgb = torch.rand(count, 3).mul(1.1).sub(0.05).clamp(0, 1)
     rgb[: count // 6] = rgb[: count // 6].sort(descending=True).values
     greyness = torch.rand(count, 1).mul(3).sub(1.5).clamp(0, 1)

@@ -1,6 +1,6 @@
 """The Muon optimiser (Jordan and others, 2024), for convolutions. PyTorch's own takes only plain matrices."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -20,7 +20,7 @@ class Muon(torch.optim.Optimizer):
         super().__init__([{"params": list(hidden)}, {"params": list(rest)}], {"lr": 0.0})
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
+    def step(self, closure: Callable[[], float] | None = None) -> Any:
         for is_rest, group in enumerate(self.param_groups):
             for weight in (each for each in group["params"] if each.grad is not None):
                 state = self.state[weight]
@@ -34,7 +34,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonal(step: Tensor) -> Tensor:
-    """By Newton-Schulz iteration, scaled to a root mean square of 0.2."""
+    """Make a step orthogonal by Newton-Schulz iteration, and scale it to a root mean square of 0.2."""
     matrix = step.flatten(1).to(torch.bfloat16 if has_bfloat16(step) else step.dtype)
     tall = len(matrix) > matrix.shape[1]
     matrix = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)

@@ -1,14 +1,12 @@
-"""What the training loop needs to know of a task. From here on down, only PyTorch and NumPy are needed."""
-
-from typing import Any
+"""What the training loop needs to know of a task. The loop and the objectives need only PyTorch and NumPy."""
 
 import torch
 from torch import Tensor, nn
 
 from hdrtv.models.checkpoint import Checkpoint
 
-Examples = dict[str, Tensor]  # Each has one entry for each example along its first axis.
-STEPS = 4 * 255  # Pictures that are stored as int16 count in these, from 0 to 1.
+Examples = dict[str, Tensor]  # Each tensor has one entry for each example along its first axis.
+STEPS = 4 * 255  # A picture that is stored as int16 has this many steps from 0 to 1.
 
 
 def count_of(examples: Examples) -> int:
@@ -22,12 +20,12 @@ def take(examples: Examples, indices: Tensor, device: torch.device) -> Examples:
 
 
 def has_bfloat16(tensor: Tensor) -> bool:
-    """Whether its device has instructions for bfloat16, without which that is several times slower and not faster."""
+    """Tell whether the tensor's device has bfloat16 instructions. Without them, bfloat16 is several times slower."""
     return torch.cuda.is_bf16_supported() if tensor.is_cuda else torch.cpu._is_avx512_bf16_supported()
 
 
 class Objective(nn.Module):
-    """Holds the model that is trained. Called with a batch, it gives the loss."""
+    """The model that a task trains, and its loss, which calling the objective with a batch gives."""
 
     max_gradient: float
 
@@ -35,12 +33,12 @@ class Objective(nn.Module):
         return torch.optim.Adam([each for each in self.parameters() if each.requires_grad], betas=(0.9, 0.99))
 
     def clipped_apart(self) -> list[list[nn.Parameter]]:
-        """Groups of parameters whose gradients are each limited to `max_gradient`."""
+        """Group the parameters. The gradient of each group is limited to `max_gradient` on its own."""
         return [list(self.parameters())]
 
     def measures(self, batch: Examples) -> dict[str, Tensor]:
-        """Scores of each example, which are NaN where they do not apply."""
+        """Score each example of a batch. A score is NaN where it does not apply."""
         raise NotImplementedError
 
-    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+    def checkpoint(self, training: dict[str, object]) -> Checkpoint:
         raise NotImplementedError

@@ -23,7 +23,7 @@ MAX_UNPACKED_BYTES = 2 << 30
 
 
 def packed(recipe: Recipe, start: Checkpoint | None, examples: Examples, held_out: Examples | None) -> bytes:
-    """With as many of the examples as fit."""
+    """Build the bytes of a pack, with as many of the examples as fit in `MAX_BYTES`."""
     fixed = {}
     if start:
         start.write(weights := io.BytesIO())
@@ -64,7 +64,7 @@ def _estimated_bytes(examples: Examples) -> float:
 
 
 def _differences(array: np.ndarray) -> np.ndarray:
-    """Neighbouring pixels are alike, so pictures deflate much better as differences along their rows."""
+    """Store int16 pictures as differences along their rows, which deflate much better since neighbours are alike."""
     return np.diff(array, axis=2, prepend=np.int16(0)) if array.dtype == np.int16 else array
 
 

@@ -1,7 +1,5 @@
 """Training the paper's own two networks. Examples are square crops, with colours along the last axis."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
@@ -11,11 +9,11 @@ from hdrtv.training.losses import delta_e_itp, mask_loss
 from hdrtv.training.objective import Examples, Objective
 from hdrtv.training.recipe import Recipe
 
-_MU = 5000
+_MU = 5000  # The strength of the mu-law tone curve in NTIRE's PSNR-mu.
 
 
 class PaperObjective(Objective):
-    """Examples hold `sdr`, and `hdr` as the data set codes it. The loss is the paper's: L1, and the mask loss."""
+    """The paper's loss: L1, and the mask loss. Examples hold `sdr`, and `hdr` as the data set codes it."""
 
     max_gradient = torch.inf
 
@@ -29,7 +27,7 @@ class PaperObjective(Objective):
             self.network.kunet.load_state_dict(tensors, strict=False)  # The branches start afresh.
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+    def checkpoint(self, training: dict[str, object]) -> Checkpoint:
         recipe = self.recipe
         state = self.network.kunet.state_dict()
         tensors = {
@@ -55,7 +53,7 @@ class PaperObjective(Objective):
 
 
 def ntire_scores(output: Tensor, target: Tensor) -> dict[str, Tensor]:
-    """NTIRE 2021's two scores, for each of N gamma-coded pictures. PSNR is on those values, and PSNR-mu on light."""
+    """Give NTIRE 2021's two scores for each of N gamma-coded pictures: PSNR on those values, and PSNR-mu on light."""
     output = output.flatten(1).clamp_min(0)
     target = target.flatten(1)
     first = output**NTIRE_GAMMA

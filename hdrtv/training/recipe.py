@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from hdrtv.errors import InputError
 from hdrtv.files.tomlfile import naming, read_toml
@@ -29,6 +29,8 @@ GRADERS = (
 # Keys of version 2 that tuned the thumbnail network. A recipe may still have them, and they have no effect.
 RETIRED_KEYS = ("thumbnail_size", "graphics_weight", "max_white_nits", "titles")
 
+Value = TypeVar("Value")
+
 
 def _within(low: float, high: float) -> Any:
     return field(metadata={"within": (low, high)})
@@ -40,7 +42,10 @@ def _such_as(wanted: str, fits: Callable[[Any], bool] = lambda value: True) -> A
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """A plain dataclass, so that a pack can train where pydantic is not installed. The metadata is for `schema.key`."""
+    """The settings of a training run. Each field's metadata is for `schema.key`.
+
+    It is a plain dataclass, so that a pack can train where pydantic is not installed.
+    """
 
     version: int = _within(1, RECIPE_VERSION)
     task: Literal["kunet-fast", "regions", "kunet", "hdrtv1k", "ntire"]
@@ -81,12 +86,12 @@ class Recipe:
 
     @property
     def steps_per_round(self) -> int:
-        """How long one set of crops is trained on, before fresh ones are made."""
+        """The number of steps for which one set of crops is trained on, before fresh ones are made."""
         return max(1, self.crops * self.reuse // self.batch_size)
 
 
 def read_recipe(name: str, only_pairs: bool = False) -> Recipe:
-    """A bundled recipe by its name, or a file. Data that is all pairs is used as it is, unless a file gives a mix."""
+    """Read a bundled recipe by name, or a file. Data that is all pairs is used as it is, unless a file has a mix."""
     path = RECIPES.get(name.lower(), Path(name))
     given = _without_retired_keys(read_toml(path))
     with naming(path):
@@ -109,17 +114,17 @@ def recipe_from(values: dict[str, Any], path: Path) -> Recipe:
     return recipe
 
 
-def _without_retired_keys(values: dict[str, Any]) -> dict[str, Any]:
+def _without_retired_keys(values: dict[str, Value]) -> dict[str, Value]:
     return {key: value for key, value in values.items() if key not in RETIRED_KEYS}
 
 
-def _checked_words(given: dict[str, Any]) -> dict[str, str]:
+def _checked_words(given: dict[str, object]) -> dict[str, str]:
     """Check every key, and give the words in lower case. Numbers stay as typed: a run's saved state hashes them."""
     from pydantic import create_model
 
     from hdrtv.schema import Table, key
 
-    as_toml_has_them: dict[Any, Any] = {tuple[str, ...]: list[str]}
+    as_toml_has_them: dict[object, object] = {tuple[str, ...]: list[str]}
     keys: dict[str, Any] = {
         each.name: (as_toml_has_them.get(each.type, each.type), key(None, **each.metadata)) for each in fields(Recipe)
     }

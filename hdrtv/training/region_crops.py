@@ -1,4 +1,4 @@
-"""Examples for the region network: two frames of a ground, half of them with still or scrolling graphics on it."""
+"""Examples for the region network: two frames of a background, half the time under still or scrolling graphics."""
 
 import numpy as np
 from scipy import ndimage
@@ -13,13 +13,13 @@ ASPECT = 2.5  # Crops are wide, so that they hold both a strap's letters and its
 GRAPHICS_SHARE = 0.5
 STILL_SHARE = 0.4  # Pictures, and the first frame of a video, have no frame before them.
 CODED_SHARE = 0.6
-FAINT_STAKE = 0.01  # Of a place with no highlight near it, where a mistake hardly shows.
+FAINT_STAKE = 0.01  # The weight of a place with no highlight near it, where a mistake hardly shows.
 
 
 def region_example(
     graded: np.ndarray | None, height: int, assets: Assets, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """One example, in uint8, as `hdrtv.training.regions` describes it. With no graded picture it is a card."""
+    """Make one example, in uint8, as `hdrtv.training.regions` describes it. With no graded picture it is a card."""
     step = CELL * NETWORK_STEP
     size = (-(-height // step) * step, -(-round(ASPECT * height) // step) * step)
     is_still = rng.random() < STILL_SHARE
@@ -45,7 +45,7 @@ def region_example(
 def _with_graphics(
     grounds: np.ndarray, size: Size, assets: Assets, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], np.ndarray]:
-    """The two frames with graphics on them, and where the later one has bright ink."""
+    """Draw graphics on two frames. Give those frames, and a mask of where the later one has bright ink."""
     whole = graphics.layer(size[0] + 2 * MARGIN, size[1] + 2 * MARGIN, assets.fonts, rng)
     scroll = rng.integers(1, MARGIN) * np.roll([1, 0], int(rng.random() < 0.25)) * whole.scrolls
     layer = whole.window(*window(size))
@@ -59,7 +59,7 @@ def _squares(plane: np.ndarray, side: int) -> np.ndarray:
 
 
 def _labels(top: np.ndarray, cover: np.ndarray, contrast: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which places are in a region, and how much a mistake would show in each.
+    """Find which places are in a region, and how much a mistake would show in each.
 
     `contrast` is how much the graphics changed each pixel. White on white is no graphic that anyone could find.
     """

@@ -4,8 +4,6 @@ cells             (5, H, W)       As `network_planes` takes them.
 region, stake     (H / 2, W / 2)  1 in regions of graphics, and how much a mistake in each place would show.
 """
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -22,7 +20,7 @@ LEAST_STAKE = 60.0  # A crop with a few highlights counts nearly as much as one 
 
 
 class RegionObjective(Objective):
-    """The task `regions`. The curves stay those of the starting weights."""
+    """The task `regions`, which trains the region network alone. The curves stay those of the starting weights."""
 
     max_gradient = 1.0
 
@@ -47,12 +45,12 @@ class RegionObjective(Objective):
         assert self.model.regions
         return region_mistakes(self.model.regions, batch)
 
-    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+    def checkpoint(self, training: dict[str, object]) -> Checkpoint:
         return Checkpoint(freeze(self.model), None, training)
 
 
 def region_loss(network: RegionNetwork, batch: Examples) -> Tensor:
-    """Cross-entropy. In each crop, the graphics and the picture's highlights each count as a whole."""
+    """Give the cross-entropy. In each crop, the graphics and the picture's highlights each count as a whole."""
     flipped = [axis for axis in (-2, -1) if network.training and torch.rand(()) < 0.5]
     cells, region, stake = (batch[name].flip(flipped) for name in ("cells", "region", "stake"))
     errors = binary_cross_entropy_with_logits(_logits(network, cells), region, reduction="none")
@@ -62,7 +60,7 @@ def region_loss(network: RegionNetwork, batch: Examples) -> Tensor:
 
 
 def region_mistakes(network: RegionNetwork, batch: Examples) -> dict[str, Tensor]:
-    """Each crop's shares of the two kinds of mistake."""
+    """Give each crop's share of graphics that were missed, and of lights that were taken for graphics."""
     region = batch["region"]
     stake = batch["stake"]
     wrong = (_logits(network, batch["cells"]) > 0) != region.bool()

@@ -20,8 +20,9 @@ _TEST_FOLDER = re.compile(r"(test|val).*")
 
 @dataclass(frozen=True)
 class Source:
-    """A shot's `hdr` is scene light around 0.18 for the kind `scene`, and nits for `display` and `pairs`.
+    """One picture or frame to train on, and the kind of data that it is.
 
+    The shot's `hdr` is scene light around 0.18 for the kind `scene`, and nits for `display` and `pairs`.
     For `ntire` it is as that challenge stores it: gamma-coded, with 1 at the white of the 8-bit picture.
     """
 
@@ -54,7 +55,10 @@ def find_sources(data: Path, sdr: Path | None = None) -> list[Source]:
 
 
 def split(sources: list[Source], held_out: Collection[str]) -> tuple[list[Source], list[Source]]:
-    """Those to train on, and those to score on: a test folder, the groups of the names given, or every tenth group."""
+    """Divide sources into those to train on and those to score on.
+
+    The second are a test folder, the groups of the names given, or else every tenth group.
+    """
     groups = {each.shot.group for each in sources if each.shot.name in held_out or each.shot.group in held_out}
     if held_out and not groups and not any(each.for_testing for each in sources):
         groups = set(sorted({each.shot.group for each in sources})[4::10])
@@ -88,7 +92,7 @@ def _linear(path: Path) -> np.ndarray:
 
 
 def _paired_folders(parent: Path) -> list[Source]:
-    """sdr/ beside hdr/, or HDRTV1K's train_sdr/ beside train_hdr/ and test_sdr/ beside test_hdr/."""
+    """Find pairs in sdr/ beside hdr/, or in HDRTV1K's train_sdr/ beside train_hdr/ and test_sdr/ beside test_hdr/."""
     folders = {folder.name.lower(): folder for folder in _folders(parent)}
     sources = []
     for name, folder in folders.items():
@@ -130,7 +134,7 @@ def _aligned(truth: Path, ratio_path: Path) -> np.ndarray:
 
 
 def _groups(manifest: Path) -> dict[str, str]:
-    """Each picture's group, by its name."""
+    """Read each picture's group, by the picture's name, from a manifest if there is one."""
     if not manifest.is_file():
         return {}
     table = read_table(manifest, ("file", "group"))

@@ -25,7 +25,10 @@ class State:
 
 
 class RunFiles:
-    """`identity` stands for the recipe, the data and the starting weights. Another run's state is never resumed."""
+    """The weights file of a run, and the state file beside it.
+
+    `identity` stands for the recipe, the data and the starting weights. Another run's state is never resumed.
+    """
 
     def __init__(self, weights: Path, identity: str, recipe: Recipe, overwrite: bool) -> None:
         self._weights = weights
@@ -65,7 +68,10 @@ class RunFiles:
         return read_checkpoint(self._weights)
 
     def _load_bundled_network(self, model: torch.nn.Module) -> None:
-        """A run that had an earlier kind of network may have too few steps left to train a new one from nothing."""
+        """Load the bundled region network into a run that had an earlier kind.
+
+        Such a run may have too few steps left to train a new network from nothing.
+        """
         bundled = read_checkpoint(BUNDLED["kunet-fast"]).fast
         if bundled and bundled.kunet_width == self._recipe.kunet_width:
             own = {name: tensor for name, tensor in bundled.tensors.items() if name.startswith("regions.")}
@@ -88,7 +94,10 @@ class RunFiles:
         return stored
 
     def _has_the_same_recipe(self, version: int) -> bool:
-        """Earlier identities hashed defaults and bundled weights that have changed. The weights hold the recipe."""
+        """Compare the recipe with the one that the weights hold, for a state of an earlier version.
+
+        Its identity is of no use, since that hashed defaults and bundled weights that have changed.
+        """
         stored = read_checkpoint(self._weights).training["recipe"] if self._weights.is_file() else {}
         keys = ["task", "seed"]
         if version > 1 or self._recipe.task != "kunet-fast":
@@ -99,7 +108,7 @@ class RunFiles:
 
 
 def stopped_paper_restorer(weights: Path) -> Recipe | None:
-    """The recipe of a stopped run with the `kunet` network of format 2, which the bundled recipe does not fit."""
+    """Read the recipe of a stopped run with the `kunet` network of format 2, which the bundled recipe does not fit."""
     if not (weights.is_file() and _state_beside(weights).is_file()):
         return None
     stopped = read_checkpoint(weights)

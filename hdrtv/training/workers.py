@@ -12,22 +12,24 @@ from torch import distributed
 
 from hdrtv.errors import EngineError, SettingError
 
-_PATIENCE = timedelta(hours=2)  # The others wait while one process makes its crops.
+_WAIT_LIMIT = timedelta(hours=2)  # The others wait while one process makes its crops.
 
 
 @dataclass(frozen=True)
 class Workers:
+    """The processes of a training run, as one of them sees it: its own device and rank, and their number."""
+
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
     def leads(self) -> bool:
-        """The first process scores and saves."""
+        """Whether this is the first process, which scores and saves."""
         return self.rank == 0
 
     def any(self, flag: bool) -> bool:
-        """Waits for all the processes, and tells whether any of them gave True."""
+        """Wait for all the processes, and tell whether any of them gave True."""
         if self.size == 1:
             return flag
         votes = torch.tensor(float(flag), device=self.device)
@@ -37,13 +39,13 @@ class Workers:
 
 @contextmanager
 def joined(device_name: str | None) -> Iterator[Workers]:
-    """With no device named, each process takes a GPU of its own, if there are any."""
+    """Join this process to the run's workers. With no device named, each takes a GPU of its own, if there are any."""
     size = int(os.environ.get("WORLD_SIZE", "1"))
     device = _device(device_name)
     if device.type == "cuda":
         torch.cuda.set_device(device)
     if size > 1:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_WAIT_LIMIT)
     try:
         yield Workers(device, int(os.environ.get("RANK", "0")) if size > 1 else 0, size)
     except torch.OutOfMemoryError as error:
