@@ -139,7 +139,11 @@ def surface_normals(
 
     normals, albedo, height = surface(pictures, linearised, directions, inside)
     shown = albedo if method == "codes" else model.baseline.to_srgb(albedo)
-    views = (normals + 1) / 2 * inside[..., None], linear_to_bt1886(shown / _top(shown[inside])), height / _top(height)
+    views = (
+        (normals + 1) / 2 * inside[..., None],
+        linear_to_bt1886(shown / _robust_max(shown[inside])),
+        height / _robust_max(height),
+    )
     with staged_files(folder, _SURFACE_FILES, overwrite) as work:
         write_exr(work / _SURFACE_FILES[0], {"RGB": albedo, "normal": normals, "height": height})
         for name, view in zip(_SURFACE_FILES[1:], views, strict=True):
@@ -147,5 +151,5 @@ def surface_normals(
     return normals, albedo, height
 
 
-def _top(values: np.ndarray) -> float:
+def _robust_max(values: np.ndarray) -> float:
     return max(float(np.percentile(values, 99.9)), 1e-30)

@@ -16,7 +16,10 @@ _ROUNDS = 30
 
 @dataclass(frozen=True)
 class Baseline:
-    """The polynomials (DEGREE + 1, 3) give linear sRGB, with mid grey at 0.18. The matrix takes that to RAW."""
+    """A map from codes in 0..1 to linear RAW.
+
+    The polynomials (DEGREE + 1, 3) give linear sRGB, with mid grey at 0.18. The matrix takes that to RAW.
+    """
 
     polynomials: np.ndarray
     matrix: np.ndarray
@@ -25,13 +28,13 @@ class Baseline:
         return polyval(codes, self.polynomials, tensor=False) @ self.matrix.T
 
     def to_srgb(self, raw: np.ndarray) -> np.ndarray:
-        """Linear, with 1 at the level of the camera's white. Colours outside the gamut leave 0..1."""
+        """Convert RAW to linear sRGB, with 1 at the camera's white. Colours outside the gamut leave 0..1."""
         white = max(float(polyval(1.0, self.polynomials).mean()), _MID_GREY)
         return raw @ (np.linalg.pinv(self.matrix).T / white).astype(raw.dtype)
 
 
 def fit_baseline(codes: np.ndarray, raw: np.ndarray) -> Baseline:
-    """By alternating least squares on relative error. Codes (N, 3) run from 0 to 1."""
+    """Fit the baseline by alternating least squares on relative error. Codes (N, 3) run from 0 to 1."""
     lengths = np.linalg.norm(raw, axis=1, keepdims=True)
     weights = 1 / (lengths + 0.1 * np.median(lengths) + 1e-12)
     powers = polyvander(codes, DEGREE) * weights[..., None]

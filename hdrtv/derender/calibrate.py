@@ -22,7 +22,7 @@ RESULT_VERSION = 1
 def calibrate(
     pairs: Name, camera: Name, *, raw: Name | None = None, hold_out: str | None = None, overwrite: bool = False
 ) -> dict[str, Any]:
-    """Fit a camera to a CSV file of pairs, or to a folder of JPEG and RAW pictures. Gives its held-out scores.
+    """Fit a camera to a CSV file of pairs, or to a folder of JPEG and RAW pictures, and give its held-out scores.
 
     `raw` is a folder of the RAW pictures, if they are apart, as those of a second camera are.
     """
@@ -37,7 +37,7 @@ def calibrate(
         if not (found.codes.std(0).min() > 0 and found.raw.std(0).min() > 0 and abs(found.raw).max() < 1e15):
             raise InputError(f"{source} has a channel that never varies, or RAW values that are absurdly large")
         folds = folds_of(found, hold_out and column_name(hold_out))
-        scores = {"version": RESULT_VERSION, "pairs": count, "hold_out": hold_out}
+        scores: dict[str, object] = {"version": RESULT_VERSION, "pairs": count, "hold_out": hold_out}
         scores |= held_out_scores(found, folds, usable_cores())
         with staged.open("wb") as file:
             calibrated(found, scores, usable_cores()).write(file)

@@ -1,9 +1,10 @@
 """A calibrated camera: the local GP, baked into a table, with the baseline beside it."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -30,15 +31,18 @@ _ROWS_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True, eq=False)
 class Camera:
-    """`table` is float32 (side, side, side, 6) at the codes in `axis`: the mean's signed root, and the deviation."""
+    """A table from a camera's codes to linear scene colour and its uncertainty.
+
+    `table` is float32 (side, side, side, 6) at the codes in `axis`: the mean's signed root, and the deviation.
+    """
 
     axis: np.ndarray
     table: np.ndarray
     baseline: Baseline
-    facts: dict[str, Any]
+    facts: Mapping[str, object]
 
     def derender(self, codes: np.ndarray, threads: int = 1) -> ColorEstimate:
-        """Colours (..., 3), as uint8, uint16 or floats in 0..1, to linear camera RGB in float32."""
+        """Convert colours (..., 3), as uint8, uint16 or floats in 0..1, to linear camera RGB in float32."""
         if codes.dtype not in (np.uint8, np.uint16):
             codes = (codes.clip(0, 1) * 65535 + 0.5).astype(np.uint16)
         levels = np.linspace(0, 1, np.iinfo(codes.dtype).max + 1)
@@ -59,7 +63,7 @@ class Camera:
         write_archive(file, FORMAT, FORMAT_VERSION, {"facts": self.facts}, arrays)
 
 
-def calibrated(pairs: Pairs, facts: dict[str, Any], threads: int = 1) -> Camera:
+def calibrated(pairs: Pairs, facts: Mapping[str, object], threads: int = 1) -> Camera:
     from hdrtv.derender.local_gp import LocalGp  # SciPy is slow to load, and using a camera does not need it.
 
     gp = LocalGp(gp_inputs(pairs.codes), pairs.raw, threads)
@@ -67,20 +71,20 @@ def calibrated(pairs: Pairs, facts: dict[str, Any], threads: int = 1) -> Camera:
     mean, variance = gp.predict(gp_inputs(grid(AXIS)))
     # Real colours often lie on a thin sheet. The nodes beside it are extrapolated, and must not spoil what is on it.
     places = np.interp(anchors, AXIS, np.linspace(0, 1, len(AXIS)))
-    roots = pulled_toward(_root(mean), variance, places, _root(gp.predict(gp_inputs(anchors)).mean))
+    roots = pulled_toward(_signed_root(mean), variance, places, _signed_root(gp.predict(gp_inputs(anchors)).mean))
     return from_nodes(ColorEstimate(roots * np.abs(roots), variance), fit_baseline(pairs.codes, pairs.raw), facts)
 
 
-def _root(linear: np.ndarray) -> np.ndarray:
-    """Nearly a straight line in the codes, so it interpolates well."""
+def _signed_root(linear: np.ndarray) -> np.ndarray:
+    """Take the square root, keeping the sign. That is nearly a straight line in the codes, so it interpolates well."""
     return np.sign(linear) * np.sqrt(np.abs(linear))
 
 
-def from_nodes(estimate: ColorEstimate, baseline: Baseline, facts: dict[str, Any]) -> Camera:
-    """From an estimate for each colour of `grid(AXIS)`."""
+def from_nodes(estimate: ColorEstimate, baseline: Baseline, facts: Mapping[str, object]) -> Camera:
+    """Build a camera from an estimate for each colour of `grid(AXIS)`."""
     mean, variance = (each.reshape(*[len(AXIS)] * 3, 3) for each in estimate)
     variance = variance + CODE_NOISE**2 * sum(np.gradient(mean, AXIS, axis=axis) ** 2 for axis in range(3))
-    table = np.concatenate([_root(mean), np.sqrt(variance)], -1)
+    table = np.concatenate([_signed_root(mean), np.sqrt(variance)], -1)
     return Camera(AXIS, table.astype(np.float32), baseline, facts)
 
 
@@ -102,7 +106,7 @@ def read_camera(path: Path) -> Camera:
 
 @kernel
 def _look_up(codes: np.ndarray, places: np.ndarray, table: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
-    """As `hdrtv.color.lut.tetrahedral`, at a speed for whole photographs."""
+    """Interpolate the table as `hdrtv.color.lut.tetrahedral` does, but fast enough for whole photographs."""
     side = len(table)
     nodes = table.reshape(-1, 6)
     last = np.float32(len(table) - 2)

@@ -1,4 +1,4 @@
-"""An exposure stack to one estimate of scene colour (the paper's section 3.1)."""
+"""Fusing an exposure stack into one estimate of scene colour (the paper's section 3.1)."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +14,7 @@ _DISTRUST = np.float32(3)
 def fuse(
     camera: Camera, read: Callable[[int], np.ndarray], seconds: Sequence[float], target_seconds: float, threads: int = 1
 ) -> ColorEstimate:
-    """The product of each exposure's Gaussians, scaled to `target_seconds`. `read` gives an exposure's codes.
+    """Multiply the exposures' Gaussians, each scaled to `target_seconds`. `read` gives an exposure's codes.
 
     One thing is added to the paper. A clipped code only says "at least this much", yet scaled down from a long
     exposure its Gaussian is narrow. So its variance grows by however much the shorter exposures exceed it.

@@ -5,7 +5,6 @@ marginal likelihood from a grid, and the signal variance that then maximises it,
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -21,7 +20,7 @@ _QUERIES_AT_ONCE = 1024
 
 
 class LocalGp:
-    """From inputs (N, 3), each on a scale of about 1, to outputs (N, 3)."""
+    """A regression from inputs (N, 3), each on a scale of about 1, to outputs (N, 3)."""
 
     def __init__(self, inputs: np.ndarray, outputs: np.ndarray, threads: int = 1) -> None:
         self._inputs, self._outputs = (np.ascontiguousarray(each, float) for each in (inputs, outputs))
@@ -29,11 +28,11 @@ class LocalGp:
         self._threads = threads
 
     def distance(self, queries: np.ndarray, rank: int = 1) -> np.ndarray:
-        """To each query's nearest input, or to its `rank`th nearest."""
+        """Give the distance from each query to its nearest input, or to its `rank`th nearest."""
         return self._tree.query(queries, [min(rank, len(self._inputs))])[0][:, 0]
 
     def predict(self, queries: np.ndarray) -> ColorEstimate:
-        """The variance is that of a new observation, noise included."""
+        """Estimate the output at each query (N, 3). The variance is that of a new observation, noise included."""
         queries = np.ascontiguousarray(queries, float)
         mean, variance = np.empty((2, len(queries), 3))
 
@@ -96,8 +95,11 @@ def _tridiagonalise(matrix: np.ndarray, vectors: np.ndarray, direction: np.ndarr
 
 
 @step
-def _forms(matrix: np.ndarray, vectors: np.ndarray, noise: float, forms: np.ndarray) -> Any:
-    """With K the tridiagonal matrix plus noise, and rows y0, y1, y2 and k: y'K^-1 y and k'K^-1 y, and log det K."""
+def _forms(matrix: np.ndarray, vectors: np.ndarray, noise: float, forms: np.ndarray) -> float:
+    """Fill the two rows of `forms` with v'K^-1 v and v'K^-1 k for each row v of `vectors`, and give log det K.
+
+    K is the tridiagonal matrix plus noise. The rows of `vectors` are y0, y1, y2 and k.
+    """
     forms[:] = 0
     a = b = c = k = log_determinant = 0.0
     inverse_pivot = 0.0
@@ -122,7 +124,7 @@ def _forms(matrix: np.ndarray, vectors: np.ndarray, noise: float, forms: np.ndar
 
 
 @step
-def _squared_distance(first: np.ndarray, second: np.ndarray) -> Any:
+def _squared_distance(first: np.ndarray, second: np.ndarray) -> float:
     return (first[0] - second[0]) ** 2 + (first[1] - second[1]) ** 2 + (first[2] - second[2]) ** 2
 
 

@@ -10,7 +10,7 @@ from hdrtv.errors import InputError
 from hdrtv.files.csvfile import read_table
 
 MIN_PAIRS = 50
-BLOCKS_ALONG = 160  # The longer side of a picture.
+BLOCKS_ALONG = 160  # The most blocks along the longer side of a picture.
 _CODES = ("r", "g", "b")
 _RAW = ("raw_r", "raw_g", "raw_b")
 _MAX_BLOCK_DEVIATION = 10 / 255
@@ -20,7 +20,7 @@ _MAX_RATIO_SPREAD = 0.05
 
 @dataclass(frozen=True)
 class Pairs:
-    """`codes` (N, 3) are rendered colours in 0..1, and `raw` is linear. `labels` are further columns, by name."""
+    """Rendered colours `codes` (N, 3) in 0..1, and linear `raw` colours. `labels` are further columns, by name."""
 
     codes: np.ndarray
     raw: np.ndarray
@@ -28,7 +28,7 @@ class Pairs:
 
 
 def gp_inputs(codes: np.ndarray) -> np.ndarray:
-    """Codes, with the clipped ones set apart. Any brighter scene gives those, so they say little of the rest."""
+    """Move clipped codes away from the others. Any brighter scene gives those, so they say little of the rest."""
     return codes + _CLIPPED_APART * ((255 * codes - 253.5) / 1.5).clip(0)
 
 
@@ -57,7 +57,10 @@ class Blocks:
 
 
 def to_blocks(name: str, scene: str, codes: np.ndarray, raw: np.ndarray, saturated: np.ndarray) -> Blocks:
-    """The two pictures (H, W, 3) must show the same frame, at any sizes. Averaging hides noise and demosaicking."""
+    """Average a picture and its RAW over a common grid, which hides noise and demosaicking.
+
+    Both are (H, W, 3) and must show the same frame, at any sizes.
+    """
     aspects = [each.shape[1] / each.shape[0] for each in (codes, raw)]
     if abs(aspects[0] / aspects[1] - 1) > 0.02:
         sizes = [f"{each.shape[1]}x{each.shape[0]}" for each in (codes, raw)]
@@ -86,7 +89,10 @@ def _block_means(picture: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 
 
 def pairs_from_blocks(exposures: Sequence[Blocks]) -> Pairs:
-    """A saturated RAW value is extrapolated from a shorter exposure of its scene (section 4), or else left out."""
+    """Take a colour pair from each flat block.
+
+    A saturated RAW value is extrapolated from a shorter exposure of its scene (section 4), or else left out.
+    """
     parts = []
     for blocks in exposures:
         raw = blocks.raw.copy()
@@ -106,7 +112,10 @@ def pairs_from_blocks(exposures: Sequence[Blocks]) -> Pairs:
 
 
 def _exposure_ratio(raw: np.ndarray, known: np.ndarray, other: Blocks) -> float:
-    """Measured, since marked shutter times are only nominal. 0 unless the two differ by one factor throughout."""
+    """Measure how many times brighter `raw` is than `other`, since marked shutter times are only nominal.
+
+    The result is 0 unless the two differ by one factor throughout.
+    """
     usable = known & ~other.saturated & (other.raw.min(-1) > 0.005)
     if usable.sum() < 20:
         return 0.0

@@ -29,7 +29,7 @@ def is_jpeg(path: Path) -> bool:
 
 
 def read_codes(path: Path) -> np.ndarray:
-    """Upright R'G'B' (H, W, 3) as uint8 or uint16, whatever the file's colour tags say."""
+    """Read a picture as upright R'G'B' (H, W, 3) in uint8 or uint16, whatever the file's colour tags say."""
     if not is_jpeg(path):
         if not is_picture(path):
             raise InputError(f"{path} is not a JPEG, PNG, TIFF or other picture of codes")
@@ -55,7 +55,7 @@ def require_one_size(path: Path, shape: tuple[int, ...], first: Path, first_shap
 
 
 def read_raw(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Linear camera RGB (H, W, 3) with no white balance, and where the sensor was saturated (H, W)."""
+    """Read linear camera RGB (H, W, 3) with no white balance, and a mask (H, W) of where the sensor was saturated."""
     if is_exr(path):
         linear = read_exr(path, 1.0)
         return linear, np.zeros(linear.shape[:2], bool)
@@ -85,7 +85,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def listed_pictures(table: Path, names: Sequence[str], folder: Path) -> list[Path]:
-    """The files that a table's `file` column names, in any letter case and with either slash."""
+    """Find the files that a table's `file` column names, in any letter case and with either slash."""
     if len(names) > MAX_PICTURES:
         raise InputError(f"{table} lists more than {MAX_PICTURES} pictures, which is the limit")
     paths = []
@@ -99,7 +99,7 @@ def listed_pictures(table: Path, names: Sequence[str], folder: Path) -> list[Pat
 
 
 def exposures(folder: Path, times: str | Sequence[float] | None) -> dict[Path, float]:
-    """A stack's pictures and their seconds: from a list, a CSV file, the folder's times.csv, or else EXIF."""
+    """Give each picture of a stack its seconds: from a list, a CSV file, the folder's times.csv, or else EXIF."""
     pictures = pictures_in(folder)
     if not 2 <= len(pictures) <= MAX_PICTURES:
         raise InputError(f"{folder} has {len(pictures)} pictures; a stack needs 2 to {MAX_PICTURES}")
@@ -142,7 +142,7 @@ def _seconds(text: str) -> float:
 
 
 def _exif_exposure(path: Path) -> tuple[float, float]:
-    """The shutter time, and the gain of ISO and aperture."""
+    """Read from EXIF the shutter time in seconds, and the gain of ISO and aperture."""
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
             tags = dict(picture.getexif()) | picture.getexif().get_ifd(ExifTags.IFD.Exif)

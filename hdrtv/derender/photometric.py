@@ -18,7 +18,7 @@ _PIXELS_AT_ONCE = 1 << 16
 
 
 class Surface(NamedTuple):
-    """All are zero outside the mask."""
+    """The shape and colour that photometric stereo finds. All three arrays are zero outside the mask."""
 
     normals: np.ndarray  # (H, W, 3), of unit length.
     albedo: np.ndarray  # (H, W, 3)
@@ -36,7 +36,10 @@ def surface(
     lights: np.ndarray,
     mask: np.ndarray,
 ) -> Surface:
-    """From one picture of codes (H, W, 3) for each light (N, 3). With equal variances it is plain least squares."""
+    """Recover a surface from one picture of codes (H, W, 3) for each light (N, 3).
+
+    With equal variances this is plain least squares.
+    """
     normals, albedo = np.zeros((2, *mask.shape, 3), np.float32)
     inside = np.argwhere(mask)
     for start in range(0, len(inside), _PIXELS_AT_ONCE):
@@ -48,7 +51,10 @@ def surface(
 
 
 def _solve(mean: np.ndarray, variance: np.ndarray, lights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Equation 5 for (pixels, lights, 3), on the sum of the channels. Lights behind the surface are then dropped."""
+    """Solve equation 5 for normals and albedo, from estimates (pixels, lights, 3).
+
+    Normals come from the sum of the channels. Lights behind the surface are then dropped.
+    """
     weights = 1 / (variance + (MODEL_ERROR * np.median(mean, 1, keepdims=True)) ** 2 + 1e-30)
     weights /= weights.max((1, 2), keepdims=True)
     outer = np.einsum("li,lj->lij", lights, lights)
@@ -68,7 +74,10 @@ def _solve(mean: np.ndarray, variance: np.ndarray, lights: np.ndarray) -> tuple[
 
 
 def integrate(normals: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Frankot and Chellappa's projection on integrable slopes. Cosines are the basis, so that edges do not wrap."""
+    """Find height from normals, by Frankot and Chellappa's projection on integrable slopes.
+
+    Cosines are the basis, so that edges do not wrap.
+    """
     facing = normals[..., 2].clip(1 / MAX_SLOPE)
     down = normals[..., 1] / facing * mask
     across = -normals[..., 0] / facing * mask

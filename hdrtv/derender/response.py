@@ -22,7 +22,7 @@ def srgb_camera() -> Camera:
 
 
 def self_calibrated(samples: np.ndarray, seconds: Sequence[float]) -> Camera:
-    """From the codes (exposures, pixels, 3) in 0..1 of a still scene, by Debevec and Malik's constraint.
+    """Recover a camera from a still scene's codes (exposures, pixels, 3) in 0..1, by Debevec and Malik's constraint.
 
     The unknown is the logarithm of the curve's ratio to sRGB's, so where the stack says nothing, it goes on as sRGB.
     """
@@ -33,8 +33,8 @@ def self_calibrated(samples: np.ndarray, seconds: Sequence[float]) -> Camera:
     for codes in np.moveaxis(samples[order], -1, 0):
         shorter = codes[:-1].ravel()
         longer = codes[1:].ravel()
-        weights = np.minimum(_exposed(shorter), _exposed(longer))
-        design = _hats(longer) - _hats(shorter)
+        weights = np.minimum(_exposure_weights(shorter), _exposure_weights(longer))
+        design = _hat_basis(longer) - _hat_basis(shorter)
         target = steps - np.log(srgb_to_linear(longer).clip(1e-5) / srgb_to_linear(shorter).clip(1e-5))
         robust = weights
         for _ in range(4):  # Reweighted, for whatever moved between exposures.
@@ -47,16 +47,16 @@ def self_calibrated(samples: np.ndarray, seconds: Sequence[float]) -> Camera:
     return _from_curves(np.transpose(curves), "auto")
 
 
-def _exposed(codes: np.ndarray) -> np.ndarray:
+def _exposure_weights(codes: np.ndarray) -> np.ndarray:
     return (np.minimum(codes - 0.02, 0.98 - codes) * 5).clip(0, 1) ** 2
 
 
-def _hats(codes: np.ndarray) -> np.ndarray:
+def _hat_basis(codes: np.ndarray) -> np.ndarray:
     return (1 - np.abs(codes[:, None] - _KNOTS) / _KNOTS[1]).clip(0)
 
 
 def _from_curves(curves: np.ndarray, name: str) -> Camera:
-    """`curves` (side, 3) is the light at each code of `AXIS`. Errors are assumed, and grow toward clipping."""
+    """Build a camera from the light (side, 3) at each code of `AXIS`. Errors are assumed, and grow toward clipping."""
     clipping = ((AXIS - 0.9) / 0.1).clip(0)[:, None] ** 2
     errors = _ASSUMED_ERROR * np.gradient(curves, AXIS, axis=0) + (0.02 + clipping) * curves
     places = grid(np.arange(len(AXIS)))

@@ -1,7 +1,6 @@
 """How well a calibration predicts pairs that it has not seen, as in the paper's section 4.1."""
 
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -14,9 +13,11 @@ FOLDS = 5
 MAX_SCORED_PER_FOLD = 4000
 NEAR_CLIPPING = 245 / 255
 
+Scores = dict[str, float | None]  # A score is None where no pair applies to it.
+
 
 def folds_of(pairs: Pairs, column: str | None) -> np.ndarray:
-    """Each pair's fold: by its place in the list, or by its label, with neighbouring labels kept together."""
+    """Give each pair a fold: by its place in the list, or by its label, with neighbouring labels kept together."""
     if column is None:
         return np.arange(len(pairs.codes)) % FOLDS
     if column not in pairs.labels:
@@ -33,14 +34,14 @@ def folds_of(pairs: Pairs, column: str | None) -> np.ndarray:
     return folds
 
 
-def held_out_scores(pairs: Pairs, folds: np.ndarray, threads: int = 1) -> dict[str, Any]:
-    """Means over the folds, for the local GP and, under `baseline`, for the baseline. None where nothing applies."""
+def held_out_scores(pairs: Pairs, folds: np.ndarray, threads: int = 1) -> dict[str, float | Scores | None]:
+    """Score the local GP and, under `baseline`, the baseline. Each score is a mean over the folds."""
     srgb = fit_baseline(pairs.codes, pairs.raw).to_srgb(pairs.raw)
     outside = (srgb.min(1) < 0) | (srgb.max(1) > 1)
     if "out_of_gamut" in pairs.labels:
         outside = np.isin(np.char.lower(pairs.labels["out_of_gamut"]), ("1", "1.0", "1,0", "true", "yes"))
-    ours = []
-    theirs = []
+    gp_scores = []
+    baseline_scores = []
     for fold in np.unique(folds):
         known = (pairs.codes[folds != fold], pairs.raw[folds != fold])
         tested = np.flatnonzero(folds == fold)
@@ -50,20 +51,20 @@ def held_out_scores(pairs: Pairs, folds: np.ndarray, threads: int = 1) -> dict[s
         mean, variance = LocalGp(gp_inputs(known[0]), known[1], threads).predict(gp_inputs(codes))
         deviation = np.sqrt(variance)
         top = codes.max(1)
-        intervals = {
+        intervals: Scores = {
             "coverage_95": np.mean(np.abs(mean - raw) <= 1.96 * deviation),
             "deviation_mid_level": _median(deviation[(top > 0.3) & (top < 0.7)]),
             "deviation_near_clipping": _median(deviation[top > NEAR_CLIPPING]),
         }
-        ours.append(_errors(mean, raw, outside[tested]) | intervals)
-        theirs.append(_errors(fit_baseline(*known)(codes), raw, outside[tested]))
-    return _means(ours) | {"baseline": _means(theirs), "out_of_gamut_share": float(outside.mean())}
+        gp_scores.append(_errors(mean, raw, outside[tested]) | intervals)
+        baseline_scores.append(_errors(fit_baseline(*known)(codes), raw, outside[tested]))
+    return {**_means(gp_scores), "baseline": _means(baseline_scores), "out_of_gamut_share": float(outside.mean())}
 
 
-def _errors(predicted: np.ndarray, raw: np.ndarray, outside: np.ndarray) -> dict[str, Any]:
+def _errors(predicted: np.ndarray, raw: np.ndarray, outside: np.ndarray) -> Scores:
     squares = np.square(predicted - raw).sum(1)
     sizes = np.square(raw).sum(1)
-    scores = {}
+    scores: Scores = {}
     for suffix, chosen in (("", np.ones_like(outside)), ("_out_of_gamut", outside)):
         lit = chosen & (sizes > 0)
         scores[f"rmse{suffix}"] = np.sqrt(squares[chosen].mean() / 3) if chosen.any() else None
@@ -71,10 +72,10 @@ def _errors(predicted: np.ndarray, raw: np.ndarray, outside: np.ndarray) -> dict
     return scores
 
 
-def _median(values: np.ndarray) -> Any:
-    return np.median(values) if values.size else None
+def _median(values: np.ndarray) -> float | None:
+    return float(np.median(values)) if values.size else None
 
 
-def _means(rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _means(rows: list[Scores]) -> Scores:
     columns = {name: [row[name] for row in rows if row[name] is not None] for name in rows[0]}
     return {name: float(np.mean(values)) if values else None for name, values in columns.items()}
