@@ -20,7 +20,7 @@ _ACES = {
     "aces1": ("v2.2.0_aces-v1.3_ocio-v2.4", "ACES 1.0 - SDR Video", "ACES 1.1 - HDR Video (1000 nits & Rec.2020 lim)"),
     "aces2": ("v4.0.0_aces-v2.0_ocio-v2.5", "ACES 2.0 - SDR 100 nits (Rec.709)", "ACES 2.0 - HDR 1000 nits (P3 D65)"),
 }
-_STEPS = 1 << 14  # Finer than any output, and it halves the files.
+_STEPS = 1 << 14  # PQ is rounded to this many steps, which is finer than any output and halves the files.
 
 
 def build(name: str, youtube: Path) -> Look:
@@ -41,10 +41,9 @@ def main() -> None:
     youtube = parser.parse_args().youtube
     for name in BUNDLED_LOOKS:
         look = build(name, youtube)
+        rounded = replace(look, pq=np.round(look.pq * _STEPS) / _STEPS, deviation=np.round(look.deviation * 16) / 16)
         with bundled_path(name).open("wb") as file:
-            replace(look, pq=np.round(look.pq * _STEPS) / _STEPS, deviation=np.round(look.deviation * 16) / 16).write(
-                file
-            )
+            rounded.write(file)
         print(name, look.facts)
 
 

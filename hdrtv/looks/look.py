@@ -24,7 +24,7 @@ GUESS_DELTA_E = 12.0  # A colour whose predicted deviation is larger counts as a
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """Tables (side, side, side, C), indexed by the square roots of BT.709 R', G' and B'."""
+    """A look's three tables, each (side, side, side, C) and indexed by the square roots of BT.709 R', G' and B'."""
 
     pq: np.ndarray  # C = 3: PQ BT.2020. Far from any colour that was seen, it is the default colour map.
     trust: np.ndarray  # C = 1: from 0 where it is that default, to 1 where it was learned.
@@ -32,7 +32,7 @@ class Look:
     facts: dict[str, Any]
 
     def nits_at(self, rgb: np.ndarray, source: ColorSpec) -> np.ndarray:
-        """Linear BT.2020 for R'G'B' (..., 3). What a source has beyond BT.709 is added back as it was."""
+        """Map R'G'B' (..., 3) to linear BT.2020 in nits. What a source has beyond BT.709 is added back as it was."""
         inside = as_bt709(rgb, source)
         nits = pq_to_nits(tetrahedral(self.pq, np.sqrt(inside)))
         plain = itu.direct(inside, ColorSpec())
@@ -43,7 +43,7 @@ class Look:
         return tetrahedral(self.trust, np.sqrt(as_bt709(rgb, source)))[..., 0]
 
     def deviation_at(self, rgb: np.ndarray, source: ColorSpec) -> np.ndarray:
-        """At the nearest node, which is quick enough for every frame."""
+        """Give each colour's expected Delta E ITP from the nearest node, which is quick enough for every frame."""
         nodes = (np.sqrt(as_bt709(rgb, source)) * (len(self.deviation) - 1) + 0.5).astype(np.intp)
         return self.deviation[nodes[..., 0], nodes[..., 1], nodes[..., 2], 0]
 
@@ -52,8 +52,8 @@ class Look:
         write_archive(file, FORMAT, FORMAT_VERSION, {"facts": self.facts}, tables)
 
 
-def range_facts(pq: np.ndarray) -> dict[str, Any]:
-    """The display that a look needs, from the colours (N, 3) that it should give."""
+def range_facts(pq: np.ndarray) -> dict[str, int | bool]:
+    """Find the peak and the gamut that a look needs of a display, from the PQ colours (N, 3) that it should give."""
     nits = pq_to_nits(pq)
     in_p3 = convert_gamut(nits, Primaries.BT2020, Primaries.P3_D65)
     beyond_p3 = bool(np.mean(in_p3.min(1) < -0.02 * in_p3.max(1) - 0.01) > 0.002)
@@ -61,7 +61,7 @@ def range_facts(pq: np.ndarray) -> dict[str, Any]:
 
 
 def _from_cube(lut: Lut) -> Look:
-    """A LUT from SDR to HDR is taken at its word, so it has no uncertainty."""
+    """Make a look of a LUT from SDR to HDR. The LUT is taken at its word, so the look has no uncertainty."""
     lut.check_goes_up()
     pq = lut.to_pq(lut(grid(np.linspace(0, 1, CUBE_LOOK_SIDE) ** 2)))
     shape = (CUBE_LOOK_SIDE,) * 3

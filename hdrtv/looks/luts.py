@@ -36,7 +36,7 @@ def is_cube(path: Path) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Lut:
-    """Calling it maps signals (..., 3), which run from 0 at black to 1 at white whatever its range."""
+    """A .cube LUT with its coding. Calling it maps signals (..., 3), from 0 at black to 1 at white in any range."""
 
     path: Path
     cube: CubeFile
@@ -54,7 +54,7 @@ class Lut:
         return self.output_of(_LEGAL_BLACK + _LEGAL_SPAN * signal if self.is_legal[0] else signal)
 
     def output_of(self, values: np.ndarray) -> np.ndarray:
-        """The output signal for the LUT's own input values."""
+        """Give the output signal for values on the LUT's own input scale."""
         cube = self.cube
         if cube.curves is not None:
             places = np.linspace(cube.curves_domain[0], cube.curves_domain[1], len(cube.curves))
@@ -64,7 +64,7 @@ class Lut:
         return (values - _LEGAL_BLACK) / _LEGAL_SPAN if self.is_legal[1] else values
 
     def to_pq(self, signal: np.ndarray) -> np.ndarray:
-        """From the signal of its HDR side."""
+        """Convert the signal of the LUT's HDR side, which is PQ or HLG, to PQ."""
         return nits_to_pq(hlg_to_nits(signal.clip(0, None), HLG_DISPLAY_NITS)) if self.is_hlg else signal.clip(0, 1)
 
     def from_pq(self, pq: np.ndarray) -> np.ndarray:
@@ -81,13 +81,13 @@ class Lut:
         return InputError(f"{self.path} {cause}")
 
     def check_transfer(self) -> None:
-        """No colour shows whether a signal is PQ or HLG, but a LUT's name often does."""
+        """Refuse a LUT that is named as HLG when no transfer was given. Colours cannot tell PQ from HLG."""
         words = f"{self.path.name} {self.cube.title}".lower()
         if self.coding.transfer is None and "hlg" in words and not re.search("pq|2084|hdr10", words):
             raise self.refusal("has HLG in its name; pass --lut-transfer hlg, or pq if it is not")
 
     def check_output_range(self, black: float, white: float) -> None:
-        """From the lowest and the highest grey that it gives."""
+        """Refuse a LUT that is taken for full range, if its lowest and highest greys look like legal range."""
         # A LUT may lift its blacks on purpose. If the user says that it is full range, white must disagree too.
         is_sure = self.coding.range is None or abs(white - _LEGAL_BLACK - _LEGAL_SPAN) < _NEAR
         if not self.is_legal[1] and abs(black - _LEGAL_BLACK) < _NEAR and is_sure:
@@ -95,7 +95,7 @@ class Lut:
             raise self.refusal(f"puts black at {black:.1%}, as legal range does; {way_out}")
 
     def check_range(self) -> None:
-        """For a LUT from one video signal to another."""
+        """Refuse a LUT from one video signal to another, if its greys contradict its input or output range."""
         black, below_legal, above_legal, white = self.greys(0, 0.06, 0.1, 1)
         if white < black + 0.1:
             raise self.refusal("makes white no brighter than black, so it is no rendering")

@@ -19,7 +19,7 @@ def bundled_path(name: str) -> Path:
 
 
 def is_look_name(name: str | PathLike[str], folder: Path = Path()) -> bool:
-    """Whether it stands for a bundled look, or for none. A file of that name in `folder` comes first."""
+    """Tell whether `name` stands for a bundled look, or for no look. A file of that name in `folder` comes first."""
     return fspath(name).lower() in (*BUNDLED_LOOKS, NO_LOOK) and not (folder / name).is_file()
 
 

@@ -52,7 +52,7 @@ class _Frame(NamedTuple):
 def fit(
     sdr: Name, hdr: Name, look: Name, *, overwrite: bool = False, on_progress: OnProgress = ignore
 ) -> dict[str, Any]:
-    """Learn a look from two videos, two pictures or two folders. Gives its error on held-out frames."""
+    """Learn a look from two videos, two pictures or two folders, and give its error on held-out frames."""
     spare_inputs([as_text(look)], with_members(as_text(sdr), as_text(hdr)))
     with staged_file(Path(look), overwrite) as staged:
         frames = list(_frames(_shots(Path(sdr), Path(hdr)), on_progress))
@@ -69,8 +69,8 @@ def fit(
         facts |= range_facts(np.concatenate([frame.samples.pq for frame in frames]))
         with staged.open("wb") as file:  # A trial, which has not seen the held-out frames.
             fit_look(known, default, facts, usable_cores()).write(file)
-        error = _error(tested, look=staged, peak=min(max(facts["peak_nits"], NOMINAL_PEAK_NITS), 10_000))
-        facts |= {"held_out_frames": len(tested), "delta_e_itp": error, "default_delta_e_itp": _error(tested)}
+        error = _mean_delta_e(tested, look=staged, peak=min(max(facts["peak_nits"], NOMINAL_PEAK_NITS), 10_000))
+        facts |= {"held_out_frames": len(tested), "delta_e_itp": error, "default_delta_e_itp": _mean_delta_e(tested)}
         with staged.open("wb") as file:
             fit_look([frame.samples for frame in frames], default, facts, usable_cores()).write(file)
     return facts
@@ -88,8 +88,8 @@ def _shots(sdr: Path, hdr: Path) -> list[Shot]:
             way = "behind" if offset > 0 else "ahead of"
             raise InputError(f"{one} does not line up: it runs {abs(offset)} frames {way} {other}")
     pictures = [shot for shot in shots if shot.name == shot.group]
-    spared = {shot.name for shot in pictures[:: -(-len(pictures) // MAX_PICTURES) or 1]}
-    return [shot for shot in shots if shot.name != shot.group or shot.name in spared]
+    kept = {shot.name for shot in pictures[:: -(-len(pictures) // MAX_PICTURES) or 1]}
+    return [shot for shot in shots if shot.name != shot.group or shot.name in kept]
 
 
 def _frames(shots: list[Shot], on_progress: OnProgress) -> Iterator[_Frame]:
@@ -134,8 +134,8 @@ def _check_alignment(name: str, sdr: np.ndarray, pq: np.ndarray) -> None:
         raise InputError(f"{name} does not line up: its SDR and HDR show different pictures")
 
 
-def _error(frames: list[_Frame], **options: Any) -> float:
-    """The mean Delta E ITP of real conversions, with no exposure matching."""
+def _mean_delta_e(frames: list[_Frame], **options: Any) -> float:
+    """Convert the frames, and measure the mean Delta E ITP from their HDR, with no exposure matching."""
     with Converter(engine="cpu", **options) as converter:
         pairs = ((converter.convert(frame.sdr), frame.pq) for frame in frames)
         planar = ([np.moveaxis(each, -1, 0).astype(np.float32, order="C") for each in pair] for pair in pairs)

@@ -3,8 +3,6 @@
 Errors count by their size and not by its square, so each node comes out at the median of the colours that reach it.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import LinearOperator, cg
@@ -14,13 +12,13 @@ from hdrtv.color.lut import tetrahedra, tetrahedral
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.looks.look import GUESS_DELTA_E, Look, range_facts
-from hdrtv.looks.making.tables import SHAPE, SIDE, monotonic, spread
+from hdrtv.looks.making.tables import NODE_SIGNALS, SHAPE, SIDE, away_from_black, monotonic, spread
 from hdrtv.models import itu
 from hdrtv.models.table import node_colours
 
 CODE = 1 / 255
-STIFFNESS = 0.8  # Against bending, in samples.
-TIE = 5.0  # Of nodes that are less than a code apart, in samples.
+STIFFNESS = 0.8  # The weight against bending, counted in samples.
+TIE = 5.0  # The weight that holds together nodes less than a code apart, counted in samples.
 # A clipped colour has a whole range of HDR behind it, but shares its cell of the table with unclipped ones that have
 # one right answer. With its full weight it would drag those far from that.
 CLIPPED_WEIGHT = 0.05
@@ -30,8 +28,8 @@ STEPS = 120
 _UNREACHED_SAMPLES = 0.02
 
 
-def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dict[str, Any]) -> Look:
-    """From BT.709 R'G'B' and PQ BT.2020, each (N, 3). The look's facts get its range and its mean error."""
+def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dict[str, object]) -> Look:
+    """Fit a look to pairs of BT.709 R'G'B' and PQ BT.2020, each (N, 3). Its facts get its range and its mean error."""
     weights = np.where(sdr.max(1) > 1 - CODE, CLIPPED_WEIGHT, 1.0)
     sdr = (sdr.clip(0, 1) + rng.uniform(-CODE / 2, CODE / 2, sdr.shape)).clip(0, 1)  # As rounding to eight bits does.
     corners, shares = tetrahedra(SIDE, np.sqrt(sdr))
@@ -62,17 +60,17 @@ def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dic
     )
 
 
-def _penalty() -> Any:
-    """The quadratic form that keeps a table from bending, and nearly equal colours from parting."""
+def _penalty() -> sparse.sparray:
+    """Build the quadratic form that keeps a table from bending, and nearly equal colours from parting."""
     one = sparse.eye_array(SIDE)
-    codes = np.linspace(0, 1, SIDE) ** 2 / CODE
+    codes = NODE_SIGNALS / CODE
     steps, bends = (sparse.csr_array(np.diff(np.eye(SIDE), order, axis=0)) for order in (1, 2))
     # Near black every code shows. Beside a bright channel, the first few of another make no difference.
-    lit = (node_colours().max(1) / 0.15).clip(0, 1) ** 2
+    lit = away_from_black()
     total = sparse.eye_array(SIDE**3) * 1e-6
     for axis in range(3):
 
-        def along(matrix: Any, axis: int = axis) -> Any:
+        def along(matrix: sparse.sparray, axis: int = axis) -> sparse.csr_array:
             first, second, third = (matrix if each == axis else one for each in range(3))
             return sparse.kron(sparse.kron(first, second), third, "csr")
 
@@ -83,11 +81,15 @@ def _penalty() -> Any:
     return total
 
 
-def _solved(matrix: Any, targets: np.ndarray, start: np.ndarray) -> np.ndarray:
+def _solved(matrix: sparse.csr_array, targets: np.ndarray, start: np.ndarray) -> np.ndarray:
     scale = 1 / matrix.diagonal()
-    helper = LinearOperator(matrix.shape, lambda values: scale * values)
+    preconditioner = LinearOperator(matrix.shape, lambda values: scale * values)
     return np.stack(
-        [cg(matrix, *pair, rtol=1e-7, maxiter=STEPS, M=helper)[0] for pair in zip(targets.T, start.T, strict=True)], 1
+        [
+            cg(matrix, *pair, rtol=1e-7, maxiter=STEPS, M=preconditioner)[0]
+            for pair in zip(targets.T, start.T, strict=True)
+        ],
+        1,
     )
 
 

@@ -17,14 +17,14 @@ _USUAL_PEAK_NITS = 1000.0
 
 
 def _tints(rng: np.random.Generator, least: float, most: float, count: int) -> np.ndarray:
-    """Offsets of the channels' logarithms, at every scale between two. They spread most from warm to cool."""
+    """Draw logarithmic offsets of the channels, at scales from `least` to `most`. They spread most from warm to cool."""
     scales = np.exp(rng.uniform(np.log(least), np.log(most), (count, 1)))
     offsets = rng.normal(size=(count, 3)) + rng.normal(size=(count, 1)) * [1, 0, -1]
     return scales * (offsets - offsets.mean(1, keepdims=True))
 
 
 def scene_colours(rng: np.random.Generator) -> np.ndarray:
-    """Linear BT.2020 scene light (COUNT, 3), with mid grey at 0.18."""
+    """Draw linear BT.2020 scene light (COUNT, 3), with mid grey at 0.18."""
     colours = np.exp(_tints(rng, 0.04, 2.0, COUNT))
     gamuts = rng.choice(len(_GAMUT_SHARES), COUNT, p=list(_GAMUT_SHARES.values()))
     for index, primaries in enumerate(_GAMUT_SHARES):
@@ -35,18 +35,21 @@ def scene_colours(rng: np.random.Generator) -> np.ndarray:
 
 
 def mastered_colours(rng: np.random.Generator, highest_nits: float) -> np.ndarray:
-    """Linear BT.2020 in nits. Most are mastered at 1,000 nits, and a few at `highest_nits` if that is more."""
+    """Draw linear BT.2020 in nits. Most is mastered at 1,000 nits, and a little at `highest_nits` if that is more."""
     peaks = np.where(rng.random((COUNT, 1)) < 0.15, max(highest_nits, _USUAL_PEAK_NITS), _USUAL_PEAK_NITS)
     return peaks * shoulder(scene_colours(rng) * (_GREY_NITS / 0.18) / peaks, start=0.4, end=3)
 
 
 def camera_codes(rng: np.random.Generator, levels: np.ndarray) -> np.ndarray:
-    """Codes from 0 to 1 of an unknown camera space, around the greys `levels` (N,). Equal channels make grey."""
+    """Draw codes in 0..1 of an unknown camera space, around the greys `levels` (N,). Equal channels make grey."""
     return (levels[:, None] + _tints(rng, 0.003, 0.12, len(levels))).clip(0, 1)
 
 
 def plausibility(nits: np.ndarray) -> np.ndarray:
-    """From 0 to 1, for linear BT.2020 (N, 3). A camera's space is far wider than the colours that it ever meets."""
+    """Rate how likely each linear BT.2020 colour (N, 3) is, from 0 to 1.
+
+    A camera's space is far wider than the colours that it ever meets.
+    """
     in_709 = convert_gamut(nits, Primaries.BT2020, Primaries.BT709)
     outside = (-in_709.min(1) / in_709.max(1).clip(0.1, None)).clip(0, None)
     return np.exp(-outside / _USUAL_EXCESS).clip(0.01, None)

@@ -1,7 +1,7 @@
 """Fitting a look: a local Gaussian process from SDR colours to HDR ones, made smooth and monotonic."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -10,16 +10,16 @@ from hdrtv.color.ictcp import pq_to_itp
 from hdrtv.color.lut import tetrahedral
 from hdrtv.derender.local_gp import LocalGp
 from hdrtv.looks.look import GUESS_DELTA_E, Look
-from hdrtv.looks.making.tables import SHAPE, SIDE, monotonic, spread
+from hdrtv.looks.making.tables import NODE_SIGNALS, SHAPE, away_from_black, monotonic, spread
 from hdrtv.models.table import node_colours
 
-BINS = 40  # Along each channel. A frame gives one pair for each bin that it has colours in.
+BINS = 40  # Bins along each channel. A frame gives one pair for each bin that it has colours in.
 MAX_PAIRS = 150_000
 # How far from the nearest seen colours the look is trusted fully, and how far at all. R'G'B' runs from 0 to 1.
 NEAR = 0.1
 FAR = 0.35
 DELTA_E_PER_DISTANCE = 200.0  # What extrapolating costs, which a GP among close neighbours does not foresee.
-EVENING = 2 / 255
+EVENING = 2 / 255  # The standard deviation, in R'G'B', of the Gaussian that `_evened` smooths with.
 
 
 class Samples(NamedTuple):
@@ -28,7 +28,7 @@ class Samples(NamedTuple):
 
 
 def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
-    """The mean of a frame's pairs in each bin of colour, so that rare colours count and noise does not.
+    """Average a frame's pairs in each bin of colour, so that rare colours count and noise does not.
 
     Pixels at edges weigh little, since chroma subsampling and coding part the two versions there.
     """
@@ -45,7 +45,7 @@ def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
     return Samples(means[:, :3], means[:, 3:])
 
 
-def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, Any], threads: int = 1) -> Look:
+def fit_look(frames: Sequence[Samples], default: np.ndarray, facts: dict[str, object], threads: int = 1) -> Look:
     """Learn how the samples differ from the `default` colour map, which is given as PQ at `node_colours`."""
     rgb, pq = (np.concatenate(parts) for parts in zip(*frames, strict=True))
     rgb, pq = (each[:: -(-len(each) // MAX_PAIRS)] for each in (rgb, pq))
@@ -77,17 +77,16 @@ def _warped(rgb: np.ndarray) -> np.ndarray:
 
 def _evened(departure: np.ndarray) -> np.ndarray:
     """Smooth the nodes within a channel's first few codes. Away from black, scatter among them would amplify noise."""
-    axis = np.linspace(0, 1, SIDE) ** 2
-    weights = np.exp(-0.5 * (np.subtract.outer(axis, axis) / EVENING) ** 2)
+    weights = np.exp(-0.5 * (np.subtract.outer(NODE_SIGNALS, NODE_SIGNALS) / EVENING) ** 2)
     evened = np.einsum("ai,bj,ck,ijkn->abcn", *[weights / weights.sum(1, keepdims=True)] * 3, departure, optimize=True)
-    share = (node_colours().max(1) / 0.15).clip(0, 1).reshape(*SHAPE, 1) ** 2
+    share = away_from_black().reshape(*SHAPE, 1)
     return departure + share * (evened - departure)
 
 
 def _as_delta_e(table: np.ndarray, deviation: np.ndarray) -> np.ndarray:
-    """The Delta E ITP of errors that are independent in each channel, with that of rounding the SDR to 8 bits."""
+    """Express deviations that are independent in each channel as Delta E ITP, with that of rounding SDR to 8 bits."""
     itp = pq_to_itp(table)
     squares = sum(np.square(pq_to_itp(table + deviation * unit) - itp) for unit in np.eye(3))
-    codes = 255 * np.linspace(0, 1, SIDE) ** 2
+    codes = 255 * NODE_SIGNALS
     squares = squares + sum(np.square(np.gradient(itp, codes, axis=axis)) for axis in range(3)) / 12
     return np.sqrt(np.sum(squares, -1, keepdims=True))

@@ -50,7 +50,7 @@ def _inverted(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator) -> Look
 
 
 def from_down_mapping(to_sdr: Mapping) -> Look:
-    """`to_sdr` takes linear BT.2020 in nits to BT.709 R'G'B'."""
+    """Make the look that undoes `to_sdr`, which takes linear BT.2020 in nits to BT.709 R'G'B'."""
     rng = np.random.default_rng(0)
     greys = pq_to_nits(np.linspace(0, 1, _GREY_STEPS))
     codes = to_sdr(np.repeat(greys[:, None], 3, 1)).mean(1).clip(0, 1)
@@ -59,7 +59,7 @@ def from_down_mapping(to_sdr: Mapping) -> Look:
 
 
 def from_two_views(to_sdr: Mapping, to_pq: Mapping, subject: str) -> Look:
-    """Both take linear scene light."""
+    """Make the look that leads from an SDR view to an HDR view. Both views take linear scene light."""
     rng = np.random.default_rng(0)
     greys = np.repeat(np.geomspace(1e-4, 200, _GREY_STEPS)[:, None], 3, 1)
     _check_pair(to_sdr(greys).mean(1), to_pq(greys).mean(1), f"the two views of {subject}", "--sdr-view and --hdr-view")
@@ -90,7 +90,7 @@ def from_two_luts(sdr: Lut, hdr: Lut) -> Look:
 
 
 def _input_values(lut: Lut) -> Mapping:
-    """From places in a LUT's table, which its maker spaced evenly to the eye, to the input values that lead there."""
+    """Make a map from places in a LUT's table, which are spaced evenly to the eye, to the inputs that lead there."""
     cube = lut.cube
     if cube.curves is None:
         return lambda places: cube.table_domain[0] + places * (cube.table_domain[1] - cube.table_domain[0])
@@ -101,7 +101,7 @@ def _input_values(lut: Lut) -> Mapping:
 
 
 def _check_pair(sdr: np.ndarray, pq: np.ndarray, subject: str, options: str) -> None:
-    """From the two renderings of the same rising greys."""
+    """Refuse two renderings of the same rising greys, unless the first looks like SDR and the second like HDR."""
     if sdr.max() < 0.85 and pq.max() > sdr.max() + 0.05:
         raise InputError(f"{subject} are the wrong way round: the SDR one reaches only {sdr.max():.0%}; swap {options}")
     middle, bright = (pq_to_nits(pq[np.argmax(sdr >= level * sdr.max())]) for level in (0.4, 0.9))

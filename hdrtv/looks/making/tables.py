@@ -6,11 +6,17 @@ from scipy.optimize import isotonic_regression
 
 from hdrtv.color.gamut import luminance
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
-from hdrtv.models.table import WHITE_NODE
+from hdrtv.models.table import WHITE_NODE, node_colours
 
 SIDE = WHITE_NODE + 1
 SHAPE = (SIDE,) * 3
+NODE_SIGNALS = np.linspace(0, 1, SIDE) ** 2  # R', G' or B' at the nodes along one axis.
 SMOOTHING = 0.02
+
+
+def away_from_black() -> np.ndarray:
+    """Weigh each node (SIDE ** 3,) from 0 at black to 1 where its brightest channel reaches 0.15."""
+    return (node_colours().max(1) / 0.15).clip(0, 1) ** 2
 
 
 def spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +12,16 @@ from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, linear_to_bt1886
 from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.looks.luts import LutCoding
 
+if TYPE_CHECKING:
+    from PyOpenColorIO import Config
+
 _SCENE = "scene_linear"
 _DISPLAY_XYZ = "cie_xyz_d65_interchange"
 _XYZ_NITS = 100
 
 
 def view_of(config_name: str, name: str, hdr: LutCoding | None) -> Callable[[np.ndarray], np.ndarray]:
-    """From the config's linear scene light to BT.709 R'G'B', or with `hdr` to PQ BT.2020.
+    """Make a function from the config's linear scene light to BT.709 R'G'B', or with `hdr` to PQ BT.2020.
 
     `name` is DISPLAY/VIEW, or a view's name alone. Where the config can say what light a display gives, any display
     will do. Otherwise its codes are taken as they are.
@@ -51,7 +54,7 @@ def view_of(config_name: str, name: str, hdr: LutCoding | None) -> Callable[[np.
     return rendered
 
 
-def _find(config: Any, config_name: str, name: str) -> tuple[str, str]:
+def _find(config: "Config", config_name: str, name: str) -> tuple[str, str]:
     def folded(text: str) -> str:
         return "".join(text.casefold().split())
 
