@@ -17,7 +17,7 @@ _USUAL_PEAK_NITS = 1000.0
 
 
 def _tints(rng: np.random.Generator, least: float, most: float, count: int) -> np.ndarray:
-    """Draw logarithmic offsets of the channels, at scales from `least` to `most`. They spread most from warm to cool."""
+    """Draw logarithmic offsets of the channels, at scales from `least` to `most`, widest from warm to cool."""
     scales = np.exp(rng.uniform(np.log(least), np.log(most), (count, 1)))
     offsets = rng.normal(size=(count, 3)) + rng.normal(size=(count, 1)) * [1, 0, -1]
     return scales * (offsets - offsets.mean(1, keepdims=True))
