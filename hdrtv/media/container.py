@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import av
 import av.logging
@@ -28,7 +28,7 @@ _VIDEO_FORMATS = "mov,matroska,mpegts,mpeg,avi,mxf,flv,asf,ogg,dv,nut,ivf,gif,ap
 
 JOINABLE = ("mpegts", "mpeg")  # Recordings in these are joined by plain concatenation, and tracks may start anywhere.
 INDEXED = ("mov", "matroska", "mxf")  # Seeking lands where it should only in these.
-BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif", "apng")  # Their times are counted from the start, if at all.
+BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif", "apng")  # These count time from the start, if at all.
 
 # PyAV 18 raises on tags that are not UTF-8 unless told otherwise. Later versions have no such option.
 _TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
@@ -39,6 +39,10 @@ MAX_PIXELS = 8192 * 8192
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS + 64 * MAX_SIDE), "err_detect": "crccheck"}  # Decoders pad their rows.
 
 _LOG_LOCK = threading.Lock()
+
+
+class _Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
 
 
 @contextmanager
@@ -73,12 +77,19 @@ def family(container: InputContainer) -> str:
     return container.format.name.split(",")[0]
 
 
+def video_codec(name: str, mode: Literal["r", "w"]) -> av.VideoCodecContext:
+    """Create a decoder ("r") or an encoder ("w") that belongs to no stream, by FFmpeg's name for a video codec."""
+    context = av.CodecContext.create(name, mode)
+    assert isinstance(context, av.VideoCodecContext)
+    return context
+
+
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in PICTURE_SUFFIXES
 
 
 def is_animated_png(path: Path) -> bool:
-    """Such a file is read as a video. It counts its frames in a chunk before the first picture."""
+    """Tell whether a file is an APNG, which is read as a video. Its acTL chunk counts the frames."""
     if path.suffix.lower() == ".png" and path.is_file():
         with suppress(OSError), path.open("rb") as file:
             file.seek(8)
@@ -126,7 +137,9 @@ def open_input(
 
 
 @contextmanager
-def open_output(target: Any, format: str, options: dict[str, str] | None = None) -> Iterator[OutputContainer]:
+def open_output(
+    target: Path | _Writable, format: str, options: dict[str, str] | None = None
+) -> Iterator[OutputContainer]:
     """Open a container that writes to a path or a file object. FFmpeg's errors are raised as OSError."""
     container = av.open(f"file:{target}" if isinstance(target, Path) else target, "w", format, options)
     try:

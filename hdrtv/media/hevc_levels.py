@@ -9,7 +9,7 @@ UNLIMITED = 255  # Level 8.5, which sets no limits. Lossless streams have it.
 
 
 class Level(NamedTuple):
-    code: int  # 30 times its number.
+    code: int  # general_level_idc, which is 30 times the level's number.
     is_high_tier: bool
     samples_a_frame: int
     samples_a_second: int
@@ -25,7 +25,8 @@ class Level(NamedTuple):
         return is_small_enough and samples * rate <= self.samples_a_second
 
 
-# For Main 10. Kbit/s in the Main tier and in the High one; above level 1 the buffer holds one second of that.
+# The limits of Main 10: a level's code, luma samples a frame and a second, and kbit/s in the Main and High tiers.
+# Above level 1, the buffer holds one second at that rate.
 _LIMITS = (
     (30, 36_864, 552_960, (128,)),
     (60, 122_880, 3_686_400, (1_500,)),
@@ -49,12 +50,15 @@ LEVELS = [
 
 
 def levels_for(width: int, height: int, rate: Fraction, least_code: int = 0) -> Iterator[Level]:
-    """Those that allow these pictures, lowest first."""
+    """Yield the levels that allow this picture size and frame rate, lowest first."""
     return (level for level in LEVELS if level.code >= least_code and level.fits(width, height, rate))
 
 
 def by_preference(levels: Sequence[Level], usual: int = USUAL_LEVEL) -> list[Level]:
-    """DVB and CMAF allow only the Main tier. So that comes first, as far as the `usual` level or the lowest given."""
+    """Order levels with the Main tier first, as far as the `usual` level or the lowest given.
+
+    DVB and CMAF allow only the Main tier.
+    """
     highest = max([usual, *(level.code for level in levels[:1])])
     return sorted(levels, key=lambda level: level.is_high_tier or level.code > highest)
 
@@ -79,5 +83,6 @@ def first_underflow(sizes: Iterable[int], seconds: Iterable[float], rate: float,
 
 
 def first_true(levels: Iterable[Level], sizes: Sequence[int], seconds: Sequence[float]) -> Level | None:
+    """Find the first level whose buffer never underflows, for packets of these sizes in bytes at these times."""
     kept = (each for each in levels if first_underflow(sizes, seconds, each.bits_a_second, each.buffer_bits) is None)
     return next(kept, None)

@@ -24,11 +24,11 @@ class Immersion:
     stereo_mode: int = 0
     projection: tuple[bytes, bytes] | None = None  # The kind and the payload of its box, which Matroska holds too.
     pose: tuple[int, ...] = (0, 0, 0)  # Yaw, pitch and roll, in 65,536ths of a degree.
-    unknown: bool = False  # It has a projection that neither container can be told of.
+    unknown: bool = False  # The projection is one that neither Matroska nor MP4 can state.
 
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "Immersion":
-        """FFmpeg puts here what the container or the bitstream says."""
+        """Read the layout from a frame's side data, where FFmpeg puts what the container or the bitstream says."""
         found = side_data(frame)
         mode = 0
         if "STEREO3D" in found:
@@ -50,7 +50,7 @@ class Immersion:
         return not self.unknown and (muxer == "matroska" or self.stereo_mode in (0, *_MP4_MODES))
 
     def elements(self) -> list[Element]:
-        """For a Matroska track's Video element."""
+        """Give the elements that state this layout in a Matroska track's Video element."""
         elements = [number(_STEREO_MODE, self.stereo_mode)] if self.stereo_mode else []
         if self.projection:
             kind = number(PROJECTION_TYPE, 2 if self.projection[0] == b"cbmp" else 1)
@@ -59,7 +59,7 @@ class Immersion:
         return elements
 
     def boxes(self) -> list[Box]:
-        """For the sample entry in MP4 or MOV."""
+        """Give the boxes that state this layout in an MP4 or MOV sample entry."""
         boxes = [Box(b"st3d", _MP4_MODES[self.stereo_mode].to_bytes(5))] if self.stereo_mode in _MP4_MODES else []
         if self.projection:
             projection = Box(b"proj", b"", [Box(b"prhd", struct.pack(">4i", 0, *self.pose)), Box(*self.projection)])

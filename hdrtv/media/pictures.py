@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -12,7 +11,7 @@ from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, pq_to_nits
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameFormat, Planes
-from hdrtv.media.container import MAX_PIXELS
+from hdrtv.media.container import MAX_PIXELS, video_codec
 from hdrtv.media.tags import tag
 
 PICTURE_FORMATS = {".png": "png", ".tif": "tiff", ".tiff": "tiff", ".exr": "exr"}
@@ -43,10 +42,10 @@ def encoded_picture(
     """A PNG or a TIFF of 16-bit codes (H, W, 3), or with alpha (H, W, 4). A `quick` PNG is not compressed."""
     layout, options = _ENCODINGS[kind]
     options = {"pred": "none", "compression_level": "0"} if quick else options
-    frame = av.VideoFrame.from_ndarray(
-        codes, layout := layout.replace("rgb48", "rgba64") if codes.shape[2] == 4 else layout
-    )
-    context: Any = av.CodecContext.create(kind, "w")
+    if codes.shape[2] == 4:
+        layout = layout.replace("rgb48", "rgba64")
+    frame = av.VideoFrame.from_ndarray(codes, layout)
+    context = video_codec(kind, "w")
     context.width = format.width
     context.height = format.height
     context.pix_fmt = layout
@@ -72,7 +71,7 @@ def _write_light(path: Path, pq_codes: np.ndarray, format: FrameFormat, pixel_as
 
 
 def write_exr(
-    path: Path, layers: dict[str, np.ndarray], header: dict[str, Any] | None = None, compressed: bool = True
+    path: Path, layers: dict[str, np.ndarray], header: dict[str, object] | None = None, compressed: bool = True
 ) -> None:
     """Write an EXR. A layer NAME becomes the channels NAME.R, NAME.G and NAME.B, and the layer RGB just R, G, B."""
     import OpenEXR

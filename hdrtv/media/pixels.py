@@ -30,9 +30,9 @@ ALPHA_FORMAT = "yuva444p10le"
 _PLANAR = re.compile(r"(yuv[aj]?\d{3}p|gbra?p|gray)(\d+le)?")
 
 
-def side_data(frame: av.VideoFrame) -> Any:
+def side_data(frame: av.VideoFrame) -> SideDataContainer:
     """Give a frame's side data. `frame.side_data` makes a reference cycle, which delays freeing the frame."""
-    found: Any = SideDataContainer(frame)  # type: ignore[call-arg]
+    found = SideDataContainer(frame)  # type: ignore[call-arg]
     # PyAV frees an entry's own metadata, which the frame then frees again: a crash, on every PNG with an ICC profile.
     # One spare reference keeps the wrapper from ever doing so, at the cost of a few bytes.
     for wrapper in gc.get_referents(*found[:]):
@@ -60,7 +60,7 @@ def planar_format(format: av.VideoFormat) -> str:
 
 
 def is_rgb(format: av.VideoFormat) -> bool:
-    """Whether it is read as RGB. Grey with alpha has no planar form of its own."""
+    """Tell whether a format is read as RGB. Grey with alpha is, since it has no planar form of its own."""
     return format.is_rgb or format.has_palette or len(format.components) == 2
 
 
@@ -94,7 +94,7 @@ class FrameFacts(NamedTuple):
 
 
 def frame_facts(frame: av.VideoFrame) -> FrameFacts:
-    """Find what PyAV 18 has no attribute for. FFmpeg's showinfo filter logs it."""
+    """Find the facts of a frame that PyAV 18 has no attribute for, from the log of FFmpeg's showinfo filter."""
     graph = av.filter.Graph()
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
     graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
@@ -111,7 +111,7 @@ def planes_of(frame: av.VideoFrame, with_alpha: bool = False) -> Planes:
     """View a planar frame as Y'CbCr or R'G'B' planes, then any alpha if it is wanted. Grey gets neutral chroma."""
     bits = frame.format.components[0].bits
     dtype = np.dtype(np.uint8 if bits <= 8 else np.uint16)
-    planes: Any = frame.planes[: 3 + with_alpha]
+    planes: Any = frame.planes[: 3 + with_alpha]  # Before Python 3.12, NumPy's stubs do not take these for buffers.
     views = [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
     if len(views) == 1:
         return views[0], *[np.broadcast_to(np.full(frame.width, 1 << (bits - 1), dtype), views[0].shape)] * 2
@@ -130,7 +130,10 @@ def to_av_frame(planes: Planes, format: FrameFormat) -> av.VideoFrame:
 
 @cache
 def _cuda_context(index: int) -> CudaContext:
-    """It adopts the context of the thread that first uses it. Asking for the primary one fails once PyTorch runs."""
+    """Give the CUDA context for a GPU, which adopts the context of the thread that first uses it.
+
+    Asking for the primary context fails once PyTorch runs.
+    """
     return CudaContext(index, primary_ctx=False, current_ctx=True)
 
 

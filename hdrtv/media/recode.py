@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
 
 import av
 
 from hdrtv.frames import FrameFormat, Planes
+from hdrtv.media.container import video_codec
 from hdrtv.media.pixels import planes_of
 
 _ENCODERS = {"h264": "libx264", "hevc": "libx265", "mpeg2video": "mpeg2video"}
@@ -15,13 +15,16 @@ _ENCODERS = {"h264": "libx264", "hevc": "libx265", "mpeg2video": "mpeg2video"}
 def recoded(
     frames: Sequence[Planes], format: FrameFormat, codec: str, level: int, preset: str = "faster"
 ) -> list[Planes]:
-    """8-bit 4:2:0 frames, once coded. `level` is the CRF, or for `mpeg2video` the quantiser, which has no presets."""
-    encoder: Any = av.CodecContext.create(_ENCODERS[codec], "w")
+    """Encode 8-bit 4:2:0 frames and decode them again.
+
+    `level` is the CRF, or the quantiser for `mpeg2video`, which has no presets.
+    """
+    encoder = video_codec(_ENCODERS[codec], "w")
     encoder.width = format.width
     encoder.height = format.height
     encoder.pix_fmt = "yuv420p"
     encoder.time_base = Fraction(1, 25)
-    encoder.framerate = 25
+    encoder.framerate = Fraction(25)
     encoder.thread_count = 1
     rate = {"crf": str(level), "preset": preset}
     encoder.options = {
@@ -36,7 +39,7 @@ def recoded(
             target[:] = plane
         picture.pts = number
         packets += encoder.encode(picture)
-    decoder: Any = av.CodecContext.create(codec, "r")
+    decoder = video_codec(codec, "r")
     decoder.thread_count = 1
     decoded = [frame for packet in (*packets, *encoder.encode(None), None) for frame in decoder.decode(packet)]
     return [planes_of(frame) for frame in decoded]

@@ -1,7 +1,7 @@
 """Interpreting a stream's colour tags, which are the code points of ITU-T H.273. All guessing about colour is here."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import av
 
@@ -13,8 +13,12 @@ from hdrtv.media.syntax.heif import is_heif, read_photograph
 from hdrtv.media.syntax.icc import read_profile
 from hdrtv.options import Reading
 
+_Value = TypeVar("_Value")
+
 UNSPECIFIED = 2
-LIMITED_RANGE, FULL_RANGE = 1, 2  # FFmpeg's values. It uses 0 for an unspecified range.
+# These are FFmpeg's values. It uses 0 for an unspecified range.
+LIMITED_RANGE = 1
+FULL_RANGE = 2
 
 _PRIMARIES = {
     1: Primaries.BT709,
@@ -42,7 +46,7 @@ class ColorTags(NamedTuple):
     range: int = 0
 
     @classmethod
-    def of(cls, holder: Any) -> "ColorTags":
+    def of(cls, holder: av.VideoFrame | av.VideoCodecContext) -> "ColorTags":
         """The tags of a PyAV frame or codec context."""
         return cls(int(holder.color_primaries), int(holder.color_trc), int(holder.colorspace), int(holder.color_range))
 
@@ -72,7 +76,7 @@ def resolve_color(
     for tags in (stream, container):
         refuse_hdr(path, tags.transfer, reading)
 
-    def tagged(name: str, known: dict[int, Any]) -> Any:
+    def tagged(name: str, known: dict[int, _Value]) -> _Value | None:
         for code in (getattr(stream, name), getattr(container, name)):
             if code in known:
                 return known[code]
@@ -84,7 +88,7 @@ def resolve_color(
                 )
         return None
 
-    def guess(name: str, value: Any) -> Any:
+    def guess(name: str, value: _Value) -> _Value:
         assumed.append(f"{value} {name}")
         return value
 
@@ -120,7 +124,7 @@ def is_hd(width: int, height: int) -> bool:
 
 
 def _refuse_log_dpx(path: Path, reading: Reading) -> None:
-    """FFmpeg reports these transfer characteristics of SMPTE ST 268 as none at all."""
+    """Refuse a DPX that is not video by its SMPTE ST 268 transfer characteristic, which FFmpeg reports as none."""
     with path.open("rb") as file:
         code = int.from_bytes(file.read(_DPX_TRANSFER_AT + 1)[_DPX_TRANSFER_AT:])
     if code in _DPX_NOT_VIDEO and reading.transfer is None and not reading.for_measuring:
@@ -165,7 +169,7 @@ def _refuse_unlabelled_hdr(path: Path, frame: av.VideoFrame, untagged: bool, pri
         )
 
 
-def tag(holder: Any, color: ColorSpec) -> None:
+def tag(holder: av.VideoFrame | av.VideoCodecContext, color: ColorSpec) -> None:
     """Mark a PyAV frame or codec context as holding HDR of this colour."""
     holder.color_primaries = 9
     holder.color_trc = 18 if color.transfer is Transfer.HLG else 16

@@ -8,7 +8,7 @@ _TIMECODE = re.compile(r"(\d\d?)[:;.](\d\d)[:;.](\d\d)([:;.,])(\d{2,3})")
 
 
 class Counting(NamedTuple):
-    """How labels are given to frames."""
+    """A way of labelling frames with timecode: a whole frame rate, with or without drop-frame counting."""
 
     labels_a_second: int
     drops: bool
@@ -28,7 +28,10 @@ class Counting(NamedTuple):
         return 144 * (600 * self.labels_a_second - 9 * self._skipped)
 
     def frames(self, timecode: str, frames_of: int | None = None) -> int | None:
-        """Frames since midnight, or None if it is no timecode. `frames_of` is the rate that its last field is in."""
+        """Count the frames from midnight to a timecode, or give None if the text is no timecode.
+
+        `frames_of` is the frame rate that the last field of the timecode counts in.
+        """
         if not (found := _TIMECODE.fullmatch(timecode.strip())):
             return None
         hours, minutes, seconds, frames = map(int, found.group(1, 2, 3, 5))
@@ -59,7 +62,10 @@ class Counting(NamedTuple):
 
 
 def split_fraction(timecode: str) -> tuple[str, Fraction]:
-    """A frame that falls between two labels, as a second field does, has a fraction after its own: 10:00:01:12.5."""
+    """Split a timecode such as 10:00:01:12.5 into its label and its fraction of a frame.
+
+    A frame has a fraction if it falls between two labels, as a second field does.
+    """
     found = re.fullmatch(r"(.*[:;]\d+)(\.\d+)", timecode.strip())
     return (
         (found[1], Fraction(found[2]))
