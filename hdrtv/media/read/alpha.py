@@ -20,7 +20,7 @@ def matte_of(frame: av.VideoFrame) -> Matte | None:
 
 
 def matte_of_track(track: Box) -> Matte | None:
-    """Apple states it in the sample entry, and older QuickTime in the track's header."""
+    """Read a MOV track's matte, which Apple states in the sample entry, and older QuickTime in the track's header."""
     mode = video_description(track).get(b"almo") or track.at(b"mdia", b"minf", b"vmhd").data[4:6]
     return _GRAPHICS_MODES.get(int.from_bytes(mode[-2:]))
 
@@ -52,7 +52,7 @@ def split_alpha(
 
 
 def _averaged(values: np.ndarray, step: tuple[int, int]) -> np.ndarray:
-    """Over the luma samples of each chroma sample."""
+    """Average a full-size plane over the luma samples that each chroma sample covers."""
     across, down = step
     grown = np.pad(values, [(0, -len(values) % down), (0, -values.shape[1] % across)], "edge")
     return np.stack([grown[y::down, x::across] for y in range(down) for x in range(across)]).mean(0)

@@ -12,15 +12,15 @@ Order = Literal["tff", "bff"]
 
 _BLOCK = 8
 _COMB_RATIO = 1.5
-_COMB_FLOOR = 4  # In 8-bit codes, as is the next.
-_STILL_BELOW = 1
+_COMB_FLOOR = 4  # In 8-bit codes.
+_STILL_BELOW = 1  # In 8-bit codes.
 _ORDER_COLUMNS = 320
 _MATCH_COLUMNS = 160
 _QUICK_COLUMNS = 80
 _LEAST_GAIN = 0.1
 _LEAST_BLOCKS = 3
 _LEAST_SHARE = 0.002
-_CLEARLY = 1.3
+_CLEAR_RATIO = 1.3
 
 
 def _luma(picture: av.VideoFrame, step: int) -> np.ndarray:
@@ -28,7 +28,7 @@ def _luma(picture: av.VideoFrame, step: int) -> np.ndarray:
     return (plane[:, ::step] >> (picture.format.components[0].bits - 8)).astype(np.int16)
 
 
-def _blocks(values: np.ndarray) -> np.ndarray:
+def _block_magnitudes(values: np.ndarray) -> np.ndarray:
     rows = len(values) // _BLOCK
     columns = values.shape[1] // _BLOCK
     whole = np.abs(values[: rows * _BLOCK, : columns * _BLOCK])
@@ -37,15 +37,15 @@ def _blocks(values: np.ndarray) -> np.ndarray:
 
 
 def _combing(luma: np.ndarray) -> np.ndarray:
-    """By how much each block differs more between adjacent lines than within a field. Grain does not."""
+    """Measure how much more each block differs between adjacent lines than within a field. Grain scores 0."""
     middle = 2 * luma[2:-2]
-    across_fields = _blocks(luma[1:-3] + luma[3:-1] - middle)
-    within = _blocks(luma[:-4] + luma[4:] - middle)
+    across_fields = _block_magnitudes(luma[1:-3] + luma[3:-1] - middle)
+    within = _block_magnitudes(luma[:-4] + luma[4:] - middle)
     return (across_fields - _COMB_RATIO * within - _COMB_FLOOR).clip(0, None)
 
 
 def _moving(luma: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return _blocks((luma - other)[2:-2]) > _STILL_BELOW
+    return _block_magnitudes((luma - other)[2:-2]) > _STILL_BELOW
 
 
 def difference_of(frame: av.VideoFrame, other: av.VideoFrame) -> float:
@@ -76,7 +76,7 @@ def matches_better(frame: av.VideoFrame, other: av.VideoFrame, line: int) -> boo
 
 
 def may_show_order(first: av.VideoFrame, second: av.VideoFrame) -> bool:
-    """A quick look at a few columns, for whether `seen_order` is worth its time."""
+    """Tell from a few columns of two frames whether `seen_order` is worth its time."""
     step = max(1, first.width // _QUICK_COLUMNS)
     after = _luma(second, step)
     combed = _combing(after) > 0
@@ -104,6 +104,6 @@ def seen_order(first: av.VideoFrame, second: av.VideoFrame) -> Order | None:
         woven = top.copy()
         woven[1::2] = bottom[1::2]
         totals.append(_combing(woven)[near].sum())
-    if min(totals) > _CLEARLY * own.sum() or max(totals) < _CLEARLY * max(min(totals), own.sum()):
+    if min(totals) > _CLEAR_RATIO * own.sum() or max(totals) < _CLEAR_RATIO * max(min(totals), own.sum()):
         return None
     return "tff" if totals[0] < totals[1] else "bff"

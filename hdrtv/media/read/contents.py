@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import InputContainer
@@ -21,11 +20,11 @@ _NO_FILM = Disposition.still_image | Disposition.timed_thumbnails
 
 @dataclass
 class Contents:
-    """Streams go by their index, and programmes by their number in the transport stream."""
+    """A file's programmes and streams. Streams go by index, and programmes by their transport stream number."""
 
     programmes: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
-    names: dict[int, str] = field(default_factory=dict)  # Of programmes.
-    codings: dict[int, str] = field(default_factory=dict)  # Also of streams that FFmpeg has no decoder for.
+    names: dict[int, str] = field(default_factory=dict)  # Each programme's service name.
+    codings: dict[int, str] = field(default_factory=dict)  # Each stream's codec, even with no decoder for it.
     crops: dict[int, tuple[int, ...]] = field(default_factory=dict)  # Left, right, top and bottom.
 
     def outside(self, programme: int | None) -> frozenset[int]:
@@ -38,10 +37,10 @@ class Contents:
         return f"{programme} ({self.names[programme]})" if programme in self.names else str(programme)
 
 
-def read_contents(container: Any) -> Contents:
+def read_contents(container: InputContainer) -> Contents:
     """Read FFmpeg's own description of an open file."""
     with captured_log():
-        lines = container.dumps_format().split("\n")
+        lines = container.dumps_format().split("\n")  # type: ignore[attr-defined]  # PyAV's stubs lack it.
     contents = Contents()
     programme = None
     stream = -1
@@ -87,15 +86,18 @@ def choose_video(
     return stream, programme, [Notice(NoticeKind.LEFT_OUT, text)] * (wanted is None)
 
 
-def _rank(stream: Any, longest_seconds: float) -> tuple[Any, ...]:
-    """A proxy is smaller than the main picture, and a poster or a trailer is shorter. Either may be flagged default."""
+def _rank(stream: av.VideoStream, longest_seconds: float) -> tuple[bool, bool, int, bool]:
+    """Give the sort key by which the main video track ranks highest.
+
+    A proxy is smaller than the main picture, and a poster or a trailer is shorter. Either may be flagged default.
+    """
     context = stream.codec_context
     is_film = not stream.disposition & _NO_FILM and (_track_seconds(stream) or longest_seconds) >= longest_seconds / 2
     area = context.width * context.height if context else 0
     return area > 0, is_film, area, bool(stream.disposition & Disposition.default)
 
 
-def _track_seconds(stream: Any) -> float | None:
+def _track_seconds(stream: av.VideoStream) -> float | None:
     with suppress(KeyError, ValueError):  # Matroska has it only as a tag.
         hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
         return 3600 * hours + 60 * minutes + seconds

@@ -3,12 +3,12 @@
 import struct
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
 
 import av
+from av.container import InputContainer
 
-from hdrtv.media.container import family, open_input
+from hdrtv.media.container import family, open_input, video_codec
 from hdrtv.media.pixels import side_data
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.samples import decoder_of, some_frames
@@ -36,7 +36,8 @@ class Declarations:
 
 def read_declarations(info: VideoInfo) -> Declarations:
     with open_input(info.path) as container:
-        stream: Any = container.streams[info.stream_index]
+        stream = container.streams[info.stream_index]
+        assert isinstance(stream, av.VideoStream)
         in_container = None
         if family(container) == "mov":
             in_container = _from_boxes(video_description(read_track(info.path, stream.id)))
@@ -47,9 +48,9 @@ def read_declarations(info: VideoInfo) -> Declarations:
             in_container = _from_elements({each.kind: each.data for each in elements})
         elif family(container) == "mxf":  # FFmpeg gives its descriptor's metadata to each frame.
             with open_input(info.path) as again:
-                frames = some_frames(
-                    again.demux(again.streams[info.stream_index]), decoder_of(again.streams[info.stream_index])
-                )
+                video = again.streams[info.stream_index]
+                assert isinstance(video, av.VideoStream)
+                frames = some_frames(again.demux(video), decoder_of(video))
                 in_container = next((replace(_from_frame(each), tags=info.container_tags) for each in frames), None)
         return Declarations(
             stream.codec_context.codec.canonical_name,
@@ -83,17 +84,17 @@ def _from_elements(elements: dict[int, bytes]) -> Declared:
     )
 
 
-def _from_bitstream(container: Any, stream: Any) -> Declared:
+def _from_bitstream(container: InputContainer, stream: av.VideoStream) -> Declared:
     """Read the bitstream's own tags, with a new decoder that has been given none of the container's."""
     told = stream.codec_context
-    decoder: Any = av.CodecContext.create(told.name, "r")
+    decoder = video_codec(told.name, "r")
     decoder.extradata = told.extradata
     decoder.width = told.width
     decoder.height = told.height
     decoder.pix_fmt = told.pix_fmt
     packets = (av.Packet(bytes(packet)) for packet in islice(container.demux(stream), _MAX_PACKETS) if packet.size)
     with suppress(av.FFmpegError):
-        for packet in (each for part in (packets, [None]) for each in part):
+        for packet in chain(packets, [None]):
             with suppress(av.InvalidDataError):
                 for frame in decoder.decode(packet):
                     return _from_frame(frame)

@@ -23,7 +23,8 @@ from hdrtv.media.read.unflagged import with_seen_orders
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 from hdrtv.threads import in_thread
 
-_VOUCH_AHEAD, _MOST_HELD_BACK = 64, 32  # Frames.
+_CHECK_AHEAD_FRAMES = 64  # How far the software decoder that checks NVDEC may run ahead of it.
+_MOST_HELD_BACK = 32  # The frames that a decoder may hold before it reports an error.
 _SCAN_NOTICES = {
     Scan.INTERLACED: "deinterlaced to one frame for each field",
     Scan.FRAMES: "deinterlaced to one frame for each frame",
@@ -54,8 +55,8 @@ def decode(
         source = stack.enter_context(closing(Reader(info, notify, has_one_core, nvdec).frames()))
         frames = timed(source, info)
         if nvdec and not info.reading.trusts_source:
-            shadow = stack.enter_context(in_thread(_in_software(info), "vouch", _VOUCH_AHEAD))
-            frames = _vouched_for(frames, shadow, info)
+            shadow = stack.enter_context(in_thread(_decoded_in_software(info), "vouch", _CHECK_AHEAD_FRAMES))
+            frames = _checked_by_software(frames, shadow, info)
         if interlacing.top_field_leads is not None:
             frames = woven(frames, interlacing.top_field_leads)
         if info.scan is Scan.TELECINE:
@@ -64,7 +65,7 @@ def decode(
             frames = deinterlaced(frames, interlacing)
         elif info.reading.deinterlace != "off":
             is_on_host = not nvdec or info.reading.trusts_source
-            frames = _telling_of_interlace(with_seen_orders(frames, info) if is_on_host else frames, notify)
+            frames = _with_interlace_notice(with_seen_orders(frames, info) if is_on_host else frames, notify)
             frames = deinterlaced(frames, interlacing)
         shown = (_as_shown(frame, info, notify, nvdec) for frame in within_excerpt(frames, info, lead_in))
         for (format, early), run in groupby(shown, lambda each: each[:2]):
@@ -81,7 +82,7 @@ def scout(info: VideoInfo) -> Generator[Timed, None, None]:
         yield from within_excerpt(timed(source, info), info)
 
 
-def _in_software(info: VideoInfo) -> Generator[tuple[int, Timed | None], None, None]:
+def _decoded_in_software(info: VideoInfo) -> Generator[tuple[int, Timed | None], None, None]:
     """Each frame's time, and the frame itself if it is in a stretch of interlace that has no flags."""
     with closing(Reader(info, ignore).frames()) as source:
         frames = timed(source, info)
@@ -90,10 +91,10 @@ def _in_software(info: VideoInfo) -> Generator[tuple[int, Timed | None], None, N
             yield frame.pts, frame if frame.seen_order else None
 
 
-def _vouched_for(
+def _checked_by_software(
     frames: Iterator[Timed], times: Iterator[tuple[int, Timed | None]], info: VideoInfo
 ) -> Iterator[Timed]:
-    """NVDEC hides damage inside a frame. So each of its frames waits until software has decoded that one too."""
+    """Yield each of NVDEC's frames once software has decoded it too, since NVDEC hides damage inside a frame."""
 
     def failure() -> EngineError:
         # If the source is to blame, software raises within the frames that a decoder may hold back.
@@ -111,7 +112,7 @@ def _vouched_for(
             yield combed or frame
 
 
-def _telling_of_interlace(frames: Iterable[Timed], notify: Notify) -> Iterator[Timed]:
+def _with_interlace_notice(frames: Iterable[Timed], notify: Notify) -> Iterator[Timed]:
     """Say so if a source that was taken for progressive has interlaced frames after all."""
     for frame in frames:
         if frame.picture.interlaced_frame or frame.seen_order:

@@ -115,7 +115,10 @@ def _order(
 
 
 class _Bwdif:
-    """Its result depends on three frames alone. The filter is kept while each call follows on from the last."""
+    """FFmpeg's bwdif deinterlacer, which makes a progressive frame of each of a frame's two fields.
+
+    The result depends only on the frame and its two neighbours. The filter is kept while calls follow on in order.
+    """
 
     def __init__(self) -> None:
         self._graph = av.filter.Graph()

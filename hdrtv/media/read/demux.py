@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import InputContainer
@@ -18,7 +17,7 @@ from hdrtv.media.syntax.mpegts import starts_afresh
 _SEEK_MARGIN_SECONDS = 2
 
 
-def stamp(packet: Any) -> int | None:
+def stamp(packet: av.Packet) -> int | None:
     return packet.dts if packet.pts is None else packet.pts
 
 
@@ -37,7 +36,9 @@ def seek_before(container: InputContainer, seconds: Fraction, keyframe_gap: Frac
     return True
 
 
-def read_packets(container: InputContainer, info: VideoInfo, joins: list[Fraction] | None = None) -> Iterator[Any]:
+def read_packets(
+    container: InputContainer, info: VideoInfo, joins: list[Fraction] | None = None
+) -> Iterator[av.Packet]:
     """Yield the programme's packets that hold data, on one clock. The time of each join is added to `joins`."""
     foreign = info.foreign_streams
     packets = (packet for packet in _demux(container) if packet.size and packet.stream.index not in foreign)
@@ -46,8 +47,8 @@ def read_packets(container: InputContainer, info: VideoInfo, joins: list[Fractio
     if family(container) not in JOINABLE:
         return packets
 
-    def is_a_join(packet: Any) -> bool:
-        """A programme stream has no counters by which to tell a join from a loss."""
+    def is_a_join(packet: av.Packet) -> bool:
+        """Tell a join from a loss. A programme stream has no counters for that, so every jump counts as a join."""
         if family(container) != "mpegts":
             return True
         with info.path.open("rb") as file:
@@ -56,16 +57,18 @@ def read_packets(container: InputContainer, info: VideoInfo, joins: list[Fractio
     return Clock(info.stream_index, info.stream_count, is_a_join, [] if joins is None else joins).rejoined(packets)
 
 
-def _demux(container: InputContainer) -> Iterator[Any]:
+def _demux(container: InputContainer) -> Iterator[av.Packet]:
     try:
         yield from container.demux()
     except IndexError:  # PyAV trips, after the last packet, over streams that began in the middle of the file.
         return
 
 
-def _by_index(packets: Iterator[Any], container: InputContainer) -> Iterator[Any]:
+def _by_index(packets: Iterator[av.Packet], container: InputContainer) -> Iterator[av.Packet]:
     """Time AVI packets by the index. FFmpeg counts packets instead, so after a hole the streams drift apart."""
-    indexed = {entry.pos + 8: entry.timestamp for stream in container.streams for entry in stream.index_entries}
+    indexed: dict[int | None, int] = {
+        entry.pos + 8: entry.timestamp for stream in container.streams for entry in stream.index_entries
+    }
     units: dict[int, Fraction] = {}  # The index counts some audio in bytes. A stream's first packets show how.
     for packet in packets:
         if packet.dts and (listed := indexed.get(packet.pos)):

@@ -27,8 +27,8 @@ class Crop:
     def format(self, stored: FrameFormat) -> FrameFormat:
         if (stored.width, stored.height) != self.size:
             return stored
-        (left, right, top, bottom) = self.margins
-        (across, down) = stored.chroma_step
+        left, right, top, bottom = self.margins
+        across, down = stored.chroma_step
         cropped = replace(stored, width=stored.width - left - right, height=stored.height - top - bottom)
         return (
             replace(cropped, chroma_step=(1, 1), chroma_origin=(0.0, 0.0)) if left % across or top % down else cropped
@@ -44,16 +44,19 @@ class Crop:
             return planes
         if cropped.chroma_step != stored.chroma_step:  # The cut falls inside a chroma sample.
             planes = tuple(_resized(plane, planes[0].shape, stored.bits) for plane in planes)
-        (left, _, top, _) = self.margins
+        left, _, top, _ = self.margins
         results = []
-        for index, (plane, (rows, columns)) in enumerate(zip(planes, _shapes(cropped), strict=False)):
+        for index, (plane, (rows, columns)) in enumerate(zip(planes, _shapes_with_alpha(cropped), strict=False)):
             across, down = cropped.chroma_step if index in (1, 2) else (1, 1)
             results.append(plane[top // down :, left // across :][:rows, :columns])
         return tuple(results)
 
 
 def find_crop(path: Path, family: str, frame: av.VideoFrame, codec: str, listed: tuple[int, ...] | None) -> Crop:
-    """`listed` is the cropping that FFmpeg read: Matroska's, or a QuickTime clean aperture."""
+    """Find the margins that a file's header or the D-10 format asks to crop.
+
+    `listed` is the cropping that FFmpeg read: Matroska's, or a QuickTime clean aperture.
+    """
     size = (frame.width, frame.height)
     margins = listed
     if family == "mxf":
@@ -105,16 +108,19 @@ def fitted(planes: Planes, format: FrameFormat, shape: Shape, target: Shape) -> 
     top = (whole.height - inner.height) // 2 // down * down
     blacks = [*rgb_to_codes(format.color, format.bits)[:, 3].round(), 0]
     results = []
-    for index, (plane, size, canvas_size) in enumerate(zip(planes, _shapes(inner), _shapes(whole), strict=False)):
+    for index, (plane, size, canvas_size) in enumerate(
+        zip(planes, _shapes_with_alpha(inner), _shapes_with_alpha(whole), strict=False)
+    ):
         y, x = (top // down, left // across) if index in (1, 2) else (top, left)
-        results.append(canvas := np.full(canvas_size, blacks[index], plane.dtype))
-        sited = _sited(plane, size, format) if index in (1, 2) else plane
+        canvas = np.full(canvas_size, blacks[index], plane.dtype)
+        results.append(canvas)
+        sited = _shifted_for_siting(plane, size, format) if index in (1, 2) else plane
         canvas[y : y + size[0], x : x + size[1]] = _resized(sited, size, format.bits)
     return tuple(results), whole
 
 
-def _sited(chroma: np.ndarray, size: tuple[int, int], format: FrameFormat) -> np.ndarray:
-    """Scaling takes samples to be centred. Move chroma first, so that it ends up where the format says that it is."""
+def _shifted_for_siting(chroma: np.ndarray, size: tuple[int, int], format: FrameFormat) -> np.ndarray:
+    """Shift a chroma plane so that it has the siting of `format` after scaling, which takes samples as centred."""
     for axis, step, origin in zip((1, 0), format.chroma_step, format.chroma_origin, strict=True):
         if shift := np.clip(((step - 1) / 2 - origin) * (1 - chroma.shape[axis] / size[axis]) / step, -1, 1):
             beside = chroma.take(np.arange(chroma.shape[axis]) + int(np.sign(shift)), axis, mode="clip")
@@ -125,7 +131,7 @@ def _sited(chroma: np.ndarray, size: tuple[int, int], format: FrameFormat) -> np
 
 
 def with_chroma_by_fields(planes: Planes, format: FrameFormat) -> Planes:
-    """From interlaced 4:2:0, where rows of chroma belong to the two fields in turn, to a row for each line."""
+    """Give interlaced 4:2:0, whose chroma rows belong to the two fields in turn, a chroma row for each line."""
 
     def full(chroma: np.ndarray) -> np.ndarray:
         lines = np.empty((format.height, chroma.shape[1]), chroma.dtype)
@@ -137,8 +143,8 @@ def with_chroma_by_fields(planes: Planes, format: FrameFormat) -> Planes:
     return planes[0], full(planes[1]), full(planes[2]), *planes[3:]
 
 
-def _shapes(format: FrameFormat) -> tuple[tuple[int, int], ...]:
-    """Of the three planes, and of alpha."""
+def _shapes_with_alpha(format: FrameFormat) -> tuple[tuple[int, int], ...]:
+    """Give the (rows, columns) of the three colour planes and of alpha."""
     return *format.plane_shapes, (format.height, format.width)
 
 

@@ -2,13 +2,12 @@
 
 import struct
 from itertools import product
-from typing import Any
 
 import av
 import numpy as np
 
 from hdrtv.errors import InputError
-from hdrtv.media.container import DECODER_OPTIONS
+from hdrtv.media.container import DECODER_OPTIONS, video_codec
 from hdrtv.media.pixels import chroma_step, planes_of
 from hdrtv.media.read.describe import check_picture_size
 from hdrtv.media.read.orientation import Orientation
@@ -53,7 +52,7 @@ def orientation_of(photograph: Photograph) -> Orientation:
 
 
 def _tags(photograph: Photograph, coded: av.VideoFrame) -> ColorTags:
-    """The container's tags overrule the bitstream's here."""
+    """Give a photograph's colour tags: the container's, or else the bitstream's, with sRGB's for any unspecified."""
     told = ColorTags.of(coded)
     if stated := photograph.colour(b"nclx"):
         primaries, transfer, matrix, flags = struct.unpack_from(">3HB", stated)
@@ -63,7 +62,7 @@ def _tags(photograph: Photograph, coded: av.VideoFrame) -> ColorTags:
 
 
 def _aperture(item: Item, width: int, height: int) -> tuple[int, int, int, int]:
-    """Left, top, width and height."""
+    """Give the left, top, width and height of an item's clean aperture, in pixels."""
     if not (data := item.property(b"clap")):
         return 0, 0, width, height
     numbers = struct.unpack(">8i", data)
@@ -107,7 +106,7 @@ def _decoded(photograph: Photograph, item: Item) -> av.VideoFrame:
         kind = item.kind.decode(errors="replace")
         raise InputError(f"{photograph.path} holds a kind of picture that hdrtv cannot decode ({kind or 'none'})")
     name, configuration = _DECODERS[item.kind]
-    decoder: Any = av.CodecContext.create(name, "r")
+    decoder = video_codec(name, "r")
     decoder.extradata = item.property(configuration)
     decoder.thread_type = "SLICE"
     decoder.options = DECODER_OPTIONS | {"err_detect": "crccheck+explode"}

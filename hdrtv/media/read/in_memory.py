@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import av
 import numpy as np
@@ -19,12 +19,14 @@ from hdrtv.media.tags import ColorTags
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Reading
 
-_NAME = Path("the frame")  # What error messages call it.
+_Frame = TypeVar("_Frame")
+
+_NAME = Path("the frame")  # What error messages call a frame, in place of a path.
 _MAX_FLOAT = 1.5  # Filters overshoot 1 a little. Anything higher is on another scale, and would come out all white.
 _USUAL_PERIOD = Fraction(1, 25)
 
 
-def with_times(frames: Iterable[Any]) -> Iterator[tuple[Any, Fraction]]:
+def with_times(frames: Iterable[_Frame]) -> Iterator[tuple[_Frame, Fraction]]:
     """Each frame with its time in seconds. One that has no later time of its own follows the last at 25 fps."""
     last: Fraction | None = None
     for frame in frames:
@@ -47,7 +49,7 @@ class FrameUnpacker:
         self._notify = notify
         self._last: tuple[object, FrameFormat, Matte | None] | None = None
 
-    def unpack(self, frame: Any, seconds: Fraction) -> FrameBatch:
+    def unpack(self, frame: object, seconds: Fraction) -> FrameBatch:
         format, planes = self._from_pyav(frame) if isinstance(frame, av.VideoFrame) else self._from_array(frame)
         return FrameBatch(format, (Frame(planes, seconds.numerator),), Fraction(1, seconds.denominator))
 
@@ -63,8 +65,8 @@ class FrameUnpacker:
         _, format, matte = self._last
         return format, split_alpha(planes_of(planar(frame), with_alpha=True), format, matte, False, self._notify)[0]
 
-    def _from_array(self, rgb: Any) -> tuple[FrameFormat, Planes]:
-        """An array is full-range BT.709 R'G'B' for a BT.1886 display, unless the options say otherwise."""
+    def _from_array(self, rgb: object) -> tuple[FrameFormat, Planes]:
+        """Unpack an (H, W, 3) array as full-range BT.709 for a BT.1886 display, unless the options say otherwise."""
         if not isinstance(rgb, np.ndarray) or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
             found = f"one of shape {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
             raise SettingError(f"a frame must be a NumPy array of shape (H, W, 3) or a PyAV frame, not {found}")

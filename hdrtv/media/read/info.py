@@ -27,9 +27,9 @@ class Survey(NamedTuple):
     """The facts that only reading all of a source's packets can give."""
 
     last_frame_seconds: Fraction
-    keyframe_gap: Fraction | None  # The longest, in seconds. None if the source cannot be sought by time.
+    keyframe_gap: Fraction | None  # The longest gap in seconds. None if the source cannot be sought by time.
     lead_in_seconds: Fraction = Fraction(0)  # The longest that LEAD_IN_FRAMES last.
-    uneven_times: tuple[int, ...] = ()  # Each frame's, in the stored time base, if the frame rate is variable.
+    uneven_times: tuple[int, ...] = ()  # Each frame's time in the stored time base, if the frame rate is variable.
 
 
 @dataclass(frozen=True)
@@ -37,9 +37,9 @@ class VideoInfo:
     path: Path
     reading: Reading
     stream_index: int
-    stored: FrameFormat  # Of the largest and richest frames, before they are cropped and turned upright.
+    stored: FrameFormat  # The format of the largest and richest frames, before they are cropped and turned upright.
     stored_aspect: Fraction
-    coded_aspect: Fraction | None  # The bitstream's, for those frames. The container may overrule it.
+    coded_aspect: Fraction | None  # The bitstream's pixel aspect for those frames. The container may overrule it.
     has_alpha: bool
     container_tags: ColorTags
     orientation: Orientation
@@ -54,19 +54,19 @@ class VideoInfo:
     immersion: Immersion = field(default_factory=Immersion)
     crop: Crop = field(default_factory=Crop)
     interlacing: Interlacing = field(default_factory=Interlacing)
-    ignores_alpha: bool = False  # Its fourth channel is only padding.
+    ignores_alpha: bool = False  # The fourth channel is only padding.
     matte: Matte | None = None
     programme: int | None = None  # If the source is a multiplex of several.
-    foreign_streams: frozenset[int] = frozenset()  # Those of its other programmes.
-    stream_count: int = 1  # Of those that show in its first seconds.
+    foreign_streams: frozenset[int] = frozenset()  # The indices of the other programmes' streams.
+    stream_count: int = 1  # How many streams show in the file's first seconds.
     sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
     survey: Survey | None = None
-    remembered_seconds: Fraction = Fraction(0)  # All the frames of so long before an excerpt are wanted too.
+    remembered_seconds: Fraction = Fraction(0)  # How many seconds of frames before an excerpt are decoded too.
     pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
 
     @property
     def is_one_file(self) -> bool:
-        """Only such a source can have other tracks, which are read from it in a second pass."""
+        """Whether the source is a single file. Only a file can have other tracks, which a second pass reads."""
         return not (self.sequence or self.pipe)
 
     @property
@@ -84,14 +84,14 @@ class VideoInfo:
         return self.with_kept_fields(replace(upright, width=width, height=height))
 
     def with_kept_fields(self, format: FrameFormat) -> FrameFormat:
-        """Frames that stay interlaced get a row of chroma for each line, so that nothing mixes their fields."""
+        """Give a format a row of chroma for each line if frames stay interlaced, so that nothing mixes fields."""
         if not (self.interlacing.kept and format.chroma_step[1] == 2):
             return format
         return replace(format, chroma_step=(format.chroma_step[0], 1), chroma_origin=(format.chroma_origin[0], 0.0))
 
     @property
     def own_shape(self) -> Shape:
-        """Cropped and upright, before any --size."""
+        """The picture's shape once it is cropped and upright, before any --size."""
         upright = self.orientation.format(self.crop.format(self.stored))
         aspect = self.orientation.aspect(self.crop.aspect(self.stored, self.stored_aspect))
         return Shape(upright.width, upright.height, aspect)

@@ -20,7 +20,8 @@ from hdrtv.media.read.scan import Scan
 from hdrtv.media.tags import ColorTags
 from hdrtv.notices import Notice, NoticeKind, Notify
 
-TRIAL_FRAMES = 4  # Are compared at the start, and again in the middle, since a programme often opens on black.
+# This many frames are compared at the start, and again in the middle, since a programme often opens on black.
+TRIAL_FRAMES = 4
 _EXACT_CODECS = ("h264", "hevc", "vp8", "vp9")  # Their standards fix every code, so all decoders give one picture.
 
 
@@ -36,7 +37,7 @@ class Nvdec(NamedTuple):
         return layout_of(frame, decoder) == self.layout and not frame.interlaced_frame
 
 
-class _Unfit(Exception):
+class _NeedsSoftwareDecoder(Exception):
     """This source takes the software decoder, for the reason given."""
 
 
@@ -61,7 +62,10 @@ def decoder_on_gpu(stream: av.VideoStream) -> av.VideoCodecContext:
 
 
 def choose_nvdec(info: VideoInfo, gpu: Gpu | None, output: FrameFormat, notify: Notify) -> Nvdec | None:
-    """Follow --decoder. None is the software decoder, which a source also gets if it needs the host's filters."""
+    """Choose the decoder as --decoder asks.
+
+    None means the software decoder, which a source also gets if it needs filters that run on the CPU.
+    """
     is_named = info.reading.decoder == "nvdec"
     if gpu is None and is_named:
         raise EngineError("--decoder nvdec needs an engine on a GPU, and none is in use; hdrtv doctor says why")
@@ -69,8 +73,8 @@ def choose_nvdec(info: VideoInfo, gpu: Gpu | None, output: FrameFormat, notify: 
         return None
     try:
         _check_fit(info, output)
-        return _tried(info, gpu)
-    except _Unfit as reason:
+        return _verified_nvdec(info, gpu)
+    except _NeedsSoftwareDecoder as reason:
         if is_named:
             notify(Notice(NoticeKind.ENGINE, f"decoded on the CPU, since {reason}"))
     except EngineError as error:
@@ -95,17 +99,17 @@ def _check_fit(info: VideoInfo, output: FrameFormat) -> None:
         "the frames are cropped, scaled or padded": len(sizes) > 1 or info.pixel_aspect != info.stored_aspect,
     }
     if reason := next((reason for reason, holds in reasons.items() if holds), None):
-        raise _Unfit(reason)
+        raise _NeedsSoftwareDecoder(reason)
 
 
-def _tried(info: VideoInfo, gpu: Gpu) -> Nvdec:
+def _verified_nvdec(info: VideoInfo, gpu: Gpu) -> Nvdec:
     with open_input(info.path) as container:
         decoder = _video_of(container, info).codec_context
         if decoder.name not in _EXACT_CODECS:
-            raise _Unfit(f"NVDEC is used only for {', '.join(_EXACT_CODECS)}")
+            raise _NeedsSoftwareDecoder(f"NVDEC is used only for {', '.join(_EXACT_CODECS)}")
         expected = _trial_frames(container, info, decoder)
     if {(frame.width, frame.height) for frame in expected} != {(info.stored.width, info.stored.height)}:
-        raise _Unfit("the frames change their size")
+        raise _NeedsSoftwareDecoder("the frames change their size")
     try:
         container = open_input(info.path, hwaccel=accelerator(gpu))
     except InputError as error:  # The same file has just opened without it.
@@ -114,8 +118,10 @@ def _tried(info: VideoInfo, gpu: Gpu) -> Nvdec:
         decoder = decoder_on_gpu(_video_of(container, info))
         found = _trial_frames(container, info, decoder)
         if not (found and all(map(is_on_gpu, found))):  # FFmpeg falls back to software without a word.
-            raise _Unfit("this GPU cannot decode the source")
-        if len(found) != len(expected) or not all(map(_same, (downloaded(each, decoder) for each in found), expected)):
+            raise _NeedsSoftwareDecoder("this GPU cannot decode the source")
+        if len(found) != len(expected) or not all(
+            map(_are_identical, (downloaded(each, decoder) for each in found), expected)
+        ):
             raise EngineError(f"NVDEC does not decode {info.path} as the software decoder does")
         return Nvdec(gpu, expected[-1], layout_of(found[-1], decoder))
 
@@ -134,5 +140,5 @@ def _trial_frames(container: InputContainer, info: VideoInfo, decoder: av.VideoC
     return frames
 
 
-def _same(one: av.VideoFrame, other: av.VideoFrame) -> bool:
+def _are_identical(one: av.VideoFrame, other: av.VideoFrame) -> bool:
     return one.pts == other.pts and all(map(np.array_equal, planes_of(one), planes_of(other)))

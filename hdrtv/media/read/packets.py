@@ -3,7 +3,6 @@
 from array import array
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import av
 
@@ -15,26 +14,26 @@ from hdrtv.media.syntax.hdr10plus import Scene, scene_in
 
 @dataclass
 class PacketFacts:
-    level: tuple[int, bool] | None = None  # HEVC's code, and whether its tier is High.
-    repeats_parameter_sets: bool | None = None  # None unless its samples are hvc1.
-    sizes: "array[int]" = field(default_factory=lambda: array("q"))  # In decoding order.
-    seconds: "array[float]" = field(default_factory=lambda: array("d"))  # In showing order.
+    level: tuple[int, bool] | None = None  # The HEVC level's code, and whether its tier is High.
+    repeats_parameter_sets: bool | None = None  # None unless the sample entry is hvc1.
+    sizes: "array[int]" = field(default_factory=lambda: array("q"))  # Video packets' bytes, in decoding order.
+    seconds: "array[float]" = field(default_factory=lambda: array("d"))  # Frames' times, in presentation order.
     scenes: dict[float, Scene] = field(default_factory=dict)  # HDR10+, by the time of its frame.
-    ends: dict[int, float] = field(default_factory=dict)  # Of the picture and of each sound track.
+    ends: dict[int, float] = field(default_factory=dict)  # When the video and each audio track end, in seconds.
 
 
 def read_packets(info: VideoInfo) -> PacketFacts:
     facts = PacketFacts()
     known = dict[Scene, Scene]()
     with open_input(info.path) as container, suppress(av.FFmpegError):  # Decoding reports any damage.
-        video: Any = container.streams[info.stream_index]
+        video = container.streams[info.stream_index]
         codec = video.codec_context.codec.canonical_name
         configuration = video.codec_context.extradata or b""
         if codec == "hevc":
             facts.level = hevc.declared_level(configuration)
             facts.repeats_parameter_sets = False if video.codec_tag == "hvc1" else None
         sounds = [each for each in container.streams.audio if each.index not in info.foreign_streams]
-        packets: Any = container.demux(video, *sounds)
+        packets = container.demux(video, *sounds)
         for packet in filter(lambda packet: packet.size, packets):
             index = packet.stream.index
             tick = float(packet.time_base)

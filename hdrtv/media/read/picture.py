@@ -20,7 +20,10 @@ from hdrtv.media.syntax import jpeg
 from hdrtv.media.syntax.heif import is_heif, read_photograph
 from hdrtv.options import Reading
 
-_SUBFILE_TYPE, _THUMBNAIL_OR_MASK, _EXTRA_SAMPLES, _ASSOCIATED_ALPHA = 254, 5, 338, 1  # TIFF's.
+_SUBFILE_TYPE = 254  # TIFF's NewSubfileType tag.
+_THUMBNAIL_OR_MASK = 5  # The bits of NewSubfileType that mark an image as no page.
+_EXTRA_SAMPLES = 338  # TIFF's ExtraSamples tag.
+_ASSOCIATED_ALPHA = 1  # The value of ExtraSamples for premultiplied alpha.
 _MAX_SUBFILES = 64
 _GAIN_MAP = re.compile(
     rb"ns\.adobe\.com/hdr-gain-map|ns\.apple\.com/HDRGainMap|aux:hdrgainmap|urn:iso:std:iso:ts:21496"
@@ -34,11 +37,11 @@ class Picture(NamedTuple):
 
 
 class DamagedPicture(InputError):
-    """One that --salvage may pass over."""
+    """A picture file is damaged, and --salvage may skip it."""
 
 
 def read_picture(path: Path, reading: Reading, is_strict: bool = True) -> Picture:
-    """Unless it `is_strict`, what is missing of a JPEG is filled in."""
+    """Decode a still picture. Unless `is_strict`, what is missing of a JPEG is filled in."""
     if not is_still(path):
         raise InputError(f"{path} is animated, so it cannot be one frame of a sequence")
     try:
@@ -73,7 +76,10 @@ def _by_ffmpeg(path: Path, reading: Reading, is_strict: bool) -> Picture:
 
 
 def _has_gain_map(data: bytes) -> bool:
-    """It is a second JPEG, after the first. An editor may have dropped it and kept the first one's mention of it."""
+    """Tell whether a JPEG file has a gain map, which is a second JPEG after the first.
+
+    An editor may have dropped the map and kept the mention of it in the first JPEG, so that is not searched.
+    """
     if data.count(b"\xff\xd8\xff") < 2:
         return False
     return bool(_GAIN_MAP.search(data, sum(len(bytes(segment)) for segment in jpeg.segments(data))))

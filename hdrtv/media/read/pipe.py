@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Full, Queue
-from typing import Any
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.1
 
 
 class Pipe:
-    """What probing reads is kept, and is read again by the decoder.
+    """Standard input as a source that can be opened again: what probing reads is kept for the decoder.
 
     A thread of its own waits for the input, so that a stalled writer cannot keep a failed or interrupted job alive.
     """
@@ -50,7 +50,9 @@ class Pipe:
         self.position = 0
         self._keeps = not last_time
         try:
-            return av.open(_Reader(self), "r", "yuv4mpegpipe", dict(DECODER_OPTIONS), {"protocol_whitelist": "none"})
+            return av.open(
+                _ReadOnlyView(self), "r", "yuv4mpegpipe", dict(DECODER_OPTIONS), {"protocol_whitelist": "none"}
+            )
         except av.FFmpegError as error:
             cause = "is not Y4M; give FFmpeg -f yuv4mpegpipe, or vspipe -c y4m" if self.position else "is empty"
             raise InputError(f"{self.name} {cause}") from error
@@ -80,7 +82,7 @@ class Pipe:
             raise InputError(f"{self.name} was closed before its end")
         return b""
 
-    def _pump(self, stream: Any) -> None:
+    def _pump(self, stream: BinaryIO) -> None:
         block: bytes | OSError = b"start"
         while block and isinstance(block, bytes) and not self._closed:
             try:
@@ -93,7 +95,7 @@ class Pipe:
                     break
 
 
-class _Reader:
+class _ReadOnlyView:
     """All that PyAV may see of the pipe. It would close a file object that had a `close`."""
 
     def __init__(self, pipe: Pipe) -> None:

@@ -12,8 +12,11 @@ TOLERANCE = Fraction(1, 1000)  # A frame this close before a time counts as at i
 _MIDNIGHT = "00:00:00:00"
 
 
-def _first(info: VideoInfo, typed: str = _MIDNIGHT) -> tuple[Counting, int]:
-    """A source with no timecode counts from zero, by drop-frame if that is how the user wrote it."""
+def _counting_and_start(info: VideoInfo, typed: str = _MIDNIGHT) -> tuple[Counting, int]:
+    """Give a source's way of counting timecode, and the count of its first frame since midnight.
+
+    A source with no timecode counts from zero, by drop-frame if that is how the user wrote `typed`.
+    """
     own = Counting.of(info.timecode or "", info.stored_rate)
     if (count := own.frames(info.timecode or "")) is not None:
         return own, count
@@ -32,7 +35,7 @@ def seconds_at(info: VideoInfo, time: Number) -> Fraction:
     """How far into the file a time is. It is negative for a timecode from up to an hour before the first frame."""
     if not is_timecode(time):
         return parse_seconds(time) or Fraction(0)
-    counting, first = _first(info, str(time))
+    counting, first = _counting_and_start(info, str(time))
     day = counting.frames_a_day
     hour = counting.frames_a_day // 24
     frames = (_frames(counting, str(time), info) - first + hour) % day - hour
@@ -42,7 +45,7 @@ def seconds_at(info: VideoInfo, time: Number) -> Fraction:
 def seconds_of_length(info: VideoInfo, length: Number) -> Fraction:
     if not is_timecode(length):
         return parse_seconds(length) or Fraction(0)
-    return _frames(_first(info, str(length))[0], str(length), info) / info.stored_rate
+    return _frames(_counting_and_start(info, str(length))[0], str(length), info) / info.stored_rate
 
 
 def seconds_into(info: VideoInfo, pts: int) -> Fraction:
@@ -52,7 +55,7 @@ def seconds_into(info: VideoInfo, pts: int) -> Fraction:
 
 def source_timecode(info: VideoInfo, seconds: Fraction) -> str:
     """The timecode of so many seconds into the file. `seconds_at` gives that time back, or a hair before it."""
-    counting, first = _first(info)
+    counting, first = _counting_and_start(info)
     frames = max(Fraction(0), seconds + info.start_seconds - info.first_frame_seconds) * info.stored_rate
     if abs(frames - round(frames)) <= TOLERANCE * info.stored_rate:
         return counting.label(first + round(frames))

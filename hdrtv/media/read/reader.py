@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -31,9 +31,11 @@ from hdrtv.media.tags import ColorTags, is_hd
 from hdrtv.notices import Notice, NoticeKind, Notify, ignore
 
 _MAX_LISTED = 100
-_EVEN_WITHIN = 0.15  # Of a frame. A millisecond clock is out by up to 0.12 at 120 frames a second.
+_EVEN_WITHIN = 0.15  # In frames. A millisecond clock is out by up to 0.12 at 120 frames a second.
 _MAX_HELD_PACKETS = 3000
-_LIGHT_CODECS, _LIGHT_BITS_A_PIXEL = ("h264", "mpeg2video"), 0.25  # Such video decodes faster than it converts.
+# Video in these codecs, and under this bit rate, decodes faster than it converts.
+_LIGHT_CODECS = ("h264", "mpeg2video")
+_LIGHT_BITS_A_PIXEL = 0.25
 
 
 class Decoded(NamedTuple):
@@ -76,7 +78,7 @@ class Reader:
             if frame.pts is not None:
                 self._seconds = frame.pts * float(info.stored_time_base)
             if self._listed and last is not None and self._seconds - last > 1.5 / info.stored_rate:
-                self._list(f"no frames between {self._clock(last)} and {self._clock(self._seconds)}")
+                self._list(f"no frames between {self._time_text(last)} and {self._time_text(self._seconds)}")
             if frame.is_corrupt and not (stop and self._seconds >= stop):
                 self._damaged("a frame is corrupt")
             last = self._seconds
@@ -87,7 +89,7 @@ class Reader:
                 f"{info.path} has no frame that can be decoded" + " from --start on" * bool(info.reading.start)
             )
 
-    def _clock(self, seconds: float) -> str:
+    def _time_text(self, seconds: float) -> str:
         return f"{seconds - float(self._info.start_seconds):.2f} s"
 
     def _damaged(self, what: str) -> None:
@@ -95,7 +97,7 @@ class Reader:
         if start is not None and self._seconds < start - 0.5:
             return
         frame = round((self._seconds - float(self._info.first_frame_seconds)) * self._info.stored_rate)
-        self._refuse_or_list(f"damaged near {self._clock(self._seconds)} (frame {frame}): {what}")
+        self._refuse_or_list(f"damaged near {self._time_text(self._seconds)} (frame {frame}): {what}")
 
     def _refuse_or_list(self, description: str) -> None:
         if not self._info.reading.salvage:
@@ -134,8 +136,8 @@ class Reader:
             self._notify(notice)
         return format
 
-    def _from_stream(self, frame: av.VideoFrame, decoder: Any) -> Decoded:
-        """Anything about a frame can change where streams were joined, even to HDR."""
+    def _from_stream(self, frame: av.VideoFrame, decoder: av.VideoCodecContext) -> Decoded:
+        """Describe a frame of a stream. Anything about it can change where streams were joined, even to HDR."""
         info = self._info
         # The decoder's aspect runs ahead of its frames, but is quick to ask for.
         self._aspects.add(fraction(decoder.sample_aspect_ratio or 1))
@@ -161,12 +163,10 @@ class Reader:
         path = self._info.path
         hwaccel = accelerator(self._nvdec.gpu) if self._nvdec else None
         with pipe.open(last_time=True) if pipe else open_input(path, hwaccel=hwaccel) as container:
-            stream: Any = next(
-                (each for each in container.streams.video if each.index == self._info.stream_index), None
-            )
+            stream = next((each for each in container.streams.video if each.index == self._info.stream_index), None)
             if stream is None or stream.codec_context is None:
                 raise InputError(f"{self._info.path} changed while it was being read")
-            decoder: Any = decoder_on_gpu(stream) if self._nvdec else decoder_of(stream)
+            decoder = decoder_on_gpu(stream) if self._nvdec else decoder_of(stream)
             # With frame threads, an error arrives late and can take good frames with it.
             decoder.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
             if self._has_one_core and self._is_light(decoder.name, container.bit_rate):
@@ -183,15 +183,18 @@ class Reader:
                     if family(container) == "avi":
                         # AVI stores only decoding order. FFmpeg's presentation times are shuffled by B-frames.
                         frame.pts = None if frame.dts is None else frame.dts - decoder.reorder_depth
-                    elif not self._count and None not in (frame.pts, self._first_pts) and frame.pts > self._first_pts:
+                    elif not self._count and self._is_after_first_packet(frame):
                         self._damaged("the frames before this cannot be decoded")
                     yield self._from_stream(frame, decoder)
 
-    def _from_start(self, packets: Iterator[Any]) -> Iterator[Any]:
+    def _is_after_first_packet(self, frame: av.VideoFrame) -> bool:
+        return frame.pts is not None and self._first_pts is not None and frame.pts > self._first_pts
+
+    def _from_start(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet | None]:
         """Skip the packets that an excerpt does not need, and end with the None that drains the decoder."""
         start = self._info.window[0]
         time_base = self._info.stored_time_base
-        held: list[Any] = []
+        held: list[av.Packet] = []
         for packet in packets:
             when = stamp(packet)
             if not held:
@@ -213,11 +216,11 @@ class Reader:
         yield from packets
         yield None
 
-    def video_packets(self, container: InputContainer) -> Iterator[Any]:
+    def video_packets(self, container: InputContainer) -> Iterator[av.Packet]:
         info = self._info
         end_seconds = 0.0
         end_byte = 0
-        watched: dict[int, Any] = {}
+        watched: dict[int, tuple[int | None, int]] = {}
         read: Counter[int] = Counter()
         with ExitStack() as stack:
             outline = None
@@ -232,7 +235,9 @@ class Reader:
                     outline = OutlineCheck(stack.enter_context(info.path.open("rb")), family(container))
                 for packet in read_packets(container, info, self.joins):
                     for at in self.joins[told:_MAX_LISTED]:
-                        text = f"closed a jump of the clock at {self._clock(float(at))}, where recordings were joined"
+                        text = (
+                            f"closed a jump of the clock at {self._time_text(float(at))}, where recordings were joined"
+                        )
                         self._notify(Notice(NoticeKind.CHANGED, text))
                         told += 1
                     read[packet.stream.index] += 1
@@ -257,8 +262,11 @@ class Reader:
                 self._damaged("the end of the file is unreadable")
 
 
-def _follows_a_loss(packet: Any, watched: dict[int, Any], container_family: str) -> bool:
-    """Tell whether packets were lost. A transport stream also flags clean joins, so look for a gap in time."""
+def _follows_a_loss(packet: av.Packet, watched: dict[int, tuple[int | None, int]], container_family: str) -> bool:
+    """Tell whether packets were lost. A transport stream also flags clean joins, so look for a gap in time.
+
+    `watched` has, for each stream, the next packet's expected time and how many more packets to check for a gap.
+    """
     if container_family != "mpegts" or packet.stream.type not in ("video", "audio"):
         return bool(packet.is_corrupt) and container_family != "mpegts"
     index = packet.stream.index
@@ -266,7 +274,8 @@ def _follows_a_loss(packet: Any, watched: dict[int, Any], container_family: str)
     lost = bool(
         watch
         and packet.duration
-        and None not in (expected, packet.dts)
+        and expected is not None
+        and packet.dts is not None
         and packet.dts - expected > 0.9 * packet.duration
     )
     following = None if packet.dts is None else packet.dts + (packet.duration or 0)
@@ -309,11 +318,14 @@ def surveyed(info: VideoInfo) -> VideoInfo:
     tick = info.stored_time_base
     last_seconds = min(last * tick, stop or last * tick)
     gap = longest * tick if seekable else None
-    return replace(info, survey=Survey(last_seconds, gap, slowest * tick, _if_uneven(sorted(times), info)))
+    return replace(info, survey=Survey(last_seconds, gap, slowest * tick, _times_if_uneven(sorted(times), info)))
 
 
-def _if_uneven(times: list[int], info: VideoInfo) -> tuple[int, ...]:
-    """Fields and pulldown come out evenly, whatever their packets' times. The last few may lack their B-frames."""
+def _times_if_uneven(times: list[int], info: VideoInfo) -> tuple[int, ...]:
+    """Give the frames' times if the frame rate is variable, and otherwise an empty tuple.
+
+    Fields and pulldown come out evenly, whatever their packets' times. An excerpt's last few may lack their B-frames.
+    """
     steps = np.diff(times[:-LEAD_IN_FRAMES] if info.window[1] else times) * float(
         info.stored_time_base * info.stored_rate
     )

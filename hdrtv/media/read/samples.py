@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import av
 from av.container import InputContainer
 
-from hdrtv.media.container import BARE_STREAMS, JOINABLE, family
+from hdrtv.media.container import BARE_STREAMS, JOINABLE, family, video_codec
 from hdrtv.media.pixels import frame_facts, has_alpha, planar, planes_of
 from hdrtv.media.read.combing import Order, seen_order
 
@@ -27,14 +27,14 @@ _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
 class Sample(NamedTuple):
     seconds: float | None
     duration_seconds: float
-    flagged: bool  # As interlaced.
+    flagged: bool  # Whether the frame is flagged as interlaced.
     flagged_order: Order | None = None  # This and the next are given only where the picture shows an order.
     seen_order: Order | None = None
 
 
 @dataclass
 class Samples:
-    runs: list[list[Sample]] = field(default_factory=list)  # Each is of consecutive frames.
+    runs: list[list[Sample]] = field(default_factory=list)  # A run is a list of consecutive frames.
     kinds: dict[object, av.VideoFrame] = field(default_factory=dict)  # One frame of each size, layout and aspect.
     shows_anything: bool = False  # Whether any frame is not wholly transparent.
 
@@ -59,16 +59,16 @@ class Samples:
             self.runs.append(run)
 
 
-def decoder_of(stream: Any) -> Any:
+def decoder_of(stream: av.VideoStream) -> av.VideoCodecContext:
     """The stream's own decoder, unless that would miss the alpha that WebM stores beside each frame."""
     context = stream.codec_context
     has_alpha = any(key.lower() == "alpha_mode" and value != "0" for key, value in stream.metadata.items())
-    if has_alpha and (name := _ALPHA_DECODERS.get(context.name)) in av.codecs_available:
-        return av.CodecContext.create(name, "r")
+    if has_alpha and (name := _ALPHA_DECODERS.get(context.name)) and name in av.codecs_available:
+        return video_codec(name, "r")
     return context
 
 
-def some_frames(packets: Iterable[Any], decoder: Any) -> Iterator[av.VideoFrame]:
+def some_frames(packets: Iterable[av.Packet | None], decoder: av.VideoCodecContext) -> Iterator[av.VideoFrame]:
     """Yield whatever frames decode. Damage is ignored here; the real decode finds it."""
     with suppress(av.FFmpegError, IndexError):
         for packet in islice(packets, _MAX_PACKETS_TO_A_FRAME):
@@ -78,8 +78,8 @@ def some_frames(packets: Iterable[Any], decoder: Any) -> Iterator[av.VideoFrame]
 
 def take_samples(
     container: InputContainer,
-    stream: Any,
-    decoder: Any,
+    stream: av.VideoStream,
+    decoder: av.VideoCodecContext,
     first: av.VideoFrame,
     rest: Iterator[av.VideoFrame],
     can_seek: bool,

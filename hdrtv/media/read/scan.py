@@ -15,7 +15,7 @@ _HEADER_ORDERS: dict[int, Order] = {2: "tff", 4: "tff", 3: "bff", 5: "bff"}  # B
 _NTSC_FIELD_SECONDS = 1001 / 60000
 MAX_INTERLACED_RATE = 31
 LEAST_SIGHTINGS = 2
-_LEAST_SHARE = 0.3  # Of a run's frames. Hard pulldown combs two in five.
+_LEAST_SHARE = 0.3  # The share of frames that must show an order. Hard pulldown combs two in five.
 
 
 class Scan(Enum):

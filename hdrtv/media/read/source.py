@@ -6,7 +6,6 @@ from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import InputContainer
@@ -57,7 +56,8 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
             raise InputError(f"{path} is {cut}; --salvage converts what there is")
         decoder.thread_count = 1
         decoder.options = dict(DECODER_OPTIONS)
-        frame = next(frames := some_frames(container.demux(stream), decoder), None)
+        frames = some_frames(container.demux(stream), decoder)
+        frame = next(frames, None)
         if frame is None and pipe:
             raise InputError(f"{path} is cut short: it ends before its first frame is whole")
         if frame is None:
@@ -97,7 +97,8 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
         if reading.fps and frame.pts is not None:
             raise SettingError(f"{path} has its own frame times; --fps is for pictures and bare streams")
         if reading.for_measuring and not (frame.interlaced_frame or with_samples):
-            (samples := Samples()).add_run([frame], False)
+            samples = Samples()
+            samples.add_run([frame], False)
         else:
             samples = take_samples(container, stream, decoder, frame, frames, can_seek=not pipe)
         info, frame = _for_the_best_frames(info, [frame, *samples.kinds.values()])
@@ -161,7 +162,9 @@ def _cropped(info: VideoInfo, container: InputContainer, frame: av.VideoFrame, c
     return replace(info, crop=crop, notices=(*info.notices, Notice(NoticeKind.CHANGED, text)))
 
 
-def _with_scan(info: VideoInfo, stream: Any, frame: av.VideoFrame, samples: Samples, header_order: int) -> VideoInfo:
+def _with_scan(
+    info: VideoInfo, stream: av.VideoStream, frame: av.VideoFrame, samples: Samples, header_order: int
+) -> VideoInfo:
     reading = info.reading
     rate = info.stored_rate
     if stream.codec_context.name == "hevc" and frame.interlaced_frame:  # Each picture is one field.
@@ -193,7 +196,7 @@ def probe_source(path: Path, reading: Reading) -> VideoInfo:
 
 def with_excerpt(info: VideoInfo) -> VideoInfo:
     """Turn a start or a duration that was given as timecode into seconds."""
-    (first, length) = info.reading.timecodes
+    first, length = info.reading.timecodes
     reading = info.reading
     if first:
         reading = replace(reading, start=seconds_at(info, first))

@@ -55,7 +55,8 @@ def timed(frames: Iterable[Decoded], info: VideoInfo) -> Iterator[Timed]:
     expected = origin
     for frame, format, aspect, orientation, matte in frames:
         stamp = expected if frame.pts is None else frame.pts * tick
-        seconds = stamp = origin + snapped(stamp - origin)
+        stamp = origin + snapped(stamp - origin)
+        seconds = stamp
         if last is not None and stamp < last + shortest:
             # A repeated time pushes a frame later. Those after it then catch up, so that the picture does not drift.
             catches_up = stamp > last_stamp and last - stamp < _MAX_CATCH_UP_SECONDS

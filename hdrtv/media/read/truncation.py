@@ -5,12 +5,12 @@ from collections import Counter, deque
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import av
 from av.container import InputContainer
 
-from hdrtv.media.container import DECODER_OPTIONS, family, open_input
+from hdrtv.media.container import DECODER_OPTIONS, family, open_input, video_codec
 from hdrtv.media.pixels import planar, planes_of
 from hdrtv.media.read.samples import some_frames
 from hdrtv.media.syntax.matroska import find_segment
@@ -104,7 +104,10 @@ def _tail(file: BinaryIO, size: int, count: int) -> bytes:
 
 
 def _last_transport_packets(file: BinaryIO, size: int) -> list[bytes]:
-    """Latest first, or none if the last two are not whole. They have 188 bytes, or 4 more before or 16 after."""
+    """Give the transport packets of a file's tail, latest first, or none if the last two are not whole.
+
+    A packet has 188 bytes, and may have 4 more before it or 16 after it.
+    """
     tail = _tail(file, size, _TAIL_BYTES).rjust(408, b"\x47")
     for last, stride in ((188, 188), (188, 192), (204, 204)):
         if tail[-last] == tail[-last - stride] == 0x47:
@@ -113,21 +116,23 @@ def _last_transport_packets(file: BinaryIO, size: int) -> list[bytes]:
 
 
 def _ends_in_stuffing(latest_first: list[bytes], pid: int) -> bool:
-    """A frame seldom fills its last packet, and what is left over is padded."""
+    """Tell whether a stream's last transport packet is padded, as a frame's last one is unless the frame fills it."""
     own = (each for each in latest_first if int.from_bytes(each[1:3]) & 0x1FFF == pid and each[3] & 0x10)
     last = next(own, bytes(6))
     return bool(last[3] & 0x20) and (last[4] == 0 or last[5] == 0)
 
 
 def _last_frame_is_whole(path: Path, stream: av.VideoStream) -> bool:
-    """H.264 and HEVC decoders read on past the end of a frame that breaks off, without a word.
+    """Tell whether the last frame of an H.264 or HEVC stream is complete. Other codecs always pass.
 
+    These decoders read on past the end of a frame that breaks off, and report nothing.
     So the last frame is decoded with several kinds of bytes after it. Only a whole one gives the same picture.
     """
     context = stream.codec_context
     if context.name not in ("h264", "hevc"):
         return True
-    keyframes, last = deque[bytes](maxlen=2), b""  # The frames that lead an open group need the group before.
+    keyframes = deque[bytes](maxlen=2)  # The frames that lead an open group need the group before.
+    last = b""
     with open_input(path) as container, suppress(av.FFmpegError, IndexError):
         own = container.streams[stream.index]
         opening = (packet for packet in islice(container.demux(own), _MAX_PACKETS_TO_A_KEYFRAME) if packet.is_keyframe)
@@ -139,13 +144,13 @@ def _last_frame_is_whole(path: Path, stream: av.VideoStream) -> bool:
             keyframes.extend([last] * is_key)
             last = bytes(packet)
             is_key = packet.is_keyframe
-    first, *others = (_pictures(context, [*keyframes, last + filler * 64]) for filler in _FILLERS)
+    first, *others = (_picture_checksums(context, [*keyframes, last + filler * 64]) for filler in _FILLERS)
     return all(each == first for each in others)
 
 
-def _pictures(context: av.VideoCodecContext, packets: list[bytes]) -> list[int]:
+def _picture_checksums(context: av.VideoCodecContext, packets: list[bytes]) -> list[int]:
     """A checksum of each picture that comes of these packets, whatever they lack."""
-    decoder: Any = av.CodecContext.create(context.name, "r")
+    decoder = video_codec(context.name, "r")
     decoder.extradata = context.extradata
     decoder.thread_count = 1
     decoder.options = DECODER_OPTIONS | {"flags": "+output_corrupt", "flags2": "+showall", "ec": "0"}

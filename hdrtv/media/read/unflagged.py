@@ -35,18 +35,18 @@ def with_seen_orders(frames: Iterable[Timed], info: VideoInfo) -> Iterator[Timed
             held = []
             continue
         ends_combed = bool(held) and _are_alike(held[-1], first) and may_show_order(held[-1].picture, first.picture)
-        yield from _marked(held, [*before, *held, first]) if starts_combed or ends_combed else held
+        yield from _with_agreed_order(held, [*before, *held, first]) if starts_combed or ends_combed else held
         before = held[-1:]
         held = [first, *later]
         starts_combed = ends_combed
-    yield from _marked(held, [*before, *held]) if starts_combed or not before else held
+    yield from _with_agreed_order(held, [*before, *held]) if starts_combed or not before else held
 
 
 def _are_alike(one: Timed, other: Timed) -> bool:
     return one.format == other.format and not (is_on_gpu(one.picture) or is_on_gpu(other.picture))
 
 
-def _marked(group: list[Timed], around: list[Timed]) -> list[Timed]:
+def _with_agreed_order(group: list[Timed], around: list[Timed]) -> list[Timed]:
     seen = (seen_order(one.picture, other.picture) for one, other in pairwise(around) if _are_alike(one, other))
     orders: list[Order] = [order for order in seen if order]
     if len(orders) < LEAST_SIGHTINGS or len(set(orders)) > 1:
