@@ -33,7 +33,7 @@ def add_to_configuration(av1c: bytes, units: list[bytes]) -> bytes:
 
 
 def _units(sample: bytes) -> Iterator[tuple[int, int, int]]:
-    """Each one's type, start and end."""
+    """Yield the type, the start and the end of each open bitstream unit (OBU) in a sample."""
     at = 0
     while at < len(sample):
         end = at + 1 + (sample[at] >> 2 & 1)
@@ -47,7 +47,7 @@ def _units(sample: bytes) -> Iterator[tuple[int, int, int]]:
 
 
 def add_to_sample(sample: bytes, units: list[bytes]) -> bytes:
-    """They go before the frame that is shown, which is a temporal unit's last."""
+    """Insert metadata units into a sample, before the frame that is shown, which is a temporal unit's last."""
     at = max(start for kind, start, _ in _units(sample) if kind in _FRAME_HEADERS)
     return sample[:at] + b"".join(units) + sample[at:]
 

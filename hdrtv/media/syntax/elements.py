@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 from hdrtv.media.syntax.matroska import CLUSTER, SEGMENT, element_at, find_segment
 
-_OTHERS = {
+_SKIPPED_EBML_IDS = {
     *(0x1A45DFA3, 0x114D9B74, 0x1549A966, 0x1654AE6B, 0x1C53BB6B, 0x1941A469, 0x1043A770, 0x1254C367),  # Top level.
     *(0xE7, 0x5854, 0xA7, 0xAB, 0xA3, 0xA0, 0xAF),  # In a cluster.
     *(0xEC, 0xBF),  # Padding and checksums, anywhere.
@@ -15,7 +15,7 @@ def _after_ebml(file: BinaryIO, at: int) -> int | None:
     kind, start, length = element_at(file, at)
     if kind in (SEGMENT, CLUSTER):
         return start
-    return start + length if kind in _OTHERS and length is not None else None
+    return start + length if kind in _SKIPPED_EBML_IDS and length is not None else None
 
 
 def _after_klv(file: BinaryIO, at: int) -> int | None:

@@ -3,21 +3,22 @@
 from typing import NamedTuple
 
 PERCENTILES = {1: 1, 25: 25, 50: 50, 75: 75, 90: 90, 95: 95, 99: 99.98}  # By the index that is written.
-_HIGH_LUMINANCE, _SDR_PERCENTAGE = 5, 10  # These indices hold DistributionY99 and DistributionY100nit instead.
+_HIGH_LUMINANCE = 5  # This index holds DistributionY99, and not a percentile of max(R, G, B).
+_SDR_PERCENTAGE = 10  # This index holds DistributionY100nit.
 _HEAD = bytes.fromhex("b5003c000104")  # The country, the provider and the application.
 _STEPS_A_NIT = 10
 _LEVEL_BITS = 17
-_WINDOW_BITS = 153  # Of each window after the first.
+_WINDOW_BITS = 153  # The size of each window after the first.
 
 
 class Scene(NamedTuple):
     """A shot's light, in nits."""
 
-    highest: tuple[float, ...]  # Of red, green and blue.
-    average: float  # Of max(R, G, B), as are the percentiles.
+    highest: tuple[float, ...]  # The maxima of red, green and blue.
+    average: float  # The mean of max(R, G, B). The percentiles are of max(R, G, B) too.
     percentiles: tuple[float, ...] = ()
     high_luminance: float = 0  # The highest of its frames' 99.99th percentiles of luminance.
-    sdr_share: float = 0  # Of pixels whose luminance is at most 100 nits.
+    sdr_share: float = 0  # The share of pixels whose luminance is at most 100 nits.
 
 
 def payload(scene: Scene) -> bytes:

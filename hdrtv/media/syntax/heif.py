@@ -12,7 +12,7 @@ from hdrtv.media.syntax.mp4 import Box, boxes_in
 
 _STILL_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1", b"mif2", b"avif")
 _SEQUENCE_BRANDS = (b"msf1", b"avis", b"hevc", b"hevx")
-_FULL_BOX = 4  # Its version and flags.
+_FULL_BOX = 4  # The bytes of a full box's version and flags.
 _MAX_HEADER_BYTES = 16 << 20
 
 
@@ -75,7 +75,7 @@ def brand_of(path: Path) -> bytes:
 
 
 def is_heif(path: Path) -> bool:
-    """By its content, since phones also save these under the extension of JPEG."""
+    """Tell a HEIC or AVIF still by its content, since phones also save these under the extension of JPEG."""
     return brand_of(path) in _STILL_BRANDS
 
 
@@ -97,7 +97,7 @@ def read_photograph(path: Path) -> Photograph:
     items: dict[int, Item] = defaultdict(Item)
     try:
         _read_kinds(meta.at(b"iinf").data, items)
-        _read_places(meta.at(b"iloc").data, items)
+        _read_locations(meta.at(b"iloc").data, items)
         _read_properties(Box(b"iprp", b"", boxes_in(meta.at(b"iprp").data)), items)
         _read_references(meta.at(b"iref").data, items)
     except (ValueError, IndexError) as error:
@@ -111,11 +111,11 @@ def _read_kinds(data: bytes, items: dict[int, Item]) -> None:
         items[int.from_bytes(entry.data[_FULL_BOX:end])].kind = entry.data[end + 2 : end + 6]
 
 
-def _read_places(data: bytes, items: dict[int, Item]) -> None:
+def _read_locations(data: bytes, items: dict[int, Item]) -> None:
     version = data[0]
     fields = _Fields(data[_FULL_BOX + 2 :])
-    (offset_size, length_size) = divmod(data[4], 16)
-    (base_size, index_size) = divmod(data[5], 16)
+    offset_size, length_size = divmod(data[4], 16)
+    base_size, index_size = divmod(data[5], 16)
     number_size = 4 if version > 1 else 2
     for _ in range(fields.take(number_size)):
         item = items[fields.take(number_size)]
@@ -135,7 +135,7 @@ def _read_properties(iprp: Box, items: dict[int, Item]) -> None:
         size = 1 + table.data[3] % 2
         for _ in range(fields.take(4)):
             item = items[fields.take(4 if table.data[0] else 2)]
-            places = [fields.take(size) % (1 << 8 * size - 1) for _ in range(fields.take(1))]  # Less "essential".
+            places = [fields.take(size) % (1 << 8 * size - 1) for _ in range(fields.take(1))]  # The top bit is a flag.
             item.properties += [known[place - 1] for place in places if place]
 
 

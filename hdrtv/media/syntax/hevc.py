@@ -31,7 +31,7 @@ def prefers_hlg() -> bytes:
 
 
 def registered_unit(user_data: bytes) -> bytes:
-    """For an ITU-T T.35 payload, such as captions or HDR10+."""
+    """Wrap an ITU-T T.35 payload, such as captions or HDR10+, in an SEI unit."""
     return _sei(_REGISTERED_USER_DATA, user_data)
 
 
@@ -40,7 +40,7 @@ def _sei(payload_type: int, payload: bytes) -> bytes:
 
 
 def _escaped(unit: bytes) -> bytes:
-    """Two zero bytes may not be followed by one below 4."""
+    """Insert emulation prevention bytes, since two zero bytes may not be followed by one below 4."""
     return re.sub(b"\x00\x00(?=[\x00-\x03])", b"\x00\x00\x03", unit)
 
 
@@ -71,7 +71,7 @@ def _arrays(hvcc: bytes) -> list[list[bytes]]:
 
 
 def _record(head: bytes, arrays: list[list[bytes]]) -> bytes:
-    """The parameter sets are marked as complete, since no sample repeats them."""
+    """Build an hvcC record. Its parameter sets are marked as complete, since no sample repeats them."""
     parts = [head[:_ARRAY_COUNT_AT], bytes([len(arrays)])]
     for units in arrays:
         parts.append(struct.pack(">BH", (kind := _kind(units[0])) | _IS_COMPLETE * (kind <= _PPS), len(units)))
@@ -80,7 +80,7 @@ def _record(head: bytes, arrays: list[list[bytes]]) -> bytes:
 
 
 def is_record(configuration: bytes) -> bool:
-    """If so, the stream's units follow their lengths. Otherwise they follow start codes."""
+    """Tell whether extradata is an hvcC record. If so, NAL units follow their lengths, and otherwise start codes."""
     return configuration[:1] == b"\x01" and len(configuration) > _ARRAY_COUNT_AT
 
 

@@ -15,7 +15,7 @@ _BT709_CAMERA = ((_SIGNALS + 0.099) / 1.099) ** (1 / 0.45)
 
 
 def read_profile(profile: bytes) -> tuple[Primaries | None, Transfer | None, int | None]:
-    """Its primaries and curve, each None unless it is one that we know, and its H.273 transfer tag if it has one."""
+    """Give a profile's primaries and curve, each None if unknown to us, and its H.273 transfer tag if it has one."""
     try:
         entries = struct.iter_unpack(">4sII", profile[132 : 132 + 12 * min(200, int.from_bytes(profile[128:132]))])
         tags = {name: profile[start : start + length] for name, start, length in entries}

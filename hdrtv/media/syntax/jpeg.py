@@ -11,7 +11,7 @@ _END = 0xD9
 _SCAN = 0xDA
 _APPLICATIONS = range(0xE0, 0xF0)
 _ABOUT_COLOUR = (b"JFIF\0", b"ICC_PROFILE\0", b"Adobe")
-_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # Those that are left out occur inside a scan.
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # The markers that are left out occur inside a scan.
 
 
 class Segment(NamedTuple):
@@ -29,12 +29,12 @@ class Segment(NamedTuple):
 
     @property
     def is_metadata(self) -> bool:
-        """Whether the picture looks the same without it."""
+        """Whether the picture looks the same without this segment."""
         return self.marker == COMMENT or (self.marker in _APPLICATIONS and not self.body.startswith(_ABOUT_COLOUR))
 
 
 def segments(data: bytes) -> Iterator[Segment]:
-    """Those of the first picture. Phones append more pictures, and even a video."""
+    """Yield the segments of a file's first picture. Phones append more pictures, and even a video."""
     at = 0
     while found := _MARKER.search(data, at):
         marker = found[0][1]

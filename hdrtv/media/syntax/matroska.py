@@ -116,7 +116,7 @@ def unfinished_header_bytes(file: BinaryIO) -> int:
     if element_at(file, 0)[0] != _EBML:
         return 0
     start, end = find_segment(file)
-    return 0 if end else next((at for kind, at in _places(file, start) if kind == CLUSTER), 0)
+    return 0 if end else next((at for kind, at in _element_offsets(file, start) if kind == CLUSTER), 0)
 
 
 def _read(file: BinaryIO, at: int, depth: int = 0) -> Element:
@@ -128,11 +128,11 @@ def _read(file: BinaryIO, at: int, depth: int = 0) -> Element:
     if kind not in _OPENED:
         return Element(kind, data)
     inside = io.BytesIO(data)
-    places = [place for own, place in _places(inside, 0) if own not in (VOID, CHECKSUM)]
+    places = [place for own, place in _element_offsets(inside, 0) if own not in (VOID, CHECKSUM)]
     return Element(kind, b"", [_read(inside, place, depth + 1) for place in places])
 
 
-def _places(file: BinaryIO, at: int) -> Iterator[tuple[int, int]]:
+def _element_offsets(file: BinaryIO, at: int) -> Iterator[tuple[int, int]]:
     """The ID and the offset of each element from an offset on. The last is the first cluster, if there is one."""
     while (found := element_at(file, at))[0]:
         yield found[0], at
@@ -142,27 +142,28 @@ def _places(file: BinaryIO, at: int) -> Iterator[tuple[int, int]]:
 
 
 def read_header(path: Path) -> Element:
-    """The tracks and the chapters. An editor may have moved them to the end, where only an index points to them."""
+    """Read a file's tracks and chapters. An editor may have moved them to the end, where only an index points."""
     header = Element(SEGMENT)
     seen = set()
     with path.open("rb") as file:
         start = find_segment(file)[0]
         size = file.seek(0, 2)
-        places = [place for _, place in _places(file, start)]
+        places = [place for _, place in _element_offsets(file, start)]
         for place in places:
             kind, _, length = element_at(file, min(place, size))
             if kind in (SEEK_HEAD, TRACKS, CHAPTERS) and place not in seen and (length or 0) <= MAX_ELEMENT_BYTES:
                 seen.add(place)
                 try:
-                    header.children.append(element := _read(file, place))
+                    element = _read(file, place)
                 except RecursionError:
                     raise InputError(f"{path} nests its chapters more than {MAX_DEPTH} deep") from None
+                header.children.append(element)
                 places += [start + int(seek.at(_SEEK_POSITION)) for seek in element.all(_SEEK)]
     return header
 
 
 def track_entries(header: Element) -> list[Element]:
-    """In the order of FFmpeg's streams."""
+    """List a header's track entries in the order of FFmpeg's streams."""
     return [
         each for each in header.at(TRACKS).all(TRACK) if int(each.at(TRACK_TYPE)) in _STREAM_TYPES and each.all(CODEC)
     ]
@@ -176,7 +177,7 @@ def editing_header(path: Path) -> Iterator[Element]:
     """
     with path.open("r+b") as file:
         start = find_segment(file)[0]
-        *places, (_, end) = _places(file, start)
+        *places, (_, end) = _element_offsets(file, start)
         header = Element(SEGMENT, b"", [_read(file, place) for kind, place in places if kind != VOID])
         index = header.at(SEEK_HEAD)
         header.children.remove(index)

@@ -8,10 +8,20 @@ from typing import BinaryIO
 
 _PICTURE_DESCRIPTOR = re.compile(rb"\x06\x0e\x2b\x34\x02\x53\x01.\x0d\x01\x01\x01\x01\x01[\x28\x29\x51]\x00", re.DOTALL)
 _HEADER_BYTES = 4 << 20
-_STORED_HEIGHT, _STORED_WIDTH, _SAMPLED_X, _SAMPLED_Y, _HEIGHT, _WIDTH, _X, _Y = 0x3202, 0x3203, *range(0x3206, 0x320C)
+# The local tags of a picture descriptor.
+_STORED_HEIGHT = 0x3202
+_STORED_WIDTH = 0x3203
+_SAMPLED_X = 0x3206
+_SAMPLED_Y = 0x3207
+_DISPLAY_HEIGHT = 0x3208
+_DISPLAY_WIDTH = 0x3209
+_DISPLAY_X = 0x320A
+_DISPLAY_Y = 0x320B
+
 CAPTION_RATES = [Fraction(each) for each in ("24000/1001", "24", "25", "30000/1001", "30", "50", "60000/1001", "60")]
 _PADDING = b"\xfa\x00\x00"
-_INTERLACED_FRAME, _PROGRESSIVE_FRAME = 1, 4  # Wrapping types of vertical ancillary data.
+_INTERLACED_FRAME = 1  # The wrapping type of vertical ancillary data in an interlaced frame.
+_PROGRESSIVE_FRAME = 4  # The wrapping type in a progressive frame.
 _TEN_BIT_CODINGS = (7, 8, 9)
 _CAPTION_PACKET = b"\x61\x01"
 _LINE_21 = b"\x61\x02"
@@ -19,7 +29,7 @@ _OP_47 = b"\x43\x02"
 
 
 def display_margins(file: BinaryIO, width: int, height: int) -> tuple[int, int, int, int] | None:
-    """Left, right, top and bottom, for the picture that is stored at this size."""
+    """Give the left, right, top and bottom margins around the display rectangle of a picture stored at this size."""
     head = file.read(_HEADER_BYTES)
     for found in _PICTURE_DESCRIPTOR.finditer(head, 0, len(head) - 1):
         at = found.end() + 1
@@ -33,11 +43,11 @@ def display_margins(file: BinaryIO, width: int, height: int) -> tuple[int, int, 
             body = body[4 + size :]
         for fields in (1, 2):  # Interlaced pictures are described by one field.
             if (items.get(_STORED_WIDTH), fields * items.get(_STORED_HEIGHT, 0)) == (width, height):
-                left = items.get(_SAMPLED_X, 0) + items.get(_X, 0)
-                top = fields * (items.get(_SAMPLED_Y, 0) + items.get(_Y, 0))
-                rows = items.get(_HEIGHT) or height
+                left = items.get(_SAMPLED_X, 0) + items.get(_DISPLAY_X, 0)
+                top = fields * (items.get(_SAMPLED_Y, 0) + items.get(_DISPLAY_Y, 0))
+                rows = items.get(_DISPLAY_HEIGHT) or height
                 rows *= fields if fields * rows <= height else 1
-                return left, width - left - (items.get(_WIDTH) or width), top, height - top - rows
+                return left, width - left - (items.get(_DISPLAY_WIDTH) or width), top, height - top - rows
     return None
 
 

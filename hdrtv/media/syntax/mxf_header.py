@@ -61,7 +61,7 @@ class Header:
 
 
 def set_shape(header: Header, shape: Fraction) -> None:
-    """FFmpeg takes the pixels of DNxHR for square."""
+    """Set the display aspect ratio of each picture descriptor, since FFmpeg takes the pixels of DNxHR for square."""
     for descriptor in (each for each in header.sets if _ASPECT_RATIO in each.items):
         descriptor.items[_ASPECT_RATIO] = struct.pack(">2i", *shape.limit_denominator(1 << 16).as_integer_ratio())
 

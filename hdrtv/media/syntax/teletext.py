@@ -15,8 +15,14 @@ _TRIPLET_DATA_BITS = (2, 4, 5, 6, *range(8, 15), *range(16, 23))
 
 # Table 36: what each national subset has at these codes.
 _NATIONAL_CODES = "#$@[\\]^_`{|}~"
-_ENGLISH, _GERMAN, _SWEDISH, _ITALIAN = "£$@←½→↑#—¼‖¾÷", "#$§ÄÖÜ^_°äöüß", "#¤ÉÄÖÅÜ_éäöåü", "£$é°ç→↑#ùàòèì"
-_FRENCH, _SPANISH, _CZECH, _TURKISH = "éïàëêùî#èâôûç", "ç$¡áéíóú¿üñèà", "#ůčťžýířéáěúš", "₺ğİŞÖÇÜĞışöçü"
+_ENGLISH = "£$@←½→↑#—¼‖¾÷"
+_GERMAN = "#$§ÄÖÜ^_°äöüß"
+_SWEDISH = "#¤ÉÄÖÅÜ_éäöåü"
+_ITALIAN = "£$é°ç→↑#ùàòèì"
+_FRENCH = "éïàëêùî#èâôûç"
+_SPANISH = "ç$¡áéíóú¿üñèà"
+_CZECH = "#ůčťžýířéáěúš"
+_TURKISH = "₺ğİŞÖÇÜĞışöçü"
 _WESTERN = dict(enumerate((_ENGLISH, _GERMAN, _SWEDISH, _ITALIAN, _FRENCH, _SPANISH, _CZECH)))
 # Table 32: the subsets by region and option. Those that are missing have another alphabet.
 _SUBSETS = {
@@ -64,13 +70,15 @@ class Teletext:
     def __init__(self, languages: dict[int, str]) -> None:
         self.languages = languages  # By page.
         self.changes: dict[int, list[tuple[Fraction, str]]] = defaultdict(list)
-        self.has_other_pages = self.has_other_alphabet = False
+        self.has_other_pages = False
+        self.has_other_alphabet = False
         self._pages: dict[int, _Page] = {}
         self._arriving: dict[int, _Page] = {}  # By magazine.
         self._regions: dict[int, int] = {}
 
     def add(self, seconds: Fraction, line: bytes) -> None:
-        low, high, *header = nibbles = [_HAMMING.get(byte, -1) for byte in line[:10]]
+        nibbles = [_HAMMING.get(byte, -1) for byte in line[:10]]
+        low, high, *header = nibbles
         if min(low, high) < 0:
             return
         magazine = low & 7 or 8
