@@ -16,7 +16,7 @@ import shutil
 import zlib
 from array import array
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +39,8 @@ _MAX_RECORD_BYTES = 1 << 30
 
 
 class Stored(NamedTuple):
+    """A finished chunk as loaded from the store, with its encoded video and the notices of its conversion."""
+
     chunk: Chunk
     segment: Segment | None  # None if it has no frames.
     notices: tuple[Notice, ...]
@@ -52,25 +54,32 @@ class ChunkStore:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.path = work_path(plan.destination) / plan.fingerprint
-        self._checksums: dict[Path, str] = {}  # Of the videos of the chunks that have been loaded.
+        self._checksums: dict[Path, str] = {}  # The stored checksum of each loaded chunk's video.
 
     def create(self, notify: Notify) -> None:
         """Make the store. Its chunks stay unless the source was edited, which can keep its size and its date."""
-        known = self._known_source()
+        known = self._read_source_record()
         status = stamp(source_files(self._plan.info))
-        if known.get("status") != status and self.indices() and known.get("digest") != deque(self._digests(), 1)[0]:
+        if (
+            known.get("status") != status
+            and self.indices()
+            and known.get("digest") != deque(self._running_digests(), 1)[0]
+        ):
             notify(Notice(NoticeKind.INFO, "started again, since the source may have changed after the last run"))
             self.discard()
             known = {}
         self.path.mkdir(exist_ok=True)
         self.drop_damaged()
-        self._remember({"status": status, "digest": known.get("digest") if self.indices() else None})
+        self._write_source_record({"status": status, "digest": known.get("digest") if self.indices() else None})
         about = {"format": "hdrtv-plan", "version": FORMAT_VERSION}
         (self.path / "plan.json").write_text(json.dumps(about | self._plan.description, indent=2, default=str))
 
     def remembering_source(self) -> Generator[None, None, None]:
-        """Read the source through, in steps, so that a later run can tell a new owner or mode from new content."""
-        known = self._known_source()
+        """Hash the source, a block at each step, and store its SHA-256.
+
+        A later run can then tell a change of the file's owner or mode from a change of its content.
+        """
+        known = self._read_source_record()
         plan = self._plan
         digest = ""
         if (
@@ -78,18 +87,18 @@ class ChunkStore:
             and (plan.info.frames_expected or math.inf) > plan.period * plan.info.frame_rate
             and not known.get("digest")
         ):
-            for digest in self._digests():  # noqa: B007
+            for digest in self._running_digests():  # noqa: B007
                 yield
-            self._remember(known | {"digest": digest})
+            self._write_source_record(known | {"digest": digest})
 
     def source_identity(self) -> list[str] | None:
-        """The source's stamp and its SHA-256, if that has been worked out since the source last changed."""
-        known = self._known_source()
+        """Give the source's stamp and SHA-256, or None if it has not been hashed since it last changed."""
+        known = self._read_source_record()
         status = stamp(source_files(self._plan.info))
         return [status, known["digest"]] if known.get("status") == status and known.get("digest") else None
 
-    def _digests(self) -> Iterator[str]:
-        """Of ever more of the source."""
+    def _running_digests(self) -> Iterator[str]:
+        """Yield "", and then the running SHA-256 after each block of the source. The last covers all of it."""
         digest = hashlib.sha256()
         yield ""
         for path in source_files(self._plan.info):
@@ -98,12 +107,12 @@ class ChunkStore:
                     digest.update(block)
                     yield digest.hexdigest()
 
-    def _known_source(self) -> dict[str, Any]:
+    def _read_source_record(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, TypeError, RecursionError):
             return dict(json.loads((self.path / "source.json").read_bytes()))
         return {}
 
-    def _remember(self, known: dict[str, Any]) -> None:
+    def _write_source_record(self, known: Mapping[str, object]) -> None:
         write_whole(self.path / "source.json", json.dumps(known).encode(), overwrite=True)
 
     def keep_only(self, chunks: Sequence[Stored]) -> None:
@@ -145,7 +154,7 @@ class ChunkStore:
     def load(self, index: int) -> Stored | None:
         """Load a chunk, or give None if it is missing, damaged, from another plan or trimmed in another way.
 
-        Of its video only the size is looked at. `verify` reads it.
+        Only the size of its video is checked here; `verify` checks the content.
         """
         with (
             suppress(InputError),

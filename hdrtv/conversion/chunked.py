@@ -39,6 +39,8 @@ class _MissedSeam(Exception):
 
 
 class ChunkedVideo:
+    """One planned video, which is converted into the chunks of its `store` and then joined."""
+
     def __init__(self, converter: Converter, plan: Plan, notices: Notices, on_progress: OnProgress) -> None:
         self._converter = converter
         self._plan = plan
@@ -70,7 +72,7 @@ class ChunkedVideo:
     def join(self, chunks: list[Stored], staged: Path, count: Callable[[Path], int] = count_frames) -> Converted:
         """Mux the chunks and the source's other tracks into `staged`, and `count` the frames that it then has.
 
-        Chunks are verified as they are read. If one is damaged, all that are get made again.
+        Chunks are verified as they are read. If one is damaged, every damaged chunk is converted again.
         """
         with suppress(DamagedChunk):
             return self._join(chunks, staged, count)
@@ -119,7 +121,10 @@ class ChunkedVideo:
 
     @contextmanager
     def _source_unchanged(self) -> Iterator[None]:
-        """Another file in the source's place can fail in any way, or in none."""
+        """Raise InputError if the source's size or date has changed, before or after the block.
+
+        Reading a replaced source may raise any error or none, so the check also follows an error.
+        """
 
         def check() -> None:
             if not self._info.pipe and stamp(source_files(self._info), with_status=False) != self._plan.source_stamp:
@@ -173,7 +178,7 @@ class ChunkedVideo:
             if seam and opening.chunk.first_seam != seam:
                 raise _MissedSeam
             for chunk, own in groupby(chain([opening], results), lambda piece: piece.chunk):
-                batches = counted(self._checked(own, check), done, info, self._on_progress)
+                batches = counted(self._checked_batches(own, check), done, info, self._on_progress)
                 with work_folder(self.store.path) as work:
                     segment = encode(batches, work / "video", plan.presentation, self._encoding(chunk.index))
                     self.store.save(chunk, segment, self._notices)
@@ -206,7 +211,7 @@ class ChunkedVideo:
         if captions and self._plan.tracks.caption_refusal:
             raise OutputError(self._plan.tracks.caption_refusal)
 
-    def _checked(self, results: Iterable[Piece], check: Callable[[], None]) -> Iterator[FrameBatch]:
+    def _checked_batches(self, results: Iterable[Piece], check: Callable[[], None]) -> Iterator[FrameBatch]:
         for batch in frames_of(results):
             check()
             self._check_captions(b"".join(frame.captions for frame in batch.frames))

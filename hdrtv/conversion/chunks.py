@@ -21,7 +21,7 @@ from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.shots.finding.outlines import CutGuesser, comparable
 from hdrtv.tally import Tally
 
-SEAM_FRAMES = 9  # A seam covers so many frames before a chunk.
+SEAM_FRAMES = 9  # How many frames before a chunk's first are included in its seam.
 
 
 @dataclass(eq=False)
@@ -35,7 +35,7 @@ class Chunk:
 
 
 class Piece(NamedTuple):
-    """Some of a chunk's frames. A chunk opens with a piece that has none."""
+    """A piece holds some of a chunk's converted frames. Each chunk opens with a piece that has none."""
 
     chunk: Chunk
     outcome: Outcome | None = None
@@ -51,6 +51,7 @@ class Span(NamedTuple):
 
 
 def origin(info: VideoInfo) -> Fraction:
+    """Give the time in seconds at which the first chunk starts, on the source's own clock."""
     return max(info.window[0] or info.first_frame_seconds, info.first_frame_seconds)
 
 
@@ -70,14 +71,14 @@ class Placed(NamedTuple):
 
 
 class Placer:
-    """Takes a source's frames in order, and says which chunk each is in. With no outlines, there is only one."""
+    """A placer assigns a source's frames, in order, to chunks. Frames with no outlines all go in chunk 0."""
 
     def __init__(self, info: VideoInfo, span: Span) -> None:
-        self._spare = None if span.at_cuts else round(TOLERANCE / info.time_base)
+        self._tolerance_ticks = None if span.at_cuts else round(TOLERANCE / info.time_base)
         self._origin = round(origin(info) / info.time_base)
         self._period = round(span.period / info.time_base)
         self._cuts = CutGuesser()
-        self._latest = -1
+        self._current_chunk = -1
         self._recent: deque[bytes] = deque(maxlen=SEAM_FRAMES + 1)
 
     def place(self, batch: FrameBatch, measures: Iterable[Measures]) -> list[Placed]:
@@ -89,18 +90,18 @@ class Placer:
         grid = comparable(measures.outline, batch.format)
         is_cut = self._cuts.starts_a_shot(grid)
         self._recent.append(b"%d" % frame.pts + grid.tobytes())
-        before = self._latest
-        self._latest = -1 if batch.is_lead_in else max(0, before, self._chunk_at(frame.pts, is_cut))
-        if self._latest == before:
-            return Placed(self._latest)
+        before = self._current_chunk
+        self._current_chunk = -1 if batch.is_lead_in else max(0, before, self._chunk_at(frame.pts, is_cut))
+        if self._current_chunk == before:
+            return Placed(self._current_chunk)
         checksum = zlib.crc32(b"".join(self._recent), measures.checksum())
-        return Placed(self._latest, f"{frame.pts}:{checksum:08x}")
+        return Placed(self._current_chunk, f"{frame.pts}:{checksum:08x}")
 
     def _chunk_at(self, pts: int, is_cut: bool) -> int:
         if not self._period:
             return 0
-        if self._spare is not None:
-            return (pts - self._origin + self._spare) // self._period
+        if self._tolerance_ticks is not None:
+            return (pts - self._origin + self._tolerance_ticks) // self._period
         index, into = divmod(pts - self._origin, self._period)
         return index if is_cut or 4 * into >= self._period else index - 1
 

@@ -37,7 +37,7 @@ def convert_to_numbered(
     notify: Notify,
     on_progress: OnProgress,
 ) -> Converted:
-    """They are numbered from 1, and none appears until all are done."""
+    """Convert a video to pictures named by `pattern` and numbered from 1. None appears until all are done."""
     head, digits, tail = _PATTERN.findall(pattern.name)[0]
     kind = picture_kind(pattern, options)
     folder = pattern.parent

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import hdrtv
 from hdrtv.analysis.measures import Needs
@@ -28,8 +27,9 @@ from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import DEFAULT_CHUNK_SECONDS, FIELD_CODECS, FileOptions, Options
 from hdrtv.shots.trims.timeline import Timeline, load_timeline
 
-# The model and the look count by their content, and each chunk has a digest of its own trims.
-_INCIDENTAL = (
+# Options that are left out of the fingerprint. The model and the look count by their content instead, and each chunk
+# has a digest of its own trims.
+_NOT_FINGERPRINTED = (
     "device", "model", "look", "trims", "title", "keep_chunks", "decoder", "trust_source", "keep_location", "ts_system",
 )  # fmt: skip
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
@@ -48,19 +48,21 @@ class Plan:
     tracks: TrackPlan
     timeline: Timeline
     period: Fraction  # Seconds from one chunk to the next, or 0 for a single chunk.
-    source_stamp: str  # Of sizes and dates alone, on which all machines agree.
+    source_stamp: str  # It covers only the files' sizes and dates, on which all machines agree.
     model_digest: str
     software: dict[str, str]
 
     @property
     def shortest_chunk(self) -> float:
-        """In seconds, of all but the last. A cut can start one late and the next early."""
+        """The least length in seconds of any chunk but the last. Cuts can start one late and the next early."""
         return float(self.period) * (1 if self.options.keyframe_seconds else 0.75)
 
     @cached_property
-    def description(self) -> dict[str, Any]:
+    def description(self) -> dict[str, object]:
         """Everything that affects a chunk's content. A stored chunk is reused only if all of it is unchanged."""
-        settings = {key: value for key, value in self.options.part(FileOptions).items() if key not in _INCIDENTAL}
+        settings = {
+            key: value for key, value in self.options.part(FileOptions).items() if key not in _NOT_FINGERPRINTED
+        }
         return {
             "path": self.info.path.name,
             "source": self.source_stamp,
@@ -108,7 +110,7 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     needs = needs_of(converter, options, timeline)._replace(outline=True, spread=options.hdr10plus)
     engine = converter.open(info.format, shown.format, notify, needs=needs, frames_expected=info.frames_expected)
     # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
-    dated = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)
+    source_stamp = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)
     digest = converter.model.digest
     return Plan(
         info,
@@ -121,19 +123,20 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
         tracks,
         timeline,
         period,
-        dated,
+        source_stamp,
         digest,
         software(),
     )
 
 
 def needs_of(converter: Converter, options: Options, timeline: Timeline) -> Needs:
-    """What the conversion of a video asks of its engine. A report adds cuts and flashing."""
+    """List what the engine must measure to convert a video. A report also needs cuts and flashing measured."""
     needs = converter.needs_for(timeline.gradings)
     return needs._replace(outline=True, source_grid=True, output_grid=True) if options.may_be_reported else needs
 
 
 def chunk_period(options: Options, info: VideoInfo) -> Fraction:
+    """Give the seconds between chunks, in whole frames or keyframe intervals, or 0 for a single chunk."""
     seconds = options.chunk_seconds
     if seconds is None:
         seconds = 0 if _WHOLE_STREAM.search(options.encoder_params.lower()) else DEFAULT_CHUNK_SECONDS
@@ -149,7 +152,10 @@ def _keeps_fields(options: Options, info: VideoInfo) -> bool:
 
 
 def check_fields(options: Options, info: VideoInfo) -> None:
-    """Frames that are only flagged as interlaced can pass for progressive. Those that comb cannot."""
+    """Refuse a source whose frames comb, unless the output can keep its fields.
+
+    Frames that are only flagged as interlaced can pass for progressive.
+    """
     if info.interlacing.kept and info.interlacing.combs and not _keeps_fields(options, info):
         raise SettingError(
             f"{info.path} is interlaced, and only prores, ffv1, and dnxhr at 1920x1080 can keep it so; "

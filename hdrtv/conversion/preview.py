@@ -59,7 +59,7 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
         notices.add(*(notice for each in converters for notice in each.notices), *info.notices)
         frames: list[list[Comparison]] = []
         timelines = [load_timeline(each, info) for each in choices]
-        for start in _starts(info, chosen.frames) if chosen.at is None else _named_starts(info, chosen.at):
+        for start in _spread_starts(info, chosen.frames) if chosen.at is None else _named_starts(info, chosen.at):
             try:
                 pairs = zip(converters, timelines, strict=True)
                 frames.append([compare(converter, info, timeline, start, notices.add) for converter, timeline in pairs])
@@ -91,7 +91,7 @@ def _sheet(frames: list["Comparison"]) -> Image.Image:
 
 
 def _side_by_side(names: list[str], frames: list[list["Comparison"]]) -> Image.Image:
-    """A column for each look. Each frame has a row of pictures, and under it one in false colour."""
+    """Draw a sheet with a column for each look. Each frame has a row of pictures over one in false colour."""
     rows = []
     for row in frames:
         peaks = ", ".join(f"{name} {each.light.max_cll}" for name, each in zip(names, row, strict=True))
@@ -105,7 +105,7 @@ def _side_by_side(names: list[str], frames: list[list["Comparison"]]) -> Image.I
     return contact_sheet(["Source", *names], rows)
 
 
-def _starts(info: VideoInfo, frames: int) -> list[Fraction]:
+def _spread_starts(info: VideoInfo, frames: int) -> list[Fraction]:
     """Choose the middles of equal stretches. A stream that does not state its length is sampled once a second."""
     count = info.frames_expected or round(frames * info.frame_rate)
     first = info.reading.start or max(Fraction(0), info.first_frame_seconds - info.start_seconds)
@@ -120,9 +120,11 @@ def _named_starts(info: VideoInfo, times: list[Number] | Number) -> list[Fractio
 
 
 class Comparison(NamedTuple):
+    """One frame before and after conversion, as named 8-bit RGB views, with its timecode and light levels."""
+
     at: str
     light: Hdr10Metadata
-    guessed_share: float | None  # With a look.
+    guessed_share: float | None  # None unless there is a look.
     views: dict[str, np.ndarray]
 
 
@@ -140,7 +142,7 @@ def compare(
     with in_thread(decoding, "decode", 2) as batches:
         (source, converted, [found]), part = convert_still(converter, info, timeline, batches, ignore, kind=kind)
     [frame] = source.frames
-    (before, after) = (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted))
+    before, after = (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted))
     panels = {
         "Source": views.as_sdr(before),
         "Conversion": views.tone_mapped(after),

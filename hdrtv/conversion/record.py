@@ -11,7 +11,7 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.write.containers import CONTAINERS
 from hdrtv.options import FileOptions, Options, PictureOptions
 
-_TOLD_ELSEWHERE = ("model", "engine", "device", "decoder", "chunk_seconds", "title", "keep_chunks")
+_REPORTED_ELSEWHERE = ("model", "engine", "device", "decoder", "chunk_seconds", "title", "keep_chunks")
 _ONLY_IF_CHANGED = (
     "deinterlace",
     "field_order",
@@ -37,15 +37,15 @@ def checksum_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def tracks_of(path: Path) -> list[dict[str, Any]]:
-    """As they are in the finished file."""
+def tracks_of(path: Path) -> list[dict[str, str]]:
+    """Describe the tracks of a finished video file. Y4M and pictures have none."""
     if path.suffix.lower() not in CONTAINERS:
         return []
     with open_input(path) as container:
         codings = read_contents(container).codings
         tracks = []
         for stream in container.streams:
-            context: Any = stream.codec_context
+            context: Any = stream.codec_context  # Its class is PyAV's, which only hdrtv.media may import.
             format = ""
             if context and stream.type == "video":
                 format = f"{context.width}x{context.height}, {float(getattr(stream, 'guessed_rate', 0) or 0):.5g} fps"
@@ -57,7 +57,8 @@ def tracks_of(path: Path) -> list[dict[str, Any]]:
     return tracks
 
 
-def settings_that_applied(options: Options, model: Model, output: Path, engine: str) -> dict[str, Any]:
+def settings_that_applied(options: Options, model: Model, output: Path, engine: str) -> dict[str, object]:
+    """Give the settings that a report lists, leaving out those that had no bearing on this output."""
     codec = options.codec if output.suffix.lower() in CONTAINERS else None
     applies = {
         "codec": codec,
@@ -76,6 +77,6 @@ def settings_that_applied(options: Options, model: Model, output: Path, engine: 
     return {
         name: value
         for name, value in (options.part(PictureOptions) | options.part(FileOptions)).items()
-        if value not in (None, "") and name not in _TOLD_ELSEWHERE and applies.get(name, True)
+        if value not in (None, "") and name not in _REPORTED_ELSEWHERE and applies.get(name, True)
         if name not in _ONLY_IF_CHANGED or value != usual[name]
     }

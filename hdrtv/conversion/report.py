@@ -46,7 +46,10 @@ _CONVENTIONS = {
 
 
 class Reporter:
-    """Writes the reports of --report and --reference. What it could not write or audit, it refuses before the work."""
+    """A reporter writes the reports of --report and --reference.
+
+    It refuses a path that it could not write, or a reference that it could not audit against, before the conversion.
+    """
 
     def __init__(self, options: ConvertOptions, source: Path, output: str) -> None:
         names = options.report if isinstance(options.report, list) else filter(None, [options.report])
@@ -92,7 +95,7 @@ class Reporter:
 
 
 class Measurements:
-    """The frames of all the parts of one conversion, numbered through."""
+    """The measurements of all the parts of one conversion, with their frames numbered in one sequence."""
 
     def __init__(self, converter: Converter, parts: list[Converted]) -> None:
         self._converter = converter
@@ -130,7 +133,7 @@ class Measurements:
         checksum: str | None = None,
         audit: QualityReport | None = None,
     ) -> QualityReport:
-        """`written` is where the output is now, and `checksum` its SHA-256 if that is known."""
+        """Build the report. `written` is where the output is now, and `checksum` its SHA-256 if that is known."""
         info = self._sources[0][1]
         is_file = result.output != "-" and written.is_file()
         format = info.format
@@ -164,7 +167,7 @@ class Measurements:
                 shown.setdefault(int(np.argmax(shares)), "with the most graphics")
         if self._converter.model.look:
             summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
-            guesses, to_show = self._guesses([shot.first_frame for shot in shots_found])
+            guesses, to_show = self._guessed_shots([shot.first_frame for shot in shots_found])
             findings = findings + guesses
             shown = to_show | {n: text for n, text in shown.items() if n not in to_show}
         # Frames from a pipe cannot be read again to be shown.
@@ -195,7 +198,7 @@ class Measurements:
         return highest.items()
 
     def _new_flashing(self) -> list[Finding]:
-        """Expansion can take a flicker that was harmless in SDR over the limit."""
+        """Warn of flashing that only the HDR has. Expansion can take a harmless SDR flicker over the limit."""
         before, after = (np.asarray(self._tally.columns.get(name, ())) for name in FLASH_COLUMNS)
         labels = self._series.labels
         seconds = np.multiply(self._tally.times, float(self._sources[0][1].time_base))
@@ -211,7 +214,7 @@ class Measurements:
             findings.append(Finding("Flashing", "warn", text))
         return findings
 
-    def _guesses(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
+    def _guessed_shots(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
         """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""
         shares = np.asarray(self._tally.columns["guessed_share"])
         labels = self._series.labels

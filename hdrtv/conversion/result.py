@@ -31,7 +31,7 @@ def decoder_of(parts: Sequence[Converted]) -> str:
 
 
 def metadata_of(parts: Sequence[Converted]) -> Hdr10Metadata:
-    """Metadata that holds for all the parts: the widest display and the highest light levels."""
+    """Give HDR10 metadata that holds for all the parts: the widest display and the highest light levels."""
     each = [part.tally.meter.metadata(part.display) for part in parts]
     display = max((part.display for part in parts), key=lambda display: display.primaries is Primaries.BT2020)
     return Hdr10Metadata(display, max(one.max_cll for one in each), max(one.max_fall for one in each))
@@ -58,6 +58,6 @@ class ConvertResult:
     decoder: str = "cpu"  # Or "nvdec", or "nvdec and cpu" if some frames needed the host.
 
     def to_dict(self) -> dict[str, Any]:
-        """The values that --json prints and that a receipt stores. Of a report, they hold only the summary."""
+        """Give the values that --json prints and that a receipt stores. A report adds only its summary."""
         values = {name: value for name, value in vars(self).items() if name != "report"} | notices_to_json(self.notices)
         return values | ({"summary": self.report.summary} if self.report else {})

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from os import fspath
 from pathlib import Path
-from typing import Any
 
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.numbered import convert_to_numbered, is_numbered
@@ -20,6 +19,7 @@ from hdrtv.converter import Converter
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, WorkFolder, check_destination, staged_file, writing
+from hdrtv.frames import FrameFormat
 from hdrtv.media.container import is_picture, is_still
 from hdrtv.media.pictures import PICTURE_FORMATS
 from hdrtv.media.read.info import VideoInfo
@@ -35,7 +35,7 @@ from hdrtv.threads import in_background, in_thread
 STANDARD_STREAM = "-"
 VIDEO_SUFFIXES = (*CONTAINERS, ".y4m")
 
-Probing = Future[VideoInfo] | None  # Of the source, if that was begun early.
+Probing = Future[VideoInfo] | None  # The probe of the source, if it was begun early.
 
 
 def convert_and_report(
@@ -83,10 +83,13 @@ def convert_file(
     output: str,
     notices: Notices,
     on_progress: OnProgress,
-    expect: Callable[[Any], None] = ignore,
+    expect: Callable[[FrameFormat], None] = ignore,
     probing: Probing = None,
 ) -> list[Converted]:
-    """Give what was measured of the video, or of each picture. `expect` is told a file's output format beforehand."""
+    """Convert a source, and give the measurements of the video or of each picture.
+
+    `expect` is called with a single file's output format before the work, so that it can refuse it.
+    """
     piped = source == STANDARD_STREAM
     path = Path(source)
     destination = Path(output)

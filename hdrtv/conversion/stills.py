@@ -51,7 +51,7 @@ def picture_kind(target: Path, options: Options) -> str:
 
 
 def picture_writers(converter: Converter) -> int:
-    """How many pictures to compress at once. That takes several times as long as converting them."""
+    """Choose how many pictures to compress at once. Compressing takes several times as long as converting."""
     return min(converter.options.threads or usable_cores(), MAX_WRITERS)
 
 

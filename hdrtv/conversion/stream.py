@@ -53,7 +53,9 @@ def converted(
         part = read_from(info, read_seconds)
         with closing(decode(part, engine.batch_size, notify, lead_in, has_one_core, nvdec)) as batches:
             needed_from = origin(info) + span.first * span.period - Fraction(lead_in.seconds) - TOLERANCE
-            needed = _from_about(batches, needed_from / info.time_base, lead_in.frames) if span.first else batches
+            needed = (
+                _skip_early_batches(batches, needed_from / info.time_base, lead_in.frames) if span.first else batches
+            )
             yield from (batch.padded(output.width, output.height) for batch in needed)
 
     def begin(batch: FrameBatch, memory: Memory) -> Pending:
@@ -62,7 +64,7 @@ def converted(
     def beginning(batches: Iterator[FrameBatch]) -> Generator[Pending, None, None]:
         memory = Memory()
         if span.first:
-            yield from _up_to_chunk(span.first, batches, Placer(info, span), begin, memory)
+            yield from _lead_in_to_chunk(span.first, batches, Placer(info, span), begin, memory)
         yield from (begin(batch, memory) for batch in batches)
 
     def finishing(begun: Iterable[Pending]) -> Generator[Piece, None, None]:
@@ -87,8 +89,8 @@ def converted(
         yield results
 
 
-def _from_about(batches: Iterator[FrameBatch], pts: Fraction, frames: int) -> Iterator[FrameBatch]:
-    """The batches from a time on, and enough of those before it to hold so many frames."""
+def _skip_early_batches(batches: Iterator[FrameBatch], pts: Fraction, frames: int) -> Iterator[FrameBatch]:
+    """Skip the batches that end before `pts`, except for the last few, which hold at least `frames` frames."""
     held: list[FrameBatch] = []
     for batch in batches:
         if batch.frames[-1].pts >= pts:
@@ -101,14 +103,14 @@ def _from_about(batches: Iterator[FrameBatch], pts: Fraction, frames: int) -> It
     yield from batches
 
 
-def _up_to_chunk(
+def _lead_in_to_chunk(
     index: int,
     batches: Iterator[FrameBatch],
     placer: Placer,
     begin: Callable[[FrameBatch, Memory], Pending],
     memory: Memory,
 ) -> Iterator[Pending]:
-    """Begin batches as lead-in, up to and with the one in which a chunk starts.
+    """Begin batches as lead-in, up to and including the one in which chunk `index` starts.
 
     Only the engine's outlines tell where that is. So that batch is begun a second time, in two parts.
     """
@@ -143,6 +145,7 @@ def frames_of(results: Iterable[Piece]) -> Iterator[FrameBatch]:
 
 
 def counted(batches: Iterable[FrameBatch], done: int, info: VideoInfo, tell: OnProgress) -> Iterator[FrameBatch]:
+    """Pass batches through, and report progress after each, counting on from `done` frames."""
     expected = info.frames_expected
     tell(Progress(done, expected and max(done, expected)))
     for batch in batches:
