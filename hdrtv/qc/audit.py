@@ -12,7 +12,7 @@ from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.metrics.mapping import MappingTest, sample_colours
 from hdrtv.metrics.motion import coarse, flicker
 from hdrtv.metrics.psnr import linear_psnr, psnr_mu
-from hdrtv.metrics.scores import BINS, CONVENTIONS, color_video_vdp, percentile_99, score_frame
+from hdrtv.metrics.scores import BINS, CONVENTIONS, Scores, color_video_vdp, percentile_99, score_frame
 from hdrtv.metrics.signal import from_nits, matching_gain, to_nits
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress, ignore
 from hdrtv.options import AuditOptions, Thresholds
@@ -47,9 +47,7 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     series = Series()
     histogram = np.zeros(BINS, np.int64)
     mapping = MappingTest()
-    worst: Highest[tuple[Pair, dict[str, Any]]] = Highest(
-        WORST_FRAMES, min(pairing.frames_a_second, 1 + pairing.count // 10)
-    )
+    worst: Highest[tuple[Pair, Scores]] = Highest(WORST_FRAMES, min(pairing.frames_a_second, 1 + pairing.count // 10))
     threads = 1 if cvvdp else min(usable_cores(), MAX_THREADS)
     with in_thread(pairing.pairs, "decode") as pairs:
         scored = in_order(lambda pair: _score(pair, match_exposure, cvvdp), pairs, threads)
@@ -62,7 +60,9 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
             series.add(pair.number, pair.converted.label, scores)
             histogram += errors
             mapping.add(samples)
-            worst.add(scores["delta_e_itp"], pair.number, (pair, scores))
+            delta_e = scores["delta_e_itp"]
+            assert delta_e is not None  # Every frame has this score.
+            worst.add(delta_e, pair.number, (pair, scores))
             on_progress(Progress(len(series.frames), -(-pairing.count // every)))
     summary = {name: series.mean(name) for name in CONVENTIONS if name in series.columns}
     summary["delta_e_itp_p99"] = percentile_99(histogram)
@@ -91,18 +91,18 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
 
 
 class _Scored(NamedTuple):
-    scores: dict[str, Any]
+    scores: Scores
     errors: np.ndarray  # The histogram of Delta E ITP.
     samples: np.ndarray
     cells: np.ndarray  # `coarse` of both frames.
-    previous_cells: np.ndarray | None  # The same of `Pair.previous`.
+    previous_cells: np.ndarray | None  # `coarse` of both frames of `Pair.previous`.
 
 
 def _score(pair: Pair, match_exposure: bool, cvvdp: bool) -> _Scored:
     pq = pair.converted.signal()
     reference = pair.reference.signal()
     sdr = pair.source.signal() if pair.source else None
-    more = {}
+    more: Scores = {}
     gain = 1.0
     cells = np.array([coarse(pq), coarse(reference)])
     previous_cells = np.array([coarse(each.signal()) for each in pair.previous]) if pair.previous else None
@@ -132,11 +132,11 @@ def _judge(threshold: str, limit: float, summary: dict[str, float | None], serie
     return Finding(name, "pass" if met else "fail", detail, series.labels[worst])
 
 
-def _shot(pair: Pair, scores: dict[str, Any]) -> Shot:
+def _shot(pair: Pair, scores: Scores) -> Shot:
     pq = pair.converted.signal()
     reference = pair.reference.signal()
-    if "exposure_gain" in scores:
-        pq = from_nits(to_nits(pq) * scores["exposure_gain"])
+    if (gain := scores.get("exposure_gain")) is not None:
+        pq = from_nits(to_nits(pq) * gain)
     small, small_reference, errors = (
         views.shrunk(each, pair.pixel_aspect) for each in (pq, reference, delta_e_itp(pq, reference)[None])
     )

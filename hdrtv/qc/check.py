@@ -43,7 +43,7 @@ def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
     """
     info = _probed(Path(as_text(file)))
     faults: list[Finding] = []
-    return _judged(file, info, measured(decoded_frames(info, faults)), faults, None, on_progress)
+    return _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, on_progress)
 
 
 def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts) -> QualityReport:
@@ -51,14 +51,14 @@ def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts) -> Qual
     info = _probed(path)
     if any(notice.kind in FAULTS for notice in info.notices):
         raise PartsDiffer
-    return _judged(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, ignore)
+    return _report_of(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, ignore)
 
 
 def _probed(path: Path) -> VideoInfo:
     return probe(path, replace(FOR_MEASURING, salvage=True), with_samples=True)
 
 
-def _judged(
+def _report_of(
     file: Name,
     info: VideoInfo,
     frames: Iterable[Measured],
@@ -66,7 +66,10 @@ def _judged(
     packets: PacketFacts | None,
     on_progress: OnProgress,
 ) -> QualityReport:
-    """`faults` is complete once all the frames have been given."""
+    """Judge a file's headers, packets and measured frames, and build the report.
+
+    `faults` is filled as `frames` is read, so it is complete only after the last frame.
+    """
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
     judge = LevelJudge(

@@ -69,7 +69,11 @@ def _label(series: Series, frame: int) -> str:
 
 
 class Hdr10PlusJudge:
-    """A shot is a run of frames with one metadata. Tools differ on its average, so that of any frame passes."""
+    """This judge compares each shot's HDR10+ metadata with its measured frames.
+
+    A shot is a run of frames with the same metadata. Tools differ on how to take its average, so the average of any of
+    its frames passes.
+    """
 
     def __init__(self, packets: PacketFacts) -> None:
         self._scenes = [packets.scenes.get(time) for time in packets.seconds]
@@ -114,7 +118,10 @@ class _Shot:
     averages: list[float] = field(default_factory=list)
 
     def problem(self) -> str | None:
-        """As for MaxCLL, the false bright pixels that coding makes at saturated edges are no fault of the metadata."""
+        """Describe how the shot's metadata disagrees with its frames, or give None if it agrees.
+
+        As for MaxCLL, the false bright pixels that coding makes at saturated edges are no fault of the metadata.
+        """
         peak = max(self.scene.highest)
         limit = OVERSHOOT * (max(self.scene.highest) + 1)
         is_understated = self.brightest.levels.p9999_nits > limit and self.brightest.away_from_edges() > limit

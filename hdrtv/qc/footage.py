@@ -30,7 +30,8 @@ class Still:
     """One frame, which is unpacked only if it is scored."""
 
     label: str
-    signal: Callable[..., np.ndarray]  # (3, H, W), or a video's at some rows: PQ BT.2020, or a source's own R'G'B'.
+    # Unpacks it to (3, H, W), as PQ BT.2020 or as an SDR source's own R'G'B'. A video's can be given the rows to read.
+    signal: Callable[..., np.ndarray]
     linear: np.ndarray | None = None  # (H, W, 3) in nits, from a linear picture.
 
 

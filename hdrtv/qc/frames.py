@@ -23,11 +23,11 @@ FAULTS = (NoticeKind.DAMAGE, NoticeKind.RESIZED, NoticeKind.MID_GOP)
 
 
 class Measured(NamedTuple):
-    """One frame of a file. The two functions are costly, and are called for few frames."""
+    """The measurements of one frame. `away_from_edges` and `picture` are costly, and are called for few frames."""
 
     pts: int
     levels: Levels
-    bars: Bars  # Those that the frames so far have in common.
+    bars: Bars  # The black bars that the frames so far have in common.
     is_flashing: bool
     away_from_edges: Callable[[], float]
     picture: Callable[[], FrameBatch]

@@ -16,7 +16,10 @@ RETAGGED_AVERAGE_NITS = 1000
 
 
 def may_need_edges(levels: Levels, least_limit_nits: float) -> bool:
-    """Whether a judge whose limits are at least so high may ask for this frame's level away from its edges."""
+    """Tell whether a `LevelJudge` may ask for this frame's level away from saturated edges.
+
+    `least_limit_nits` is the lowest that the judge's MaxCLL and display peak can be.
+    """
     return levels.p9999_nits > OVERSHOOT * least_limit_nits or levels.p999_nits > RETAGGED_NITS
 
 
@@ -61,7 +64,10 @@ class Ceiling:
 
 
 class LevelJudge:
-    """`light` is the declared MaxCLL and MaxFALL, and `display_nits` the mastering display's peak."""
+    """This judge compares the frames' measured levels with the declared ones, and with EBU R 103.
+
+    `light` is the declared MaxCLL and MaxFALL, and `display_nits` the mastering display's peak.
+    """
 
     def __init__(self, light: tuple[int, int] | None, display_nits: float | None) -> None:
         self.strict = Peak()
@@ -76,7 +82,7 @@ class LevelJudge:
         self._first_glaring: str | None = None
 
     def add(self, levels: Levels, pixels: int, at: str, away_from_edges: Callable[[], float]) -> None:
-        """`away_from_edges` is costly, and is called only for a frame that is over a limit."""
+        """Take in one frame. `away_from_edges` is costly, and is called only for a frame that is over a limit."""
         average = levels.sum_nits / pixels
         away_from_edges = cache(away_from_edges)
         self.strict.add(levels.peak_nits, at)
@@ -99,7 +105,7 @@ class LevelJudge:
         return Finding("EBU R 103 range", "pass" if self.illegal.value <= R103_SHARE else "fail", text, self.illegal.at)
 
     def light_findings(self, active_share: float) -> list[Finding]:
-        """For PQ. `active_share` is the part of the frame inside any black bars."""
+        """Judge the light levels of PQ video. `active_share` is the part of the frame inside any black bars."""
         measured = f"measured {self.strict.value:.0f} nits, {self.p9999.value:.0f} at the 99.99th percentile"
         findings = [self._max_cll(measured), self._max_fall(active_share)] if self._light else []
         if self._display:

@@ -73,7 +73,7 @@ def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = Fal
     def readers(info: VideoInfo, unpack: Callable[[FrameBatch], np.ndarray]) -> list[Callable[[], np.ndarray]]:
         if not stays_open:
             return [partial(_read_frame, info, number, unpack) for number in numbers]
-        wanted = _in_turn(info, numbers)
+        wanted = _frames_numbered(info, numbers)
         return [lambda: unpack(next(wanted))] * taken
 
     sdrs = readers(sdr_info, _as_bt709) if sdr_info else [None] * taken
@@ -91,7 +91,7 @@ def paired_shots(sdr: Path, hdr: Path, most_frames: int, in_order: bool = False)
     return [shot for one, other in pairs for shot in shots_of(other, one, most_frames, in_order)]
 
 
-def _in_turn(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
+def _frames_numbered(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
     with closing(decode(info, 1, ignore)) as batches:
         for number, batch in enumerate(batches):
             if number == numbers[-1]:
@@ -104,14 +104,16 @@ def _in_turn(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
 
 
 def sdr_frame_pairs(path: Path, apart: int, most_pixels: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Pairs of frames from all over an SDR video, as 8-bit BT.709 R'G'B'. Those of a pair are `apart` apart."""
+    """Read pairs of frames, `apart` frames apart, from all over an SDR video, as 8-bit BT.709 R'G'B'."""
     info = probe(path, _AS_SDR)
     count = count_frames(path, info.stream_index)
     wanted = most_pixels // (2 * info.format.width * info.format.height)
     firsts = range(0, count - apart, max(apart + 1, count // max(1, wanted)))
     numbers = [number for first in firsts for number in (first, first + apart)]
     frames = (
-        [(255 * _as_bt709(batch) + 0.5).astype(np.uint8, "C") for batch in _in_turn(info, numbers)] if numbers else []
+        [(255 * _as_bt709(batch) + 0.5).astype(np.uint8, "C") for batch in _frames_numbered(info, numbers)]
+        if numbers
+        else []
     )
     return list(zip(frames[::2], frames[1::2], strict=True))
 

@@ -22,7 +22,7 @@ from hdrtv.threads import in_thread
 
 _OFFSET_FRAMES = 60
 _MAX_OFFSET_FRAMES = 1500
-_OFFSET_ROWS = 180  # Of each frame, so many are read to find an offset.
+_OFFSET_ROWS = 180  # At most this many rows of each frame are read to find an offset.
 
 
 class Pair(NamedTuple):
@@ -31,14 +31,14 @@ class Pair(NamedTuple):
     reference: Still
     source: Still | None
     previous: tuple[Still, Still] | None  # The frames just before, in a video, if they are not a pair themselves.
-    follows: bool  # Whether they are.
+    follows: bool  # Whether the frames just before were the previous pair.
     pixel_aspect: Fraction
 
 
 @dataclass(frozen=True)
 class Pairing:
     pairs: Generator[Pair, None, None]
-    count: int  # Before any are skipped for `every`.
+    count: int  # The number of pairs, before any are skipped for `every`.
     frames_a_second: int
 
 

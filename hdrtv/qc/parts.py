@@ -37,7 +37,7 @@ class Part(NamedTuple):
     is_flashing: np.ndarray  # (N,), as far as the part alone shows.
     bars: np.ndarray  # (4,)
     opening: np.ndarray  # The grids of the frames in its first END_SECONDS.
-    ending: np.ndarray  # Those in its last, less any that are in `opening`.
+    ending: np.ndarray  # The grids of those in its last END_SECONDS, less any that are in `opening`.
 
 
 def measure_part(path: Path, format: FrameFormat, times: Sequence[int], time_base: Fraction, peak_nits: float) -> Part:
@@ -68,7 +68,10 @@ def measure_part(path: Path, format: FrameFormat, times: Sequence[int], time_bas
 
 
 def frames_of_parts(info: VideoInfo, parts: Sequence[Part], seconds: Sequence[float]) -> Iterator[Measured]:
-    """The frames of a file that is these parts in turn. `seconds` has the times of its packets, in showing order."""
+    """Yield the measured frames of a file that consists of these parts in turn.
+
+    `seconds` has the times of the file's packets, in presentation order.
+    """
     if sum(len(part.levels) for part in parts) != len(seconds):
         raise PartsDiffer
     flashes = FlashFinder()
