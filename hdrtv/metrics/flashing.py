@@ -31,16 +31,19 @@ _LEAST_CONTRAST = 1 / 17
 _LEAST_RED_SHARE = 0.8
 _LEAST_UV_CHANGE = 0.2
 _LEAST_RED_NITS = 1
-_RED_U, _RED_V, _WHITE_U, _WHITE_V = 0.4507, 0.5229, 0.1978, 0.4683  # CIE 1976. Black counts as white.
+_RED_U, _RED_V = 0.4507, 0.5229  # CIE 1976 u' and v'.
+_WHITE_U, _WHITE_V = 0.1978, 0.4683  # Black is given this chromaticity too.
 _BLACK_BELOW_NITS = 0.05
-_LEAST_AREA, _CHANGES_A_SECOND = 0.25, 6  # A flash is two opposing changes.
+_LEAST_AREA = 0.25  # As a share of the picture.
+_CHANGES_A_SECOND = 6  # A flash is two opposing changes.
 _TOGETHER_SECONDS = 0.045  # Changes this close in time count towards one area.
-_FINEST_PATCH, _MOSTLY = 1 / 32, 3  # Of the picture's longer side; and times as many.
+_FINEST_PATCH = 1 / 32  # As a share of the picture's longer side.
+_DOMINANT_RATIO = 3  # One direction of change dominates if it has over this many times the other's places.
 
 
 class _Display(NamedTuple):
     to_steps: np.ndarray  # From codes to R'G'B', in steps of `light`.
-    light: np.ndarray  # Of one channel, before HLG's system gamma.
+    light: np.ndarray  # One channel's light at each step of its signal, before HLG's system gamma.
     to_xyz: np.ndarray
     to_bt709: np.ndarray
     gamma: float
@@ -63,7 +66,7 @@ def _display(color: ColorSpec, bits: int) -> _Display:
 
 
 def places_of(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """A frame's codes at the middles of equal cells, as (3, rows, columns)."""
+    """Sample a frame's codes at the middles of equal cells, the "places", as (3, rows, columns)."""
     scale = min(1, _PLACES_ACROSS / max(format.width, format.height))
     rows, columns = (
         (2 * np.arange(count := max(1, round(scale * side))) + 1) * side // (2 * count)
@@ -115,7 +118,10 @@ def _differ(darker: float, brighter: float) -> bool:
 
 @kernel
 def _follow_luminance(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, times: np.ndarray, now: float) -> None:
-    """Note each place that turns. `extremes` has its highest and lowest level since it last did, or -1 at first."""
+    """Record the direction and time of each place's change, where its luminance turns far enough.
+
+    `extremes` has each place's highest and lowest level in nits since its last turn, or -1 at first.
+    """
     for index in range(len(seen)):
         level = seen[index, 0]
         high = extremes[index, 0]
@@ -135,13 +141,16 @@ def _follow_luminance(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, 
 
 @lean_step
 def _apart(u: float, v: float, other_u: float, other_v: float) -> float:
-    """Squared."""
+    """Give the squared distance between two chromaticities in u'v'."""
     return (u - other_u) ** 2 + (v - other_v) ** 2
 
 
 @kernel
 def _follow_red(seen: np.ndarray, extremes: np.ndarray, ways: np.ndarray, times: np.ndarray, now: float) -> None:
-    """The same for turns to and from red. `extremes` has u' and v' of the purest red, and of the furthest from red."""
+    """Record the direction and time of each place's change, where it turns to or from saturated red.
+
+    `extremes` has u' and v' of each place's purest red, and then of its colour furthest from red.
+    """
     for index in range(len(seen)):
         u = seen[index, 1]
         v = seen[index, 2]
@@ -173,8 +182,8 @@ class _Changes:
         self._shape = shape
         count = int(np.prod(shape))
         self.extremes = np.full((count, extremes), -1.0)
-        self.ways = np.zeros(count, np.int8)  # Of each place's last change,
-        self.times = np.full(count, _LONG_AGO)  # and when that was.
+        self.ways = np.zeros(count, np.int8)  # The direction of each place's last change: 1, -1, or 0 for none.
+        self.times = np.full(count, _LONG_AGO)  # The time of that change, in seconds.
         self._counted_ways = np.zeros(count, np.int8)
         self._counted = np.full((count, _CHANGES_A_SECOND + 1), _LONG_AGO)
 
@@ -192,25 +201,25 @@ class _Changes:
     def _in_patches(self, is_recent: np.ndarray) -> np.ndarray:
         """Leave out texture that only moves, in which brightening and darkening places are finely mixed."""
         fewer, more = sorted((is_recent & (self.ways == way) for way in (1, -1)), key=np.count_nonzero)
-        if np.count_nonzero(more) > _MOSTLY * np.count_nonzero(fewer):
-            return more | self._opened(fewer)
-        return self._opened(more) | self._opened(fewer)
+        if np.count_nonzero(more) > _DOMINANT_RATIO * np.count_nonzero(fewer):
+            return more | self._without_fine_patches(fewer)
+        return self._without_fine_patches(more) | self._without_fine_patches(fewer)
 
-    def _opened(self, places: np.ndarray) -> np.ndarray:
+    def _without_fine_patches(self, places: np.ndarray) -> np.ndarray:
         from scipy.ndimage import grey_opening
 
         return grey_opening(places.reshape(self._shape), max(2, round(_FINEST_PATCH * max(self._shape)))).ravel()
 
 
 class FlashFinder:
-    """Follows each place of a picture through a video's frames."""
+    """A flash finder follows each place of a picture through a video's frames, which it takes in order."""
 
     def __init__(self) -> None:
         self._shape: tuple[int, ...] = ()
         self._kinds: tuple[_Changes, ...] = ()
 
     def is_flashing(self, places: np.ndarray, format: FrameFormat, seconds: float) -> bool:
-        """Whether the second that ends with this frame breaks the rule. `places` has codes, as (3, rows, columns)."""
+        """Tell whether the second that ends with this frame breaks the rule. `places` is (3, rows, columns) codes."""
         if self._shape != places.shape[1:]:
             self._shape = places.shape[1:]
             self._kinds = _Changes(self._shape, 2), _Changes(self._shape, 4)
@@ -223,7 +232,7 @@ class FlashFinder:
 
 
 def stretches(is_flashing: np.ndarray, seconds: Sequence[float]) -> list[tuple[int, int]]:
-    """The first and last frames of each run. Runs up to a second apart are one."""
+    """Give the first and last frame of each run of flashing. Runs up to a second apart count as one."""
     frames = np.flatnonzero(is_flashing)
     runs = np.split(frames, np.flatnonzero(np.diff(np.asarray(seconds)[frames]) > 1) + 1)
     return [(int(run[0]), int(run[-1])) for run in runs if len(run)]

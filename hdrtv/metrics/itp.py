@@ -1,6 +1,6 @@
 """Delta E ITP (ITU-R BT.2124). One unit is a just noticeable difference."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,13 +21,13 @@ _TO_LMS, _TO_ITP = (tuple(map(tuple, matrix.astype(f32))) for matrix in (RGB_TO_
 
 
 @step
-def _dot(row: Any, values: Any) -> Any:
+def _dot(row: Sequence[np.float32], values: Sequence[np.float32]) -> np.float32:
     return row[0] * values[0] + row[1] * values[1] + row[2] * values[2]
 
 
 @step
-def _pq(to_pq: np.ndarray, nits: Any) -> Any:
-    bits: Any = max(f32(nits).view(np.int32) - (_FIRST_NODE << _FRACTION_BITS), 0)
+def _pq(to_pq: np.ndarray, nits: np.float32) -> np.float32:
+    bits: np.int32 | int = max(f32(nits).view(np.int32) - (_FIRST_NODE << _FRACTION_BITS), 0)
     index = np.uint32(bits >> _FRACTION_BITS)
     fraction = f32(bits & 0xFFFF) * f32(2.0**-_FRACTION_BITS)
     return to_pq[index] + fraction * (to_pq[index + 1] - to_pq[index])
@@ -61,7 +61,7 @@ def _distances(first: np.ndarray, second: np.ndarray, to_nits: np.ndarray, to_pq
 
 
 def delta_e_itp(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The difference at each pixel, (H, W), of two PQ pictures (3, H, W) in 0..1."""
+    """Give Delta E ITP at each pixel, as (H, W), between two PQ pictures (3, H, W) in 0..1."""
     out = np.empty(first.shape[1:], f32)
     _distances(first, second, _TO_NITS, _TO_PQ, out)
     return out

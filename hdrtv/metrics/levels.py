@@ -1,6 +1,6 @@
 """One frame's light and signal levels, for a check that has no reference."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _BINS = 4096
 
 
 class Levels(NamedTuple):
-    """Of max(R, G, B) in nits, taking the signal as PQ."""
+    """One frame's peak, percentiles and sum of max(R, G, B) in nits, with the signal taken as PQ."""
 
     peak_nits: float
     p9999_nits: float
@@ -62,7 +62,7 @@ def _measure(source: Picture, histograms: np.ndarray, rows: np.ndarray) -> None:
             histograms[x & 3, bins[x]] += 1
 
 
-def _nits(signal: Any) -> float:
+def _nits(signal: float | np.floating) -> float:
     return float(pq_to_nits(np.float64(signal)))
 
 
@@ -79,7 +79,10 @@ def measure_levels(planes: Planes, format: FrameFormat) -> Levels:
 
 
 def p9999_away_from_edges(planes: Planes, format: FrameFormat) -> float:
-    """The 99.99th percentile with saturated edges left out, where subsampled PQ chroma makes false bright pixels."""
+    """Measure the 99.99th percentile of max(R, G, B) in nits, leaving out saturated edges.
+
+    Subsampled PQ chroma makes false bright pixels there.
+    """
     top = to_rgb(planes, format).max(0)
     if format.color.matrix is not Matrix.RGB:
         edges = np.logical_or(*(_local_range(plane) > EDGE_CODES * 2.0 ** (format.bits - 10) for plane in planes[1:]))

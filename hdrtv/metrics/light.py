@@ -18,21 +18,25 @@ MAX_BAR_DIFFERENCE = 0.02
 
 @dataclass
 class LightMeter:
-    """CTA-861.3 averages over the active picture, so this also keeps the black bars that every frame has."""
+    """A light meter gathers MaxCLL and MaxFALL over frames.
+
+    CTA-861.3 averages over the active picture, so it also keeps the black bars that every frame has.
+    """
 
     frames: int = 0
     peak_nits: float = 0.0
-    sum_nits: float = 0.0  # Of the brightest frame.
+    sum_nits: float = 0.0  # The highest of the frames' sums of max(R, G, B).
     shape: Sequence[int] = (1, 1)
     bars: list[list[int]] = field(default_factory=list)  # Top and bottom; left and right.
 
     def merge(self, other: "LightMeter") -> None:
-        """As if this had also seen the other's frames."""
+        """Take in another meter's measurements, as if this one had seen its frames too."""
         if other.frames:
             self.bars = np.minimum(self.bars or other.bars, other.bars).tolist()
             self.frames = self.frames + other.frames
             self.shape = other.shape
-            self.peak_nits, self.sum_nits = max(self.peak_nits, other.peak_nits), max(self.sum_nits, other.sum_nits)
+            self.peak_nits = max(self.peak_nits, other.peak_nits)
+            self.sum_nits = max(self.sum_nits, other.sum_nits)
 
     def add(self, format: FrameFormat, light: FrameLight, bars: Bars) -> None:
         own = [list(bars[:2]), list(bars[2:])]
@@ -60,5 +64,5 @@ class LightMeter:
 
 
 def _whole_nits(nits: float) -> int:
-    """Rounded up, since these are bounds, but not for the sake of float error. Zero would mean "unknown"."""
+    """Round a light level up, since it is a bound, but ignore float error. It is never 0, which means "unknown"."""
     return max(1, math.ceil(nits - min(0.25, nits / 1000)))

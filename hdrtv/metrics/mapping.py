@@ -14,13 +14,16 @@ _WORTH_A_LOOK = 3.0  # Delta E ITP.
 
 
 def sample_colours(pq: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Some pixels of two frames (3, H, W), as (2, N, 3)."""
+    """Sample the same N pixels from two PQ frames (3, H, W), as (2, N, 3)."""
     step = max(1, round((pq[0].size) ** 0.5 / _SAMPLES_A_SIDE))
     return np.stack([each[:, ::step, ::step].reshape(3, -1).T for each in (pq, reference)])
 
 
 class MappingTest:
-    """Takes `sample_colours` of each frame. Of a long film it keeps ever fewer, evenly spread."""
+    """This test fits one colour mapping to the `sample_colours` of a video's frames.
+
+    It keeps a bounded number of frames, evenly spread, however long the video is.
+    """
 
     def __init__(self) -> None:
         self._frames: list[np.ndarray] = []
@@ -36,7 +39,7 @@ class MappingTest:
             self._every = 2 * self._every
 
     def errors(self) -> tuple[float, float] | None:
-        """The Delta E ITP as it is, and after one mapping, if that takes away at least half.
+        """Give the mean Delta E ITP before and after one mapping, or None unless it is large and the mapping halves it.
 
         The mapping is scored on frames that it was not fitted to, or else on the other half of a lone picture.
         """
@@ -56,7 +59,7 @@ class MappingTest:
 
 
 def _terms(pq: np.ndarray) -> np.ndarray:
-    """A cubic in the three channels, and a tone curve on their maximum."""
+    """Give the mapping's terms for colours (N, 3): a cubic in the channels, and a tone curve on their maximum."""
     channels = [np.ones(len(pq)), *pq.T]
     cubic = [a * b * c for a, b, c in combinations_with_replacement(channels, 3)]
     return np.stack([*cubic, *(pq.max(1) - _KNOTS[:, None]).clip(0, None)], 1)

@@ -25,12 +25,12 @@ def coarse(pq: np.ndarray) -> np.ndarray:
 
 
 def flicker(change: np.ndarray, reference_change: np.ndarray) -> float:
-    """How far the cells' change since the last frame is from the reference's. A steady error scores 0."""
+    """Measure how far the cells' change since the last frame is from the reference's. A steady error scores 0."""
     return float(np.abs(change - reference_change).mean())
 
 
 def find_offset(cells: Sequence[np.ndarray], reference_cells: Sequence[np.ndarray]) -> int:
-    """How many frames later than in the reference the same moment comes; 0 unless another clearly fits better."""
+    """Find how many frames a video lags its reference. The answer is 0 unless another offset clearly fits better."""
     if min(len(cells), len(reference_cells)) <= _MIN_PAIRS:
         return 0
     changes, reference = (np.diff(np.reshape(each, (len(each), -1)), axis=0) for each in (cells, reference_cells))
@@ -41,7 +41,9 @@ def find_offset(cells: Sequence[np.ndarray], reference_cells: Sequence[np.ndarra
     def misfit(offset: int) -> float:
         first = changes[max(offset, 0) :]
         second = reference[max(-offset, 0) :]
-        first, second = first[: len(second)].ravel(), second[: len(first)].ravel()
+        overlap = min(len(first), len(second))
+        first = first[:overlap].ravel()
+        second = second[:overlap].ravel()
         if len(first) < _MIN_PAIRS * changes.shape[1]:
             return 2.0
         # One less the correlation, which another grade's contrast leaves alone.

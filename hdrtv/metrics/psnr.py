@@ -48,24 +48,27 @@ def _psnr(first: np.ndarray, second: np.ndarray, curve: np.ndarray | None) -> fl
 
 
 def psnr(first: np.ndarray, second: np.ndarray) -> float:
-    """Over all PQ-coded channels of (3, H, W), with a peak of 1."""
+    """Measure PSNR over all channels of two PQ pictures (3, H, W), with a peak of 1."""
     return _psnr(first, second, None)
 
 
 def pu21_psnr(first: np.ndarray, second: np.ndarray) -> float:
-    """The same pictures, with each channel's light recoded in PU21."""
+    """Measure PSNR of two PQ pictures (3, H, W), with each channel's light recoded in PU21."""
     return _psnr(first, second, _PQ_TO_PU21)
 
 
 def linear_psnr(linear: np.ndarray, reference: np.ndarray) -> float:
-    """As NTIRE 2021 scores it: the peak is the reference's brightest sample."""
+    """Measure PSNR in linear light as NTIRE 2021 does, with the reference's brightest sample as the peak."""
     return _decibels(
         float(np.mean(np.square(linear - reference, dtype=float))) / max(float(reference.max()), 1e-12) ** 2
     )
 
 
 def psnr_mu(linear: np.ndarray, reference: np.ndarray) -> float:
-    """As in NTIRE 2021: both are divided by the reference's 99th percentile, bounded by tanh, and mu-law coded."""
+    """Measure PSNR-mu of two pictures in linear light, as NTIRE 2021 does.
+
+    Both are divided by the reference's 99th percentile, bounded by tanh, and mu-law coded.
+    """
     scale = max(float(np.percentile(reference, 99)), 1e-12)
     first, second = (
         np.log1p(MU * np.tanh(each.clip(0, None) / scale, dtype=float)) / np.log1p(MU) for each in (linear, reference)

@@ -1,7 +1,7 @@
 """All the scores of one frame against its reference, and the conventions that they follow."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from hdrtv.metrics.ssim import ssim
 MIN_HIGHLIGHT_PIXELS = 200
 BINS_PER_UNIT = 20
 BINS = 30_000
+
+Scores = dict[str, float | None]  # None marks a score that a frame does not allow.
 
 # Each score's name for people, and exactly what it is.
 CONVENTIONS = {
@@ -55,8 +57,8 @@ def percentile_99(histogram: np.ndarray) -> float:
     return int(np.searchsorted(histogram.cumsum(), 0.99 * histogram.sum())) / BINS_PER_UNIT
 
 
-def score_frame(pq: np.ndarray, reference: np.ndarray, sdr: np.ndarray | None) -> tuple[dict[str, Any], np.ndarray]:
-    """The scores, any of which may be None, and the histogram of Delta E ITP."""
+def score_frame(pq: np.ndarray, reference: np.ndarray, sdr: np.ndarray | None) -> tuple[Scores, np.ndarray]:
+    """Score a PQ frame (3, H, W) against its reference, and give the histogram of its Delta E ITP too."""
     errors = delta_e_itp(pq, reference)
     histogram = np.zeros(BINS, np.int64)
     _count(errors.ravel(), histogram)
@@ -79,8 +81,11 @@ def score_frame(pq: np.ndarray, reference: np.ndarray, sdr: np.ndarray | None) -
 
 
 @cache
-def color_video_vdp() -> Any:
-    """A function of two PQ pictures. It stands in for HDR-VDP-3, which has no validated Python version."""
+def color_video_vdp() -> Callable[[np.ndarray, np.ndarray], float]:
+    """Load ColorVideoVDP, as a function that scores a PQ picture (3, H, W) against its reference.
+
+    It stands in for HDR-VDP-3, which has no validated Python version.
+    """
     try:
         import pycvvdp
     except (ImportError, RuntimeError) as error:

@@ -1,6 +1,4 @@
-"""Frames as what every measure takes: float32 PQ BT.2020 R'G'B', of shape (3, H, W)."""
-
-from typing import Any
+"""Converting frames to the form that every measure takes: float32 PQ BT.2020 R'G'B', of shape (3, H, W)."""
 
 import numpy as np
 
@@ -23,15 +21,18 @@ CURVE_SIGNALS = np.linspace(0, 1, 32769)  # Where `look_up` expects a curve to b
 
 
 @step
-def look_up(curve: np.ndarray, signal: Any) -> Any:
-    """A function of a signal in 0..1, interpolated from its samples."""
+def look_up(curve: np.ndarray, signal: np.float32) -> np.float32:
+    """Interpolate a curve, which is sampled at CURVE_SIGNALS, at a signal in 0..1."""
     position = signal * f32(len(curve) - 1)
     index = min(np.uint32(position), np.uint32(len(curve) - 2))
     return curve[index] + (position - f32(index)) * (curve[index + 1] - curve[index])
 
 
 def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
-    """HLG is taken as a 1,000-nit display shows it, and SDR with white at 203 nits."""
+    """Convert a frame, or only some `rows` of it, to PQ BT.2020 R'G'B' of shape (3, H, W).
+
+    HLG is taken as a 1,000-nit display shows it, and SDR with white at 203 nits.
+    """
     rgb = to_rgb(planes, format, rows)
     color = format.color
     if (color.transfer, color.primaries) == (Transfer.PQ, Primaries.BT2020):
@@ -46,7 +47,7 @@ def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -
 
 @kernel
 def luma_strips(picture: np.ndarray, weights: np.ndarray, strips: np.ndarray) -> np.ndarray:
-    """A picture's luma, with its rows summed. `strips` has each row's strip, in rising order from 0."""
+    """Sum a picture's luma down each strip of rows. `strips` has each row's strip, in rising order from 0."""
     sums = np.zeros((strips[-1] + 1, picture.shape[2]))
     for y in range(len(strips)):
         red = picture[0, y]
@@ -59,7 +60,7 @@ def luma_strips(picture: np.ndarray, weights: np.ndarray, strips: np.ndarray) ->
 
 
 def from_nits(nits: np.ndarray) -> np.ndarray:
-    """From linear BT.2020 of shape (H, W, 3)."""
+    """Convert linear BT.2020 in nits, of shape (H, W, 3), to float32 PQ of shape (3, H, W)."""
     return np.ascontiguousarray(np.moveaxis(nits_to_pq(nits.astype(float)), -1, 0), f32)
 
 

@@ -29,7 +29,7 @@ def lowest_nits(columns: Mapping[str, Sequence[float]], first: int, stop: int) -
 def percentile_nits(
     columns: Mapping[str, Sequence[float]], first: int, stop: int, percentages: Sequence[float]
 ) -> tuple[float, ...]:
-    """Of all the pixels of these frames together."""
+    """Give percentiles in nits over all the pixels of frames [first, stop) together."""
     signals = np.linspace(0, 1, SPREAD_BINS)
     below = np.zeros(SPREAD_BINS)
     for quantiles in zip(*(columns[name][first:stop] for name in _QUANTILES), strict=True):

@@ -21,7 +21,7 @@ _TINY = 1e-12
 
 
 def sr_sim(first: np.ndarray, second: np.ndarray) -> float | None:
-    """For pictures (3, H, W) in 0..1. None if they are too small for the saliency's blur."""
+    """Measure SR-SIM of two pictures (3, H, W) in 0..1, or give None if they are too small for the saliency's blur."""
     if min(first.shape[1:]) * _SALIENCY_SCALE < _BLUR_TAPS:
         return None
     lumas = [_shrunk_luma(picture) for picture in (first, second)]
@@ -37,7 +37,7 @@ def _likeness(pair: list[np.ndarray], constant: float) -> np.ndarray:
 
 
 def _shrunk_luma(picture: np.ndarray) -> np.ndarray:
-    """Box-filtered so that the shorter side is about 256."""
+    """Give a picture's luma in 0..255, box-filtered so that its shorter side is about 256."""
     factor = max(1, round(min(picture.shape[1:]) / 256))
     before = (factor - 1) // 2  # The picture is padded with black, by so much at the top and the left.
     height, width = ((side + factor - 1) // factor for side in picture.shape[1:])
@@ -47,7 +47,7 @@ def _shrunk_luma(picture: np.ndarray) -> np.ndarray:
 
 
 def _gradient(luma: np.ndarray) -> np.ndarray:
-    """Scharr's."""
+    """Give the magnitude of the gradient, by Scharr's operator."""
 
     def across(plane: np.ndarray) -> np.ndarray:
         step = plane[:, 2:] - plane[:, :-2]
@@ -68,7 +68,10 @@ def _saliency(luma: np.ndarray) -> np.ndarray:
 
 
 def _filtered(plane: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """`down @ plane @ across.T`. BLAS would wait for threads of its own, which find every core busy with a frame."""
+    """Compute `down @ plane @ across.T` without BLAS.
+
+    BLAS would wait for threads of its own, which find every core busy with a frame.
+    """
     return _banded_product(across, np.ascontiguousarray(_banded_product(down, np.ascontiguousarray(plane)).T)).T
 
 
@@ -93,7 +96,7 @@ def _filters(length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _bicubic(count: int, new_count: int, scale: float) -> np.ndarray:
-    """MATLAB's imresize: Keys's cubic, widened when shrinking, over mirrored borders."""
+    """Build the matrix of MATLAB's imresize: Keys's cubic, widened when shrinking, over mirrored borders."""
     sources = np.arange(-count, 2 * count)
     x = np.abs((np.arange(new_count)[:, None] + 0.5) / scale - 0.5 - sources) * min(scale, 1)
     weights = np.where(x <= 1, (1.5 * x - 2.5) * x * x + 1, np.where(x < 2, ((2.5 - 0.5 * x) * x - 4) * x + 2, 0))

@@ -11,7 +11,10 @@ _C2 = 0.03**2
 
 @kernel
 def _row_totals(first: np.ndarray, second: np.ndarray, totals: np.ndarray) -> None:
-    """In float64: in flat, bright areas a variance is the small difference of two large sums."""
+    """Sum the SSIM of the windows that end on each row of a plane, into `totals`.
+
+    The sums are float64, because in flat, bright areas a variance is the small difference of two large sums.
+    """
     width = first.shape[1]
     count = WINDOW * WINDOW
     sum_a = np.zeros(width)
@@ -44,7 +47,7 @@ def _row_totals(first: np.ndarray, second: np.ndarray, totals: np.ndarray) -> No
 
 
 def ssim(first: np.ndarray, second: np.ndarray) -> float | None:
-    """The mean over the channels of (3, H, W) and over all 7x7 windows. None if a picture is smaller than one."""
+    """Measure the mean SSIM over the channels of (3, H, W) and all 7x7 windows, or give None if no window fits."""
     channels, height, width = first.shape
     if min(height, width) < WINDOW:
         return None
