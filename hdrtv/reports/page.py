@@ -4,7 +4,6 @@ import base64
 import html
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ _CHARTS = {
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},
     "Flicker": {"flicker": "against the reference"},
 }
-_TABLED = ("title", "tracks", "shot_list")
+_FACTS_SHOWN_ELSEWHERE = ("title", "tracks", "shot_list")
 _TRACK_COLUMNS = {"kind": "Kind", "coding": "Coding", "format": "Format", "language": "Language", "title": "Title"}
 _SHOT_COLUMNS = {"number": "Shot", "start": "Start", "end": "End", "frames": "Frames", "peak_nits": "Peak, nits"}
 _SHOT_COLUMNS |= {"average_nits": "Average, nits", "trims": "Trims"}
@@ -69,24 +68,26 @@ def to_html(report: QualityReport) -> str:
         for key, value in report.summary.items()
     )
     charts = "".join(_chart(heading, lines, report.series) for heading, lines in _CHARTS.items())
-    record = {key: value for key, value in report.facts.items() if key not in _TABLED and value is not None}
+    record = {
+        key: value for key, value in report.facts.items() if key not in _FACTS_SHOWN_ELSEWHERE and value is not None
+    }
     sections = {
         "Findings": table(findings),
         "Measures": table(summary),
         "Frame by frame": f'<div class="charts">{charts}</div>' if charts else "",
-        "Tracks": _listed(report.facts.get("tracks", ()), _TRACK_COLUMNS),
+        "Tracks": _headed_table(report.facts.get("tracks", ()), _TRACK_COLUMNS),
         "Frames to look at": _shots(report),
-        "Shots": _listed(report.facts.get("shot_list", ()), _SHOT_COLUMNS),
+        "Shots": _headed_table(report.facts.get("shot_list", ()), _SHOT_COLUMNS),
         "Notes": "".join(f"<p>{escaped(notice)}</p>" for notice in report.notices),
         "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in record.items()),
     }
     return page(report.facts.get("title") or f"hdrtv {report.kind}: {report.subject}", report.verdict, sections)
 
 
-def _listed(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str]) -> str:
-    """A table with a heading for each column that is not empty."""
+def _headed_table(rows: Sequence[Mapping[str, object]], headings: Mapping[str, str]) -> str:
+    """Draw rows as an HTML table under `headings`, leaving out the columns that are empty."""
 
-    def cell(value: Any) -> str:
+    def cell(value: object) -> str:
         return escaped(
             "; ".join(value)
             if isinstance(value, tuple | list)
@@ -104,7 +105,7 @@ def _listed(rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str]) -> s
 
 
 def page(subject: str, verdict: str, sections: dict[str, str]) -> str:
-    """`sections` are HTML under their headings. Empty ones are left out."""
+    """Assemble a whole page. `sections` maps headings to their HTML, and empty ones are left out."""
     title = escaped(subject)
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
@@ -154,7 +155,7 @@ def _shots(report: QualityReport) -> str:
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
-    """From three to six marks that span a range, in steps of 1, 2 or 5 times a power of ten."""
+    """Choose three to six axis marks that span a range, in steps of 1, 2 or 5 times a power of ten."""
     span = max(high - low, abs(high) * 1e-4) or 1.0
     power = 10.0 ** math.floor(math.log10(span / 4))
     step = next(each * power for each in (1, 2, 5, 10) if each * power >= span / 4)

@@ -22,7 +22,7 @@ def folders_in(names: Iterable[object]) -> list[str]:
 
 
 def without_folders(value: Any, folders: list[str]) -> Any:
-    """The same texts, numbers, lists and dicts, with those folders taken out of every path."""
+    """Copy a value made of texts, numbers, lists and dicts, with `folders` taken out of every path in it."""
     if isinstance(value, Mapping):
         return {key: without_folders(each, folders) for key, each in value.items()}
     if isinstance(value, list | tuple):

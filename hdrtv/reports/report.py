@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 Status = Literal["pass", "untested", "warn", "fail"]
 WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "untested", "pass")
-_USERS_OWN = {"title", "tracks", "shot_list"}  # Facts that are texts, and never paths.
+_FREE_TEXT_FACTS = {"title", "tracks", "shot_list"}  # Facts that are texts, and never paths.
 Item = TypeVar("Item")
 
 
@@ -80,7 +80,10 @@ class Highest(Generic[Item]):
 
 @dataclass
 class QualityReport:
-    """`facts` holds all that is needed to repeat it. `conventions` gives each summary key's name and definition."""
+    """The findings and measurements of an audit, a check or a conversion.
+
+    `facts` holds all that is needed to repeat the job. `conventions` gives each summary key's name and definition.
+    """
 
     kind: str
     subject: str
@@ -104,7 +107,7 @@ class QualityReport:
 
     def for_others(self) -> "QualityReport":
         """A copy in which files go by their names alone, and not by this machine's absolute paths."""
-        folders = folders_in([self.subject, {key: self.facts[key] for key in self.facts.keys() - _USERS_OWN}])
+        folders = folders_in([self.subject, {key: self.facts[key] for key in self.facts.keys() - _FREE_TEXT_FACTS}])
         return replace(
             self,
             subject=without_folders(self.subject, folders),
@@ -143,8 +146,8 @@ class QualityReport:
         return text.getvalue()
 
 
-def shown(value: Any) -> str:
-    """A summary's number, or a fact, for people."""
+def shown(value: object) -> str:
+    """Format a summary's number, or a fact, for people to read."""
     if isinstance(value, float):
         return f"{value:.4f}" if 0 < abs(value) < 1 else f"{value:.2f}".removesuffix(".00")
     if isinstance(value, Mapping):

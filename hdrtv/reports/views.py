@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -26,7 +25,8 @@ from hdrtv.metrics.signal import to_nits, to_pq
 VIEW_SIDE = 560
 _STRIP_ROWS = 32
 _MARK = (255, 40, 200)
-_KNEE, _SHOWN_PEAK = 0.45, 1000 / REFERENCE_WHITE_NITS  # Relative to white.
+_KNEE = 0.45  # Where tone mapping starts to compress, relative to reference white.
+_SHOWN_PEAK = 1000 / REFERENCE_WHITE_NITS  # The level that becomes the screen's white, on the same scale.
 
 Scale = Sequence[tuple[float, str]]  # Where each band starts, and its colour.
 NITS_SCALE: Scale = (
@@ -44,13 +44,16 @@ DELTA_E_SCALE: Scale = (
 
 
 def shrunk(planes: np.ndarray, pixel_aspect: Fraction = Fraction(1)) -> np.ndarray:
-    """Float planes (C, H, W) at the size of a view, with square pixels."""
+    """Resize float planes (C, H, W) to the size of a view, with square pixels."""
     size = _view_size(planes.shape[2], planes.shape[1], pixel_aspect)
     return np.stack([resized(plane, size) for plane in planes])
 
 
 def shrunk_frame(batch: FrameBatch, pixel_aspect: Fraction) -> np.ndarray:
-    """A batch's first frame as PQ at the size of a view. It goes in strips, since all at once can take gigabytes."""
+    """Convert a batch's first frame to PQ (3, H, W) at the size of a view.
+
+    It works in strips, since a whole frame at once can take gigabytes.
+    """
     format = batch.format
     strips = []
     size = _view_size(format.width, format.height, pixel_aspect)
@@ -65,17 +68,20 @@ def _view_size(width: int, height: int, pixel_aspect: Fraction) -> tuple[int, ..
 
 
 def resized(plane: np.ndarray, size: Sequence[int]) -> np.ndarray:
-    """A float32 plane at a width and a height."""
+    """Resize a float32 plane to `size`, which is (width, height), with a box filter."""
     return np.asarray(Image.fromarray(plane).resize((size[0], size[1]), Image.Resampling.BOX))
 
 
 def as_sdr(pq: np.ndarray) -> np.ndarray:
-    """The inverse of the direct mapping: an SDR source as it was."""
+    """Undo the direct mapping of a PQ picture (3, H, W), to show an SDR source as it was."""
     return _codes(to_nits(pq) / REFERENCE_WHITE_NITS)
 
 
 def tone_mapped(pq: np.ndarray) -> np.ndarray:
-    """Mid-tones as the direct mapping has them, and a shoulder that takes 1,000 nits to the screen's white."""
+    """Tone-map a PQ picture (3, H, W) for an SDR screen.
+
+    Mid-tones stay as the direct mapping has them, and a shoulder takes 1,000 nits to the screen's white.
+    """
     relative = to_nits(pq) / REFERENCE_WHITE_NITS
     top = relative.max(-1, keepdims=True).clip(_KNEE, None)
     return _codes(relative * shoulder(top, _KNEE, _SHOWN_PEAK) / top)
@@ -92,26 +98,26 @@ def banded(values: np.ndarray, scale: Scale) -> np.ndarray:
 
 
 def false_colour(pq: np.ndarray) -> np.ndarray:
-    """max(R, G, B) in bands of nits."""
+    """Colour each pixel of a PQ picture (3, H, W) by the band of nits that its max(R, G, B) is in."""
     return banded(to_nits(pq).max(-1), NITS_SCALE)
 
 
 def marked(view: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """A view, dimmed to grey, with the places of a mask (H, W) in magenta. Even a thin stroke shows in full."""
+    """Dim a view to grey, and paint a mask (H, W) over it in magenta. Even a thin stroke shows in full."""
     grey = 0.6 * view.mean(-1, keepdims=True)
     share = (2 * mask[..., None]).clip(0, 1)
     return (grey + share * (np.array(_MARK) - grey)).astype(np.uint8)
 
 
 def thumbnail(planes: Planes, format: FrameFormat, side: int) -> np.ndarray:
-    """An HDR frame, tone-mapped, from a sample of its pixels."""
+    """Make a small tone-mapped view of an HDR frame, from a sample of its pixels."""
     signal = format.sampled_rgb(planes, side)
     pq = nits_to_pq(hlg_to_nits(signal, HLG_DISPLAY_NITS)) if format.color.transfer is Transfer.HLG else signal
     return tone_mapped(np.moveaxis(pq, -1, 0))
 
 
-def for_a_page() -> dict[str, Any]:
-    """What a script needs in order to draw these views. Its tables are by twelve-bit PQ code."""
+def for_a_page() -> dict[str, object]:
+    """Give what the review page's script needs to draw these views. The tables are indexed by 12-bit PQ code."""
     nits = pq_to_nits((np.arange(4096) + 0.5) / 4096)
     top = (nits / REFERENCE_WHITE_NITS).clip(_KNEE, None)
     return {
@@ -125,7 +131,10 @@ def for_a_page() -> dict[str, Any]:
 
 
 def band_label(start: float) -> str:
-    """Bands start just above white and the usual peak, so that a level of exactly that falls below."""
+    """Label a band of a scale by its start.
+
+    The bands for 203 and 1,000 nits start just above those levels, so that exactly that level falls in the band below.
+    """
     return {204: "203", 1010: "1000"}.get(int(start), f"{start:g}") + "+"
 
 
@@ -138,8 +147,8 @@ def jpeg(view: np.ndarray) -> bytes:
 def contact_sheet(
     headings: Sequence[str], rows: Sequence[tuple[str, Sequence[np.ndarray]]], keys: Sequence[str] = ("nits",)
 ) -> Image.Image:
-    """Rows of views of one size, each under its caption, above the keys to `nits` and `Delta E ITP`."""
-    (height, width, _) = rows[0][1][0].shape
+    """Draw rows of views of one size, each row under its caption, above the colour keys that `keys` names."""
+    height, width, _ = rows[0][1][0].shape
     line = 26
     gap = 8
     pitch = max(width, 300) + gap
