@@ -66,7 +66,7 @@ def measuring(
     notify: Notify,
     with_spread: bool = False,
 ) -> Generator[tuple[Tally, FrameBatch], None, None]:
-    """Convert a video, and encode nothing. Gives each converted batch, with the tally that has been kept so far."""
+    """Convert a video without encoding it, and yield the tally so far with each converted batch."""
     needs = converter.needs_for(timeline.gradings)._replace(
         outline=True, spread=with_spread and options.transfer == "pq"
     )

@@ -14,14 +14,14 @@ from hdrtv.notices import log
 from hdrtv.shots.edl import EditList, Event, read_edit_list
 
 _USUAL_RATES = (24, 25, 30, 48, 50, 60)
-_TELLING_FRAME_NUMBERS = 3  # So many different ones, all in the first half of a second, are hardly chance.
+_TELLING_FRAME_NUMBERS = 3  # This many different frame numbers, all in a second's first half, are hardly chance.
 _DAY_SECONDS = 86_400
 
 _Span = tuple[Fraction, Fraction]
 
 
 def read_cuts(path: Path, info: VideoInfo) -> dict[Fraction, str]:
-    """The times at which an EDL's shots start, as seconds into the source, with their clips' names."""
+    """Read the times at which an EDL's shots start, as seconds into the source, with their clips' names."""
     edits = read_edit_list(path)
     with naming(path):
         seconds_at = _clock(edits, _counting(edits, info), info)
@@ -33,11 +33,14 @@ def read_cuts(path: Path, info: VideoInfo) -> dict[Fraction, str]:
             raise SettingError(
                 f"none of its events is inside {info.path}, which starts at {source_timecode(info, Fraction(0))}"
             )
-    return _showing(spans, [event.name for event in edits.events])
+    return _visible_cuts(spans, [event.name for event in edits.events])
 
 
 def _counting(edits: EditList, info: VideoInfo) -> Counting:
-    """A list seldom states its rate. Lists for 50 and 60 frames a second often count pairs of frames."""
+    """Work out how an EDL counts frames, and refuse one whose rate does not fit the video.
+
+    A list seldom states its rate. Lists for 50 and 60 frames a second often count pairs of frames.
+    """
     own = max(1, round(info.stored_rate))
     told = f"the {float(info.stored_rate):.5g} fps of {info.path}"
     numbers = {int(time[-2:]) for event in edits.events for time in event.record}
@@ -57,7 +60,10 @@ def _counting(edits: EditList, info: VideoInfo) -> Counting:
 
 
 def _rate_by_lengths(events: Sequence[Event], own: int) -> int | None:
-    """An event is as long in its source as in the programme, but only if its frames are counted at the right rate."""
+    """Infer an EDL's rate from its events' lengths, or give None if they do not settle it.
+
+    An event is as long in its source as in the programme, but only if its frames are counted at the right rate.
+    """
 
     def fits(rate: int) -> bool:
         counting = Counting(rate, False)
@@ -108,8 +114,11 @@ def _span(event: Event, seconds_at: Callable[[str], Fraction]) -> _Span:
     return start, end
 
 
-def _showing(spans: Sequence[_Span], names: Sequence[str]) -> dict[Fraction, str]:
-    """Each time at which another event comes to show. A later event covers an earlier one, as it did on tape."""
+def _visible_cuts(spans: Sequence[_Span], names: Sequence[str]) -> dict[Fraction, str]:
+    """Map each time at which the visible event changes to that event's name, or to "" for a gap.
+
+    A later event covers an earlier one, as it did on tape.
+    """
     waiting = sorted(range(len(spans)), key=lambda index: spans[index][0], reverse=True)
     begun: list[int] = []  # A heap, with the latest event first.
     cuts = {}

@@ -25,7 +25,7 @@ _MAX_EVENT_CHARACTERS = 500
 
 @dataclass
 class Event:
-    """Its times are as 00:00:00:00, with the list's own mark before the frames."""
+    """One picture event of an EDL. Its in and out times are as 00:00:00:00, or 00:00:00;00 if marked drop-frame."""
 
     line: int
     source: tuple[str, str]
@@ -44,7 +44,7 @@ class EditList:
 def read_edit_list(path: Path) -> EditList:
     edits = EditList()
     number = ""
-    pictures: list[Event] = []  # Of the event with that number. A dissolve or a wipe has two.
+    pictures: list[Event] = []  # The picture events that have that number. A dissolve or a wipe has two.
     for line_number, line in enumerate(_text_of(path).replace("\x1a", "").splitlines(), 1):
         words = " ".join(line.upper().split())
         if len(words) < _MAX_EVENT_CHARACTERS and (found := _EVENT.fullmatch(words)):
@@ -54,7 +54,7 @@ def read_edit_list(path: Path) -> EditList:
             # A key's foreground lies over the shot, which is its background.
             is_foreground = found["kind"].replace(" ", "") in ("K", "KO")
             if ("V" in found["track"] or found["track"] == "B") and not is_foreground:
-                source_in, source_out, record_in, record_out = map(_spelt, found.groups()[-4:])
+                source_in, source_out, record_in, record_out = map(_normalised_timecode, found.groups()[-4:])
                 pictures.append(Event(line_number, (source_in, source_out), (record_in, record_out)))
                 edits.events.append(pictures[-1])
         elif re.match(r"\d+[A-Z*#]? ", words):
@@ -91,13 +91,13 @@ def _text_of(path: Path) -> str:
         raise InputError(f"{path} is not a CMX 3600 EDL in UTF-8 or UTF-16; save it as UTF-8") from error
 
 
-def _spelt(time: str) -> str:
+def _normalised_timecode(time: str) -> str:
     hours, minutes, seconds, frames = re.findall(r"\d\d", time)
     return f"{hours}:{minutes}:{seconds}{';' if ';' in time or ',' in time else ':'}{frames}"
 
 
 def edl_text(title: str, shots: Sequence[ListedShot], rate: float) -> str:
-    """One event for each shot, with its light levels as a comment."""
+    """Write shots as the text of an EDL: one event for each, with its light levels as a comment."""
     lines = [f"TITLE: {printable(title)[:70]}", f"FCM: {'' if ';' in shots[0].start else 'NON-'}DROP FRAME"]
     lines.append(f"* FRAME RATE: {rate:.5g}")
     for shot in shots:

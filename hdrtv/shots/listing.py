@@ -1,10 +1,9 @@
 """A programme's shots, from what was measured of its frames."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,9 @@ from hdrtv.tally import Tally
 
 @dataclass(frozen=True)
 class ListedShot:
-    """`start` and `end` are the source's timecodes; `end` is that of the first frame after the shot.
+    """One shot of a programme, with its place in the source and the light levels of its conversion.
 
+    `start` and `end` are the source's timecodes; `end` is that of the first frame after the shot.
     The light levels are the highest of its frames' peaks and averages, in nits, and are None for HLG.
     """
 
@@ -34,17 +34,17 @@ class ListedShot:
     frames: int
     peak_nits: float | None
     average_nits: float | None
-    mean_nits: float | None  # Over all its frames.
-    min_nits: float | None  # Of any pixel. A conversion measures it only for HDR10+.
-    graphics_share: float  # Of the picture, on average.
+    mean_nits: float | None  # The mean of its frames' averages.
+    min_nits: float | None  # The lowest of any pixel. A conversion measures it only for HDR10+.
+    graphics_share: float  # The share of the picture that is graphics, on average.
     held_back: float  # The most of a frame's expansion that the light budget took away, from 0 to 1.
-    guessed_share: float | None  # With a look.
+    guessed_share: float | None  # None unless there is a look.
     name: str  # From an edit decision list.
     trims: tuple[str, ...]
 
 
 def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
-    """The frames from `first` to `stop` that begin a shot. The tally may still be growing."""
+    """Find the frames in [first, stop) that begin a shot. The tally may still be growing."""
     offset = max(0, first - REACH)
     stop = len(tally.times) if stop is None else stop
     near = tally.outlines[offset * OUTLINE_BYTES : (stop + REACH) * OUTLINE_BYTES]
@@ -53,7 +53,7 @@ def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[in
 
 
 def scenes_of(tally: Tally) -> dict[int, Scene]:
-    """HDR10+ for each shot, by its first frame."""
+    """Compute each shot's HDR10+ metadata, keyed by the number of its first frame."""
     columns = tally.columns
     percentages = list(PERCENTILES.values())
     return {
@@ -70,14 +70,14 @@ def scenes_of(tally: Tally) -> dict[int, Scene]:
 def list_shots(
     info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, starts: Mapping[int, str] | None = None
 ) -> list[ListedShot]:
-    """`starts` has the shots' first frames and their names. By default they are found."""
+    """Describe every shot. `starts` maps the shots' first frames to their names; without it, cuts are detected."""
     starts = dict.fromkeys(found_cuts(tally), "") if starts is None else starts
     edges = enumerate(pairwise(sorted({0, *starts, len(tally.times)})), 1)
     return [describe_shot(info, tally, timeline, is_pq, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
 
 
 def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tuple[Fraction, Fraction]:
-    """When frames [first, stop) start and end, in seconds into the file."""
+    """Give the times at which frames [first, stop) start and end, in seconds into the file."""
     end = seconds_into(info, times[stop]) if stop < len(times) else seconds_into(info, times[-1]) + 1 / info.frame_rate
     return seconds_into(info, times[first]), end
 
@@ -85,7 +85,7 @@ def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tup
 def describe_shot(
     info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, number: int, first: int, stop: int, name: str
 ) -> ListedShot:
-    def measured(column: str, how: Any, digits: int) -> Any:
+    def measured(column: str, how: Callable[[Sequence[float]], float | np.floating], digits: int) -> float | None:
         return round(float(how(tally.columns[column][first:stop])), digits) if tally.columns.get(column) else None
 
     start, end = span_of(info, tally.times, first, stop)

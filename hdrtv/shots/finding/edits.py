@@ -13,36 +13,36 @@ from hdrtv.analysis.measures import OUTLINE_CELLS
 from hdrtv.shots.finding.outlines import LUMA_CELLS
 
 _FLASH_FRAMES = 8  # A flash is shorter than this.
-_LEAST_CHANGE, _LEAST_DARK_CHANGE, _DARK_SHARE = 7, 1.5, 0.7  # In eight-bit codes; and of a dark picture's contrast.
+_LEAST_CHANGE = 7  # The smallest change that can be a cut, in eight-bit codes.
+_DARK_SHARE = 0.7  # Between dark pictures, a change of this share of their contrast is enough.
+_LEAST_DARK_CHANGE = 1.5  # The floor of that lower threshold, in eight-bit codes.
 _LEVEL_SHARE = 0.25  # How much a change of brightness alone counts.
 _SUDDENNESS = 2.2
 _ABOVE_NEIGHBOURS = 1.3
 _CAME_BACK = 0.55
-_HELD_FRAMES, _HELD_BELOW = (
-    8,
-    0.05,
-)  # Animation holds a drawing for up to so long, with steps this small beside its own.
+_HELD_FRAMES = 8  # Animation holds a drawing for up to this many frames.
+_HELD_BELOW = 0.05  # While it is held, changes stay below this share of the change to the next drawing.
 _HALF_LENGTHS = (3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 26, 30, 38, 48)  # Of the dissolves that are tried, in frames.
-_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)  # The places in one that are tested.
+_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)  # How far through a dissolve the tested frames are.
 _REDRAWN_FROM = 0.45  # The correlation of one drawing with the next.
-_ALIKE_FROM = 0.65  # That of two frames of one shot.
+_ALIKE_FROM = 0.65  # The correlation of two frames of one shot.
 _BLANK_BELOW = 1.0  # The variance of a frame that shows nothing.
-_FADED_FRAMES = 3  # So far from a blank frame, a fading picture can be made out.
+_FADED_FRAMES = 3  # This many frames from a blank one, a fading picture can be made out.
 _MOST_MISFIT = 0.33
 _CONTRAST_WEIGHT = 0.75
-_LEAST_UNMOVED = 0.5  # Of the change from end to end, so much must be no mere shift of the picture.
+_LEAST_UNMOVED = 0.5  # The least share of a dissolve's change that a shift of the picture must not explain.
 _BLOCK_FRAMES = 4000
 REACH = 3 * _HALF_LENGTHS[-1]  # Whether a shot begins at a frame depends on no frame that is further away.
 
 
 def edits_in(outlines: np.ndarray, first: int = 1, stop: int | None = None) -> list[int]:
-    """The frames from `first` to `stop` that begin a shot. After a dissolve, the new shot begins at its middle."""
+    """Find the frames in [first, stop) that begin a shot. After a dissolve, the new shot begins at its middle."""
     stop = len(outlines) if stop is None else stop
     edits = []
     for start in range(max(first, 1), stop, _BLOCK_FRAMES):
         end = min(start + _BLOCK_FRAMES, stop)
         offset = max(0, start - REACH)
-        frames = _Frames(outlines[offset : end + REACH])
+        frames = _Outlines(outlines[offset : end + REACH])
         cuts = list(_cuts(frames))
         found = [*cuts, *_dissolves(frames, cuts)]
         found += _dips(frames, found)
@@ -50,7 +50,7 @@ def edits_in(outlines: np.ndarray, first: int = 1, stop: int | None = None) -> l
     return edits
 
 
-class _Frames:
+class _Outlines:
     def __init__(self, outlines: np.ndarray) -> None:
         self.cells = outlines.astype(np.float32)
         luma = self.cells[:, :LUMA_CELLS]
@@ -60,7 +60,10 @@ class _Frames:
         self.unmoved = _without_shifts(luma)
 
     def change(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
-        """In eight-bit codes. Light that comes or goes scales a picture and leaves its layout, so it counts little."""
+        """Measure how much frames differ, in eight-bit codes.
+
+        Light that comes or goes scales a picture and leaves its layout, so it counts little.
+        """
         gaps = np.abs(self.cells[one] - self.cells[other])
         luma = gaps[..., :LUMA_CELLS].mean(-1)
         chroma = 2 * gaps[..., LUMA_CELLS:].mean(-1)
@@ -83,7 +86,7 @@ def _without_shifts(luma: np.ndarray) -> np.ndarray:
     return (steps - (slopes @ shifts)[..., 0]).cumsum(0, np.float32)
 
 
-def _cuts(frames: _Frames) -> Iterator[int]:
+def _cuts(frames: _Outlines) -> Iterator[int]:
     count = len(frames.cells)
     later = np.arange(1, count)
     steps = np.concatenate([[0], frames.change(later - 1, later)])
@@ -95,7 +98,7 @@ def _cuts(frames: _Frames) -> Iterator[int]:
             yield frame
 
 
-def _is_sudden(steps: np.ndarray, frame: int, frames: _Frames) -> bool:
+def _is_sudden(steps: np.ndarray, frame: int, frames: _Outlines) -> bool:
     """Compare a step with the two on each side of it or, if it may be from one drawing to the next, with more."""
     step = steps[frame]
     around = steps[max(1, frame - _HELD_FRAMES) : frame][::-1], steps[frame + 1 :][:_HELD_FRAMES]
@@ -105,15 +108,15 @@ def _is_sudden(steps: np.ndarray, frame: int, frames: _Frames) -> bool:
     return bool(step >= _SUDDENNESS * sides.mean() and step >= _ABOVE_NEIGHBOURS * sides.max())
 
 
-def _lasts(frames: _Frames, frame: int, step: float) -> bool:
+def _lasts(frames: _Outlines, frame: int, step: float) -> bool:
     after = np.arange(frame + 1, min(frame + _FLASH_FRAMES, len(frames.cells)))
     before = np.arange(max(0, frame - _FLASH_FRAMES), frame - 1)
     changes = np.concatenate([frames.change(frame - 1, after), frames.change(before, frame)])
     return bool(changes.min(initial=step) > _CAME_BACK * step)
 
 
-def _dips(frames: _Frames, others: list[int]) -> list[int]:
-    """One shot fades out, and another fades in. A fade by itself begins no shot."""
+def _dips(frames: _Outlines, others: list[int]) -> list[int]:
+    """Find the middles of dips, where one shot fades out and another fades in. A lone fade begins no shot."""
     shown = np.flatnonzero(frames.variance > _BLANK_BELOW)
     gaps = np.diff(shown)
     dips = list[int]()
@@ -133,9 +136,12 @@ class _Dissolve(NamedTuple):
     half_length: int
 
 
-def _dissolves(frames: _Frames, cuts: list[int]) -> Iterator[int]:
-    """Many stretches fit one dissolve. The best stands for all that hold its middle, and for any that reach those."""
-    found = sorted(each for half in _HALF_LENGTHS for each in _fitting(frames, cuts, half))
+def _dissolves(frames: _Outlines, cuts: list[int]) -> Iterator[int]:
+    """Yield the middle frame of each dissolve.
+
+    Many stretches fit one dissolve. The best stands for all that hold its middle, and for any that reach those.
+    """
+    found = sorted(each for half in _HALF_LENGTHS for each in _dissolve_candidates(frames, cuts, half))
     _, middles, halves = np.array(found, int).reshape(-1, 3).T
     is_taken = np.zeros(len(frames.cells), bool)
     for _, middle, half in found:
@@ -145,8 +151,11 @@ def _dissolves(frames: _Frames, cuts: list[int]) -> Iterator[int]:
             yield middle
 
 
-def _fitting(frames: _Frames, cuts: list[int], half: int) -> Iterator[_Dissolve]:
-    """A mix of unlike pictures has less contrast than they have, and a picture that only moves keeps its own."""
+def _dissolve_candidates(frames: _Outlines, cuts: list[int], half: int) -> Iterator[_Dissolve]:
+    """Yield the stretches of 2 * `half` frames that look like a dissolve from their first frame to their last.
+
+    A mix of unlike pictures has less contrast than they have, and a picture that only moves keeps its own.
+    """
     starts = np.arange(len(frames.cells) - 2 * half)
     ends = starts + 2 * half
     has_no_cut = np.searchsorted(cuts, starts, "right") == np.searchsorted(cuts, ends, "right")

@@ -14,7 +14,7 @@ _PLAIN_CUT = 14  # In eight-bit codes.
 
 
 def comparable(outline: np.ndarray, format: FrameFormat) -> np.ndarray:
-    """An engine's outline as sums of eight-bit codes, with brightness in the first plane."""
+    """Convert an engine's outline to sums of eight-bit codes, with brightness in the first plane."""
     first, second, third = codes = outline >> format.bits - 8
     if format.color.matrix is Matrix.RGB:
         neutral = 128 * OUTLINE_SAMPLES**2
@@ -23,14 +23,14 @@ def comparable(outline: np.ndarray, format: FrameFormat) -> np.ndarray:
 
 
 def compact(outline: np.ndarray, format: FrameFormat) -> bytes:
-    """An engine's outline as OUTLINE_BYTES eight-bit codes: each cell's luma, and then chroma at half the size."""
+    """Pack an engine's outline into OUTLINE_BYTES eight-bit codes: each cell's luma, then chroma at half the size."""
     means = comparable(outline, format) / OUTLINE_SAMPLES**2
     chroma = means[1:].reshape(2, OUTLINE_CELLS[0] // 2, 2, -1, 2).mean((2, 4))
     return np.rint(np.append(means[0], chroma)).astype(np.uint8).tobytes()
 
 
 class CutGuesser:
-    """Guesses at cuts with no look ahead, to split an encode at. It is in integers, so all machines agree."""
+    """A cut guesser finds cuts to split an encode at, with no look ahead. It uses integers, so all machines agree."""
 
     def __init__(self) -> None:
         self._last: np.ndarray | None = None

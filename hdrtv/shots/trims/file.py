@@ -1,12 +1,13 @@
 """Reading and writing a trims file. docs/trims.md describes it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from hdrtv.errors import SettingError
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.options import TIME_FORMS, Number, PictureOptions, is_time
-from hdrtv.schema import Table, key
+from hdrtv.schema import Spell, Table, key
 
 VERSION = 1
 MAX_RECTANGLES = 64
@@ -39,12 +40,12 @@ class _Placing(Table):
 class TrimEntry(PictureOptions, _Placing):
     """One [[trims]] table. Whether its options go together depends on the programme's, so that is checked later."""
 
-    def conflicts(self, spell: Any) -> Any:
+    def conflicts(self, spell: Spell) -> Iterator[str]:
         for name in self.model_fields_set & set(FIXED):
             yield f"{name} cannot change during a programme"
 
     @property
-    def changes(self) -> dict[str, Any]:
+    def changes(self) -> Written:
         return {name: value for name, value in self.given().items() if name in PictureOptions.model_fields}
 
     @property

@@ -14,7 +14,10 @@ _COMMENT_LINE = re.compile(r"^[ \t]*#.*\n", re.M)
 
 
 def trims_text(trims: Sequence[Written], old_text: str = f"version = {VERSION}\n") -> str:
-    """`old_text` must be a valid trims file. A trim that was removed leaves its lines of comment behind."""
+    """Give the text of a trims file that holds `trims`, changing `old_text` as little as possible.
+
+    `old_text` must be a valid trims file. A trim that was removed leaves its lines of comment behind.
+    """
     text = old_text.replace("\r\n", "\n").removesuffix("\n") + "\n"
     document = tomlkit.parse(text)
     listed: Sequence[tomlkit.items.AbstractTable] = next(
@@ -36,22 +39,24 @@ def _values_of(table: tomlkit.items.AbstractTable) -> Written:
 
 
 def _origins(old: Sequence[Written], new: Sequence[Written]) -> list[int | None]:
-    """For each new trim, the old one that it is: an equal one, or else one with the same times or the same values."""
+    """Match each new trim to an old one's index: an equal trim, or else one with the same times or values."""
     origins: list[int | None] = [None] * len(new)
     for keeps in (lambda name: True, lambda name: name in ("start", "end"), lambda name: name not in ("start", "end")):
         free: dict[str, list[int]] = {}
         for index in sorted(set(range(len(old))) - set(origins)):
-            free.setdefault(_mark({name: old[index][name] for name in filter(keeps, old[index])}), []).append(index)
+            free.setdefault(_comparison_key({name: old[index][name] for name in filter(keeps, old[index])}), []).append(
+                index
+            )
         for index, trim in enumerate(new):
             if origins[index] is None and (
-                alike := free.get(_mark({name: trim[name] for name in filter(keeps, trim)}))
+                alike := free.get(_comparison_key({name: trim[name] for name in filter(keeps, trim)}))
             ):
                 origins[index] = alike.pop(0)
     return origins
 
 
-def _mark(values: Written) -> str:
-    """The same for 1 as for 1.0, which a page cannot tell apart."""
+def _comparison_key(values: Written) -> str:
+    """Make a key for comparing trims. It is the same for 1 as for 1.0, which the review page cannot tell apart."""
     return re.sub(r"\.0\b", "", repr(sorted(values.items())))
 
 
@@ -91,7 +96,7 @@ def _with_blocks(text: str, old: Sequence[Written], new: Sequence[Written]) -> s
 
 
 def _update_list(listed: tomlkit.items.Array, old: Sequence[Written], new: Sequence[Written]) -> None:
-    """For `trims = [{...}, {...}]`."""
+    """Update trims in place where they are written as an inline list, `trims = [{...}, {...}]`."""
     origins = _origins(old, new)
     places = list[int | None](range(len(old)))
     for place, (origin, trim) in enumerate(zip(origins, new, strict=True)):

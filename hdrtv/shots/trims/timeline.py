@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
 
 from hdrtv.analysis.grading import Grading, Layer, Rectangle
 from hdrtv.errors import SettingError
@@ -28,13 +27,13 @@ _FOR_EVER = Fraction(10**9)
 
 @dataclass(frozen=True)
 class Trim:
-    """Times are seconds into the file. `end` is that of the first frame that is not trimmed."""
+    """One trim, placed on a source. Times are seconds into the file; `end` is that of the first untrimmed frame."""
 
     number: int  # In its file, from 1.
     start: Fraction
     end: Fraction
     ramps: tuple[Fraction, Fraction]
-    changes: dict[str, Any]
+    changes: Written
     protect: tuple[Rectangle, ...]
     note: str
     look_digest: str
@@ -57,7 +56,7 @@ class Trim:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Where trims overlap, a later one wins for the options that it names."""
+    """A timeline holds all the trims of one source. Where they overlap, a later one wins for the options it names."""
 
     trims: tuple[Trim, ...] = ()
     info: VideoInfo | None = field(default=None, repr=False)
@@ -82,7 +81,7 @@ class Timeline:
         if not (self.trims and self.info):
             return Grading()
         seconds = seconds_into(self.info, pts)
-        (edges, sets) = self.stretches
+        edges, sets = self.stretches
         return _grading([(trim, trim.layer_at(seconds)) for trim in sets[bisect_right(edges, seconds) - 1]])
 
     @property
@@ -100,7 +99,7 @@ class Timeline:
         return [by_number[number] for number in sorted(by_number)]
 
     def digest(self, times: Sequence[int]) -> str:
-        """Of all that the trims do to the frames at these times. It is empty if they do nothing."""
+        """Hash all that the trims do to the frames at these times. The digest is empty if no trim touches them."""
         if not (times and (own := self.touching(times[0], times[-1]))):
             return ""
         looks = [trim.look_digest for trim in own]
@@ -136,7 +135,7 @@ def load_timeline(options: FileOptions, info: VideoInfo) -> Timeline:
 
 
 def make_timeline(written: Sequence[Written], folder: Path, options: PictureOptions, info: VideoInfo) -> Timeline:
-    """`folder` is where the looks' paths start."""
+    """Check written trims and place them on a source. The looks' paths are relative to `folder`."""
     exact_length = cache(lambda: exact_length_of(info))
     trims = []
     for number, table in enumerate(written, 1):
@@ -182,7 +181,7 @@ def _trim(number: int, entry: TrimEntry, folder: Path, info: VideoInfo) -> Trim:
     return Trim(number, start, end, (ramp_in, ramp_out), changes, protect, entry.note, digest)
 
 
-def located_look(typed: Any, folder: Path) -> str:
+def located_look(typed: str | None, folder: Path) -> str:
     if not typed or is_look_name(typed, folder):
         return str(typed or "none")
     if not (path := locate(folder, typed)).is_file():
@@ -191,7 +190,10 @@ def located_look(typed: Any, folder: Path) -> str:
 
 
 def _in_shares(rectangle: list[float], info: VideoInfo) -> Rectangle:
-    """From the source's picture to the output's, which may have bars. With any number above 1 it is in pixels."""
+    """Convert [left, top, width, height] in the source's picture to shares of the output's, which may have bars.
+
+    The rectangle is in pixels if any of its numbers is above 1, and otherwise in shares.
+    """
     own = info.own_shape
     sides = (own.width, own.height) * 2 if max(rectangle) > 1 else (1,) * 4
     left, top, width, height = (each / side for each, side in zip(rectangle, sides, strict=True))
@@ -207,7 +209,7 @@ def _end(info: VideoInfo, length: float) -> Fraction:
 
 
 def exact_length_of(info: VideoInfo) -> Fraction | None:
-    """Where the picture ends, found by reading the file through. A pipe cannot be."""
+    """Find where the picture ends, in seconds, by reading the file through. Give None for a pipe."""
     if info.pipe:
         return None
     whole = surveyed(replace(info, reading=replace(info.reading, start=None, duration=None), survey=None))
@@ -228,7 +230,7 @@ def looks_in(path: Path) -> list[str]:
 
 
 def trims_digest(path: Path) -> str:
-    """Tells any trims from any others, whatever their comments and notes."""
+    """Hash a trims file and its looks, ignoring comments and notes."""
     said = [{name: value for name, value in each.items() if name != "note"} for each in read_trims(path)]
     looks = [model_digest("direct", look) for look in looks_in(path)]
     return hashlib.sha256(repr((said, looks)).encode()).hexdigest()[:24]
