@@ -33,6 +33,7 @@ def open_page(chromium: Browser, address: str, errors: list[str], size: tuple[in
     page.on("pageerror", lambda error: errors.append(str(error.stack)))
     page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
     page.goto(address)
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")  # It has painted.
     return page
 
 

@@ -109,6 +109,7 @@ def test_a_stopped_run_of_kunet_keeps_its_network_and_its_recipe(old):
         assert (resumed.training["steps"], resumed.training["recipe"]["batch_size"]) == (step, 4)
     for name, tensor in before.network.tensors.items():
         np.testing.assert_allclose(resumed.network.tensors[name], tensor, atol=0.01)
+    assert any((resumed.network.tensors[name] != tensor).any() for name, tensor in before.network.tensors.items())
     with pytest.raises(hdrtv.OutputError, match="other data"):
         hdrtv.train(exr_folders(old / "other"), old / "stopped-kunet.npz", recipe=old / "kunet.toml", minutes=1e-9)
 
@@ -120,6 +121,13 @@ def test_a_chunk_loads_with_its_damage_and_its_settings_keep_their_meaning(tmp_p
     chunk, segment, notices = store.load(0)
     assert len(segment.times) == chunk.tally.meter.frames + 1 > 4
     assert [(notice.kind, notice.detail[:23]) for notice in notices] == [("damage", "the source is cut short")]
+    store.verify(segment)
+    # Both the chunk and its source are lossy, so each of its frames need only be nearest to the one that it stands for.
+    stored, whole = (
+        [planes[0] for planes in read_frames(path)[:4]] for path in (segment.path, RELEASED / "default.y4m")
+    )
+    gaps = np.array([[np.abs(one - other).mean() for other in whole] for one in stored])
+    assert gaps.argmin(1).tolist() == [0, 1, 2, 3]
 
     options = Options.checked({"salvage": True, "chunk_seconds": 0.16})
     info = probe(RELEASED / "in.mkv", Reading())

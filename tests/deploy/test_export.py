@@ -15,6 +15,7 @@ from hdrtv.cli.main import make_app
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.planes import planes_in
 from hdrtv.engines.select import open_engine
+from hdrtv.engines.tensorrt import Library
 from hdrtv.frames import FrameBatch, FrameFormat
 from hdrtv.models.runtime import cpu_session
 from tests.conftest import RELEASED, ROOT, unavailable
@@ -80,7 +81,7 @@ def test_an_onnx_file_with_its_memory_converts_a_video_as_hdrtv_does(tmp_path):
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "engines").glob("*-1080p.toml")), ids=lambda path: path.stem)
-def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe):
+def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe, monkeypatch):
     if not find_spec("tensorrt_rtx"):
         unavailable("TensorRT-RTX")
     twin = recipe.with_stem(recipe.stem.replace("1080p", "uhd"))
@@ -88,8 +89,20 @@ def test_every_shipped_recipe_builds_an_engine(tmp_path, weights, recipe):
     # Tracing takes time in proportion to the size, and the graph is the same.
     (tmp_path / recipe.name).write_text(re.sub(r"(width|height) = (\d+)0", r"\1 = \2", recipe.read_text()))
     recipe = tmp_path / recipe.name
-    hdrtv.export(recipe, tmp_path / "out.engine", model=weights if recipe.stem.startswith("paper") else None)
+    graphs, build = [], Library.build
+    monkeypatch.setattr(Library, "build", lambda self, graph, *more: graphs.append(graph) or build(self, graph, *more))
+    is_paper = recipe.stem.startswith("paper")
+    hdrtv.export(recipe, tmp_path / "out.engine", model=weights if is_paper else None)
     assert (tmp_path / "out.engine").stat().st_size > 500_000  # It holds the table, at least.
+    # An engine runs only on a GPU, so the graph that it was built from is run in its place.
+    model = "narrow" if is_paper else recipe.stem.removesuffix("-1080p")
+    task = make_task(model, FrameFormat(192, 108, 8, ColorSpec(), (2, 2), (0.0, 0.5)))
+    batch = titled_frames(task.source, 1)
+    frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes])
+    [converted] = cpu_session(graphs[0]).run(["converted"], {"frame": frame})
+    [expected] = run(open_engine("cpu", None, False, task, pytest.fail), batch)[0].frames
+    for found, plane in zip(planes_in(converted, task.output), expected.planes, strict=True):
+        assert np.abs(found.astype(int) - plane).mean() < 0.5  # In ten-bit codes, with the network in FP16.
 
 
 @pytest.mark.parametrize(
