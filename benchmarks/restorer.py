@@ -20,7 +20,8 @@ from torch.utils.flop_counter import FlopCounterMode
 import hdrtv
 from benchmarks.speed import HDRTV, SAMPLE, describe_machine, excerpt, full_hd_clip, run
 from harness.restoration import CODINGS, LOSSLESS, coded, converted, damage, grain_kept, shrunk
-from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, RESTORER_SIGHT, plan_tiles
+from hdrtv.engines.tiling import MAX_CPU_TILE_PIXELS, plan_tiles
+from hdrtv.kinds.restorer import StoredRestorer
 from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.networks import thaw_network
 from hdrtv.qc.footage import Footage
@@ -71,7 +72,7 @@ def speed(folder: Path) -> None:
     weights = read_checkpoint(BUNDLED["kunet"]).network
     with FlopCounterMode(display=False) as counter:
         thaw_network(weights).to("meta")(torch.empty(1, 3, 1088, 1920, device="meta"))
-    overlap = plan_tiles(1080, 1920, MAX_CPU_TILE_PIXELS, RESTORER_SIGHT).pixels / (1088 * 1920)
+    overlap = plan_tiles(1080, 1920, MAX_CPU_TILE_PIXELS, StoredRestorer.receptive_field).pixels / (1088 * 1920)
     print(f"{counter.get_total_flops() / 1e9:.0f} GFLOP in convolutions, and {overlap:.2f} times that in a CPU's tiles")
     print(f"{sum(tensor.size for tensor in weights.tensors.values()):,} parameters")
 

@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from importlib import import_module
 
 from tests.conftest import ROOT
 
@@ -59,3 +60,8 @@ def test_the_command_line_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "typer" in loaded
     assert not {"numpy", "av", "numba", "onnxruntime", "torch", "pydantic"} & set(loaded)
+
+
+def test_every_benchmark_can_be_imported():
+    modules = [import_module(f"benchmarks.{path.stem}") for path in (ROOT / "benchmarks").glob("*.py")]
+    assert len(modules) > 5
