@@ -1,7 +1,7 @@
 """What hdrtv tells its caller while it works: progress, and notices of what it assumed, changed or left out."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
@@ -54,7 +54,7 @@ class Notices(list[Notice]):
                 log.info(notice)
 
 
-def notices_to_json(notices: Iterable[Notice]) -> dict[str, list[str]]:
+def notices_to_json(notices: Collection[Notice]) -> dict[str, list[str]]:
     return {"notices": list(notices), "notice_kinds": [notice.kind for notice in notices]}
 
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hdrtv.batch.gate import check_chunked, measure_chunk
 from hdrtv.batch.items import Item, files_of
@@ -264,7 +264,7 @@ def _worker_context(order: Order) -> Iterator[tuple[Converter, Notices, OnProgre
     options = order.item.options
     if problem := difference(order.software, {(options.model, options.look): order.digest}):
         raise EngineError(f"a worker {problem}")
-    wanted: dict[str, object] = options.part(ConverterOptions) | {"threads": order.threads}
+    wanted: dict[str, Any] = options.part(ConverterOptions) | {"threads": order.threads}
     converter: Converter | None = getattr(_local, "converter", None)
     if converter is None or (dict(converter.options), converter.model.digest) != (wanted, order.digest):
         if converter:

@@ -16,6 +16,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler import CompileResult
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
+from numba.core.types.containers import BaseTuple
 from numba.core.typing import Context, Signature
 from numba.extending import intrinsic
 
@@ -83,7 +84,7 @@ def kernel(function: Callable[..., object]) -> Dispatcher:
 
 
 @intrinsic
-def plane_row(typing_context: Context, plane: types.BaseTuple, y: types.Integer) -> _Intrinsic:
+def plane_row(typing_context: Context, plane: BaseTuple, y: types.Integer) -> _Intrinsic:
     """Return row y of a `Plane`. The row holds no reference, as counting those would take much of a kernel's time."""
     row_type = plane[0]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hdrtv.color.spec import ColorSpec
 from hdrtv.converter import Converter
-from hdrtv.engines.availability import ENGINES
+from hdrtv.engines.availability import ENGINES, EngineName
 from hdrtv.engines.base import Memory
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_video_format
@@ -50,7 +50,7 @@ def _finding(kind: str, name: str, attempt: Callable[[], str]) -> Finding:
         return Finding(kind, name, False, str(error))
 
 
-def _try_engine(kind: str, device: str | None) -> str:
+def _try_engine(kind: EngineName, device: str | None) -> str:
     source = FrameFormat(256, 144, 8, ColorSpec(), (2, 2), (0.0, 0.5))
     grey = FrameBatch(source, (Frame(tuple(np.full(shape, 128, np.uint8) for shape in source.plane_shapes)),))
     with Converter(engine=kind, device=None if kind == "cpu" else device) as converter:

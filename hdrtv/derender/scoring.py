@@ -77,5 +77,5 @@ def _median(values: np.ndarray) -> float | None:
 
 
 def _means(rows: list[Scores]) -> Scores:
-    columns = {name: [row[name] for row in rows if row[name] is not None] for name in rows[0]}
+    columns = {name: [score for row in rows if (score := row[name]) is not None] for name in rows[0]}
     return {name: float(np.mean(values)) if values else None for name, values in columns.items()}

@@ -27,7 +27,7 @@ def _dot(row: Sequence[np.float32], values: Sequence[np.float32]) -> np.float32:
 
 @step
 def _pq(to_pq: np.ndarray, nits: np.float32) -> np.float32:
-    bits: np.int32 | int = max(f32(nits).view(np.int32) - (_FIRST_NODE << _FRACTION_BITS), 0)
+    bits = max(int(f32(nits).view(np.int32)) - (_FIRST_NODE << _FRACTION_BITS), 0)
     index = np.uint32(bits >> _FRACTION_BITS)
     fraction = f32(bits & 0xFFFF) * f32(2.0**-_FRACTION_BITS)
     return to_pq[index] + fraction * (to_pq[index + 1] - to_pq[index])

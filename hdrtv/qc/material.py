@@ -23,9 +23,9 @@ from hdrtv.media.read.source import probe
 from hdrtv.metrics.signal import to_pq
 from hdrtv.notices import ignore
 from hdrtv.options import Reading
+from hdrtv.qc.footage import FOR_MEASURING
 
 _AS_SDR = Reading(deinterlace="off")
-_AS_HDR = Reading(deinterlace="off", for_measuring=True)
 _FRAMES_WORTH_A_SEEK = 200
 _STRETCHES = 10  # A video is cut into this many groups, so that a part of it can be held out.
 
@@ -124,7 +124,7 @@ def read_sdr_picture(path: Path) -> np.ndarray:
 
 def read_stored_codes(path: Path) -> tuple[np.ndarray, int]:
     """Read a picture's codes as (H, W, 3) in 0..1, ignoring its colour tags, and give its bit depth too."""
-    [batch] = decode(probe(path, _AS_HDR), 1, ignore)
+    [batch] = decode(probe(path, FOR_MEASURING), 1, ignore)
     return np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.bits
 
 
@@ -135,7 +135,7 @@ def _read_hdr(path: Path) -> np.ndarray:
 
 
 def _probe_hdr(path: Path) -> VideoInfo:
-    info = probe(path, _AS_HDR)
+    info = probe(path, FOR_MEASURING)
     if info.format.color.transfer not in (Transfer.PQ, Transfer.HLG):
         raise InputError(f"{path} is SDR, where PQ or HLG is needed")
     return info

@@ -176,7 +176,10 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
         """Keep the page's unsaved trims, or drop its draft if it has none. It takes over the drafts in `replaces`."""
         asked = _body()
         timeline = document.timeline(asked.get("trims"))
-        names = [asked.get("name"), *asked.get("replaces", [])]
+        replaced = asked.get("replaces", [])
+        if not isinstance(replaced, list):
+            abort(400)
+        names = [asked.get("name"), *replaced]
         revision = asked.get("revision")
         if not (_all_match(DRAFT_NAME, names) and _all_match("[0-9a-f]*", [revision])):
             abort(400)
