@@ -35,13 +35,13 @@ def bytes_read() -> int:
     return int(re.findall(r"rchar: (\d+)", Path("/proc/self/io").read_text())[0])
 
 
-def begun_film(clip: Path, chunks: int) -> tuple[tasks.Order, tasks.Begun]:
+def begun_film(clip: Path, chunks: int) -> tuple[tasks.TaskContext, tasks.BeginResult]:
     source = clip.with_name(f"{chunks}.mov")
     output = clip.with_name(f"{chunks}.mkv")
     run([*FFMPEG, "-stream_loop", str(chunks - 1), "-i", clip, "-c", "copy", source])
     item = Item(source, clip.parent, output.name, Options.checked(OPTIONS), reference=None, check={}, audit={})
     (folder := WorkFolder(output)).acquire()
-    order = tasks.Order(item, model_digest(item.options.model), None, None, folder.path / "progress")
+    order = tasks.TaskContext(item, model_digest(item.options.model), None, None, folder.path / "progress")
     begun = tasks.begin(order)
     tasks.digest_source(order, begun.plan)
     return order, begun

@@ -29,18 +29,18 @@ SCORES = ("delta_e_itp", "delta_e_itp_highlights", "psnr")
 
 def held_out_pairs(data: Path, folder: Path, each: int = 5) -> None:
     """Grade the scenes that the bundled recipe holds out. Each grader is a family."""
-    from hdrtv.training.assets import find_props
-    from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
+    from hdrtv.training.assets import find_assets
+    from hdrtv.training.grading import SOURCE_KINDS, LoadedSource, graded
     from hdrtv.training.recipe import read_recipe
     from hdrtv.training.sources import find_sources, split
 
     recipe = replace(read_recipe("color-map"), coded=0.0)
     rng = np.random.default_rng(0)
-    assets = find_props(data, recipe)
+    assets = find_assets(data, recipe)
     sources = split(find_sources(data), recipe.held_out)[1]
     for grader, kinds in SOURCE_KINDS.items():
         for index, source in enumerate(rng.choice([each for each in sources if each.kind in kinds], each)):
-            picture = graded(grader, Loaded(source.kind, *source.shot.read()), recipe, assets, rng)
+            picture = graded(grader, LoadedSource(source.kind, *source.shot.read()), recipe, assets, rng)
             name = f"{grader}-{index}.png"
             write_pair(folder / "sdr" / name, picture.clean, folder / "hdr" / name, picture.nits)
 

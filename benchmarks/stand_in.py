@@ -11,9 +11,9 @@ import numpy as np
 
 import hdrtv
 from benchmarks.picture import write_pair
-from hdrtv.training.assets import find_props
+from hdrtv.training.assets import find_assets
 from hdrtv.training.clips import arrived
-from hdrtv.training.grading import Loaded, graded_by
+from hdrtv.training.grading import LoadedSource, graded_by
 from hdrtv.training.recipe import read_recipe
 from hdrtv.training.sources import find_sources, split
 
@@ -43,10 +43,10 @@ def make_pairs(data: Path, folder: Path, each: int = 5) -> None:
     """In HDRTV1K's layout. The test pictures are the scenes that `kunet` holds out too."""
     recipe = read_recipe("kunet")
     rng = np.random.default_rng(0)
-    assets = find_props(data, recipe)
+    assets = find_assets(data, recipe)
     for side, sources in zip(("train", "test"), split(find_sources(data), recipe.held_out), strict=True):
         for source in sources:
-            loaded = Loaded(source.kind, *source.shot.read())
+            loaded = LoadedSource(source.kind, *source.shot.read())
             for name in (f"{source.shot.name}-{index}.png" for index in range(each)):
                 sdr, nits = graded_by("cube", loaded, assets, rng)
                 [coded] = arrived([np.moveaxis(np.float32(sdr), -1, 0)], True, rng, CODECS)

@@ -72,7 +72,7 @@ class _ActiveFile:
     started: float = field(default_factory=time.monotonic)
     ready: deque[_Step] = field(default_factory=lambda: deque([_Step(tasks.begin)]))
     running: dict[TaskFuture, tuple[_Step, Path]] = field(default_factory=dict)  # Each step and its progress file.
-    begun: tasks.Begun = field(default_factory=tasks.Begun)
+    begun: tasks.BeginResult = field(default_factory=tasks.BeginResult)
     frames_done: int = 0
     receipt: Receipt | None = None
     error: str | None = None
@@ -126,7 +126,7 @@ class Coordinator:
             step = file.ready.popleft()
             plan = file.begun.plan
             progress_file = file.folder.path / f"progress-{next(self._numbers)}"
-            order = tasks.Order(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
+            order = tasks.TaskContext(file.item, file.digest, self._pool.software, self._pool.threads, progress_file)
             engine = plan.engine_kind if plan else file.item.options.engine
             needs_gpu = step.function not in (tasks.judge, tasks.digest_source) and file.item.options.uses_gpu(engine)
             future = self._pool.submit(step.function, (order, *step.arguments), needs_gpu)

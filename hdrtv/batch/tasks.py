@@ -44,7 +44,7 @@ MAX_KEYFRAME_GAP = Fraction(20)
 _local = threading.local()
 
 
-class Order(NamedTuple):
+class TaskContext(NamedTuple):
     """What a task is told about its file. The worker must have this `software`, and weights with this `digest`."""
 
     item: Item
@@ -54,7 +54,7 @@ class Order(NamedTuple):
     progress_file: Path
 
 
-class Begun(NamedTuple):
+class BeginResult(NamedTuple):
     """The result of `begin`: a receipt if the output is finished, or an encoded video's plan and missing chunks."""
 
     receipt: Receipt | None = None
@@ -103,7 +103,7 @@ def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | No
     return None
 
 
-def begin(order: Order) -> Begun:
+def begin(order: TaskContext) -> BeginResult:
     """Look for a finished output. Failing that, plan an encoded video and list the chunks that it still needs."""
     item = order.item
     with _worker_context(order) as (converter, notices, _):
@@ -111,10 +111,10 @@ def begin(order: Order) -> Begun:
             if item.check is None:
                 _deliver(item, receipt)
             receipt.write(item)
-            return Begun(receipt)
+            return BeginResult(receipt)
         check_destination(item.output, item.options.overwrite)
         if not item.is_encoded:
-            return Begun()
+            return BeginResult()
         info = probe_source(item.source, item.options.reading)
         notices.add(*info.notices)
         plan = make_plan(converter, item.options, info, item.output, notices.add)
@@ -132,10 +132,10 @@ def begin(order: Order) -> Begun:
         store.create(notices.add)
         frames = {index: len(each.chunk.tally.times) for index in store.indices() if (each := store.load(index))}
         missing = tuple(index for index in range(count) if index not in frames)
-        return Begun(None, plan, missing, sum(frames.values()), tuple(notices))
+        return BeginResult(None, plan, missing, sum(frames.values()), tuple(notices))
 
 
-def convert_chunk(order: Order, plan: Plan, index: int) -> int:
+def convert_chunk(order: TaskContext, plan: Plan, index: int) -> int:
     """Convert and store one chunk, measure it for any check, and give its frame count."""
     with _worker_context(order) as (converter, notices, on_progress):
         video = ChunkedVideo(converter, plan, notices, on_progress)
@@ -146,13 +146,13 @@ def convert_chunk(order: Order, plan: Plan, index: int) -> int:
         return frames
 
 
-def digest_source(order: Order, plan: Plan) -> None:
+def digest_source(order: TaskContext, plan: Plan) -> None:
     """Read the source through for its SHA-256, while other workers convert it."""
     with writing(order.item.output):
         deque(ChunkStore(plan).remembering_source(), 0)
 
 
-def finish(order: Order, begun: Begun) -> Finished:
+def finish(order: TaskContext, begun: BeginResult) -> Finished:
     """Convert whatever is left. The report and the receipt are written first, so no output is ever without them."""
     item = order.item
     plan = begun.plan
@@ -194,7 +194,7 @@ def criteria(item: Item) -> list[object] | None:
     return json.loads(json.dumps([item.check, item.audit, item.reference and stamp(files_of(item.reference))]))
 
 
-def judge(order: Order, made: Finished) -> Finished:
+def judge(order: TaskContext, made: Finished) -> Finished:
     """Check and audit an output, deliver it unless its check fails, and store the verdict in its receipt."""
     receipt, plan, packets = made
     item = order.item
@@ -259,7 +259,7 @@ def _write_reports(report: QualityReport, item: Item, kind: str) -> None:
 
 
 @contextmanager
-def _worker_context(order: Order) -> Iterator[tuple[Converter, Notices, OnProgress]]:
+def _worker_context(order: TaskContext) -> Iterator[tuple[Converter, Notices, OnProgress]]:
     """Give this thread's converter, which keeps its engine for as long as the options stay the same."""
     options = order.item.options
     if problem := difference(order.software, {(options.model, options.look): order.digest}):

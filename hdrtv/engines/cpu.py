@@ -19,7 +19,7 @@ from hdrtv.engines.base import Engine, Memory, Outcome, Pending, Task
 from hdrtv.engines.chroma import lean_map
 from hdrtv.engines.kernels import NO_REPAIR, Repair, convert_rows
 from hdrtv.engines.lifting import NO_LIFT, Lift
-from hdrtv.engines.restoring import Restoring
+from hdrtv.engines.restoring import TiledRestorer
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
 from hdrtv.models.table import Baked
 from hdrtv.threads import usable_cores
@@ -55,7 +55,7 @@ class CpuEngine(Engine):
         self._threads = task.threads or usable_cores()
         self._analysis_pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-analyse")
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
-        self._restoring = Restoring(model.name, model.network, output, self._threads) if model.network else None
+        self._restoring = TiledRestorer(model.name, model.network, output, self._threads) if model.network else None
         pixels = min(self._threads, 8) * PIXELS_PER_THREAD
         most = 1 if self._restoring else MAX_BATCH_FRAMES
         self.batch_size = max(1, min(most, pixels // (output.width * output.height)))

@@ -17,7 +17,7 @@ from hdrtv.models.shaping import Shaping
 if TYPE_CHECKING:
     from torch import nn
 
-    from hdrtv.engines.analysis.definition import Definition
+    from hdrtv.engines.analysis.definition import AnalysisModule
 
 
 class Lift(Protocol):
@@ -33,7 +33,7 @@ class Lift(Protocol):
     def analyser(self, needs: Needs) -> Analyser:
         """Return the analysis as the cpu engine runs it, with an empty memory."""
 
-    def definition(self, format: FrameFormat, needs: Needs) -> "Definition":
+    def definition(self, format: FrameFormat, needs: Needs) -> "AnalysisModule":
         """Return the analysis as a PyTorch module."""
 
 

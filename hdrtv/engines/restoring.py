@@ -10,7 +10,7 @@ from hdrtv.frames import FrameFormat, Planes
 from hdrtv.models.runtime import cpu_session, onnxruntime
 
 
-class Restoring:
+class TiledRestorer:
     """Runs a restorer, tile by tile, on frames of one size. `name` is the model's name, for error messages."""
 
     def __init__(

@@ -16,7 +16,7 @@ from hdrtv.models.shaping import Shaping
 if TYPE_CHECKING:
     from torch import nn
 
-    from hdrtv.engines.analysis.definition import Definition
+    from hdrtv.engines.analysis.definition import AnalysisModule
 
 
 class RegionLift:
@@ -44,7 +44,7 @@ class RegionLift:
     def analyser(self, needs: Needs) -> Analyser:
         return RegionAnalyser(self.verdict(self.network) if self.network else None, needs)
 
-    def definition(self, format: FrameFormat, needs: Needs) -> "Definition":
+    def definition(self, format: FrameFormat, needs: Needs) -> "AnalysisModule":
         from hdrtv.engines.analysis.frame import FrameAnalysis
 
         verdict = self.verdict_module(self.network.graph) if self.network and needs.graphics != "never" else None

@@ -23,7 +23,7 @@ from hdrtv.models.runtime import SmallNetwork
 from hdrtv.models.shaping import Shaping, falling
 
 if TYPE_CHECKING:
-    from hdrtv.engines.analysis.definition import Definition
+    from hdrtv.engines.analysis.definition import AnalysisModule
 
 HISTORY_FRAMES = 9
 CLIPPED_START = 0.96
@@ -76,7 +76,7 @@ class ThumbnailLift:
     def analyser(self, needs: Needs) -> Analyser:
         return _ThumbnailAnalyser(self)
 
-    def definition(self, format: FrameFormat, needs: Needs) -> "Definition":
+    def definition(self, format: FrameFormat, needs: Needs) -> "AnalysisModule":
         from hdrtv.kinds.thumbnail_graph import ThumbnailAnalysis
 
         return ThumbnailAnalysis(self.network.graph, self.size, format)

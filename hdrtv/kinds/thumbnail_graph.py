@@ -6,7 +6,7 @@ from torch.nn.functional import max_pool2d
 
 from hdrtv.analysis.maps import Maps
 from hdrtv.analysis.sizes import Shape
-from hdrtv.engines.analysis.definition import Definition, Found
+from hdrtv.engines.analysis.definition import AnalysisModule, AnalysisResult
 from hdrtv.engines.inputs import Levels, Tensors
 from hdrtv.engines.planes import Channels, ReadPlanes, brightest
 from hdrtv.engines.stored_graph import StoredGraph
@@ -14,7 +14,7 @@ from hdrtv.frames import FrameFormat
 from hdrtv.kinds.thumbnail import HISTORY_FRAMES, frame_weights, matrices, thumbnail_of, thumbnail_rows
 
 
-class ThumbnailAnalysis(Definition):
+class ThumbnailAnalysis(AnalysisModule):
     """The analysis of one frame for weights of format 2.
 
     For each earlier frame, the memory holds whether there was one, two planes of its thumbnail, and the network's gain
@@ -34,7 +34,7 @@ class ThumbnailAnalysis(Definition):
         self.network = StoredGraph(graph)
         self.register_buffer("ages", torch.arange(HISTORY_FRAMES + 1, dtype=torch.float32))
 
-    def forward(self, frame: Channels, levels: Levels[Tensor], given: Tensors, memory: Tensors) -> Found:
+    def forward(self, frame: Channels, levels: Levels[Tensor], given: Tensors, memory: Tensors) -> AnalysisResult:
         rgb = self.read(frame, given["to_rgb"])
         thumbnail = thumbnail_of(rgb, brightest(rgb), list(self.matrices), self.bits, torch.stack)
         one = thumbnail.new_ones(1, 1)
@@ -44,4 +44,4 @@ class ThumbnailAnalysis(Definition):
         weights = recent["exists"] * frame_weights(self.ages, change, max_pool2d(change[None], 3, 1, 1)[0])
         gain, offset = ((weights[:, None] * recent["fields"]).sum(0) / weights.sum(0)).unbind()
         maps = Maps(gain, offset, one, thumbnail[6], levels.strength * thumbnail[7], one)
-        return Found(maps, {name: each[:-1] for name, each in recent.items()}, 0 * one, 0 * one)
+        return AnalysisResult(maps, {name: each[:-1] for name, each in recent.items()}, 0 * one, 0 * one)

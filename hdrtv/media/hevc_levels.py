@@ -82,7 +82,9 @@ def first_underflow(sizes: Iterable[int], seconds: Iterable[float], rate: float,
     return None
 
 
-def first_true(levels: Iterable[Level], sizes: Sequence[int], seconds: Sequence[float]) -> Level | None:
+def first_level_without_underflow(
+    levels: Iterable[Level], sizes: Sequence[int], seconds: Sequence[float]
+) -> Level | None:
     """Find the first level whose buffer never underflows, for packets of these sizes in bytes at these times."""
     kept = (each for each in levels if first_underflow(sizes, seconds, each.bits_a_second, each.buffer_bits) is None)
     return next(kept, None)

@@ -10,7 +10,7 @@ from hdrtv.media.hevc_levels import (
     UNLIMITED,
     busiest_rate,
     by_preference,
-    first_true,
+    first_level_without_underflow,
     first_underflow,
     levels_for,
 )
@@ -60,7 +60,10 @@ def _level(info: VideoInfo, packets: PacketFacts, declared: tuple[int, bool], se
     if late is None and level.fits(*pictures):
         return Finding("HEVC level", "pass", text)
     why = "the pictures are too large or too many for it" if late is None else "its buffer runs empty"
-    needed = first_true(by_preference(list(levels_for(*pictures))), packets.sizes, packets.seconds) or "8.5"
+    needed = (
+        first_level_without_underflow(by_preference(list(levels_for(*pictures))), packets.sizes, packets.seconds)
+        or "8.5"
+    )
     return Finding("HEVC level", "fail", f"{text}; {why}, and it needs {needed}", _label(series, late or 0))
 
 

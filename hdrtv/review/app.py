@@ -150,7 +150,7 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
     def frame() -> Response:
         """Send a converted frame as uint16 planes: PQ R', G', B' and the graphics mask. `hdr` appends a PQ PNG."""
         asked = _body()
-        with viewer_lock, scan.giving_way():
+        with viewer_lock, scan.paused():
             timeline = document.timeline(asked.get("trims"))
             go_to(asked.get("at"))
             shown = viewer.converted(timeline)
@@ -166,7 +166,7 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
 
     @app.post("/api/source")
     def source() -> Response:
-        with viewer_lock, scan.giving_way():
+        with viewer_lock, scan.paused():
             go_to(_body().get("at"))
             Image.fromarray(viewer.source()).save(file := io.BytesIO(), "BMP")
         return Response(file.getvalue(), mimetype="image/bmp")

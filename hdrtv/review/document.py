@@ -14,7 +14,7 @@ from hdrtv.files.tomlfile import naming
 from hdrtv.looks.names import BUNDLED_LOOKS, NO_LOOK
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.options import ReviewOptions
-from hdrtv.shots.trims.file import TrimEntry, Written, read_trims
+from hdrtv.shots.trims.file import TrimEntry, TrimTable, read_trims
 from hdrtv.shots.trims.saving import trims_text
 from hdrtv.shots.trims.timeline import Timeline, make_timeline
 
@@ -26,7 +26,7 @@ _DRAFT_HEAD = "# Unsaved work of hdrtv review, begun from revision {}.\n"
 class Version:
     """Trims as a file has them, each with its start and its end in seconds. A file's revision is its SHA-256."""
 
-    trims: list[Written]
+    trims: list[TrimTable]
     spans: list[tuple[float, float]]
     revision: str  # A draft has the revision of the file that it was begun from. It is empty if there was no file.
     name: str = ""  # Only a draft has a name.
@@ -60,7 +60,7 @@ class Document:
             raise SettingError(f"the page cannot bring in the look {unknown[0]!r}; name it in {self.path}")
         return make_timeline(trims, self.path.parent, self._options, self._info)
 
-    def save(self, trims: list[Written], revision: str) -> str:
+    def save(self, trims: list[TrimTable], revision: str) -> str:
         """Replace the file in one step, unless someone else has changed it. Give the new revision."""
         self.timeline(trims)
         if revision != self._revision():
@@ -74,7 +74,7 @@ class Document:
         """Give the path of a draft. Each browser tab has its own draft, which is a valid trims file."""
         return self.path.with_name(f".{self.path.stem}.draft-{name}.toml")
 
-    def keep_draft(self, name: str, trims: list[Written], revision: str) -> None:
+    def keep_draft(self, name: str, trims: list[TrimTable], revision: str) -> None:
         text = _DRAFT_HEAD.format(revision) + trims_text(trims)
         write_whole(self.draft_path(name), text.encode(errors="replace"), overwrite=True)
 

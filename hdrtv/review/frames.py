@@ -27,7 +27,7 @@ MAX_SIDE = 1280  # A larger frame is shrunk by a whole factor.
 _DECODE_ON_FRAMES = 12  # To go this far ahead, decoding on is quicker than seeking.
 
 
-class Shown(NamedTuple):
+class ConvertedFrame(NamedTuple):
     """A converted frame, shrunk for the page, with its graphics mask and its light levels."""
 
     pq: np.ndarray  # (3, h, w) uint16.
@@ -84,7 +84,7 @@ class FrameViewer:
             if self.seconds >= seconds - TOLERANCE:
                 return
 
-    def converted(self, timeline: Timeline) -> Shown:
+    def converted(self, timeline: Timeline) -> ConvertedFrame:
         assert self._batch
         gradings = [timeline.at(self._batch.frames[0].pts)]
         _, result, [found] = self.converter.begin(self._engine, self._batch, copy.copy(self._memory_before), gradings)()
@@ -99,7 +99,7 @@ class FrameViewer:
             peak = float(nits.max())
             average = float(nits.mean())
         mask = np.zeros((1, 1), np.float32) if found.regions is None else found.regions
-        return Shown(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), peak, average)
+        return ConvertedFrame(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), peak, average)
 
     def source(self) -> np.ndarray:
         """Give the SDR frame as BT.709, (h, w, 3) uint8."""

@@ -75,7 +75,7 @@ class Scan:
         self._thread.start()
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """Pause the scan during the block, and for a moment after it."""
         self._active_requests += 1
         try:

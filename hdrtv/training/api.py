@@ -173,7 +173,7 @@ def _from_pictures(
     on_progress: OnProgress,
     earlier: Recipe | None = None,
 ) -> "TrainingTask":
-    from hdrtv.training.assets import Assets, find_props
+    from hdrtv.training.assets import Assets, find_assets
     from hdrtv.training.examples import can_supply, make_examples
     from hdrtv.training.loop import TrainingTask
     from hdrtv.training.objective import Examples
@@ -184,7 +184,7 @@ def _from_pictures(
     given = earlier if earlier and earlier.task == given.task else given
     recipe, start = _starting_point(_with_steps(given, steps), start_from)
     trained_on, held_out = split(sources, recipe.held_out)
-    assets = find_props(Path(data), recipe)
+    assets = find_assets(Path(data), recipe)
     assets, held_out_assets = assets.split() if held_out else (assets, assets)
     if not can_supply(trained_on, recipe, assets):
         raise InputError(

@@ -43,7 +43,7 @@ class Assets(NamedTuple):
         return self._replace(photos=trained_on), self._replace(photos=held_out)
 
 
-def find_props(data: Path, recipe: Recipe) -> Assets:
+def find_assets(data: Path, recipe: Recipe) -> Assets:
     """Take the videos in DATA/footage, the pictures in DATA/photos, and the .cube files in DATA, zipped or not."""
     entries = visible_entries(data) if data.is_dir() else []
 

@@ -13,7 +13,7 @@ from hdrtv.color.transfer import nits_to_pq
 from hdrtv.errors import InputError
 from hdrtv.training.assets import Assets
 from hdrtv.training.clips import CROPS_PER_CLIP, clip_crops
-from hdrtv.training.grading import MIN_SIDE, SOURCE_KINDS, Graded, Loaded, graded, undamaged, usable_mix
+from hdrtv.training.grading import MIN_SIDE, SOURCE_KINDS, Graded, LoadedSource, graded, undamaged, usable_mix
 from hdrtv.training.kunet_fast import PIXELS_ANYWHERE, PIXELS_IN_HIGHLIGHTS
 from hdrtv.training.objective import STEPS, Examples
 from hdrtv.training.recipe import Recipe
@@ -94,16 +94,16 @@ def _jobs_by_source(
     return jobs
 
 
-def _load(source: Source, recipe: Recipe) -> Loaded:
+def _load(source: Source, recipe: Recipe) -> LoadedSource:
     sdr, hdr = source.shot.read()
     least = recipe.crop_size if recipe.task in _PAPER_KINDS else MIN_SIDE
     if min(hdr.shape[:2]) < least:
         raise InputError(f"{source.shot.name} is too small to train on; each side needs {least} pixels")
-    return Loaded(source.kind, sdr, hdr)
+    return LoadedSource(source.kind, sdr, hdr)
 
 
 def _examples(
-    grader: str, loaded: Loaded | None, recipe: Recipe, assets: Assets, rng: np.random.Generator
+    grader: str, loaded: LoadedSource | None, recipe: Recipe, assets: Assets, rng: np.random.Generator
 ) -> Iterator[Examples]:
     if recipe.task in _PAPER_KINDS:
         assert loaded
@@ -137,7 +137,7 @@ def _window(shape: tuple[int, ...], size: int, rng: np.random.Generator) -> tupl
     return tuple(slice(start, start + size) for start in rng.integers(np.subtract(shape[:2], size) + 1))
 
 
-def _paper_crop(loaded: Loaded, recipe: Recipe, rng: np.random.Generator) -> Examples:
+def _paper_crop(loaded: LoadedSource, recipe: Recipe, rng: np.random.Generator) -> Examples:
     assert loaded.sdr is not None
     window = _window(loaded.hdr.shape, recipe.crop_size, rng)
     turns = rng.integers(4)

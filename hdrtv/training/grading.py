@@ -32,7 +32,7 @@ class Graded(NamedTuple):
     nits: np.ndarray  # Linear BT.2020, with mid-tones at the direct mapping's level.
 
 
-class Loaded(NamedTuple):
+class LoadedSource(NamedTuple):
     kind: str
     sdr: np.ndarray | None
     hdr: np.ndarray
@@ -49,13 +49,15 @@ def usable_mix(mix: dict[str, float], sources: Sequence[Source], assets: Assets)
     return {name: share / sum(shares.values()) for name, share in shares.items()}
 
 
-def graded(grader: str, source: Loaded | None, recipe: Recipe, assets: Assets, rng: np.random.Generator) -> Graded:
+def graded(
+    grader: str, source: LoadedSource | None, recipe: Recipe, assets: Assets, rng: np.random.Generator
+) -> Graded:
     clean, nits = undamaged(grader, source, assets, rng)
     return Graded(damage.delivered(clean, recipe.coded, rng), clean, nits)
 
 
 def undamaged(
-    grader: str, source: Loaded | None, assets: Assets, rng: np.random.Generator
+    grader: str, source: LoadedSource | None, assets: Assets, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Make the `clean` and `nits` pictures of a `Graded`. With no source, they show a card of drawn graphics."""
     if source:
@@ -64,7 +66,9 @@ def undamaged(
     return card, _direct(card)
 
 
-def _photograph(grader: str, source: Loaded, assets: Assets, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _photograph(
+    grader: str, source: LoadedSource, assets: Assets, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     sdr, nits = graded_by(grader, source, assets, rng)
     if rng.random() < 0.3:
         sdr = damage.grainy(sdr, rng)
@@ -74,7 +78,9 @@ def _photograph(grader: str, source: Loaded, assets: Assets, rng: np.random.Gene
     return sdr.astype(np.float32), nits.astype(np.float32) * np.float32(_midtone_gain(sdr, nits))
 
 
-def graded_by(grader: str, source: Loaded, assets: Assets, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def graded_by(
+    grader: str, source: LoadedSource, assets: Assets, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Grade a random crop, and give it as SDR R'G'B' and as nits at the level that the grader gave it."""
     window = _window(source.hdr.shape[0], source.hdr.shape[1], rng)
     linear = np.array(source.hdr[window], np.float32, order="C")

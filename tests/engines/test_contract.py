@@ -18,7 +18,7 @@ from hdrtv.engines.base import Memory
 from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
 from hdrtv.engines.pytorch import TorchRuntime, inductor
-from hdrtv.engines.restoring import Restoring
+from hdrtv.engines.restoring import TiledRestorer
 from hdrtv.engines.select import open_engine
 from hdrtv.engines.stored_graph import StoredGraph
 from hdrtv.engines.verify import code_errors, with_subtitle
@@ -110,7 +110,7 @@ def test_tiles_leave_no_seam(make_engine):
 def test_the_restorers_tiles_leave_no_seam_on_the_cpu():
     source = replace(LAYOUTS["8-bit 4:2:0"], width=522, height=390)
     planes, restorer = frames(source, 1).frames[0].planes, model_named("kunet").network
-    tiled, whole = (Restoring("kunet", restorer, source, 1, pixels) for pixels in (1, 10**6))
+    tiled, whole = (TiledRestorer("kunet", restorer, source, 1, pixels) for pixels in (1, 10**6))
     assert len(tiled.tiles.tiles) > len(whole.tiles.tiles)
     np.testing.assert_allclose(tiled.corrections(planes, source), whole.corrections(planes, source), atol=1e-5)
 

@@ -14,8 +14,8 @@ from hdrtv.color.lut import grid
 from hdrtv.models.checkpoint import Parts
 from hdrtv.models.kunet import KUNet
 from hdrtv.training import damage, graders
-from hdrtv.training.assets import find_props
-from hdrtv.training.grading import SOURCE_KINDS, Loaded, graded
+from hdrtv.training.assets import find_assets
+from hdrtv.training.grading import SOURCE_KINDS, LoadedSource, graded
 from hdrtv.training.losses import delta_e_itp, mask_loss
 from hdrtv.training.recipe import read_recipe
 from hdrtv.training.region_crops import region_example
@@ -33,7 +33,7 @@ def assets(tmp_path):
     rows = (grid(np.linspace(0, 4 / 3, 5)).clip(0, 1) ** 2)[:, ::-1]
     with zipfile.ZipFile(tmp_path / "maker.ZIP", "w") as archive:
         archive.writestr("luts/down.CUBE", "LUT_3D_SIZE 5\n" + "".join("{} {} {}\n".format(*row) for row in rows))
-    return find_props(tmp_path, replace(read_recipe("kunet-fast"), fonts=(FONTS,)))
+    return find_assets(tmp_path, replace(read_recipe("kunet-fast"), fonts=(FONTS,)))
 
 
 def greys(*levels):
@@ -61,7 +61,9 @@ def test_down_mappings_keep_greys_neutral_and_rising(name):
 @pytest.mark.parametrize("grader", SOURCE_KINDS)
 def test_a_graded_pair_has_its_mid_tones_at_the_direct_mappings_level(grader, assets):
     codes, linear, hdr = pair()
-    source = Loaded("pairs", np.float32(codes / 255), hdr) if grader == "pair" else Loaded("scene", None, linear)
+    source = (
+        LoadedSource("pairs", np.float32(codes / 255), hdr) if grader == "pair" else LoadedSource("scene", None, linear)
+    )
     picture = graded(grader, source, read_recipe("kunet-fast"), assets, RNG(3))
     middle = (picture.clean.max(-1) > 0.2) & (picture.clean.max(-1) < 0.7)
     ratios = (
@@ -77,7 +79,7 @@ def test_a_cube_grades_as_its_table_says_and_a_damaged_one_is_named(assets, tmp_
     )
     (tmp_path / "cut.cube").write_text("LUT_3D_SIZE 5\n0 0 0\n")
     with pytest.raises(hdrtv.InputError, match=r"cut\.cube"):
-        find_props(tmp_path, read_recipe("kunet-fast"))
+        find_assets(tmp_path, read_recipe("kunet-fast"))
 
 
 def test_text_is_drawn_only_in_the_scripts_that_a_font_has(assets):

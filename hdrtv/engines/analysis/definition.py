@@ -9,7 +9,7 @@ from hdrtv.analysis.sizes import Shape
 from hdrtv.engines.inputs import Shapes, Tensors
 
 
-class Found(NamedTuple):
+class AnalysisResult(NamedTuple):
     """The result of analysing one frame, with the memory for the next."""
 
     maps: Maps[Tensor]
@@ -19,8 +19,8 @@ class Found(NamedTuple):
     regions: Tensor | None = None
 
 
-class Definition(nn.Module):
-    """A model's analysis. It takes a frame's codes, its `Levels`, the graph's inputs and a memory to a `Found`."""
+class AnalysisModule(nn.Module):
+    """A model's analysis of one frame, from its codes, its `Levels`, the graph's inputs and a memory."""
 
     inputs: Shapes  # The inputs that it reads beside the frame, `to_rgb` and `levels`.
     memory: Shapes  # Zeros are an empty memory.

@@ -7,7 +7,7 @@ from hdrtv.analysis import budget, grain, line_up
 from hdrtv.analysis.maps import Maps
 from hdrtv.analysis.sizes import sketch_size
 from hdrtv.engines.analysis.ceiling import MakeCeiling
-from hdrtv.engines.analysis.definition import Definition, Found
+from hdrtv.engines.analysis.definition import AnalysisModule, AnalysisResult
 from hdrtv.engines.analysis.grain import GuardGrain
 from hdrtv.engines.analysis.light import MeasureLight
 from hdrtv.engines.analysis.regions import FindRegions, KeyFrames, key_frame_shapes
@@ -20,7 +20,7 @@ from hdrtv.models.highlights import CELL
 from hdrtv.models.table import GREYS, SHARES
 
 
-class FrameAnalysis(Definition):
+class FrameAnalysis(AnalysisModule):
     """The analysis of `kunet-fast`, for frames of one format.
 
     With no `verdict` it finds no graphics, and only protected rectangles are regions.
@@ -48,7 +48,7 @@ class FrameAnalysis(Definition):
         self.register_buffer("greys", torch.tensor(GREYS, dtype=torch.float32))
         self.register_buffer("columns", torch.arange(line_up.COLUMNS, dtype=torch.float32))
 
-    def forward(self, frame: Channels, levels: Levels[Tensor], given: Tensors, memory: Tensors) -> Found:
+    def forward(self, frame: Channels, levels: Levels[Tensor], given: Tensors, memory: Tensors) -> AnalysisResult:
         elapsed, new_beat = given["moment"].unbind()
         sketch = self.sketch(frame, given["to_rgb"], levels.highest)
         cells = cells_of(sketch)
@@ -81,7 +81,7 @@ class FrameAnalysis(Definition):
         pull, target = self.guard(cells.top, cells.top_squared, share * kept, given["grey_slopes"])
         one = share.new_ones(1, 1)
         maps = Maps(0 * one, share * one, pull * is_restrained, target * is_restrained, grain.MAX_SHIFT * one, ceiling)
-        return Found(maps, remembered | light._asdict(), 1 - share, is_line_up.float(), regions)
+        return AnalysisResult(maps, remembered | light._asdict(), 1 - share, is_line_up.float(), regions)
 
     def _is_line_up(self, frame: Channels, to_rgb: Tensor) -> Tensor:
         codes = [points(plane) for points, plane in zip(self.points, frame, strict=True)]

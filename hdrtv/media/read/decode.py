@@ -46,7 +46,7 @@ def decode(
     Each batch has its own depth, chroma format and colour. An excerpt starts with its lead-in, in batches that
     say so. `has_one_core` and `nvdec` are as for `Reader`.
     """
-    info = replace(info, remembered_seconds=Fraction(lead_in.seconds).limit_denominator(1000))
+    info = replace(info, extra_lead_in_seconds=Fraction(lead_in.seconds).limit_denominator(1000))
     if info.scan in _SCAN_NOTICES:
         notify(Notice(NoticeKind.CHANGED, _SCAN_NOTICES[info.scan]))
     empty = True

@@ -61,7 +61,7 @@ class VideoInfo:
     stream_count: int = 1  # How many streams show in the file's first seconds.
     sequence: tuple[tuple[int, Path], ...] = ()  # Frame numbers from 0, and their files.
     survey: Survey | None = None
-    remembered_seconds: Fraction = Fraction(0)  # How many seconds of frames before an excerpt are decoded too.
+    extra_lead_in_seconds: Fraction = Fraction(0)  # How many seconds of frames before an excerpt are decoded too.
     pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
 
     @property
@@ -118,7 +118,7 @@ class VideoInfo:
     def lead_in_seconds(self) -> Fraction:
         """How long before an excerpt decoding must start. A second covers an open group of pictures."""
         usual = max(Fraction(1), LEAD_IN_FRAMES / self.stored_rate)
-        return self.remembered_seconds + (max(usual, self.survey.lead_in_seconds) if self.survey else usual)
+        return self.extra_lead_in_seconds + (max(usual, self.survey.lead_in_seconds) if self.survey else usual)
 
     @property
     def frame_rate(self) -> Fraction:

@@ -83,7 +83,7 @@ def editing_movie(path: Path, brands: bytes = b"") -> Iterator[Box]:
     with path.open("r+b") as file:
         movie, end = _find_movie(file)
         yield movie
-        tables = [box for track in movie.all(b"trak") for box in samples_of(track).children if box.kind in _OFFSETS]
+        tables = [box for track in movie.all(b"trak") for box in sample_table(track).children if box.kind in _OFFSETS]
         offsets = [np.frombuffer(box.data, _OFFSETS[box.kind], offset=8).astype(np.int64) for box in tables]
         kind = b"co64" if end + 2 * len(bytes(movie)) >= 1 << 32 else b"stco"
 
@@ -108,18 +108,18 @@ def editing_movie(path: Path, brands: bytes = b"") -> Iterator[Box]:
         file.truncate(end + len(header))
 
 
-def samples_of(track: Box) -> Box:
+def sample_table(track: Box) -> Box:
     return track.at(b"mdia", b"minf", b"stbl")
 
 
 def video_description(track: Box) -> dict[bytes, bytes]:
     """The payloads of the boxes in a video track's sample entry, such as `colr`."""
-    return {box.kind: box.data for box in boxes_in(samples_of(track).at(b"stsd").data[16 + _VISUAL_ENTRY_BYTES :])}
+    return {box.kind: box.data for box in boxes_in(sample_table(track).at(b"stsd").data[16 + _VISUAL_ENTRY_BYTES :])}
 
 
 def describe_video(track: Box, added: list[Box]) -> None:
     """Add boxes to a video track's sample entry. They go first, since QuickTime's entries may end in a terminator."""
-    table = samples_of(track).at(b"stsd")
+    table = sample_table(track).at(b"stsd")
     [entry] = boxes_in(table.data[8:])
     entry.data = entry.data[:_VISUAL_ENTRY_BYTES] + b"".join(map(bytes, added)) + entry.data[_VISUAL_ENTRY_BYTES:]
     table.data = table.data[:8] + bytes(entry)
@@ -131,7 +131,7 @@ def set_shown_width(track: Box, width: Fraction) -> None:
 
 
 def remove_channel_labels(track: Box) -> None:
-    table = samples_of(track).at(b"stsd")
+    table = sample_table(track).at(b"stsd")
     [entry] = boxes_in(table.data[8:])
     kept = [box for box in boxes_in(entry.data[_AUDIO_ENTRY_BYTES:]) if box.kind != b"chnl"]
     table.data = table.data[:8] + bytes(Box(entry.kind, entry.data[:_AUDIO_ENTRY_BYTES], kept))
@@ -152,7 +152,7 @@ def set_extended_language(track: Box, tag: str) -> None:
     track.at(b"mdia").children.insert(2, Box(b"elng", bytes(4) + tag.encode() + b"\0"))
 
 
-def leave_alternatives(track: Box) -> None:
+def clear_alternate_group(track: Box) -> None:
     """Make a track one that plays together with the others, and not in place of them."""
     header = track.at(b"tkhd")
     header.data = header.data[:-50] + bytes(2) + header.data[-48:]

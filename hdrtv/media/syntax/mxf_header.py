@@ -60,7 +60,7 @@ class Header:
         return identifier
 
 
-def set_shape(header: Header, shape: Fraction) -> None:
+def set_display_aspect(header: Header, shape: Fraction) -> None:
     """Set the display aspect ratio of each picture descriptor, since FFmpeg takes the pixels of DNxHR for square."""
     for descriptor in (each for each in header.sets if _ASPECT_RATIO in each.items):
         descriptor.items[_ASPECT_RATIO] = struct.pack(">2i", *shape.limit_denominator(1 << 16).as_integer_ratio())

@@ -124,7 +124,7 @@ class Labels:
         elif source.family == "mov":
             box = mp4.read_track(source.info.path, source.container.streams[track.index].id)
             labels.bcp_47 = mp4.extended_language(box)
-            labels.description = mp4.samples_of(box).at(b"stsd").data if is_verbatim else b""
+            labels.description = mp4.sample_table(box).at(b"stsd").data if is_verbatim else b""
         labels.elements += [Element(matroska.BCP_47, labels.bcp_47.encode())] if labels.bcp_47 else []
         return labels
 
@@ -154,7 +154,7 @@ class Labels:
                 header.put(*self._chapters)
         elif self._muxer == "mxf":
             with mxf_header.editing_header(path) as sets:
-                mxf_header.set_shape(sets, self._shape)
+                mxf_header.set_display_aspect(sets, self._shape)
                 label_channels(sets, self._channels)
 
     def _finish_movie(self, movie: mp4.Box) -> None:
@@ -168,11 +168,11 @@ class Labels:
             if labels.bcp_47 not in ("", "und"):
                 mp4.set_extended_language(track, labels.bcp_47)
             if labels.in_a_mix:
-                mp4.leave_alternatives(track)
+                mp4.clear_alternate_group(track)
             if labels.is_unlabelled:
                 mp4.remove_channel_labels(track)
             if labels.description:
-                mp4.samples_of(track).at(b"stsd").data = labels.description
+                mp4.sample_table(track).at(b"stsd").data = labels.description
         movie.children += [mp4.keyed_metadata(self._keys)] if self._keys else []
 
 

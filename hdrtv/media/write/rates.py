@@ -12,7 +12,7 @@ from hdrtv.media.hevc_levels import (
     USUAL_LEVEL,
     busiest_rate,
     by_preference,
-    first_true,
+    first_level_without_underflow,
     first_underflow,
     levels_for,
 )
@@ -82,5 +82,5 @@ def with_true_level(
         least = code if options.encoder == "nvenc" else 0
         most = _LEVEL_FOR_HD if _has_small_blocks(options, format) else USUAL_LEVEL
         levels = by_preference([each for each in levels if each.code >= least], most)
-    level = first_true(levels, sizes, seconds)
+    level = first_level_without_underflow(levels, sizes, seconds)
     return hevc.with_level(hvcc, *(level[:2] if level else (UNLIMITED, True)))

@@ -13,7 +13,7 @@ VERSION = 1
 MAX_RECTANGLES = 64
 FIXED = ("model", "transfer")
 
-Written = dict[str, Any]  # A trim, with the keys and the values that the file has.
+TrimTable = dict[str, Any]  # A trim, with the keys and the values that the file has.
 
 
 def _are_rectangles(value: list[Any]) -> bool:
@@ -45,7 +45,7 @@ class TrimEntry(PictureOptions, _Placing):
             yield f"{name} cannot change during a programme"
 
     @property
-    def changes(self) -> Written:
+    def changes(self) -> TrimTable:
         return {name: value for name, value in self.given().items() if name in PictureOptions.model_fields}
 
     @property
@@ -58,7 +58,7 @@ class _TopLevel(Table):
     trims: list[dict[str, Any]] = key([], wanted="a list of tables, written [[trims]]")
 
 
-def read_trims(path: Path) -> list[Written]:
+def read_trims(path: Path) -> list[TrimTable]:
     table = read_toml(path)
     with naming(path):
         if not table:

@@ -6,14 +6,14 @@ from collections.abc import MutableMapping, Sequence
 import tomlkit
 
 from hdrtv.files.tomlfile import usual_key
-from hdrtv.shots.trims.file import VERSION, TrimEntry, Written
+from hdrtv.shots.trims.file import VERSION, TrimEntry, TrimTable
 
 # A table's header, with the comments and the empty lines above it.
 _BLOCK_START = re.compile(r"^(?:[ \t]*(?:#.*)?\n)*+[ \t]*\[\[[ \t]*[\"']?trims[\"']?[ \t]*\]\]", re.I | re.M)
 _COMMENT_LINE = re.compile(r"^[ \t]*#.*\n", re.M)
 
 
-def trims_text(trims: Sequence[Written], old_text: str = f"version = {VERSION}\n") -> str:
+def trims_text(trims: Sequence[TrimTable], old_text: str = f"version = {VERSION}\n") -> str:
     """Give the text of a trims file that holds `trims`, changing `old_text` as little as possible.
 
     `old_text` must be a valid trims file. A trim that was removed leaves its lines of comment behind.
@@ -34,11 +34,11 @@ def trims_text(trims: Sequence[Written], old_text: str = f"version = {VERSION}\n
     return text.replace("\n", "\r\n") if "\r\n" in old_text else text
 
 
-def _values_of(table: tomlkit.items.AbstractTable) -> Written:
+def _values_of(table: tomlkit.items.AbstractTable) -> TrimTable:
     return TrimEntry.checked({usual_key(name): value for name, value in table.unwrap().items()}, str).given()
 
 
-def _origins(old: Sequence[Written], new: Sequence[Written]) -> list[int | None]:
+def _origins(old: Sequence[TrimTable], new: Sequence[TrimTable]) -> list[int | None]:
     """Match each new trim to an old one's index: an equal trim, or else one with the same times or values."""
     origins: list[int | None] = [None] * len(new)
     for keeps in (lambda name: True, lambda name: name in ("start", "end"), lambda name: name not in ("start", "end")):
@@ -55,12 +55,12 @@ def _origins(old: Sequence[Written], new: Sequence[Written]) -> list[int | None]
     return origins
 
 
-def _comparison_key(values: Written) -> str:
+def _comparison_key(values: TrimTable) -> str:
     """Make a key for comparing trims. It is the same for 1 as for 1.0, which the review page cannot tell apart."""
     return re.sub(r"\.0\b", "", repr(sorted(values.items())))
 
 
-def _update(table: MutableMapping[str, object], old: Written, new: Written) -> None:
+def _update(table: MutableMapping[str, object], old: TrimTable, new: TrimTable) -> None:
     spelt = {usual_key(name): name for name in table}
     for name in old.keys() - new.keys():
         del table[spelt[name]]
@@ -69,7 +69,7 @@ def _update(table: MutableMapping[str, object], old: Written, new: Written) -> N
             table[spelt.get(name, name)] = value
 
 
-def _with_blocks(text: str, old: Sequence[Written], new: Sequence[Written]) -> str:
+def _with_blocks(text: str, old: Sequence[TrimTable], new: Sequence[TrimTable]) -> str:
     starts = [found.start() for found in _BLOCK_START.finditer(text)]
     head, *blocks = (text[start:stop] for start, stop in zip([0, *starts], [*starts, None], strict=True))
     if len(blocks) != len(old):  # A note of several lines holds what looks like a header.
@@ -95,7 +95,7 @@ def _with_blocks(text: str, old: Sequence[Written], new: Sequence[Written]) -> s
     return "".join(parts)
 
 
-def _update_list(listed: tomlkit.items.Array, old: Sequence[Written], new: Sequence[Written]) -> None:
+def _update_list(listed: tomlkit.items.Array, old: Sequence[TrimTable], new: Sequence[TrimTable]) -> None:
     """Update trims in place where they are written as an inline list, `trims = [{...}, {...}]`."""
     origins = _origins(old, new)
     places = list[int | None](range(len(old)))

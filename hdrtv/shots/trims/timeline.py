@@ -19,7 +19,7 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE, check_inside, seconds_at, seconds_into, seconds_of_length
 from hdrtv.media.read.reader import surveyed
 from hdrtv.options import FileOptions, PictureOptions
-from hdrtv.shots.trims.file import TrimEntry, Written, read_trims
+from hdrtv.shots.trims.file import TrimEntry, TrimTable, read_trims
 
 MAX_OVERLAP = 16
 _FOR_EVER = Fraction(10**9)
@@ -33,7 +33,7 @@ class Trim:
     start: Fraction
     end: Fraction
     ramps: tuple[Fraction, Fraction]
-    changes: Written
+    changes: TrimTable
     protect: tuple[Rectangle, ...]
     note: str
     look_digest: str
@@ -134,7 +134,7 @@ def load_timeline(options: FileOptions, info: VideoInfo) -> Timeline:
         return make_timeline(written, path.parent, options, info)
 
 
-def make_timeline(written: Sequence[Written], folder: Path, options: PictureOptions, info: VideoInfo) -> Timeline:
+def make_timeline(written: Sequence[TrimTable], folder: Path, options: PictureOptions, info: VideoInfo) -> Timeline:
     """Check written trims and place them on a source. The looks' paths are relative to `folder`."""
     exact_length = cache(lambda: exact_length_of(info))
     trims = []
