@@ -11,9 +11,15 @@ _MMAP_THRESHOLD = -3
 _ARENA_MAX = -8
 
 
-def tune_process() -> None:
-    # Loading Numba makes a great many lasting objects, and searching them takes a fifth of a short job.
+def collect_garbage_seldom() -> None:
+    """Spare a short job the search of Numba's many lasting objects, which takes a fifth of its time.
+
+    This is not for a batch's worker, where what each finished file leaves behind would pile up.
+    """
     gc.set_threshold(1_000_000)
+
+
+def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # NumPy's idle threads would spin on the decoder's cores.
     if platform.system() == "Linux" and platform.libc_ver()[0] == "glibc":
         # Frames are made in one thread and freed in another. By default each thread would hoard its own memory, and

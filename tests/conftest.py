@@ -8,9 +8,10 @@ import av
 import pytest
 from filelock import FileLock
 
-from hdrtv.process import tune_process
+from hdrtv.process import collect_garbage_seldom, tune_process
 
 tune_process()
+collect_garbage_seldom()
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "bunny.mp4"
 RELEASED = ROOT / "tests" / "released" / "0.2.0"

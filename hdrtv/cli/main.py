@@ -22,7 +22,7 @@ from hdrtv.cli.measure import audit, check
 from hdrtv.cli.shots import review, shots
 from hdrtv.cli.terminal import Stopped, Warnings, fill_closed_streams, give_up_standard_output, say
 from hdrtv.errors import HdrtvError, OutputError, SettingError
-from hdrtv.process import tune_process
+from hdrtv.process import collect_garbage_seldom, tune_process
 
 
 def make_app(chosen: str) -> typer.Typer:
@@ -75,6 +75,7 @@ def _run() -> None:
 def main() -> None:
     fill_closed_streams()
     tune_process()
+    collect_garbage_seldom()
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("hdrtv").addHandler(Warnings())

@@ -1,5 +1,6 @@
 """Job files, naming, dry runs, verdicts and watching."""
 
+import gc
 import html
 import json
 import shutil
@@ -303,3 +304,12 @@ def test_a_file_that_fails_its_check_does_not_take_its_delivery_name(tmp_path):
     assert not (tmp_path / "out" / "a.mkv").exists()
     assert run(1000) == run(1000) == ("skipped", "pass", "a.mkv")
     assert not (tmp_path / "out" / held).exists()
+
+
+def test_a_worker_collects_garbage_as_usual_so_that_finished_files_do_not_pile_up():
+    pool = local.LocalPool(1, 1, None, [])
+    try:
+        objects_between_collections, *_ = pool.submit(gc.get_threshold, (), False).result()
+    finally:
+        pool.close()
+    assert 0 < objects_between_collections <= 2000  # Python's own default is 700, or 2,000 from 3.13.
