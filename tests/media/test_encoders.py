@@ -1,4 +1,7 @@
+import os
+import sys
 from fractions import Fraction
+from pathlib import Path
 from types import SimpleNamespace
 from typing import get_args
 
@@ -11,7 +14,7 @@ from hdrtv.frames import hdr_video_format
 from hdrtv.media.pixels import planes_of, to_av_frame
 from hdrtv.media.write.codecs import Encoding
 from hdrtv.options import Options, Preset
-from tests.conftest import SAMPLE, has_nvenc
+from tests.conftest import ROOM_SDR, SAMPLE, has_nvenc
 from tests.tools import ffprobe
 
 
@@ -88,3 +91,9 @@ def test_the_encoder_gets_the_engines_planes_with_no_copy(chroma_step):
     format = hdr_video_format(62, 34, chroma_step=chroma_step)
     planes = format.empty_planes()
     assert all(map(np.shares_memory, planes_of(to_av_frame(planes, format)), planes))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_av1_leaves_no_thread_real_time(convert):
+    convert(ROOM_SDR, codec="av1", duration=0.08)
+    assert {os.sched_getscheduler(int(each.name)) for each in Path("/proc/self/task").iterdir()} == {os.SCHED_OTHER}

@@ -2,9 +2,12 @@
 
 import os
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import av
@@ -81,6 +84,22 @@ def encoder_versions() -> dict[str, str]:
     x265 = re.search(rb"x265 \(build \d+\) - ([^:]+)", context.extradata or b"")
     libavcodec = ".".join(map(str, av.library_versions["libavcodec"]))
     return {"PyAV": av.__version__, "libavcodec": libavcodec, "x265": x265[1].decode() if x265 else "unknown"}
+
+
+@contextmanager
+def keeping_priority() -> Iterator[None]:
+    """Open an encoder in this block. Under root, SVT-AV1 makes its threads and its caller's real-time, for good.
+
+    They would starve every other program on the machine.
+    """
+    is_ordinary = sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
+    try:
+        yield
+    finally:
+        if is_ordinary and os.sched_getscheduler(0) != os.SCHED_OTHER:
+            for thread in Path("/proc/self/task").iterdir():
+                with suppress(ProcessLookupError):
+                    os.sched_setscheduler(int(thread.name), os.SCHED_OTHER, os.sched_param(0))
 
 
 def _nvenc_rate(options: Options, average: int | None, cap: Cap | None) -> dict[str, str]:
@@ -252,7 +271,7 @@ class Encoding:
         assert isinstance(context, av.VideoCodecContext)
         self.configure(context, format, frame_rate)
         try:
-            with captured_log() as log:
+            with captured_log() as log, keeping_priority():
                 context.open()
         except (av.FFmpegError, ValueError) as error:
             if self.parameters and not self.nvenc:

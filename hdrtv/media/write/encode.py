@@ -16,7 +16,7 @@ from hdrtv.frames import Frame, FrameBatch, FrameFormat
 from hdrtv.media.container import open_input, open_output
 from hdrtv.media.pixels import ALPHA_FORMAT, as_fields, surface_to_av_frame, to_av_frame, with_alpha
 from hdrtv.media.tags import tag
-from hdrtv.media.write.codecs import CODECS, Encoding
+from hdrtv.media.write.codecs import CODECS, Encoding, keeping_priority
 from hdrtv.media.write.constant_rate import evenly
 from hdrtv.notices import Notify
 
@@ -82,7 +82,8 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             first.surface.gpu.make_current()
             encoder.codec_context.pix_fmt = "cuda"  # With any other, PyAV would download each frame.
         packets = packets_of(encoder, pictures(chain([first], frames)))
-        packets = chain([next(packets)], packets)  # NVENC takes its CUDA context from the frame that opens it.
+        with keeping_priority():
+            packets = chain([next(packets)], packets)  # NVENC takes its CUDA context from the frame that opens it.
         holder.start_encoding()
         stream = container.add_stream_from_template(encoder, opaque=True)
         siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if is_hevc else "null", encoder, stream)
