@@ -1,12 +1,14 @@
 """Programmes that are cut together from real clips, with known edits, and how many of those a list of shots finds."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image
 
 WIDTH = 320
@@ -38,7 +40,8 @@ def read_takes(folder: Path) -> list[Take]:
     for path in sorted(folder.glob("*.mp4")):
         with av.open(str(path)) as container:
             size = {"width": _PAN_ZOOM * WIDTH, "height": _PAN_ZOOM * HEIGHT}
-            frames = np.array([frame.to_ndarray(format="rgb24", **size) for frame in container.decode(video=0)])
+            scaled = partial(VideoReformatter().reformat, format="rgb24", **size)
+            frames = np.array([scaled(frame).to_ndarray() for frame in container.decode(video=0)])
         edges = pairwise([0, *OWN_CUTS.get(path.stem, []), len(frames)])
         takes += [Take(path.stem, frames[first:stop]) for first, stop in edges if stop - first >= _LEAST_FRAMES]
     return takes

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -8,10 +9,10 @@ import av
 import pytest
 from filelock import FileLock
 
-from hdrtv.process import collect_garbage_seldom, tune_process
+from hdrtv.process import tune_process
 
 tune_process()
-collect_garbage_seldom()
+gc.set_threshold(1_000_000)  # Tracing a graph makes many objects, and few of them are garbage.
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "samples" / "bunny.mp4"
 RELEASED = ROOT / "tests" / "released" / "0.2.0"

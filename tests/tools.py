@@ -1,15 +1,18 @@
 """Making and reading media for tests, without the package's own video code."""
 
+import io
 import json
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import av
 import numpy as np
+import pytest
 
+from hdrtv.cli.main import run_command
 from tests.conftest import need
 
 HDRTV = str(Path(sys.executable).with_name("hdrtv"))
@@ -17,6 +20,13 @@ HDRTV = str(Path(sys.executable).with_name("hdrtv"))
 
 def run_hdrtv(*arguments, **options):
     return subprocess.run([HDRTV, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+
+
+def call_hdrtv(*arguments):
+    """The command line, in this process, which saves a second. What C libraries print is not seen."""
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err, pytest.raises(SystemExit) as end:
+        run_command(list(map(str, arguments)))
+    return subprocess.CompletedProcess(arguments, end.value.code, out.getvalue(), err.getvalue())
 
 
 def ffmpeg(*arguments):

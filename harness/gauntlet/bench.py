@@ -12,6 +12,7 @@ from colour.models import eotf_inverse_ST2084, eotf_ST2084
 from PIL import Image, ImageDraw, ImageFont
 
 import hdrtv
+from hdrtv.color.channels import top_of
 
 LUMA = np.array([0.2627, 0.6780, 0.0593])
 W = 1280
@@ -22,28 +23,27 @@ _WORDS = "we should have left earlier but nobody ever listens Editor Sound Music
 WORDS = _WORDS.split()
 
 
+def to_codes(kr, kb):
+    """The matrix from R'G'B' and a 1 to 8-bit Y'CbCr."""
+    luma = np.array([kr, 1 - kr - kb, kb])
+    rows = 219 * luma, 112 * ((0, 0, 1) - luma) / (1 - kb), 112 * ((1, 0, 0) - luma) / (1 - kr)
+    return np.column_stack([rows, (16, 128, 128)])
+
+
 def to_yuv(rgb):
-    y = rgb @ np.float32([0.2126, 0.7152, 0.0722])
-
-    def half(plane):
-        return cv2.resize(plane, (W // 2, H // 2), interpolation=cv2.INTER_AREA) * 224 + 128
-
-    planes = y * 219 + 16, half((rgb[..., 2] - y) / 1.8556), half((rgb[..., 0] - y) / 1.5748)
+    luma, *chroma = cv2.split(cv2.transform(rgb, to_codes(0.2126, 0.0722)))
+    planes = luma, *(cv2.resize(plane, (W // 2, H // 2), interpolation=cv2.INTER_AREA) for plane in chroma)
     return av.VideoFrame.from_ndarray(
-        np.concatenate([p.round().astype(np.uint8).ravel() for p in planes]).reshape(-1, W), "yuv420p"
+        np.concatenate(list(map(cv2.convertScaleAbs, planes)), None).reshape(-1, W), "yuv420p"
     )
 
 
 def to_rgb(frame, kr=0.2126, kb=0.0722):
     kind, scale = (np.uint8, 1) if frame.format.components[0].bits == 8 else (np.uint16, 4)
-    y, u, v = (
-        cv2.resize(np.frombuffer(p, kind).reshape(p.height, -1)[:, : p.width].astype(np.float32), (W, H)) / scale
-        for p in frame.planes
-    )
-    y = (y - 16) / 219
-    r = y + 2 * (1 - kr) * (v - 128) / 224
-    b = y + 2 * (1 - kb) * (u - 128) / 224
-    return cv2.merge([r, (y - kr * r - kb * b) / (1 - kr - kb), b]).clip(0, 1)
+    planes = (np.float32(np.frombuffer(p, kind).reshape(p.height, -1)[:, : p.width]) for p in frame.planes)
+    matrix = np.linalg.inv(np.vstack([scale * to_codes(kr, kb), (0, 0, 0, 1)]))[:3]
+    rgb = cv2.transform(cv2.merge([cv2.resize(plane, (W, H)) for plane in planes]), matrix)
+    return rgb.clip(0, 1, out=rgb)
 
 
 def direct(sdr):
@@ -106,12 +106,12 @@ class Bench:
             context = stream.codec_context
             context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
             for picture in pictures:
-                container.mux(stream.encode(to_yuv(picture.clip(0, 1).astype(np.float32))))
+                container.mux(stream.encode(to_yuv(picture.astype(np.float32, copy=False).clip(0, 1))))
             container.mux(stream.encode())
         hdrtv.convert(source, result, overwrite=True, **self.options | options)
         with av.open(source) as before, av.open(result) as after:
             for sdr, hdr in zip(before.decode(video=0), after.decode(video=0), strict=True):
-                yield to_rgb(sdr), NITS[(to_rgb(hdr, 0.2627, 0.0593) * 4095 + 0.5).astype(np.int16)]
+                yield to_rgb(sdr), NITS.take(cv2.multiply(to_rgb(hdr, 0.2627, 0.0593), (4095,) * 4, dtype=cv2.CV_32S))
 
     @staticmethod
     @cache
@@ -135,7 +135,7 @@ class Bench:
                 cv2.resize(cv2.imread(str(path))[..., ::-1], (W, H), interpolation=cv2.INTER_CUBIC).astype(np.float32)
                 / 255
             )
-            if least_highlights < (picture.max(-1) > 0.9).mean() < 0.15:
+            if least_highlights < (top_of(picture) > 0.9).mean() < 0.15:
                 found.append(picture)
             if len(found) == count:
                 return found

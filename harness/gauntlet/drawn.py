@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 
 from harness.gauntlet.bench import H, W, box, codes, direct, grown, luminance, over, step
+from hdrtv.color.channels import bottom_of, top_of
 
 
 def blotches(sdr, nits):
     """How far, in ten-bit codes, the largest smooth bright area departs from any one mapping of its colours."""
     small, light = (cv2.resize(p, (W // 4, H // 4), interpolation=cv2.INTER_AREA) for p in (sdr, luminance(nits)))
-    top = small.max(-1)
+    top = top_of(small)
     smooth = ~grown((top < 0.8) | (cv2.morphologyEx(top, cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0.03), 1)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(smooth.astype(np.uint8), connectivity=4)
     if count < 2 or stats[1:, 4].max() < 0.02 * top.size:
@@ -18,7 +19,7 @@ def blotches(sdr, nits):
     x = small[area]
     knots = np.linspace(0.8, 0.99, 12)
     terms = np.column_stack(
-        [np.ones(len(x)), x, x * x, *((level[:, None] - knots).clip(0) for level in (x.max(-1), x.min(-1)))]
+        [np.ones(len(x)), x, x * x, *((level[:, None] - knots).clip(0) for level in (top_of(x), bottom_of(x)))]
     )
     target = codes(light[area])
     return float(np.percentile(abs(terms @ np.linalg.lstsq(terms, target, rcond=None)[0] - target), 99))
@@ -39,7 +40,7 @@ def whites(bench):
     yield "unevenness of drawn white grounds, codes", max(blotches(*result) for result in results), 0, 4
     yield (
         "a white backdrop or slide, nits",
-        max(np.median(luminance(nits)[sdr.min(-1) > 0.98]) for sdr, nits in results[0:3:2]),
+        max(np.median(luminance(nits)[bottom_of(sdr) > 0.98]) for sdr, nits in results[0:3:2]),
         170,
         300,
     )
@@ -85,7 +86,7 @@ def graphics(bench):
     ):
         for k, ((_, nits), ground) in enumerate(zip(bench.convert(pictures), frames, strict=True)):
             light = luminance(nits)
-            clear = ~grown(ground.max(-1) > 0.78, 40)
+            clear = ~grown(top_of(ground) > 0.78, 40)
             outside = ~grown(sum(masks(k).values()) > 0, 4)
             around = np.maximum(cv2.dilate(np.float32(light * outside), np.ones((161, 161), np.uint8)), 203)
             for kind, mask in masks(k).items():
@@ -129,7 +130,7 @@ def neighbours(bench):
     ):
         moves = []
         for k, still in enumerate(stills):
-            if (bright := (still.max(-1) > 0.9) & clear).sum() > 1000:
+            if (bright := (top_of(still) > 0.9) & clear).sum() > 1000:
                 moves.append(100 * abs(results[3 * k + offset][bright].mean() / results[3 * k][bright].mean() - 1))
         yield f"change of highlights when {what}, %", max(moves), 0, 4
 
@@ -142,7 +143,7 @@ def fades(bench):
         flash = [still] * 6 + [still * 3 + 0.4] + [still] * 3
         means = np.array(
             [
-                nits.max(-1).mean()
+                top_of(nits).mean()
                 for _, nits in bench.convert([still + share * (1 - still) for share in shares] + flash)
             ]
         )
@@ -171,8 +172,8 @@ def bars(bench):
 def grain(bench):
     ratios = []
     for still in bench.stills(3, 0.04):
-        flat = (cv2.blur(still.max(-1), (9, 9)) > 0.85) & (
-            cv2.morphologyEx(still.max(-1), cv2.MORPH_GRADIENT, np.ones((7, 7))) < 0.03
+        flat = (cv2.blur(top_of(still), (9, 9)) > 0.85) & (
+            cv2.morphologyEx(top_of(still), cv2.MORPH_GRADIENT, np.ones((7, 7))) < 0.03
         )
         noisy = (still + bench.rng.standard_normal((H, W, 1), np.float32) * 0.008 for _ in range(14))
         series = np.array(
@@ -203,7 +204,7 @@ def pans(bench):
         results = enumerate(bench.convert((wide[k : k + H, 3 * k : 3 * k + W] for k in range(20)), 10))
         series = np.array(
             [
-                (blocks(luminance(nits) / (luminance(direct(sdr)) + 1), k), blocks(sdr.max(-1), k))
+                (blocks(luminance(nits) / (luminance(direct(sdr)) + 1), k), blocks(top_of(sdr), k))
                 for k, (sdr, nits) in results
             ]
         )[8:]

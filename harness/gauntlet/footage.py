@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from harness.gauntlet.bench import H, W, box, direct, grown, luminance, over, step
+from hdrtv.color.channels import bottom_of, top_of
 
 
 def harmed(bench, pictures):
@@ -44,7 +45,7 @@ def title(bench):
     spreads = []
     levels = []
     for sdr, nits in bench.convert(bench.shot(bench.named_clips / "title.mp4", 8 if bench.quick else 40, 24)):
-        ink = ~grown(sdr.min(-1) < 0.85, 2) & (box(330, 110, 670, 350) > 0)
+        ink = ~grown(bottom_of(sdr) < 0.85, 2) & (box(330, 110, 670, 350) > 0)
         gains = luminance(nits[ink]) / luminance(direct(sdr)[ink])
         tops = sdr[ink].max(-1)
         gains = gains[abs(tops - np.median(tops)) < 0.01]
@@ -69,7 +70,7 @@ def straps(bench):
     for clip in ("coffee.mp4", "cups.mp4"):
         frames = bench.shot(bench.named_clips / clip, 3 if bench.quick else 12, 30)
         (sdr, without), (_, under) = (list(bench.convert(pictures))[-1] for pictures in (frames, map(dress, frames)))
-        clear = (small(sdr.max(-1)) > 0.8) & (small(np.float32(grown(strap > 0, 16))) == 0)
+        clear = (small(top_of(sdr)) > 0.8) & (small(np.float32(grown(strap > 0, 16))) == 0)
         moves.append(100 * np.percentile(abs(small(luminance(under)) / small(luminance(without)) - 1)[clear], 95))
     yield "change of the scene when a strap appears on white, %", max(moves), 0, 10
 
@@ -87,7 +88,7 @@ def pumping(bench):
     """The camera tilts up to a bright sky and down again, in one shot. Frames are compared by the colours in both."""
     gains = []
     for sdr, nits in bench.convert(bench.shot(bench.named_clips / "tilt.mp4", 60 if bench.quick else 100)):
-        bright = (sdr.max(-1) > 0.92) & (sdr.min(-1) > 0.8)
+        bright = (top_of(sdr) > 0.92) & (bottom_of(sdr) > 0.8)
         colours = np.ravel_multi_index((sdr[bright].T * 50 - 40).round().astype(int), (11, 11, 11))
         counts = np.bincount(colours, minlength=1331)
         sums = np.bincount(colours, np.log(luminance(nits[bright]) / luminance(direct(sdr)[bright])), 1331)

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import logging
 import signal
 import sys
 from types import FrameType
@@ -22,7 +21,8 @@ from hdrtv.cli.measure import audit, check
 from hdrtv.cli.shots import review, shots
 from hdrtv.cli.terminal import Stopped, Warnings, fill_closed_streams, give_up_standard_output, say
 from hdrtv.errors import HdrtvError, OutputError, SettingError
-from hdrtv.process import collect_garbage_seldom, tune_process
+from hdrtv.notices import log
+from hdrtv.process import tune_process
 
 
 def make_app(chosen: str) -> typer.Typer:
@@ -61,10 +61,10 @@ def _exit_message(cause: str, error: BaseException, *default_notes: str) -> str:
     return "; ".join((f"hdrtv: {cause}", *getattr(error, "__notes__", default_notes)))
 
 
-def _run() -> None:
+def _run(arguments: list[str]) -> None:
     try:
         try:
-            make_app(next((word for word in sys.argv[1:] if not word.startswith("-")), ""))(prog_name="hdrtv")
+            make_app(next((word for word in arguments if not word.startswith("-")), ""))(arguments, prog_name="hdrtv")
         finally:
             print(end="", flush=True)
     except OSError as error:  # The library gives its own errors for its own files, so this comes from printing.
@@ -72,18 +72,11 @@ def _run() -> None:
         raise OutputError(f"cannot write {error.filename or 'standard output'}: {error.strerror}") from error
 
 
-def main() -> None:
-    fill_closed_streams()
-    tune_process()
-    collect_garbage_seldom()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logging.getLogger("hdrtv").addHandler(Warnings())
-    for number in _STOP_SIGNALS:
-        if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force.
-            signal.signal(number, _stop)
+def run_command(arguments: list[str]) -> None:
+    """Run one command, print its warnings and any error, and raise SystemExit with its exit code."""
+    log.addHandler(warnings := Warnings())
     try:
-        _run()
+        _run(arguments)
     except HdrtvError as error:
         say(_exit_message(str(error), error))
         sys.exit(2 if isinstance(error, SettingError) else 1)
@@ -93,5 +86,19 @@ def main() -> None:
     except Stopped as stopped:
         say(_exit_message("interrupted", stopped, "unfinished output was removed"))
         sys.exit(128 + stopped.args[0])
+    finally:
+        log.removeHandler(warnings)
+
+
+def main() -> None:
+    fill_closed_streams()
+    tune_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot encode every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    for number in _STOP_SIGNALS:
+        if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:  # nohup stays in force.
+            signal.signal(number, _stop)
+    try:
+        run_command(sys.argv[1:])
     finally:
         gc.freeze()

@@ -7,6 +7,7 @@ Lead-in frames go through `analyse` alone. The names of a graph's inputs and out
 matrices, the table and the user's levels are inputs, so one graph serves any tags, look, peak and strength.
 """
 
+import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,6 +35,13 @@ class Graph:
     outputs: Shapes
     settings: str  # Everything that shapes the graph, beside the source code and the module's tensors.
     statistics: Packing | None = None  # What its last output holds.
+
+    def digest(self) -> str:
+        """Hash all that the graph is made from, but the source code. Exporting it would take seconds and gigabytes."""
+        digest = hashlib.sha256(repr((self.name, self.inputs, self.outputs, self.settings)).encode())
+        for name, tensor in self.module.state_dict().items():
+            digest.update(name.encode() + tensor.numpy().tobytes())
+        return digest.hexdigest()
 
     def example(self, device: torch.device | str = "cpu") -> tuple[Tensor, ...]:
         return tuple(torch.zeros(shape, dtype=type_of(name), device=device) for name, shape in self.inputs.items())

@@ -35,13 +35,8 @@ class EngineCache:
         self.folder = folder or Path(os.environ.get("HDRTV_CACHE") or platformdirs.user_cache_dir("hdrtv")) / "engines"
 
     def path(self, graph: Graph, *target: object) -> Path:
-        """Name an engine after all that it is made from. Exporting the graph to hash it would take seconds and GBs."""
-        digest = hashlib.sha256(
-            repr((graph.name, graph.inputs, graph.outputs, graph.settings, torch.__version__, target)).encode()
-        )
-        digest.update(_code_digest())
-        for name, tensor in graph.module.state_dict().items():
-            digest.update(name.encode() + tensor.numpy().tobytes())
+        """Name an engine after all that it is made from."""
+        digest = hashlib.sha256(repr((graph.digest(), torch.__version__, target)).encode() + _code_digest())
         return self.folder / f"{digest.hexdigest()}.engine"
 
     def fetch(self, path: Path, build: Callable[[], bytes]) -> bytes:

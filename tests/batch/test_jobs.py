@@ -19,7 +19,7 @@ from hdrtv.batch.job_file import load_job
 from hdrtv.options import RunOptions
 from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT
-from tests.tools import ffmpeg, ffprobe, grey_frame, read_frames, run_hdrtv, write_clip
+from tests.tools import call_hdrtv, ffmpeg, ffprobe, grey_frame, read_frames, write_clip
 from tests.training.data import hdrtv1k_folders
 
 
@@ -152,7 +152,7 @@ def test_a_dry_run_shows_collisions_and_sizes_and_writes_nothing(tmp_path):
     for name in ("a.mkv", "A.avi"):
         add_clip(tmp_path / "in" / name, frames=25)
     shutil.copy(ROOM_HDR, tmp_path / "in")
-    shown = run_hdrtv("batch", tmp_path / "in", tmp_path / "out", "--dry-run", "--chunk-seconds", 0.5)
+    shown = call_hdrtv("batch", tmp_path / "in", tmp_path / "out", "--dry-run", "--chunk-seconds", 0.5)
     assert shown.returncode == 1 and "would both become" in shown.stderr
     assert all(words in shown.stdout for words in ("3 chunks", "already HDR", "is free"))
     with pytest.raises(hdrtv.InputError, match="would both become"):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import SAMPLE
-from tests.tools import HDRTV, grey_frame, read_frames, run_hdrtv, write_clip
+from tests.tools import HDRTV, call_hdrtv, grey_frame, read_frames, run_hdrtv, write_clip
 
 
 @pytest.fixture
@@ -42,8 +42,8 @@ def test_json_is_all_that_goes_to_stdout(clip, tmp_path):
 
 def test_a_pipe_a_y4m_file_and_a_lossless_file_hold_the_same_frames(clip, tmp_path):
     piped = subprocess.run([HDRTV, "convert", clip, "-"], capture_output=True, check=True)
-    assert "20 frames" in run_hdrtv("convert", clip, tmp_path / "out.y4m").stdout
-    run_hdrtv("convert", clip, tmp_path / "out.mp4", "--lossless")
+    assert "20 frames" in call_hdrtv("convert", clip, tmp_path / "out.y4m").stdout
+    call_hdrtv("convert", clip, tmp_path / "out.mp4", "--lossless")
     assert piped.stdout == (tmp_path / "out.y4m").read_bytes()
     np.testing.assert_equal(read_frames(tmp_path / "out.y4m"), read_frames(tmp_path / "out.mp4"))
 
@@ -90,11 +90,11 @@ def test_bad_input_gives_one_line_and_harms_nothing(tmp_path, content, cause):
 def test_an_existing_output_is_replaced_only_when_asked(clip, tmp_path):
     output = tmp_path / "out.mkv"
     output.write_text("yesterday's master")
-    assert_refused(run_hdrtv("convert", clip, output), 1, "out.mkv", "--overwrite")
+    assert_refused(call_hdrtv("convert", clip, output), 1, "out.mkv", "--overwrite")
     assert output.read_text() == "yesterday's master"
-    assert run_hdrtv("convert", clip, output, "--overwrite").returncode == 0
-    assert_refused(run_hdrtv("convert", output, tmp_path / "again.mkv"), 1, "out.mkv", "already HDR")
-    assert_refused(run_hdrtv("convert", clip, clip, "--overwrite"), 1, "source itself")
+    assert call_hdrtv("convert", clip, output, "--overwrite").returncode == 0
+    assert_refused(call_hdrtv("convert", output, tmp_path / "again.mkv"), 1, "out.mkv", "already HDR")
+    assert_refused(call_hdrtv("convert", clip, clip, "--overwrite"), 1, "source itself")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_an_existing_output_is_replaced_only_when_asked(clip, tmp_path):
     ],
 )
 def test_wrong_usage_is_named(clip, tmp_path, output, options, status, words):
-    assert_refused(run_hdrtv("convert", clip, tmp_path / output, *options), status, words)
+    assert_refused(call_hdrtv("convert", clip, tmp_path / output, *options), status, words)
     assert names(tmp_path) == ["in.mkv"]
 
 

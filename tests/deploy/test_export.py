@@ -6,12 +6,10 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 import torch
-from typer.testing import CliRunner
 
 import hdrtv
 from harness.engine_tasks import make_task, run, titled_frames
 from harness.seeded import lively_state
-from hdrtv.cli.main import make_app
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.planes import planes_in
 from hdrtv.engines.select import open_engine
@@ -20,6 +18,7 @@ from hdrtv.frames import FrameBatch, FrameFormat
 from hdrtv.models.runtime import cpu_session
 from tests.conftest import RELEASED, ROOT, unavailable
 from tests.engines.test_analysis import SMALL, programme
+from tests.tools import call_hdrtv
 
 OLD_WEIGHTS = (RELEASED / "weights.npz").as_posix()
 
@@ -40,12 +39,7 @@ def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, bits):
     (tmp_path / "r.toml").write_text(
         f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 254\nheight = 142\nbits = {bits}\npeak = 600'
     )
-    assert (
-        CliRunner()
-        .invoke(make_app("export"), ["export", str(tmp_path / "r.toml"), str(tmp_path / "out.onnx")])
-        .exit_code
-        == 0
-    )
+    assert call_hdrtv("export", tmp_path / "r.toml", tmp_path / "out.onnx").returncode == 0
     task = make_task(model, FrameFormat(254, 142, bits, ColorSpec(), (2, 2), (0.0, 0.5)))
     batch = titled_frames(task.source, 1)
     frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)

@@ -14,7 +14,7 @@ from hdrtv.derender.calibrate import pairs_from_pictures
 from hdrtv.derender.local_gp import LocalGp
 from hdrtv.derender.pairs import read_pairs
 from hdrtv.derender.scoring import folds_of, held_out_scores
-from tests.tools import run_hdrtv
+from tests.tools import call_hdrtv
 
 
 def write_pairs(path, count=300, line=",".join, header="r,g,b,raw_r,raw_g,raw_b,light"):
@@ -58,11 +58,11 @@ def test_real_cameras_beat_the_baseline_and_know_their_errors(shared, name, limi
 
 def test_calibrate_and_apply_as_a_user_runs_them(tmp_path):
     camera, pairs = tmp_path / "my.camera", write_pairs(tmp_path / "pairs.csv", 1500)
-    scores = json.loads(run_hdrtv("derender", "calibrate", pairs, camera, "--hold-out", "Light", "--json").stdout)
+    scores = json.loads(call_hdrtv("derender", "calibrate", pairs, camera, "--hold-out", "Light", "--json").stdout)
     assert scores["relative_rmse"] < 0.05 and scores["rmse_out_of_gamut"] > scores["rmse"]
     truth = colours(600, seed=5).reshape(20, 30, 3) / 4
     Image.fromarray(np.uint8(render(truth, s_curve) + 0.5)).save(tmp_path / "in.png")
-    assert run_hdrtv("derender", "apply", camera, tmp_path / "in.png", tmp_path / "out.exr").returncode == 0
+    assert call_hdrtv("derender", "apply", camera, tmp_path / "in.png", tmp_path / "out.exr").returncode == 0
     layers = OpenEXR.File(str(tmp_path / "out.exr"), separate_channels=True).channels()
     mean, deviation = (np.stack([layers[prefix + name].pixels for name in "RGB"], -1) for prefix in ("", "deviation."))
     assert np.median(np.abs(mean / truth - 1)) < 0.02  # Many are only a few dozen codes.

@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
@@ -6,9 +7,32 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from hdrtv.engines import select
+from hdrtv.engines import onnx, select
+from hdrtv.engines.pytorch import TorchRuntime
 from tests.conftest import unavailable
+from tests.engines.runtimes import traced_only
 from tests.engines.tensorrt_double import Double
+
+EXPORTED, TRACED = {}, {}
+
+
+@pytest.fixture(autouse=True)
+def trace_each_graph_once(monkeypatch):
+    """Tracing takes most of these tests' time. Full-size networks are left out, since tests tamper with their code."""
+    export, load = onnx.export_graph, TorchRuntime.load
+
+    def once(made, graph, make):
+        if graph.name == "network":
+            return make(graph)
+        if (key := graph.digest()) not in made:
+            made[key] = make(graph)
+        return made[key]
+
+    def load_once(runtime, graph):
+        return once(TRACED, graph, partial(load, runtime)) if runtime._compiler is traced_only else load(runtime, graph)
+
+    monkeypatch.setattr(onnx, "export_graph", partial(once, EXPORTED, make=export))
+    monkeypatch.setattr(TorchRuntime, "load", load_once)
 
 
 @pytest.fixture
@@ -24,6 +48,7 @@ def double(rtx, monkeypatch, tmp_path):
     monkeypatch.setenv("HDRTV_CACHE", str(tmp_path))
     monkeypatch.setattr(select, "tensorrt_module", lambda: double.module)
     monkeypatch.setattr(select, "torch_device", lambda *arguments: torch.device("cpu"))
+    monkeypatch.setattr(tensorrt, "export_graph", onnx.export_graph)
     monkeypatch.setattr(tensorrt, "gpu_identity", lambda device: ("a GPU",))
     monkeypatch.setattr(tensorrt.Library, "build", double.remember(tensorrt.Library.build))
     monkeypatch.setattr(torch.cuda, "device", nullcontext)

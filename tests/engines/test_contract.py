@@ -228,7 +228,7 @@ def test_an_overflow_of_the_restorer_is_an_error(make_engine):
 
 
 def test_every_engine_runs_the_graph_stored_with_the_weights(make_engine, monkeypatch):
-    task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
+    task = make_task("kunet-fast", replace(LAYOUTS["8-bit 4:2:0"], width=184))  # No other test has traced this size.
     monkeypatch.setattr("hdrtv.models.regions.RegionNetwork.forward", None)  # The source drifts from the weights.
     with make_engine(task) as engine:
         assert outcome_of(engine, with_subtitle(frames(task.source, 1))).measures[0].graphics_share > 0.05

@@ -19,7 +19,7 @@ from tests.clips import QUICK, chunks_in
 from tests.conftest import need
 from tests.engines.runtimes import skip_unless_runnable, traced_only
 from tests.engines.test_analysis import SMALL, programme
-from tests.tools import read_frames, run_hdrtv, write_clip
+from tests.tools import call_hdrtv, read_frames, write_clip
 
 SIZES = ["96x64", "128x72", "64x96", "70x38", "160x90", "48x48"]
 FRAMES = 15
@@ -186,5 +186,5 @@ def test_a_compiler_that_fails_leaves_pytorch_uncompiled_and_says_why(sources, t
 
 
 def test_the_command_names_the_engine_that_ran(sources, tmp_path):
-    run = run_hdrtv("convert", next(iter(sources)), tmp_path / "o.mkv", "--engine", "torch", "--device", "cpu")
+    run = call_hdrtv("convert", next(iter(sources)), tmp_path / "o.mkv", "--engine", "torch", "--device", "cpu")
     assert run.returncode == 0 and "kunet-fast on torch (cpu)" in run.stdout, run.stderr

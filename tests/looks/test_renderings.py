@@ -17,7 +17,7 @@ from hdrtv.looks.look import read_look
 from hdrtv.looks.making import likely
 from hdrtv.looks.names import BUNDLED_LOOKS, bundled_path
 from tests.conftest import ROOM_HDR, ROOM_SDR, ROOT, SAMPLE
-from tests.tools import run_hdrtv
+from tests.tools import call_hdrtv
 
 ACES = {
     "ocio": "ocio://studio-config-v4.0.0_aces-v2.0_ocio-v2.5",
@@ -47,7 +47,7 @@ def test_a_down_lut_from_legal_hlg_is_inverted(tmp_path, scene):
         return legal(renderings.soft_clip(colour.models.eotf_BT2100_HLG(((1023 * codes - 64) / 876).clip(0, 1))))
 
     cube = renderings.write_cube(tmp_path / "down.cube", down)
-    run = run_hdrtv(
+    run = call_hdrtv(
         "fit", "--down-lut", cube, "--lut-range", "legal", "--lut-transfer", "hlg", tmp_path / "x.look", "--json"
     )
     assert json.loads(run.stdout)["peak_nits"] > 800
@@ -123,7 +123,7 @@ def test_the_bundled_looks_keep_their_scores(shared, pairs, family, look, most, 
 
 
 def test_looks_are_listed_and_named_in_job_files_unless_a_file_has_the_name(tmp_path, monkeypatch):
-    assert [line.split()[0] for line in run_hdrtv("looks").stdout.splitlines()] == list(BUNDLED_LOOKS)
+    assert [line.split()[0] for line in call_hdrtv("looks").stdout.splitlines()] == list(BUNDLED_LOOKS)
     job = ROOT / "pipelines" / "hdrtv1k-audit.toml"
     (tmp_path / "in").mkdir()
     Image.new("RGB", (16, 16)).save(tmp_path / "in" / "a.png")

@@ -12,7 +12,7 @@ import hdrtv
 from harness.pictures import real_picture
 from hdrtv.metrics.scores import color_video_vdp
 from tests.conftest import ROOM_HDR, ROOM_SDR
-from tests.tools import ffmpeg, run_hdrtv
+from tests.tools import call_hdrtv, ffmpeg
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +34,11 @@ def test_a_direct_mapping_matches_an_independent_one(cases, convert):
 
 
 def test_thresholds_set_the_exit_code(room):
-    run = run_hdrtv("audit", room, ROOM_HDR, "--json", "--every", 10, "--max-delta-e", 12, "--min-ssim", 0.9)
+    run = call_hdrtv("audit", room, ROOM_HDR, "--json", "--every", 10, "--max-delta-e", 12, "--min-ssim", 0.9)
     report = json.loads(run.stdout)
     assert (run.returncode, report["verdict"], report["facts"]["frames"]) == (0, "pass", 5)
     assert {"delta_e_itp", "ssim", "psnr", "sr_sim", "pu21_psnr", "flicker"} <= report["summary"].keys()
-    run = run_hdrtv("audit", room, ROOM_HDR, "--every", 10, "--min-ssim", 0.9999)
+    run = call_hdrtv("audit", room, ROOM_HDR, "--every", 10, "--min-ssim", 0.9999)
     assert (run.returncode, run.stdout[:4]) == (3, "FAIL")
 
 

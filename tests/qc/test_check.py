@@ -8,7 +8,7 @@ import pytest
 import hdrtv
 from harness.decoded import decoded_peak_nits
 from tests.conftest import ROOM_HDR, ROOM_SDR, SAMPLE, need
-from tests.tools import ffmpeg, run_hdrtv
+from tests.tools import call_hdrtv, ffmpeg
 
 DISPLAY = "master-display=G(13250,34500)B(7500,3000)R(34000,16000)WP(15635,16450)L({}0000,1)"
 PQ_TAGS = ["-color_primaries", "bt2020", "-color_trc", "smpte2084", "-colorspace", "bt2020nc"]
@@ -66,7 +66,7 @@ def test_our_conversions_of_real_clips_pass(shared, convert, name):
 
 def test_measured_light_agrees_with_ffmpegs_decode(ours):
     need("ffmpeg")
-    run = run_hdrtv("check", ours, "--json")
+    run = call_hdrtv("check", ours, "--json")
     assert run.returncode == 0
     assert json.loads(run.stdout)["summary"]["max_cll_p9999"] == pytest.approx(decoded_peak_nits(ours), rel=0.01)
 
@@ -129,7 +129,7 @@ def test_a_false_clli_box(convert):
 
 def test_a_cut_short_file(ours, tmp_path):
     (tmp_path / "out.mkv").write_bytes(ours.read_bytes()[: ours.stat().st_size * 3 // 4])
-    run = run_hdrtv("check", tmp_path / "out.mkv")
+    run = call_hdrtv("check", tmp_path / "out.mkv")
     assert run.returncode == 3
     assert any(line.split()[:2] == ["Decoding", "fail"] and "cut short" in line for line in run.stdout.splitlines())
 

@@ -16,7 +16,7 @@ from hdrtv.reports.page import to_html
 from hdrtv.reports.report import Highest, Series
 from tests.clips import make_clip
 from tests.conftest import ROOM_HDR, ROOM_SDR, SAMPLE, need
-from tests.tools import run_hdrtv
+from tests.tools import call_hdrtv
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_file_names_stay_text(tmp_path):
     (folder := tmp_path / "<b>").mkdir()
     for name in names:
         shutil.copy(tmp_path / "a.png", folder / name)
-    run = run_hdrtv(
+    run = call_hdrtv(
         "audit", folder, folder, "--html", tmp_path / "r.html", "--csv", tmp_path / "r.csv", "--max-delta-e", 1
     )
     page = (tmp_path / "r.html").read_text("utf-8")
@@ -137,7 +137,7 @@ def test_preview_takes_any_source(cases, tmp_path, name):
 def test_preview_shows_the_look_that_was_asked_for(cases, tmp_path):
     colours = []
     for white in (203, 500):
-        run = run_hdrtv(
+        run = call_hdrtv(
             "preview", cases / "colour_709.mp4", tmp_path / f"{white}.png", "--model", "direct", "--white", white
         )
         sheet = cv2.imread(str(tmp_path / f"{white}.png"))[..., ::-1]

@@ -15,7 +15,7 @@ from harness.browser import browser, open_page, wait_for
 from tests.clips import CUT_EVERY, QUICK, QUICK_FLAGS, make_clip, start
 from tests.conftest import need
 from tests.shots.serving import served
-from tests.tools import read_frames, run_hdrtv
+from tests.tools import call_hdrtv, read_frames, run_hdrtv
 
 HOSTILE = "<img src=x onerror=alert(1)> $(touch y) 'z'.mov"
 IDLE = "state.frame && !pending"
@@ -122,7 +122,7 @@ def test_a_trim_made_on_the_page_is_in_the_output(desk, clip, tmp_path):
     [trim] = tomllib.loads(path.read_text())["trims"]
     assert trim.pop("protect") == [pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.01)]
     assert trim == SECOND | {"midtones": pytest.approx(1, abs=0.2)}
-    assert run_hdrtv(*command[1:], *QUICK_FLAGS).returncode == 0
+    assert call_hdrtv(*command[1:], *QUICK_FLAGS).returncode == 0
     hdrtv.convert(clip, tmp_path / "plain.mkv", **QUICK)
     pairs = zip(read_frames(command[3]), read_frames(tmp_path / "plain.mkv"), strict=True)
     brighter = [number for number, (one, other) in enumerate(pairs) if (one[0] - other[0]).max() > 1]

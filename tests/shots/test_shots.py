@@ -10,7 +10,7 @@ import hdrtv
 from harness import edits
 from tests.clips import CUT_EVERY, make_clip
 from tests.conftest import ROOM_SDR, SAMPLE
-from tests.tools import ffmpeg, read_frames, run_hdrtv
+from tests.tools import call_hdrtv, ffmpeg, read_frames
 
 EDL = """TITLE: Episode 1
 FCM: NON-DROP FRAME
@@ -69,7 +69,7 @@ def test_what_is_no_cut_is_not_taken_for_one(tmp_path, effect):
 
 
 def test_shots_come_as_a_table_json_csv_and_an_edl_that_reads_back(clip, tmp_path, convert):
-    done = run_hdrtv("shots", clip, "--json", "--csv", tmp_path / "a.csv", "--write-edl", tmp_path / "a.edl")
+    done = call_hdrtv("shots", clip, "--json", "--csv", tmp_path / "a.csv", "--write-edl", tmp_path / "a.edl")
     shots = json.loads(done.stdout)["shots"]
     assert [(shot["start"], shot["frames"]) for shot in shots] == [
         ("10:00:00:00", CUT_EVERY),
@@ -80,7 +80,7 @@ def test_shots_come_as_a_table_json_csv_and_an_edl_that_reads_back(clip, tmp_pat
     assert max(shot["peak_nits"] for shot in shots) == pytest.approx(converted.max_cll, abs=1)
     rows = csv.DictReader((tmp_path / "a.csv").read_text("utf-8-sig").splitlines())
     assert [row["end"] for row in rows] == [shot["end"] for shot in shots]
-    table = run_hdrtv("shots", clip, "--model", "direct", "--edl", tmp_path / "a.edl").stdout.splitlines()
+    table = call_hdrtv("shots", clip, "--model", "direct", "--edl", tmp_path / "a.edl").stdout.splitlines()
     assert [line.split()[1] for line in table[1:]] == [shot["start"] for shot in shots]
 
 
