@@ -36,6 +36,11 @@ class FrameFormat:
         chroma = (-(-self.height // self.chroma_step[1]), -(-self.width // self.chroma_step[0]))
         return (self.height, self.width), chroma, chroma
 
+    @property
+    def plane_steps(self) -> tuple[tuple[int, int], ...]:
+        """For each plane, the luma samples from one of its samples to the next, across and down."""
+        return (1, 1), self.chroma_step, self.chroma_step
+
     def sampled_rgb(self, planes: Planes, count: int) -> np.ndarray:
         """R'G'B' (h, w, 3) in 0..1, at up to `count` evenly spread pixels along the longer side."""
         step = -(-max(self.width, self.height) // count)
@@ -43,12 +48,12 @@ class FrameFormat:
 
     def rgb_at(self, planes: Planes, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """R'G'B' (h, w, 3) in 0..1 where some rows and columns cross, with the nearest chroma."""
-        across, down = self.chroma_step
-        codes = [
-            planes[0][rows].take(columns, 1),
-            *(plane[rows // down].take(columns // across, 1) for plane in planes[1:]),
-        ]
-        return self.rgb_of(np.stack(codes, -1))
+        return self.rgb_of(np.moveaxis(self.codes_at(planes, rows, columns), 0, -1))
+
+    def codes_at(self, planes: Planes, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The codes (3, h, w) where some rows and columns cross, with the nearest chroma."""
+        steps = zip(planes, self.plane_steps, strict=True)
+        return np.array([plane[rows // down].take(columns // across, 1) for plane, (across, down) in steps])
 
     def rgb_of(self, codes: np.ndarray) -> np.ndarray:
         """Convert codes (..., 3) to R'G'B' in 0..1."""
@@ -57,6 +62,11 @@ class FrameFormat:
 
     def empty_planes(self) -> Planes:
         return tuple(np.empty(shape, self.dtype) for shape in self.plane_shapes)
+
+
+def cell_middles(side: int, cells: int) -> np.ndarray:
+    """Split a side of so many samples into equal cells, and give the sample at the middle of each."""
+    return (2 * np.arange(cells) + 1) * side // (2 * cells)
 
 
 def hdr_video_format(

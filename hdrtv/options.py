@@ -17,6 +17,7 @@ DEFAULT_CHUNK_SECONDS = 30.0
 Preset = Literal[
     "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow", "placebo"
 ]
+EngineName = Literal["tensorrt", "torch", "cpu"]  # Fastest first.
 Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
 _TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}(\.[0-9]{1,2})?|[0-9]{1,2}(\.[0-9]{2}){3}")
@@ -285,7 +286,7 @@ class SourceOptions(ColorOptions):
 
 
 class EngineOptions(Table):
-    engine: Literal["auto", "tensorrt", "torch", "cpu"] = key("auto", "What runs the model.")
+    engine: Literal["auto", EngineName] = key("auto", "What runs the model.")
     device: str | None = key(
         None, "cpu, cuda or cuda:N.", fits=re.compile(r"cpu|cuda(:[0-9]{1,3})?").fullmatch, wanted="cpu, cuda or cuda:N"
     )

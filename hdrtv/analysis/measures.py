@@ -14,7 +14,7 @@ from hdrtv.color.transfer import PQ_PEAK_NITS, pq_to_nits
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.compiled.jit import kernel, step
 from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
-from hdrtv.frames import FrameFormat, FrameLight, Planes
+from hdrtv.frames import FrameFormat, FrameLight, Planes, cell_middles
 
 OUTLINE_CELLS = (12, 16)
 OUTLINE_SAMPLES = 5  # The number of samples along each side of an outline's cell.
@@ -68,9 +68,8 @@ class Measures:
 @lru_cache(8)
 def outline_points(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """The rows and the columns of a plane that its outline is made from."""
-    counts = (cells * OUTLINE_SAMPLES for cells in OUTLINE_CELLS)
     rows, columns = (
-        (2 * np.arange(count) + 1) * side // (2 * count) for count, side in zip(counts, shape, strict=True)
+        cell_middles(side, cells * OUTLINE_SAMPLES) for side, cells in zip(shape, OUTLINE_CELLS, strict=True)
     )
     return rows, columns
 
@@ -95,8 +94,9 @@ def checksum_of(planes: Planes) -> int:
 def grid_slices(format: FrameFormat) -> list[tuple[slice, slice]]:
     """Give, for each plane, the slices that sample it on an even grid. The step is a multiple of every chroma step."""
     apart = 4 * -(-max(format.width, format.height) // (4 * GRID_SAMPLES))
-    steps = (1, 1), format.chroma_step, format.chroma_step
-    return [(slice(None, None, apart // down), slice(None, None, apart // across)) for across, down in steps]
+    return [
+        (slice(None, None, apart // down), slice(None, None, apart // across)) for across, down in format.plane_steps
+    ]
 
 
 def grid_shape(format: FrameFormat) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from typing import TypedDict
 from urllib.parse import urlsplit
 
 from hdrtv.batch.coordinator import TaskFuture
-from hdrtv.batch.tasks import difference
+from hdrtv.batch.tasks import worker_mismatch
 from hdrtv.conversion.plan import software
 from hdrtv.engines.availability import require
 from hdrtv.errors import EngineError, InputError, SettingError
@@ -59,7 +59,7 @@ class ClusterPool:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:
             raise EngineError(f"the scheduler at {self._address} had no workers for {WORKER_SECONDS} s") from error
-        for worker, problem in self._client.run(difference, self.software, models, on_error="return").items():
+        for worker, problem in self._client.run(worker_mismatch, self.software, models, on_error="return").items():
             if isinstance(problem, BaseException):
                 problem = f"lacks this version of hdrtv ({problem})"
             if problem:

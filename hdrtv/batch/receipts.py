@@ -108,7 +108,7 @@ def _digest_between(path: Path, start: int, stop: int) -> str:
     return digest.hexdigest()
 
 
-def chosen(options: Options) -> dict[str, object]:
+def non_default_options(options: Options) -> dict[str, object]:
     """Give the options that differ from their defaults, so that a later release's new option changes no receipt."""
     values, usual = (dict(each) | {"drop": each.dropped} for each in (options, Options()))
     changed = {key: value for key, value in values.items() if key not in _INCIDENTAL and value != usual[key]}
@@ -121,7 +121,7 @@ def finished_or_replaceable(item: Item, model_digest: str, clears_the_way: bool 
 
     With `clears_the_way`, an output of only the start of its source is deleted, so that nobody takes it for the whole.
     """
-    found = finished(item, model_digest) if item.written.is_file() else None
+    found = receipt_or_reason(item, model_digest) if item.written.is_file() else None
     if found == _OUTGROWN:
         if clears_the_way:
             item.written.unlink()
@@ -152,7 +152,7 @@ def _sets_no_limit(criteria: Any) -> bool:
     return check is None and not Thresholds.model_fields.keys() & audit
 
 
-def finished(item: Item, model_digest: str) -> Receipt | str:
+def receipt_or_reason(item: Item, model_digest: str) -> Receipt | str:
     """Give the receipt if the existing output is what this item would make, or else the reason that it is not."""
     try:
         receipt = _read(item.report("receipt"))
@@ -160,7 +160,7 @@ def finished(item: Item, model_digest: str) -> Receipt | str:
         return "already exists"
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return f"already exists, and {item.report('receipt')} cannot be read"
-    if (receipt.model, receipt.settings) != (model_digest, chosen(item.options)):
+    if (receipt.model, receipt.settings) != (model_digest, non_default_options(item.options)):
         return "was made with other settings or weights"
     if not _is_unchanged(item.written, receipt.output):
         return "has changed since it was made"

@@ -15,7 +15,14 @@ from typing import Any, NamedTuple
 from hdrtv.batch.gate import check_chunked, measure_chunk
 from hdrtv.batch.items import Item, files_of
 from hdrtv.batch.job_file import CheckLimits
-from hdrtv.batch.receipts import Receipt, beginning_of, chosen, finished, finished_or_replaceable, identify
+from hdrtv.batch.receipts import (
+    Receipt,
+    beginning_of,
+    finished_or_replaceable,
+    identify,
+    non_default_options,
+    receipt_or_reason,
+)
 from hdrtv.conversion.chunk_store import ChunkStore
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.chunks import origin
@@ -89,7 +96,7 @@ class _ReadBack:
         return frames
 
 
-def difference(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | None], str]) -> str | None:
+def worker_mismatch(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | None], str]) -> str | None:
     """Say how this worker's software, weights or looks differ from the job's, or give None if they do not."""
     for name, version in (theirs or {}).items():
         if (own := software().get(name)) != version:
@@ -161,7 +168,7 @@ def finish(order: TaskContext, begun: BeginResult) -> Finished:
         _worker_context(order) as (converter, notices, on_progress),
         work_folder(ChunkStore(plan).path if plan else order.progress_file.parent) as work,
     ):
-        if item.written.is_file() and isinstance(receipt := finished(item, order.digest), Receipt):
+        if item.written.is_file() and isinstance(receipt := receipt_or_reason(item, order.digest), Receipt):
             return Finished(receipt)  # An earlier try died just after it had published.
         staged = work / f"output{item.output.suffix.lower()}"
         source = (plan and ChunkStore(plan).source_identity()) or identify(item.source)
@@ -178,7 +185,9 @@ def finish(order: TaskContext, begun: BeginResult) -> Finished:
         _write_reports(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
-        receipt = Receipt(source, output, order.digest, chosen(item.options), result.to_dict(), beginning=beginning)
+        receipt = Receipt(
+            source, output, order.digest, non_default_options(item.options), result.to_dict(), beginning=beginning
+        )
         receipt.write(item)
         item.held.unlink(missing_ok=True)
         publish(staged, item.output if item.check is None else item.held, item.options.overwrite)
@@ -262,7 +271,7 @@ def _write_reports(report: QualityReport, item: Item, kind: str) -> None:
 def _worker_context(order: TaskContext) -> Iterator[tuple[Converter, Notices, OnProgress]]:
     """Give this thread's converter, which keeps its engine for as long as the options stay the same."""
     options = order.item.options
-    if problem := difference(order.software, {(options.model, options.look): order.digest}):
+    if problem := worker_mismatch(order.software, {(options.model, options.look): order.digest}):
         raise EngineError(f"a worker {problem}")
     wanted: dict[str, Any] = options.part(ConverterOptions) | {"threads": order.threads}
     converter: Converter | None = getattr(_local, "converter", None)

@@ -4,6 +4,7 @@ Each loop is written so that LLVM vectorises it: float32 throughout, adjacent sa
 Planes come as `Plane` tuples, because Numba would treat a NumPy view with padded rows as having no layout at all.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -119,6 +120,31 @@ def neighbours(position: float, count: int) -> tuple[int, int, f32]:
 
 
 @lean_step
+def tetrahedron(r: f32, g: f32, b: f32, side: int) -> tuple[tuple[f32, f32, f32, f32], tuple[f32, f32, f32, f32]]:
+    """Find the four nodes around a position in a table, as `hdrtv.color.lut.tetrahedra` does, and their weights.
+
+    The position counts nodes along each axis. The nodes are given as indices into the flat table.
+    """
+    last_cell = f32(side - 2)
+    r_step = f32(side * side)
+    g_step = f32(side)
+    i = min(np.floor(r), last_cell)
+    j = min(np.floor(g), last_cell)
+    k = min(np.floor(b), last_cell)
+    r = r - i
+    g = g - j
+    b = b - k
+    high = max(r, g, b)
+    low = min(r, g, b)
+    middle = max(min(r, g), min(max(r, g), b))
+    near = i * r_step + j * g_step + k
+    far = near + (r_step + g_step + ONE)
+    second = near + (r_step if r == high else g_step if g == high else ONE)
+    third = far - (ONE if b == low else g_step if g == low else r_step)
+    return (near, second, third, far), (ONE - high, high - middle, middle - low, low)
+
+
+@lean_step
 def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, wide: np.ndarray) -> None:
     """Interpolate a chroma plane bilinearly at the luma samples of row y, into `wide`. `narrow` is scratch space."""
     above, below, down = neighbours((y - source.chroma_origin[1]) / source.chroma_step[1], plane.rows)
@@ -145,6 +171,11 @@ def upsample_chroma(source: Picture, plane: Plane, y: int, narrow: np.ndarray, w
         for x in range(count * across):
             left, right, weight = neighbours((x - origin) / across, count)
             wide[x] = blended[left] + weight * (blended[right] - blended[left])
+
+
+@lean_step
+def dot(row: Sequence[f32] | np.ndarray, values: Sequence[f32] | Sequence[float]) -> f32:
+    return row[0] * values[0] + row[1] * values[1] + row[2] * values[2]
 
 
 @lean_step

@@ -8,12 +8,13 @@ import numpy as np
 
 from hdrtv.color.spec import ColorSpec
 from hdrtv.converter import Converter
-from hdrtv.engines.availability import ENGINES, EngineName
+from hdrtv.engines.availability import ENGINES
 from hdrtv.engines.base import Memory
 from hdrtv.errors import HdrtvError
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_video_format
 from hdrtv.media.write.codecs import CODECS, Encoding
-from hdrtv.options import Options
+from hdrtv.options import EngineName, Options
+from hdrtv.schema import choices_of
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def _encoders() -> dict[str, dict[str, str]]:
     first_codecs: dict[str, str] = {}
     for name, codec in CODECS.items():
         first_codecs.setdefault(codec.encoder, name)
-    for_hevc = {name: {"encoder": name} for name in ("x265", "nvenc")}
+    for_hevc = {name: {"encoder": name} for name in choices_of(Options.model_fields["encoder"])}
     return for_hevc | {name: {"codec": name} for name in first_codecs.values() if name != "hevc"}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from hdrtv.color.lut import grid, pulled_toward
 from hdrtv.compiled.jit import kernel
+from hdrtv.compiled.rows import ZERO, tetrahedron
 from hdrtv.derender.baseline import Baseline, fit_baseline
 from hdrtv.derender.estimate import ColorEstimate
 from hdrtv.derender.pairs import Pairs, gp_inputs
@@ -107,30 +108,16 @@ def read_camera(path: Path) -> Camera:
 @kernel
 def _look_up(codes: np.ndarray, places: np.ndarray, table: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> None:
     """Interpolate the table as `hdrtv.color.lut.tetrahedral` does, but fast enough for whole photographs."""
-    side = len(table)
     nodes = table.reshape(-1, 6)
-    last = np.float32(len(table) - 2)
     for pixel in range(len(codes)):
         r = places[codes[pixel, 0]]
         g = places[codes[pixel, 1]]
         b = places[codes[pixel, 2]]
-        i = min(np.floor(r), last)
-        j = min(np.floor(g), last)
-        k = min(np.floor(b), last)
-        r = r - i
-        g = g - j
-        b = b - k
-        high = max(r, g, b)
-        low = min(r, g, b)
-        middle = max(min(r, g), min(max(r, g), b))
-        near = np.uint32((i * side + j) * side + k)
-        far = np.uint32(near + side * side + side + 1)
-        second = np.uint32(near + (side * side if r == high else side if g == high else 1))
-        third = np.uint32(far - (1 if b == low else side if g == low else side * side))
+        corners, weights = tetrahedron(r, g, b, len(table))
         for channel in range(6):
-            value = nodes[near, channel] + high * (nodes[second, channel] - nodes[near, channel])
-            value += middle * (nodes[third, channel] - nodes[second, channel])
-            value += low * (nodes[far, channel] - nodes[third, channel])
+            value = ZERO
+            for corner in range(4):
+                value += weights[corner] * nodes[np.uint32(corners[corner]), channel]
             if channel < 3:
                 mean[pixel, channel] = value * abs(value)
             else:

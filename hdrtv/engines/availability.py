@@ -6,14 +6,14 @@ import sys
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, get_args
 
 from hdrtv.errors import EngineError, install_hint
+from hdrtv.options import EngineName
 
 if TYPE_CHECKING:
     import torch
 
-EngineName = Literal["tensorrt", "torch", "cpu"]  # Fastest first.
 ENGINES: tuple[EngineName, ...] = get_args(EngineName)
 _TENSORRT_MODULES = ("tensorrt", "tensorrt_rtx")
 _OLDEST_TENSORRT = 10

@@ -7,7 +7,6 @@ import numpy as np
 from hdrtv.compiled.jit import LANES, blend_nodes, kernel, lean_step
 from hdrtv.compiled.rows import (
     HALF,
-    ONE,
     ZERO,
     MatrixRow,
     Picture,
@@ -20,6 +19,7 @@ from hdrtv.compiled.rows import (
     neighbours,
     plane_row,
     read_row,
+    tetrahedron,
 )
 from hdrtv.engines.chroma import chroma_scratch, write_halved_chroma
 from hdrtv.engines.lifting import (
@@ -57,33 +57,20 @@ def _correct(values: np.ndarray, corrections: np.ndarray, strength: f32, ceiling
 def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> None:
     """Find each pixel's tetrahedron: its four corners as offsets into the flat table, and their weights."""
     scale = f32(WHITE_NODE)
-    last_cell = f32(TABLE_SIDE - 2)
-    r_step = f32(4 * TABLE_SIDE**2)
-    g_step = f32(4 * TABLE_SIDE)
-    b_step = f32(4)
     for x in range(len(red)):
         r = np.sqrt(red[x]) * scale
         g = np.sqrt(green[x]) * scale
         b = np.sqrt(blue[x]) * scale
-        i = min(np.floor(r), last_cell)
-        j = min(np.floor(g), last_cell)
-        k = min(np.floor(b), last_cell)
-        r = r - i
-        g = g - j
-        b = b - k
-        high = max(r, g, b)
-        low = min(r, g, b)
-        middle = max(min(r, g), min(max(r, g), b))
-        origin = i * r_step + j * g_step + k * b_step
-        corners[x] = np.int32(origin)
-        corners[x + BLOCK] = np.int32(origin + (r_step if r == high else g_step if g == high else b_step))
-        back = b_step if b == low else g_step if g == low else r_step
-        corners[x + 2 * BLOCK] = np.int32(origin + (r_step + g_step + b_step) - back)
-        corners[x + 3 * BLOCK] = np.int32(origin + (r_step + g_step + b_step))
-        weights[x] = ONE - high
-        weights[x + BLOCK] = high - middle
-        weights[x + 2 * BLOCK] = middle - low
-        weights[x + 3 * BLOCK] = low
+        nodes, shares = tetrahedron(r, g, b, TABLE_SIDE)
+        # A loop over the four would not be vectorised.
+        corners[x] = 4 * np.int32(nodes[0])
+        corners[x + BLOCK] = 4 * np.int32(nodes[1])
+        corners[x + 2 * BLOCK] = 4 * np.int32(nodes[2])
+        corners[x + 3 * BLOCK] = 4 * np.int32(nodes[3])
+        weights[x] = shares[0]
+        weights[x + BLOCK] = shares[1]
+        weights[x + 2 * BLOCK] = shares[2]
+        weights[x + 3 * BLOCK] = shares[3]
 
 
 @lean_step

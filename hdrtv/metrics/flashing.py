@@ -11,18 +11,17 @@ import numpy as np
 
 from hdrtv.color.gamut import gamut_matrix, rgb_to_xyz
 from hdrtv.color.spec import ColorSpec, Primaries, Transfer
-from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, pq_to_nits, sdr_to_linear
+from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_system_gamma, hlg_to_nits, pq_to_nits, sdr_to_linear
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.compiled.jit import kernel, lean_step
-from hdrtv.compiled.rows import affine
-from hdrtv.frames import FrameFormat, Planes
+from hdrtv.compiled.rows import affine, dot
+from hdrtv.frames import FrameFormat, Planes, cell_middles
 
 RULE = "more than three flashes in a second, over more than a quarter of the picture (ITU-R BT.1702, as a guide)"
 FLASH_COLUMNS = ("source_flashes", "output_flashes")
 _PLACES_ACROSS = 192
 _STEPS = 4096
 _SDR_WHITE_NITS = 200
-_HLG_GAMMA = 1.2
 _SECOND = 0.999
 _LONG_AGO = -1e12
 _LEAST_NITS = 20
@@ -54,7 +53,7 @@ def _display(color: ColorSpec, bits: int) -> _Display:
     signal = np.linspace(0, 1, _STEPS)
     gamma = 1.0
     if color.transfer is Transfer.HLG:
-        gamma = _HLG_GAMMA
+        gamma = hlg_system_gamma(HLG_DISPLAY_NITS)
         light = hlg_to_nits(np.repeat(signal[:, None], 3, 1), HLG_DISPLAY_NITS)[:, 0] ** (1 / gamma)
     elif color.transfer is Transfer.PQ:
         light = pq_to_nits(signal)
@@ -68,19 +67,8 @@ def _display(color: ColorSpec, bits: int) -> _Display:
 def places_of(planes: Planes, format: FrameFormat) -> np.ndarray:
     """Sample a frame's codes at the middles of equal cells, the "places", as (3, rows, columns)."""
     scale = min(1, _PLACES_ACROSS / max(format.width, format.height))
-    rows, columns = (
-        (2 * np.arange(count := max(1, round(scale * side))) + 1) * side // (2 * count)
-        for side in (format.height, format.width)
-    )
-    steps = (1, 1), format.chroma_step, format.chroma_step
-    return np.array(
-        [plane[rows // down].take(columns // across, 1) for plane, (across, down) in zip(planes, steps, strict=True)]
-    )
-
-
-@lean_step
-def _dot(row: np.ndarray, red: float, green: float, blue: float) -> float:
-    return row[0] * red + row[1] * green + row[2] * blue
+    rows, columns = (cell_middles(side, max(1, round(scale * side))) for side in (format.height, format.width))
+    return format.codes_at(planes, rows, columns)
 
 
 @lean_step
@@ -93,15 +81,13 @@ def _light(display: _Display, channel: int, codes: np.ndarray, index: int) -> fl
 def _as_seen(codes: np.ndarray, display: _Display, seen: np.ndarray) -> None:
     """Give each place its luminance, its u' and v', and 1 if it is a saturated red."""
     for index in range(codes.shape[1]):
-        r = _light(display, 0, codes, index)
-        g = _light(display, 1, codes, index)
-        b = _light(display, 2, codes, index)
-        x = _dot(display.to_xyz[0], r, g, b)
-        y = _dot(display.to_xyz[1], r, g, b)
-        z = _dot(display.to_xyz[2], r, g, b)
+        rgb = _light(display, 0, codes, index), _light(display, 1, codes, index), _light(display, 2, codes, index)
+        x = dot(display.to_xyz[0], rgb)
+        y = dot(display.to_xyz[1], rgb)
+        z = dot(display.to_xyz[2], rgb)
         gain = 1.0 if display.gamma == 1 else y ** (display.gamma - 1)
-        red = _dot(display.to_bt709[0], r, g, b)
-        rest = max(_dot(display.to_bt709[1], r, g, b), 0) + max(_dot(display.to_bt709[2], r, g, b), 0)
+        red = dot(display.to_bt709[0], rgb)
+        rest = max(dot(display.to_bt709[1], rgb), 0) + max(dot(display.to_bt709[2], rgb), 0)
         is_black = gain * y < _BLACK_BELOW_NITS
         below = x + 15 * y + 3 * z + 1e-9
         seen[index, 0] = gain * y

@@ -1,13 +1,11 @@
 """Delta E ITP (ITU-R BT.2124). One unit is a just noticeable difference."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from hdrtv.color.ictcp import PQ_LMS_TO_ITP, RGB_TO_LMS
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.compiled.jit import kernel, step
-from hdrtv.compiled.rows import f32
+from hdrtv.compiled.rows import dot, f32
 from hdrtv.metrics.signal import CURVE_SIGNALS, look_up
 
 # Both PQ curves are tables, which are faster than pow and, in float32, more exact. The one from nits is indexed by a
@@ -18,11 +16,6 @@ _TO_NITS = pq_to_nits(CURVE_SIGNALS).astype(f32)
 _NODE_NITS = (np.arange(_FIRST_NODE, _LAST_NODE + 1, dtype=np.int32) << _FRACTION_BITS).view(f32)
 _TO_PQ = nits_to_pq(_NODE_NITS.astype(float)).astype(f32)
 _TO_LMS, _TO_ITP = (tuple(map(tuple, matrix.astype(f32))) for matrix in (RGB_TO_LMS, PQ_LMS_TO_ITP))
-
-
-@step
-def _dot(row: Sequence[np.float32], values: Sequence[np.float32]) -> np.float32:
-    return row[0] * values[0] + row[1] * values[1] + row[2] * values[2]
 
 
 @step
@@ -40,9 +33,9 @@ def _lms_row(picture: np.ndarray, y: int, to_nits: np.ndarray, to_pq: np.ndarray
     blue = picture[2, y]
     for x in range(len(red)):
         nits = look_up(to_nits, red[x]), look_up(to_nits, green[x]), look_up(to_nits, blue[x])
-        lms[0, x] = _pq(to_pq, _dot(_TO_LMS[0], nits))
-        lms[1, x] = _pq(to_pq, _dot(_TO_LMS[1], nits))
-        lms[2, x] = _pq(to_pq, _dot(_TO_LMS[2], nits))
+        lms[0, x] = _pq(to_pq, dot(_TO_LMS[0], nits))
+        lms[1, x] = _pq(to_pq, dot(_TO_LMS[1], nits))
+        lms[2, x] = _pq(to_pq, dot(_TO_LMS[2], nits))
 
 
 @kernel
@@ -54,9 +47,9 @@ def _distances(first: np.ndarray, second: np.ndarray, to_nits: np.ndarray, to_pq
         _lms_row(second, y, to_nits, to_pq, other)
         for x in range(out.shape[1]):
             change = one[0, x] - other[0, x], one[1, x] - other[1, x], one[2, x] - other[2, x]
-            i = _dot(_TO_ITP[0], change)
-            t = _dot(_TO_ITP[1], change)
-            p = _dot(_TO_ITP[2], change)
+            i = dot(_TO_ITP[0], change)
+            t = dot(_TO_ITP[1], change)
+            p = dot(_TO_ITP[2], change)
             out[y, x] = np.sqrt(i * i + t * t + p * p)
 
 

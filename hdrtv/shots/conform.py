@@ -24,7 +24,8 @@ def read_cuts(path: Path, info: VideoInfo) -> dict[Fraction, str]:
     """Read the times at which an EDL's shots start, as seconds into the source, with their clips' names."""
     edits = read_edit_list(path)
     with naming(path):
-        seconds_at = _clock(edits, _counting(edits, info), info)
+        own = Counting.of(info.timecode or "", info.stored_rate)
+        seconds_at = _clock(edits, _counting(edits, own, info), own, info)
         spans = [_span(event, seconds_at) for event in edits.events]
         length = info.seconds_in_header or _DAY_SECONDS
         if not any(end > 0 and start < length for start, end in spans):
@@ -36,12 +37,12 @@ def read_cuts(path: Path, info: VideoInfo) -> dict[Fraction, str]:
     return _visible_cuts(spans, [event.name for event in edits.events])
 
 
-def _counting(edits: EditList, info: VideoInfo) -> Counting:
+def _counting(edits: EditList, video: Counting, info: VideoInfo) -> Counting:
     """Work out how an EDL counts frames, and refuse one whose rate does not fit the video.
 
     A list seldom states its rate. Lists for 50 and 60 frames a second often count pairs of frames.
     """
-    own = max(1, round(info.stored_rate))
+    own = video.labels_a_second
     told = f"the {float(info.stored_rate):.5g} fps of {info.path}"
     numbers = {int(time[-2:]) for event in edits.events for time in event.record}
     rate = edits.rate or _rate_by_lengths(edits.events, own)
@@ -55,7 +56,7 @@ def _counting(edits: EditList, info: VideoInfo) -> Counting:
         raise SettingError(f"it counts {rate} frames a second, and not {told}; export it at the video's rate")
     if edits.drops and rate % 30:
         raise SettingError(f"it is drop-frame, so it cannot count {told}; export it at the video's rate")
-    drops = Counting.of(info.timecode or "", info.stored_rate).drops if edits.drops is None else edits.drops
+    drops = video.drops if edits.drops is None else edits.drops
     return Counting(rate, drops)
 
 
@@ -79,9 +80,8 @@ def _rate_by_lengths(events: Sequence[Event], own: int) -> int | None:
     return fitting[0] if len(fitting) == 1 and not is_drop_frame else None
 
 
-def _clock(edits: EditList, counting: Counting, info: VideoInfo) -> Callable[[str], Fraction]:
-    """Give the function from a record time to seconds into the source."""
-    own = Counting.of(info.timecode or "", info.stored_rate)
+def _clock(edits: EditList, counting: Counting, own: Counting, info: VideoInfo) -> Callable[[str], Fraction]:
+    """Give the function from a record time to seconds into the source. `own` is how the video counts."""
     frames_a_label = Fraction(own.labels_a_second, counting.labels_a_second)
     starts = [event.record[0] for event in edits.events]
     origin = counting.frames(info.timecode or "", own.labels_a_second)

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import hdrtv
-from hdrtv.batch.tasks import difference
+from hdrtv.batch.tasks import worker_mismatch
 from hdrtv.kinds.catalog import model_digest
 from tests.clips import QUICK, assert_same_video, chunks_in, make_clip, wait_for
 from tests.conftest import need
@@ -107,9 +107,9 @@ def test_a_worker_of_another_version_is_refused_before_any_work(source, tmp_path
 
 
 def test_a_worker_with_other_weights_says_so(tmp_path):
-    assert difference(None, {("kunet-fast", None): model_digest("kunet-fast")}) is None
-    assert "other weights" in difference(None, {("kunet-fast", None): model_digest("direct")})
-    assert "lacks the job's weights" in difference(None, {(str(tmp_path / "gone.npz"), None): ""})
+    assert worker_mismatch(None, {("kunet-fast", None): model_digest("kunet-fast")}) is None
+    assert "other weights" in worker_mismatch(None, {("kunet-fast", None): model_digest("direct")})
+    assert "lacks the job's weights" in worker_mismatch(None, {(str(tmp_path / "gone.npz"), None): ""})
 
 
 @pytest.mark.parametrize("address", ["tcp://192.0.2.1:8786", "farm.invalid:8786", "tcp://127.0.0.1.farm.invalid:8786"])

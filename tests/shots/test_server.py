@@ -63,6 +63,7 @@ def test_only_its_own_page_is_served(clip, tmp_path):
         assert ask(address, "/")[0] == 200 and ask(address, "/page.html")[0] == ask(address, "/../app.py")[0] == 404
         status, answer = ask(address, "/api/frame", {"at": 0, "trims": [{"look": str(clip)}]})
         assert ask(address, "/api/draft", saving | {"name": "../elsewhere", "unsaved": True})[0] == 400
+        assert ask(address, "/api/draft", saving | {"name": "0123abcd", "replaces": ""})[0] == 400
         assert status == 422 and b"cannot bring in" in answer
     assert not list(tmp_path.iterdir())
 

@@ -72,8 +72,8 @@ class Slots:
         self._first -= before / self._rate
         return before / self._rate, after / self._rate
 
-    @property
     def times(self) -> "array[int]":
+        """List each slot's time, and then the last one's end."""
         first = self._first / self._time_base
         step = 1 / (self._rate * self._time_base)
         return array("q", (round(first + slot * step) for slot in range(sum(self.repeats) + 1)))

@@ -73,7 +73,7 @@ def mux(
         source = stack.enter_context(closing(Source(info, plan.has_late_tracks))) if info.is_one_file else None
         sound = sound_span(source, plan) if source and container.rates else None
         slots = _slots(segment, presentation, sound, notify) if container.rates else None
-        times = slots.times if slots else segment.times
+        times = slots.times() if slots else segment.times
         window = _window(times, presentation, info, is_exact=bool(slots))
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
         encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft")).streams.video[0]

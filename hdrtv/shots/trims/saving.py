@@ -1,7 +1,7 @@
 """Writing trims as TOML, over a file whose comments, order and spelling are kept."""
 
 import re
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 
 import tomlkit
 
@@ -44,20 +44,16 @@ def _origins(old: Sequence[TrimTable], new: Sequence[TrimTable]) -> list[int | N
     for keeps in (lambda name: True, lambda name: name in ("start", "end"), lambda name: name not in ("start", "end")):
         free: dict[str, list[int]] = {}
         for index in sorted(set(range(len(old))) - set(origins)):
-            free.setdefault(_comparison_key({name: old[index][name] for name in filter(keeps, old[index])}), []).append(
-                index
-            )
+            free.setdefault(_comparison_key(old[index], keeps), []).append(index)
         for index, trim in enumerate(new):
-            if origins[index] is None and (
-                alike := free.get(_comparison_key({name: trim[name] for name in filter(keeps, trim)}))
-            ):
+            if origins[index] is None and (alike := free.get(_comparison_key(trim, keeps))):
                 origins[index] = alike.pop(0)
     return origins
 
 
-def _comparison_key(values: TrimTable) -> str:
-    """Make a key for comparing trims. It is the same for 1 as for 1.0, which the review page cannot tell apart."""
-    return re.sub(r"\.0\b", "", repr(sorted(values.items())))
+def _comparison_key(trim: TrimTable, keeps: Callable[[str], bool]) -> str:
+    """Make a key from some of a trim's values. It is the same for 1 as for 1.0, which the page cannot tell apart."""
+    return re.sub(r"\.0\b", "", repr(sorted(each for each in trim.items() if keeps(each[0]))))
 
 
 def _update(table: MutableMapping[str, object], old: TrimTable, new: TrimTable) -> None:
