@@ -17,7 +17,7 @@ from PIL import Image
 import hdrtv
 from benchmarks.speed import BT709, FFMPEG
 from hdrtv.color.transfer import nits_to_pq
-from hdrtv.frames import hdr_picture_format
+from hdrtv.frames import output_picture_format
 from hdrtv.media.pictures import write_picture
 from hdrtv.metrics.signal import from_nits, matching_gain, to_nits
 from hdrtv.qc.footage import Footage
@@ -50,7 +50,7 @@ def write_pair(sdr_path: Path, sdr: np.ndarray, hdr_path: Path, nits: np.ndarray
         path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.uint8(255 * sdr + 0.5)).save(sdr_path)
     planes = tuple(np.moveaxis(np.uint16(65535 * nits_to_pq(nits) + 0.5), -1, 0))
-    write_picture(hdr_path, "png", planes, hdr_picture_format(*sdr.shape[1::-1]), Fraction(1))
+    write_picture(hdr_path, "png", planes, output_picture_format(*sdr.shape[1::-1]), Fraction(1))
 
 
 def compressed(sdr: Path, folder: Path, crf: int) -> Path:

@@ -28,12 +28,12 @@ REPEATS = 3
 ENCODE_Y4M = """
 import av, fractions, sys
 from hdrtv.options import Options
-from hdrtv.frames import hdr_video_format
+from hdrtv.frames import output_video_format
 from hdrtv.media.write.codecs import Encoding
 with av.open(sys.argv[1]) as source, av.open(sys.argv[2], "w") as output:
     stream = output.add_stream("libx265", 25)
     encoding = Encoding(Options(crf=float(sys.argv[3])))
-    encoding.configure(stream.codec_context, hdr_video_format(1920, 1080), fractions.Fraction(25))
+    encoding.configure(stream.codec_context, output_video_format(1920, 1080), fractions.Fraction(25))
     for frame in source.decode(video=0):
         frame.pict_type = 0
         output.mux(stream.encode(frame))
@@ -133,6 +133,27 @@ def additions(clip: Path) -> None:
     print(f"x265 with no luma adjustment {bare:.2f} s; with it and HDR10+ {whole:.2f} s, {whole / bare - 1:+.1%}")
 
 
+def routes(clip: Path) -> None:
+    """HDR sources, made by zscale. They have no metadata, so the PQ one is read twice where its peak matters."""
+    curves = {"pq": "smpte2084", "hlg": "arib-std-b67"}
+    for name, curve in curves.items():
+        up = f"zscale=p=bt2020:t={curve}:m=bt2020nc:r=tv:npl=203,format=yuv420p10le"
+        encoding = ["-c:v", "libx265", "-preset", "ultrafast", "-crf", CRF]
+        run([*FFMPEG, "-i", excerpt(clip, ENCODED_FRAMES), "-vf", up, *encoding, clip.with_name(f"{name}.mp4")])
+    down = "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=hable,zscale=t=bt709:m=bt709:r=tv"
+    for source, output in (("hlg", "pq"), ("pq", "hlg"), ("hlg", "sdr"), ("pq", "sdr")):
+        video = excerpt(clip.with_name(f"{source}.mp4"), FRAMES)
+        filters = f"zscale=t={curves[output]}:npl=1000" if output in curves else down
+        command = [HDRTV, "convert", video, "-", "--allow-hdr", "--transfer", output]
+        run([*command, "--duration", "0.04"])
+        y4m_out = ["-pix_fmt", "yuv420p10le", "-strict", "-1", "-f", "yuv4mpegpipe", "-"]
+        theirs, ours = race(REPEATS, [*FFMPEG, "-i", video, "-vf", filters, *y4m_out], command)
+        print(
+            f"{source} to {output}: FFmpeg {theirs:.2f} s, hdrtv {ours:.2f} s, {ours / theirs:.2f} times that",
+            flush=True,
+        )
+
+
 def start(clip: Path) -> None:
     help_seconds, first = race(7, [HDRTV, "--help"], [HDRTV, "convert", excerpt(clip, 1), "-"])
     print(f"hdrtv --help {help_seconds:.2f} s; a one-frame conversion, whole process, {first:.2f} s")
@@ -157,7 +178,7 @@ def full_hd_clip(folder: Path) -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (y4m, deep, x265, additions, start, memory)}
+    parts = {part.__name__: part for part in (y4m, deep, x265, additions, routes, start, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; all by default")
     chosen = parser.parse_args().parts or list(parts)

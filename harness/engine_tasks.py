@@ -14,7 +14,7 @@ from hdrtv.color.spec import ColorSpec, Matrix, Primaries
 from hdrtv.engines.baking import bake
 from hdrtv.engines.base import Memory, Task
 from hdrtv.engines.verify import probe_frame
-from hdrtv.frames import FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
+from hdrtv.frames import FrameBatch, FrameFormat, output_picture_format, output_video_format
 from hdrtv.kinds.catalog import load_model, network_model
 from hdrtv.kinds.paper_graph import PaperNetwork
 from hdrtv.models.networks import Paper
@@ -40,7 +40,7 @@ def model_named(name):
 
 def make_task(name, source, **needs):
     size = source.width, source.height
-    output = hdr_picture_format(*size) if source.color.matrix is Matrix.RGB else hdr_video_format(*size)
+    output = output_picture_format(*size) if source.color.matrix is Matrix.RGB else output_video_format(*size)
     return Task(model_named(name), source, output, needs=Needs(**needs))
 
 

@@ -14,7 +14,7 @@ from hdrtv.color.spec import ColorSpec, Matrix, Primaries
 from hdrtv.engines.baking import bake
 from hdrtv.engines.base import Memory, Task
 from hdrtv.engines.select import open_engine
-from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, output_picture_format
 from hdrtv.kinds.catalog import load_model
 from hdrtv.models.table import Grade
 
@@ -40,7 +40,7 @@ def to_pq(rgb, model="kunet-fast", share=None, primaries=Primaries.BT709, bits=1
     """R'G'B' (H, W, 3) through the CPU engine. `share`, of the lift, stands in for any surroundings."""
     batch = rgb_batch(rgb, primaries, bits)
     baked = baked_for(model, batch.format.color, **levels)
-    task = Task(model_named(model), batch.format, hdr_picture_format(rgb.shape[1], rgb.shape[0]))
+    task = Task(model_named(model), batch.format, output_picture_format(rgb.shape[1], rgb.shape[0]))
     with closing(open_engine("cpu", "cpu", False, task, print)) as engine:
         grades = [Graded(baked, lambda: baked)]
         if share is None or not task.model.lift:

@@ -55,10 +55,10 @@ class FrameFormat:
         steps = zip(planes, self.plane_steps, strict=True)
         return np.array([plane[rows // down].take(columns // across, 1) for plane, (across, down) in steps])
 
-    def rgb_of(self, codes: np.ndarray) -> np.ndarray:
-        """Convert codes (..., 3) to R'G'B' in 0..1."""
+    def rgb_of(self, codes: np.ndarray, highest: float = 1.0) -> np.ndarray:
+        """Convert codes (..., 3) to R'G'B' from 0 to `highest`."""
         matrix = codes_to_rgb(self.color, self.bits)
-        return (codes @ matrix[:, :3].T + matrix[:, 3]).clip(0, 1)
+        return (codes @ matrix[:, :3].T + matrix[:, 3]).clip(0, highest)
 
     def empty_planes(self) -> Planes:
         return tuple(np.empty(shape, self.dtype) for shape in self.plane_shapes)
@@ -69,15 +69,24 @@ def cell_middles(side: int, cells: int) -> np.ndarray:
     return (2 * np.arange(cells) + 1) * side // (2 * cells)
 
 
-def hdr_video_format(
+def output_video_format(
     width: int, height: int, transfer: Transfer = Transfer.PQ, chroma_step: tuple[int, int] = (2, 2)
 ) -> FrameFormat:
-    """10-bit BT.2020 Y'CbCr, with chroma on the top left luma sample (siting type 2). Both sides must be even."""
-    return FrameFormat(width, height, 10, ColorSpec(Primaries.BT2020, transfer, Matrix.BT2020), chroma_step)
+    """Give the format of converted video: 10-bit Y'CbCr, whose sides must both be even.
+
+    HDR is BT.2020, with chroma on the top left luma sample (siting type 2). SDR is BT.709, with chroma halfway down
+    between two rows (type 0).
+    """
+    if transfer.is_hdr:
+        return FrameFormat(width, height, 10, ColorSpec(Primaries.BT2020, transfer, Matrix.BT2020), chroma_step)
+    return FrameFormat(width, height, 10, ColorSpec(), chroma_step, (0.0, (chroma_step[1] - 1) / 2))
 
 
-def hdr_picture_format(width: int, height: int, transfer: Transfer = Transfer.PQ) -> FrameFormat:
-    return FrameFormat(width, height, 16, ColorSpec(Primaries.BT2020, transfer, Matrix.RGB, full_range=True))
+def output_picture_format(
+    width: int, height: int, transfer: Transfer = Transfer.PQ, full_range: bool = True
+) -> FrameFormat:
+    primaries = Primaries.BT2020 if transfer.is_hdr else Primaries.BT709
+    return FrameFormat(width, height, 16, ColorSpec(primaries, transfer, Matrix.RGB, full_range))
 
 
 class Gpu(Protocol):
@@ -125,7 +134,7 @@ NO_LEAD_IN = LeadIn()
 class FrameLight(NamedTuple):
     """The peak and the sum of max(R, G, B) in nits over one converted frame, before chroma subsampling.
 
-    They have no meaning for HLG.
+    HLG is taken as a 1,000-nit display shows it. For SDR they are not nits, and only rank the frames.
     """
 
     peak_nits: float

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
-from hdrtv.color.spec import Matrix, Primaries, Transfer
+from hdrtv.color.spec import HLG_DISPLAY_NITS, PQ_PEAK_NITS, Matrix, Primaries, Transfer
 from hdrtv.files.staging import Name
 from hdrtv.schema import Spell, Table, key
 
@@ -18,10 +18,14 @@ Preset = Literal[
     "ultrafast", "superfast", "veryfast", "faster", "fast", "medium", "slow", "slower", "veryslow", "placebo"
 ]
 EngineName = Literal["tensorrt", "torch", "cpu"]  # Fastest first.
+ModelFiles = tuple[Name, Name | None, Name | None]  # The options model, look and down_lut.
 Number = int | float | Fraction | str
 _TIME = re.compile(r"(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?([0-9]{1,7}(?:\.[0-9]*)?|\.[0-9]+)s?")
 _TIMECODE = re.compile(r"[0-9]{1,2}([:;][0-9]{2}){2}[:;][0-9]{2,3}(\.[0-9]{1,2})?|[0-9]{1,2}(\.[0-9]{2}){3}")
 TIME_FORMS = "a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS, with decimals if need be"
+BROADCAST = "broadcast"  # The name of the default down-mapping, and of the look that undoes it.
+ITU_DOWN_MAPPINGS = ("bt2446a", "bt2446c", "bt2390")  # These take up to 1,000 nits.
+LONG_GOP_CODECS = ("hevc", "av1", "h264")
 FIELD_CODECS = ("prores", "prores4444", "dnxhr", "ffv1")  # They can hold interlaced frames.
 MAX_BITRATE = 800 * 10**6
 _BITRATE_FORMS = "from 50k to 800M; a plain number is in Mbit/s"
@@ -103,11 +107,21 @@ class _Picture(Table):
         0.0, "Raise or lower what is above white, by about this many stops, from -2 to 2.", within=(-2, 2)
     )
     saturation: float = key(1.0, "From 0, which is grey, to 2.", within=(0, 2))
-    transfer: Literal["pq", "hlg"] = key("pq", "The output's transfer function.")
+    transfer: Literal["pq", "hlg", "sdr"] = key("pq", "The output's transfer function. sdr makes BT.709 from HDR.")
     gamut: Literal["p3", "bt2020"] | None = key(None, "The display's gamut: p3, unless the source is BT.2020.")
     graphics: Literal["auto", "on", "off"] = key(
         "auto", "Find titles and logos, and hold them at white. auto is on, except under a look."
     )
+
+    @property
+    def output_transfer(self) -> Transfer:
+        return Transfer.BT1886 if self.transfer == "sdr" else Transfer(self.transfer)
+
+    @property
+    def named_down_mapping(self) -> str | None:
+        """The down-mapping that `look` chooses for SDR output."""
+        name = str(self.look or "none").lower()
+        return name if self.transfer == "sdr" and name != "none" else None
 
     @property
     def has_controls(self) -> bool:
@@ -122,6 +136,11 @@ class _Picture(Table):
         yield from super().conflicts(spell)
         if self.white > self.peak:
             yield f"{spell('white')} ({self.white:g} nits) cannot be above {spell('peak')} ({self.peak:g} nits)"
+        if self.named_down_mapping not in (None, BROADCAST, *ITU_DOWN_MAPPINGS):
+            yield (
+                f"with {spell('transfer')} sdr, {spell('look')} is one of {BROADCAST}, {', '.join(ITU_DOWN_MAPPINGS)}, "
+                f"not {self.look}; a .cube from HDR to SDR goes in --down-lut"
+            )
 
 
 class PictureOptions(LutOptions, _Picture):
@@ -129,13 +148,19 @@ class PictureOptions(LutOptions, _Picture):
 
 
 class OutputOptions(Table):
-    codec: Literal["hevc", "av1", "prores", "prores4444", "dnxhr", "ffv1"] = key("hevc", "The video codec.")
-    crf: float = key(18.0, "HEVC and AV1 quality, 0 to 51. Lower is better.", within=(0, 51))
+    codec: Literal["hevc", "av1", "h264", "prores", "prores4444", "dnxhr", "ffv1"] = key(
+        "hevc", "The video codec; h264 is for SDR."
+    )
+    crf: float = key(18.0, "HEVC, AV1 and H.264 quality, 0 to 51. Lower is better.", within=(0, 51))
     bitrate: Number | None = key(
         None, "An average bit rate, in place of --crf.", metavar="RATE", fits=parse_bitrate, wanted=_BITRATE_FORMS
     )
     max_bitrate: Number | None = key(
-        None, "HEVC's highest bit rate, such as 25M.", metavar="RATE", fits=parse_bitrate, wanted=_BITRATE_FORMS
+        None,
+        "The highest bit rate of HEVC or H.264, such as 25M.",
+        metavar="RATE",
+        fits=parse_bitrate,
+        wanted=_BITRATE_FORMS,
     )
     keyframe_seconds: float | None = key(None, "Put keyframes exactly this far apart.", within=(0.01, 60))
     hdr10plus: bool = key(False, "Add HDR10+ metadata, measured for each shot.")
@@ -174,7 +199,7 @@ class OutputOptions(Table):
             name = "DNxHR" if self.codec == "dnxhr" else "ProRes"
             yield f"{name} has no lossless mode; use {spell('codec')} ffv1, or leave out {spell('lossless')}"
         for name in ("bitrate", "max_bitrate", "keyframe_seconds", "hdr10plus"):
-            codecs = ("hevc",) if name == "max_bitrate" else ("hevc", "av1")
+            codecs = {"max_bitrate": ("hevc", "h264"), "hdr10plus": ("hevc", "av1")}.get(name, LONG_GOP_CODECS)
             if getattr(self, name) and self.codec not in codecs:
                 yield f"{spell(name)} is for {' and '.join(codecs)}, not {spell('codec')} {self.codec}"
             if getattr(self, name) and self.lossless and name.endswith("bitrate"):
@@ -204,6 +229,9 @@ class Reading:
     trusts_source: bool = False
     keeps_alpha: bool = False  # Otherwise a picture with transparency is laid over black.
     keeps_fields: bool = False  # Otherwise frames that are only flagged as interlaced can pass for progressive.
+    allows_hdr: bool = False
+    source_peak: float | None = None  # How bright a PQ source gets, in nits.
+    output_peak: float = PQ_PEAK_NITS  # An HDR source that is brighter than this is rolled off.
     for_measuring: bool = False  # Accept HDR, and take untagged pictures of more than 8 bits as PQ BT.2020.
 
     @property
@@ -221,7 +249,7 @@ class ColorOptions(Table):
     source_primaries: Literal["bt709", "bt601-625", "bt601-525", "p3-d65", "adobe-rgb", "bt2020"] | None = key(
         None, _REPLACES_TAG
     )
-    source_transfer: Literal["bt1886", "srgb", "gamma22"] | None = key(None, _REPLACES_TAG)
+    source_transfer: Literal["bt1886", "srgb", "gamma22", "pq", "hlg"] | None = key(None, _REPLACES_TAG)
     source_range: Literal["limited", "full"] | None = key(None, _REPLACES_TAG)
 
     @property
@@ -232,6 +260,41 @@ class ColorOptions(Table):
             transfer=Transfer(self.source_transfer) if self.source_transfer else None,
             full_range=self.source_range == "full" if self.source_range else None,
         )
+
+
+class RouteOptions(ColorOptions, PictureOptions):
+    """The picture options, with those for sources that are HDR already."""
+
+    allow_hdr: bool = key(False, "Take an HDR source to the output's transfer, without expanding it.")
+    source_peak: float | None = key(None, "How bright a PQ source gets, in nits.", within=(100, 10_000))
+    down_lut: Name | None = key(None, "Make SDR with this LUT from HDR to SDR.", metavar="CUBE")
+
+    @property
+    def model_files(self) -> ModelFiles:
+        return self.model, self.look, self.down_lut
+
+    @property
+    def files(self) -> list[Name]:
+        return [*super().files, *filter(None, [self.down_lut])]
+
+    def highest_nits(self, picture: PictureOptions) -> float:
+        """Give the most light that the output can take of an HDR source, under these or a frame's picture options."""
+        takes_hlg = self.lut_transfer == "hlg" if self.down_lut else picture.named_down_mapping in ITU_DOWN_MAPPINGS
+        if self.transfer == "pq" or picture.peak < HLG_DISPLAY_NITS:
+            return picture.peak
+        return HLG_DISPLAY_NITS if self.transfer == "hlg" or takes_hlg else PQ_PEAK_NITS
+
+    @property
+    def reading(self) -> Reading:
+        hdr = replace(super().reading, allows_hdr=self.allow_hdr or self.transfer == "sdr")
+        return replace(hdr, source_peak=self.source_peak, output_peak=self.highest_nits(self))
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.source_transfer in ("pq", "hlg") and not self.reading.allows_hdr:
+            yield f"{spell('source_transfer')} {self.source_transfer} is HDR, so it needs {spell('allow_hdr')}"
+        if self.down_lut and self.named_down_mapping:
+            yield f"{spell('look')} and {spell('down_lut')} each choose how SDR is made; give one of them"
 
 
 class SourceOptions(ColorOptions):
@@ -311,7 +374,7 @@ class _Overwrite(Table):
     overwrite: bool = key(False, "Replace an existing output.")
 
 
-class ConverterOptions(_Threads, EngineOptions, ColorOptions, PictureOptions):
+class ConverterOptions(_Threads, EngineOptions, RouteOptions):
     """The keywords of `hdrtv.Converter`."""
 
 
@@ -319,16 +382,23 @@ class TrimsOption(Table):
     trims: Name | None = key(None, "Picture options for stretches of the programme.", metavar="FILE.toml")
 
 
-class FileOptions(TrimsOption, EngineOptions, SourceOptions, OutputOptions, PictureOptions):
+class FileOptions(TrimsOption, EngineOptions, SourceOptions, OutputOptions, RouteOptions):
     """All that a job file can set for a file. The order of the keys is part of a stored chunk's fingerprint."""
 
     title: str | None = key(None, "The programme's name in its report: by default, the source's own.")
     keep_chunks: bool = key(False, "Keep the chunks, so that a rerun encodes only those whose trims changed.")
+    round_trip: bool = key(False, "Report how far the output's SDR version is from the source.")
 
     def conflicts(self, spell: Spell) -> Iterator[str]:
         yield from super().conflicts(spell)
         if self.hdr10plus and self.transfer != "pq":
             yield f"{spell('hdr10plus')} is for PQ, not {spell('transfer')} {self.transfer}"
+        if self.codec == "h264" and self.transfer != "sdr":
+            yield f"{spell('codec')} h264 is for {spell('transfer')} sdr; few devices show it as HDR"
+        if self.round_trip and self.transfer == "sdr":
+            yield f"{spell('round_trip')} is for HDR output, not {spell('transfer')} sdr"
+        if self.down_lut and not (self.round_trip or self.transfer == "sdr"):
+            yield f"{spell('down_lut')} needs {spell('transfer')} sdr or {spell('round_trip')}"
         if self.decoder == "nvdec" and "cpu" in (self.engine, self.device):
             yield f"{spell('decoder')} nvdec needs an engine on a GPU"
 
@@ -362,7 +432,16 @@ class ConvertOptions(Options):
 
     @property
     def may_be_reported(self) -> bool:
-        return bool(self.report or self.reference or self.keep_chunks)
+        return bool(self.has_report or self.keep_chunks)
+
+    @property
+    def has_report(self) -> bool:
+        return bool(self.report or self.reference or self.round_trip)
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        yield from super().conflicts(spell)
+        if self.reference and self.transfer == "sdr":
+            yield f"{spell('reference')} audits HDR, not {spell('transfer')} sdr"
 
 
 class SheetOptions(_Overwrite):
@@ -417,6 +496,8 @@ class ReviewOptions(PageOptions, CutsOption, Options):
         yield from super().conflicts(spell)
         if self.start or self.duration:
             yield f"review shows the whole programme, so leave out {spell('start')} and {spell('duration')}"
+        if self.reading.allows_hdr:
+            yield "review shows how SDR is expanded; for an HDR source or SDR output, use hdrtv preview"
 
 
 class _Rendering(Table):

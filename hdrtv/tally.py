@@ -4,8 +4,10 @@ from array import array
 from collections import defaultdict
 
 from hdrtv.engines.base import Outcome
+from hdrtv.looks.down import DownMapping
 from hdrtv.looks.look import GUESS_DELTA_E, Look
 from hdrtv.metrics.light import LightMeter
+from hdrtv.metrics.round_trip import ROUND_TRIP_COLUMNS, round_trip_errors
 from hdrtv.metrics.spread import SPREAD_COLUMNS
 from hdrtv.shots.finding.outlines import compact
 
@@ -21,7 +23,8 @@ class Tally:
         self.outlines = bytearray()  # The frames' outlines end to end, if the engine was asked for them.
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
-    def add(self, outcome: Outcome, look: Look | None) -> None:
+    def add(self, outcome: Outcome, look: Look | None, way_back: DownMapping | None = None) -> None:
+        """Add a batch's frames. With `way_back`, their round trip through that mapping is measured too."""
         format = outcome.source.format
         columns = self.columns
         for frame, measures in zip(outcome.source.frames, outcome.measures, strict=True):
@@ -40,6 +43,11 @@ class Tally:
                 deviation = look.deviation_at(format.rgb_of(measures.source_grid.T), format.color)
                 columns["deviation"].append(deviation.mean())
                 columns["guessed_share"].append((deviation > GUESS_DELTA_E).mean())
+            if way_back and measures.source_grid is not None and measures.output_grid is not None:
+                output = outcome.converted.format
+                errors = round_trip_errors(measures.source_grid, format, measures.output_grid, output, way_back.to_sdr)
+                for name, error in zip(ROUND_TRIP_COLUMNS, errors, strict=True):
+                    columns[name].append(error)
             self.times.append(frame.pts)  # Last, so that another thread finds every column as long as this.
 
     def extend(self, later: "Tally") -> None:

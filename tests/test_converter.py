@@ -86,7 +86,7 @@ def test_tags_and_options_say_what_the_samples_mean():
     converter = hdrtv.Converter(model="direct", transfer="hlg")
     white = av.VideoFrame.from_ndarray(np.full((8, 8, 4), 255, np.uint8), "rgba")
     [frame] = converter.stream([white])
-    assert (frame.rgb == pytest.approx(0.75, abs=0.001), frame.peak_nits) == (True, None)
+    assert (frame.rgb == pytest.approx(0.75, abs=0.001), frame.peak_nits) == (True, pytest.approx(203, abs=0.5))
     assert [notice.kind for notice in converter.notices] == ["assumed"]
     srgb = hdrtv.Converter(model="direct", source_transfer="srgb").convert(np.full((2, 2, 3), 0.25))
     np.testing.assert_allclose(nits(srgb), 203 * colour.models.eotf_sRGB(0.25), rtol=0.005)

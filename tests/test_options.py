@@ -37,7 +37,7 @@ CALLS = {
         ({"peak": None}, "--peak must be a number, not None"),
         ({"peak": 50}, "--peak must be from 100 to 10000, not 50"),
         ({"lossless": "no"}, "--lossless must be true or false, not 'no'"),
-        ({"codec": 5}, "--codec must be one of hevc, av1, prores, prores4444, dnxhr, ffv1, not 5"),
+        ({"codec": 5}, "--codec must be one of hevc, av1, h264, prores, prores4444, dnxhr, ffv1, not 5"),
         ({"model": 5}, "--model must be text, not 5"),
         ({"start": [1]}, "--start must be a timecode such as 10:00:01:12; or seconds, MM:SS or HH:MM:SS"),
         ({"start": float("inf")}, "--start must be a timecode"),
@@ -74,7 +74,9 @@ def test_values_may_be_of_any_natural_type():
         given | {"fps": Fraction(30000, 1001), "start": np.float64(1.5), "duration": "0:2"}
     )
     assert (chosen.peak, chosen.crf, chosen.preset, chosen.dropped) == (900, 20, "slow", ["1", "audio"])
-    assert chosen.reading == Reading(start=Fraction(3, 2), duration=Fraction(2), fps=Fraction(30000, 1001))
+    assert chosen.reading == Reading(
+        start=Fraction(3, 2), duration=Fraction(2), fps=Fraction(30000, 1001), output_peak=900
+    )
     assert options.Options.checked({"drop": 0}).dropped == ["0"]
 
 
@@ -82,7 +84,7 @@ def test_the_choices_are_those_that_the_code_has():
     fields = options.Options.model_fields
     assert choices_of(fields["codec"]) == list(CODECS)
     assert choices_of(fields["source_primaries"]) == list(Primaries)
-    assert [*choices_of(fields["source_transfer"]), *choices_of(fields["transfer"])] == list(Transfer)
+    assert choices_of(fields["source_transfer"]) == list(Transfer)
     assert ["rgb", *choices_of(fields["source_matrix"])] == list(Matrix)
     assert len(get_args(options.Preset)) == 10
 

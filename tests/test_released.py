@@ -161,7 +161,7 @@ def test_a_shot_list_keeps_its_fields_and_its_edl_is_read():
     [shot] = hdrtv.find_shots(RELEASED_0_5 / "in.mkv", edl=RELEASED_0_5 / "shots.edl", **options)
     [stored] = json.loads((RELEASED_0_5 / "shots.json").read_text())["shots"]
     found = asdict(shot) | {"name": "", "trims": list(shot.trims)}
-    assert found == {
+    assert {key: found[key] for key in stored} == {
         key: pytest.approx(each, rel=1e-3) if type(each) is float else each for key, each in stored.items()
     }
 

@@ -48,14 +48,15 @@ def mediainfo(path):
     return {track["@type"]: track for track in reversed(report["media"]["track"])}
 
 
-def write_clip(path, frames, pixel_format="yuv420p", codec="ffv1", rate=25):
-    """A lossless BT.709 limited-range clip from (Y, Cb, Cr) planes."""
+def write_clip(path, frames, pixel_format="yuv420p", codec="ffv1", rate=25, tags=(1, 1, 1)):
+    """A lossless limited-range clip from (Y, Cb, Cr) planes. `tags` are H.273's primaries, transfer and matrix."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate)
         context = stream.codec_context
         context.height, context.width = frames[0][0].shape
         context.pix_fmt = pixel_format
-        context.color_primaries = context.color_trc = context.colorspace = context.color_range = 1
+        context.color_primaries, context.color_trc, context.colorspace = tags
+        context.color_range = 1
         for planes in frames:
             frame = av.VideoFrame(context.width, context.height, pixel_format)
             for target, plane in zip(frame_planes(frame), planes, strict=True):

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from hdrtv.color.gamut import luminance
-from hdrtv.color.spec import ColorSpec, Matrix
-from hdrtv.color.transfer import PQ_PEAK_NITS, pq_to_nits
+from hdrtv.color.spec import PQ_PEAK_NITS, ColorSpec, Matrix
+from hdrtv.color.transfer import pq_to_nits
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.compiled.jit import kernel, step
 from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
@@ -38,6 +38,7 @@ class Needs(NamedTuple):
     # "always" also watches the frames that ignore graphics, for the sake of later frames.
     graphics: Literal["never", "when asked", "always"] = "when asked"
     protect: bool = False  # Whether any frame has rectangles to treat as graphics.
+    round_trip: bool = False  # Whether the host compares the two grids, after taking the output's down to SDR.
     # Each of the rest asks for the field of `Measures` with its name.
     regions: bool = False
     outline: bool = False  # This asks for `checksum` too.

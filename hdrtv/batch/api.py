@@ -15,11 +15,11 @@ from hdrtv.batch.local import LocalPool, plan_gpus
 from hdrtv.batch.results import BatchProgress, BatchResult
 from hdrtv.batch.summary import write_summary
 from hdrtv.batch.watch import Watcher
+from hdrtv.converter import Converter
 from hdrtv.errors import HdrtvError, InputError, SettingError
 from hdrtv.files.staging import Name, as_text, work_folder, writing
-from hdrtv.kinds.catalog import load_model
 from hdrtv.notices import ignore
-from hdrtv.options import Options, RunOptions
+from hdrtv.options import ConverterOptions, Options, RunOptions
 from hdrtv.threads import usable_cores
 
 _SUMMARY_SECONDS = 30
@@ -68,8 +68,8 @@ def _path(name: Name | None) -> Path | None:
 def _open_pool(job: BatchJob, listing: Listing, run: RunOptions, tls: Tls) -> Pool:
     option_sets = [item.options for item in listing.items] or [Options.checked(job.defaults.options)]
     # Loading the models here refuses bad weights once, rather than for every file.
-    named = {(options.model, options.look, options.lut_coding) for options in option_sets}
-    digests = {(model, look): load_model(model, look, coding).digest for model, look, coding in named}
+    distinct = {(each.model_files, each.lut_coding, each.transfer): each for each in option_sets}.values()
+    digests = {each.model_files: Converter(**each.part(ConverterOptions)).digest for each in distinct}
     if run.scheduler:
         return ClusterPool(run.scheduler, tls, run.threads, digests)
     return LocalPool(usable_cores(), run.workers, run.threads, plan_gpus(option_sets))

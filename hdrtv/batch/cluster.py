@@ -13,7 +13,7 @@ from hdrtv.batch.tasks import worker_mismatch
 from hdrtv.conversion.plan import software
 from hdrtv.engines.availability import require
 from hdrtv.errors import EngineError, InputError, SettingError
-from hdrtv.files.staging import Name
+from hdrtv.options import ModelFiles
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -32,9 +32,7 @@ class _WorkerInfo(TypedDict):
 class ClusterPool:
     """A connection to a Dask scheduler, which places the tasks and reruns a dead worker's. It opens no port."""
 
-    def __init__(
-        self, address: str, tls: Tls, threads: int | None, models: dict[tuple[Name, Name | None], str]
-    ) -> None:
+    def __init__(self, address: str, tls: Tls, threads: int | None, models: dict[ModelFiles, str]) -> None:
         self._address = check_address(address, tls)
         self.threads = threads
         self.software = software()
@@ -54,7 +52,7 @@ class ClusterPool:
             self.close()
             raise
 
-    def _check_workers(self, models: dict[tuple[Name, Name | None], str]) -> None:
+    def _check_workers(self, models: dict[ModelFiles, str]) -> None:
         try:
             self._client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:

@@ -142,7 +142,7 @@ class Coordinator:
             item = self._waiting.popleft()
             file = _ActiveFile(item, WorkFolder(item.output))
             try:
-                file.digest = model_digest(item.options.model, item.options.look)
+                file.digest = model_digest(*item.options.model_files)
                 with writing(item.output):
                     item.output.parent.mkdir(parents=True, exist_ok=True)
                 file.folder.acquire()
@@ -220,7 +220,7 @@ class Coordinator:
                 for kind, page in pages.items()
                 if page.exists()
             },
-            **{key: made.get(key) for key in ("frames", "max_cll", "max_fall")},
+            **{key: made.get(key) for key in ("frames", "max_cll", "max_fall", "route")},
         )
         self.ended_count += 1
         self._report_progress(result)

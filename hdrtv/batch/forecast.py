@@ -9,6 +9,7 @@ from hdrtv.batch.job_file import BatchJob
 from hdrtv.batch.receipts import finished_or_replaceable
 from hdrtv.batch.results import BatchResult, FileResult
 from hdrtv.conversion.plan import chunk_period
+from hdrtv.conversion.result import route_of
 from hdrtv.errors import HdrtvError
 from hdrtv.kinds.catalog import model_digest
 from hdrtv.media.read.source import probe_source
@@ -45,9 +46,10 @@ def _forecast(item: Item) -> FileResult:
     result = FileResult(str(item.source), str(item.output), "planned")
     options = item.options
     try:
-        if receipt := finished_or_replaceable(item, model_digest(options.model, options.look)):
+        if receipt := finished_or_replaceable(item, model_digest(*options.model_files)):
             return replace(result, status="skipped", frames=receipt.result["frames"])
         info = probe_source(item.source, options.reading)
+        result = replace(result, route=route_of([info], options.output_transfer))
         load_timeline(options, info)
         tracks = plan_tracks(info, item.output, options) if item.is_encoded else None
     except HdrtvError as error:

@@ -39,7 +39,8 @@ def measure_chunk(plan: Plan, stored: Stored) -> Part:
 def check_chunked(path: Path, plan: Plan, packets: PacketFacts, on_progress: OnProgress) -> QualityReport:
     """Give the report that `hdrtv.check` would, for the file that the plan's chunks were just joined into."""
     store = ChunkStore(plan)
+    sdr = plan.options.transfer == "sdr"
     with suppress(PartsDiffer, InputError):
         chunks = filter(None, map(store.load, store.indices()))
-        return check_parts(path, [measure_chunk(plan, each) for each in chunks if each.segment], packets)
-    return check(path, on_progress=on_progress)
+        return check_parts(path, [measure_chunk(plan, each) for each in chunks if each.segment], packets, sdr)
+    return check(path, sdr=sdr, on_progress=on_progress)

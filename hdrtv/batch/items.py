@@ -162,6 +162,8 @@ def _item(job: BatchJob, source: Path, subfolder: Path, own: list[Rule], referen
         reference = rule.reference or reference
         if rule.check is not None:
             check = (check or {}) | rule.check if isinstance(rule.check, dict) else None
+    if check and "max_round_trip" in check and values.get("transfer") != "sdr":
+        values["round_trip"] = True
     options = Options.checked(values)
     still = is_picture(source) and not is_pattern(source)
     suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else suffixes_for(options.codec)

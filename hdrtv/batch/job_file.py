@@ -27,6 +27,7 @@ class _Check(Table):
     fail_on_warnings: bool = False
     max_cll: float | None = None
     max_fall: float | None = None
+    max_round_trip: float | None = None
 
 
 class _SharedKeys(Table):
@@ -107,7 +108,7 @@ def load_job(
     for given in filter(None, (source, references)):
         if not given.exists() and not is_pattern(given):
             raise InputError(f"cannot read {given}: No such file or directory")
-    model_digest(merged.model, merged.look)
+    model_digest(*merged.model_files)
     for rule in (Rule(options=merged.given()), *job.rules):
         if trims := rule.options.get("trims"):
             check_keys(Path(str(trims)))
@@ -174,7 +175,11 @@ def _paths_named_by(base: Path, typed: str) -> list[Path]:
 def _is_path(name: str, value: object, base: Path) -> bool:
     if name == "look":
         return bool(value) and not is_look_name(str(value), base)
-    return bool(value) if name == "trims" else name == "model" and str(value).lower() not in BUNDLED | ITU_MAPPINGS
+    return (
+        bool(value)
+        if name in ("trims", "down_lut")
+        else name == "model" and str(value).lower() not in BUNDLED | ITU_MAPPINGS
+    )
 
 
 def _with_paths_located(options: dict[str, object], base: Path) -> dict[str, object]:

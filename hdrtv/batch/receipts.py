@@ -21,10 +21,10 @@ from hdrtv.shots.trims.timeline import trims_digest
 
 FORMAT = "hdrtv-receipt"
 FORMAT_VERSION = 1
-# These options change how a file is made, but not what it is. The model and the look count by their content.
+# These options change how a file is made, but not what it is. The model and the LUTs count by their content.
 _INCIDENTAL = (
     "engine", "device", "precision", "decoder", "trust_source", "overwrite", "chunk_seconds", "model", "look", "title",
-    "keep_chunks",
+    "down_lut", "keep_chunks",
 )  # fmt: skip
 
 
@@ -41,6 +41,8 @@ class _ValidatedFields(BaseModel, strict=True, defer_build=True):
     max_cll: int | None
     max_fall: int | None
     notices: list[str]
+    route: str | None = None
+    round_trip: float | None = None
     verdict: Status | None = None
     faults: list[str] = []
     warnings: list[str] = []
@@ -64,6 +66,7 @@ class Receipt:
     criteria: Any = None
     judgement: dict[str, Any] = field(default_factory=dict)
     beginning: Beginning | None = None  # The source as it was, should it turn out to have been unfinished.
+    round_trip: float | None = None  # That of the worst shot, if it was measured.
 
     def write(self, item: Item) -> None:
         text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | asdict(self), indent=2)

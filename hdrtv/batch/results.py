@@ -35,11 +35,13 @@ class FileResult:
     chunks: int | None = None
     bytes: int | None = None
     warnings: tuple[str, ...] = ()  # The reasons for a verdict of "warn".
+    route: str | None = None  # Such as "SDR to HLG".
 
     @property
     def outline(self) -> str:
         """The error, or else the faults and the main figures, as one line."""
         facts = [*self.faults, *self.warnings, *[f"{self.frames} frame{'s' * (self.frames != 1)}"] * bool(self.frames)]
+        facts += [self.route] if self.route else []
         facts += [f"MaxCLL {self.max_cll}, MaxFALL {self.max_fall}"] * bool(self.max_cll)
         facts += [f"Delta E ITP {self.scores['delta_e_itp']:.2f}"] if self.scores else []
         return self.error or "; ".join(facts + [each for each in self.notices if each.kind is NoticeKind.DAMAGE])

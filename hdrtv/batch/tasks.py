@@ -31,15 +31,16 @@ from hdrtv.conversion.report import Measurements
 from hdrtv.conversion.routes import convert_file, result_of
 from hdrtv.converter import Converter
 from hdrtv.errors import EngineError, HdrtvError, InputError
-from hdrtv.files.staging import Name, check_destination, publish, work_folder, writing
+from hdrtv.files.staging import check_destination, publish, work_folder, writing
 from hdrtv.files.stamps import stamp
 from hdrtv.kinds.catalog import model_digest
 from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.packets import PacketFacts, read_packets
+from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe, probe_source
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress
-from hdrtv.options import ConverterOptions
+from hdrtv.options import ConverterOptions, ModelFiles
 from hdrtv.qc.audit import audit
 from hdrtv.qc.check import check
 from hdrtv.qc.footage import FOR_MEASURING
@@ -96,15 +97,15 @@ class _ReadBack:
         return frames
 
 
-def worker_mismatch(theirs: dict[str, str] | None, models: dict[tuple[Name, Name | None], str]) -> str | None:
+def worker_mismatch(theirs: dict[str, str] | None, models: dict[ModelFiles, str]) -> str | None:
     """Say how this worker's software, weights or looks differ from the job's, or give None if they do not."""
     for name, version in (theirs or {}).items():
         if (own := software().get(name)) != version:
             return f"has {name} {own}, where the job has {version}"
-    for (model, look), digest in models.items():
+    for (model, *tables), digest in models.items():
         try:
-            if model_digest(model, look) != digest:
-                return f"has other weights for {model}" + f", or another {look}" * bool(look)
+            if model_digest(model, *tables) != digest:
+                return f"has other weights for {model}" + "".join(f", or another {each}" for each in tables if each)
         except HdrtvError as error:
             return f"lacks the job's weights ({error})"
     return None
@@ -122,7 +123,7 @@ def begin(order: TaskContext) -> BeginResult:
         check_destination(item.output, item.options.overwrite)
         if not item.is_encoded:
             return BeginResult()
-        info = probe_source(item.source, item.options.reading)
+        info = with_peak(probe_source(item.source, item.options.reading))
         notices.add(*info.notices)
         plan = make_plan(converter, item.options, info, item.output, notices.add)
         count = 0
@@ -182,12 +183,14 @@ def finish(order: TaskContext, begun: BeginResult) -> Finished:
             parts = convert_file(converter, item.options, str(item.source), str(staged), notices, on_progress)
         result = result_of(converter, item.source, item.output, parts, notices, started)
         output = read_back.identity or identify(staged)
-        _write_reports(Measurements(converter, parts).report(item.options, result, staged, output[1]), item, "convert")
+        report = Measurements(converter, parts).report(item.options, result, staged, output[1])
+        _write_reports(report, item, "convert")
         for stale in (item.report(f"{kind}.{form}") for kind in ("check", "audit") for form in ("html", "json")):
             stale.unlink(missing_ok=True)
         receipt = Receipt(
             source, output, order.digest, non_default_options(item.options), result.to_dict(), beginning=beginning
         )
+        receipt.round_trip = report.summary.get("round_trip_worst_shot")
         receipt.write(item)
         item.held.unlink(missing_ok=True)
         publish(staged, item.output if item.check is None else item.held, item.options.overwrite)
@@ -214,7 +217,7 @@ def judge(order: TaskContext, made: Finished) -> Finished:
         reports["check"] = (
             check_chunked(item.written, plan, packets, write_progress)
             if plan and packets
-            else check(item.written, on_progress=write_progress)
+            else check(item.written, sdr=item.options.transfer == "sdr", on_progress=write_progress)
         )
         reports["check"].findings += _against_limits(item.check, receipt, reports["check"])
         if reports["check"].verdict != "fail":
@@ -259,6 +262,10 @@ def _against_limits(limits: CheckLimits, receipt: Receipt, report: QualityReport
         if key in limits and result[key] is not None:
             detail = f"{result[key]} nits, where at most {limits[key]:g} is required"
             yield Finding(name, "pass" if result[key] <= limits[key] else "fail", detail)
+    if "max_round_trip" in limits and receipt.round_trip is not None:
+        most = limits["max_round_trip"]
+        detail = f"{receipt.round_trip:.2f} codes of luma in the worst shot, where at most {most:g} is required"
+        yield Finding("Round trip limit", "pass" if receipt.round_trip <= most else "fail", detail)
 
 
 def _write_reports(report: QualityReport, item: Item, kind: str) -> None:
@@ -271,11 +278,11 @@ def _write_reports(report: QualityReport, item: Item, kind: str) -> None:
 def _worker_context(order: TaskContext) -> Iterator[tuple[Converter, Notices, OnProgress]]:
     """Give this thread's converter, which keeps its engine for as long as the options stay the same."""
     options = order.item.options
-    if problem := worker_mismatch(order.software, {(options.model, options.look): order.digest}):
+    if problem := worker_mismatch(order.software, {options.model_files: order.digest}):
         raise EngineError(f"a worker {problem}")
     wanted: dict[str, Any] = options.part(ConverterOptions) | {"threads": order.threads}
     converter: Converter | None = getattr(_local, "converter", None)
-    if converter is None or (dict(converter.options), converter.model.digest) != (wanted, order.digest):
+    if converter is None or (dict(converter.options), converter.digest) != (wanted, order.digest):
         if converter:
             converter.close()
         _local.converter = converter = Converter(**wanted)

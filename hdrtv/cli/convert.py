@@ -16,7 +16,7 @@ from hdrtv.text import printable
 
 
 def convert(
-    source: Annotated[str, Argument(metavar="IN", help="An SDR video, a picture, a folder of pictures, or - for Y4M.")],
+    source: Annotated[str, Argument(metavar="IN", help="A video, a picture, a folder of pictures, or - for Y4M.")],
     output: Annotated[
         str,
         Argument(
@@ -26,7 +26,7 @@ def convert(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Convert an SDR video, picture or folder of pictures to HDR10."""
+    """Convert an SDR video, picture or folder of pictures to HDR10; or HDR to another transfer, or to SDR."""
     piped = output == "-"
     if piped and os.isatty(1):
         raise SettingError("- writes raw video to standard output; pipe it into an encoder")
@@ -43,11 +43,15 @@ def convert(
 
 
 def _summary(result: "hdrtv.ConvertResult") -> str:
-    light = "HLG" if result.max_cll is None else f"MaxCLL {result.max_cll}, MaxFALL {result.max_fall} nits"
+    light = {
+        "pq": f", MaxCLL {result.max_cll}, MaxFALL {result.max_fall} nits",
+        "hlg": f", HLG with a peak of {result.max_cll} and a highest average of {result.max_fall} nits",
+    }.get(result.transfer, "")
+    how = result.model if result.route.startswith("SDR") and light else f"{result.route} by {result.model}"
     return (
         f"{printable(result.output)}: {result.frames} frame{'s' * (result.frames != 1)} in {result.seconds:.1f} s "
-        f"({result.frames / result.seconds:.1f} fps), {printable(result.model)} on {result.engine}, "
-        f"decoded by {result.decoder}, {light}"
+        f"({result.frames / result.seconds:.1f} fps), {printable(how.removesuffix(' by none'))} on {result.engine}, "
+        f"decoded by {result.decoder}{light}"
     ) + (f"\n\n{table(result.report)}" if result.report else "")
 
 

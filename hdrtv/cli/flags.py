@@ -20,8 +20,8 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 TABLES = {
     "convert": ["ConvertOptions"],
     "batch": ["RunOptions", "Options"],
-    "preview": ["SheetOptions", "PictureOptions", "TrimsOption", "SourceOptions", "SeveralLooks"],
-    "shots": ["CutsOption", "ShotFiles", "PictureOptions", "TrimsOption", "SourceOptions", "EngineOptions"],
+    "preview": ["SheetOptions", "RouteOptions", "TrimsOption", "SourceOptions", "SeveralLooks"],
+    "shots": ["CutsOption", "ShotFiles", "RouteOptions", "TrimsOption", "SourceOptions", "EngineOptions"],
     "review": ["TrimsOption", "CutsOption", "PageOptions", "PictureOptions", "SourceOptions", "EngineOptions"],
     "fit": ["RenderingOptions"],
     "audit": ["AuditOptions"],

@@ -49,4 +49,4 @@ def looks(as_json: Json = False) -> None:
     if as_json:
         print(json.dumps({"version": 1, "looks": [{"name": name, "use": use} for name, use in BUNDLED_LOOKS.items()]}))
     else:
-        print("\n".join(f"{name:8} {use}" for name, use in BUNDLED_LOOKS.items()))
+        print("\n".join(f"{name:9} {use}" for name, use in BUNDLED_LOOKS.items()))

@@ -4,9 +4,17 @@ import math
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import convert_gamut, luminance
 from hdrtv.color.spec import Primaries
-from hdrtv.color.transfer import REFERENCE_WHITE_NITS, bt1886_to_linear, linear_to_bt1886, nits_to_pq, pq_to_nits
+from hdrtv.color.transfer import (
+    REFERENCE_WHITE_NITS,
+    SDR_GAMMA,
+    bt1886_to_linear,
+    linear_to_bt1886,
+    nits_to_pq,
+    pq_to_nits,
+)
 
 _PEAK_NITS = 1000.0
 
@@ -24,29 +32,34 @@ def bt2446a(nits: np.ndarray) -> np.ndarray:
     return as_709_signal(bt1886_to_linear(sdr_luma - redness + differences))
 
 
-def bt2446c(nits: np.ndarray, alpha: float = 0.0) -> np.ndarray:
-    """ITU-R BT.2446 method C, with the crosstalk `alpha`. What it puts above white is clipped."""
+def bt2446c(nits: np.ndarray, alpha: float = 0.0, highest: float = 1.0) -> np.ndarray:
+    """ITU-R BT.2446 method C, with the crosstalk `alpha`. It reaches 107%, and is clipped at `highest`."""
     crosstalk = (alpha + (1 - 3 * alpha) * np.eye(3)).astype(np.float32)
     mixed = nits @ crosstalk
     grey = luminance(mixed)[..., None].clip(1e-6, None)
     inflection = 58.5 / 0.83802
     shoulder_nits = 15.09968 * np.log(grey.clip(inflection, None) / inflection - 0.74204) + 78.99439
-    return as_709_signal(
-        mixed * (np.where(grey < inflection, 0.83802 * grey, shoulder_nits) / (100 * grey)) @ np.linalg.inv(crosstalk)
-    )
+    gain = np.where(grey < inflection, 0.83802 * grey, shoulder_nits) / (100 * grey)
+    return as_709_signal(mixed * gain @ np.linalg.inv(crosstalk), highest)
 
 
 def bt2390(nits: np.ndarray, target_nits: float = REFERENCE_WHITE_NITS, by_channel: bool = False) -> np.ndarray:
-    """The EETF of ITU-R BT.2390, on each channel or on their maximum, to a display near SDR's white."""
-    source_peak, target_peak = nits_to_pq(np.array([_PEAK_NITS, target_nits])).tolist()
-    driver = (nits if by_channel else nits.max(-1, keepdims=True)).clip(1e-6, None)
+    """The EETF of ITU-R BT.2390, to a display near SDR's white."""
+    return as_709_signal(rolled_off(nits, _PEAK_NITS, target_nits, by_channel) / target_nits)
+
+
+def rolled_off(nits: np.ndarray, source_nits: float, target_nits: float, by_channel: bool = False) -> np.ndarray:
+    """Take light from one peak to a lower one, by the EETF of ITU-R BT.2390 on max(R, G, B) or on each channel."""
+    source_peak, target_peak = nits_to_pq(np.array([source_nits, target_nits])).tolist()
+    driver = (nits if by_channel else top_of(nits)[..., None]).clip(1e-6, None)
     signal = (nits_to_pq(driver) / source_peak).clip(0, 1)
     top = target_peak / source_peak
     start = 1.5 * top - 0.5
     t = ((signal - start) / (1 - start)).clip(0, 1)
     spline = start + (top - start) * t * t * (3 - 2 * t) + (1 - start) * t * (1 - t) ** 2
-    return as_709_signal(nits * pq_to_nits(np.minimum(signal, spline) * source_peak) / (driver * target_nits))
+    return nits * pq_to_nits(np.minimum(signal, spline) * source_peak) / driver
 
 
-def as_709_signal(linear_2020: np.ndarray) -> np.ndarray:
-    return linear_to_bt1886(convert_gamut(linear_2020, Primaries.BT2020, Primaries.BT709))
+def as_709_signal(linear_2020: np.ndarray, highest: float = 1.0) -> np.ndarray:
+    linear = convert_gamut(linear_2020, Primaries.BT2020, Primaries.BT709)
+    return (linear.clip(0, None) ** (1 / SDR_GAMMA)).clip(None, highest)

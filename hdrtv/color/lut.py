@@ -38,6 +38,19 @@ def pulled_toward(nodes: np.ndarray, freedom: np.ndarray, positions: np.ndarray,
     return nodes
 
 
+def unbiased(table: np.ndarray) -> np.ndarray:
+    """Move a table's nodes so that interpolation errs to both sides of a curved mapping, which halves the error.
+
+    It follows the curve along the grey axis, so greys still come from greys alone. Black and the last nodes stay.
+    """
+    bends = table[2:, 2:, 2:] - 2 * table[1:-1, 1:-1, 1:-1] + table[:-2, :-2, :-2]
+    bends = np.pad(bends, [(1, 0)] * 3 + [(0, 0)], "edge")
+    bends[0, 0, 0] = 0
+    moved = table.copy()
+    moved[:-1, :-1, :-1] -= bends / 12
+    return moved
+
+
 def grid(axis: np.ndarray) -> np.ndarray:
     """The colours at a table's nodes, (side ** 3, 3), with blue changing fastest."""
     return np.stack(np.meshgrid(axis, axis, axis, indexing="ij"), -1).reshape(-1, 3)

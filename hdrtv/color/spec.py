@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+PQ_PEAK_NITS = 10_000.0
+HLG_DISPLAY_NITS = 1000.0  # The display on which HLG is taken to be shown.
+
 
 class Primaries(StrEnum):
     BT709 = "bt709"
@@ -20,6 +23,15 @@ class Transfer(StrEnum):
     PQ = "pq"
     HLG = "hlg"
 
+    @property
+    def is_hdr(self) -> bool:
+        return self in (Transfer.PQ, Transfer.HLG)
+
+    @property
+    def label(self) -> str:
+        """What people call a picture of this transfer function: PQ, HLG or SDR."""
+        return self.upper() if self.is_hdr else "SDR"
+
 
 class Matrix(StrEnum):
     RGB = "rgb"
@@ -35,3 +47,8 @@ class ColorSpec:
     transfer: Transfer = Transfer.BT1886
     matrix: Matrix = Matrix.BT709
     full_range: bool = False
+    peak_nits: float | None = None  # How bright a PQ source gets, once that is known.
+
+    @property
+    def is_hdr(self) -> bool:
+        return self.transfer.is_hdr

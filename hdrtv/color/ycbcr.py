@@ -14,6 +14,7 @@ _RED_AND_BLUE_WEIGHTS = {
 }
 
 LIMITED_WHITE = 235 / 219
+SUPER_WHITE = 1.09  # The highest signal that limited range allows.
 # A channel counts above 100% only where luma is above it too, and by at most this many times as much. Elsewhere the
 # excess comes from subsampled chroma at an edge, and would raise MaxCLL for a picture that has no super-whites.
 SUPER_WHITE_SLOPE = 2.0

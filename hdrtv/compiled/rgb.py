@@ -3,23 +3,28 @@
 import numpy as np
 
 from hdrtv.compiled.jit import kernel
-from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
+from hdrtv.compiled.rows import Picture, f32, read_row_with_lead, to_read
 from hdrtv.frames import FrameFormat, Planes
 
 
 @kernel
-def _read(source: Picture, rows: np.ndarray, rgb: np.ndarray) -> None:
+def _read(source: Picture, rows: np.ndarray, ceiling: f32, super_white_lead: f32, rgb: np.ndarray) -> None:
     row = np.empty((3, rgb.shape[2] + 4), f32)
     for index, y in enumerate(rows):
-        read_row(source, y, row, ONE)
+        read_row_with_lead(source, y, row, ceiling, super_white_lead)
         for channel in range(3):
             for x in range(rgb.shape[2]):
                 rgb[channel, index, x] = row[channel, x]
 
 
-def to_rgb(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
-    """Return a frame's R'G'B' in 0..1 as (3, H, W), or only some rows. Chroma is interpolated from where it sits."""
+def to_rgb(
+    planes: Planes, format: FrameFormat, rows: np.ndarray | None = None, ceiling: float = 1, super_white_lead: float = 0
+) -> np.ndarray:
+    """Return a frame's R'G'B' as (3, H, W), or only some rows. Chroma is interpolated from where it sits.
+
+    The last two arguments are those of `read_row_with_lead`.
+    """
     rows = np.arange(format.height) if rows is None else rows
     rgb = np.empty((3, len(rows), format.width), f32)
-    _read(to_read(planes, format), rows, rgb)
+    _read(to_read(planes, format), rows, f32(ceiling), f32(super_white_lead), rgb)
     return rgb

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.color.transfer import pq_to_nits
-from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, codes_to_rgb, rgb_to_codes
+from hdrtv.color.gamut import luminance
+from hdrtv.color.spec import HLG_DISPLAY_NITS, Transfer
+from hdrtv.color.transfer import hlg_system_gamma, hlg_to_scene, pq_to_nits
+from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE, SUPER_WHITE_SLOPE, codes_to_rgb, rgb_to_codes
 from hdrtv.compiled.jit import LANES, lean_step, step
 from hdrtv.compiled.jit import plane_row as plane_row
 from hdrtv.frames import FrameFormat, Planes
@@ -35,7 +37,22 @@ def _fit_light_polynomial() -> tuple[np.float32, ...]:
     return tuple(np.polyfit(signal, root, 7, w=np.minimum(root**3, 1 / root)).astype(f32))
 
 
+def _fit_hlg_polynomials() -> tuple[tuple[np.float32, ...], ...]:
+    """Fit HLG's scene light above a signal of 0.5, and the display's gain by the eighth root of scene luminance.
+
+    Together they are within 0.1% above 0.1 nit.
+    """
+    signal = np.linspace(0.5, SUPER_WHITE, 256)
+    scene = hlg_to_scene(signal)
+    root = np.linspace(0.2, scene[-1] ** (1 / 8), 256)
+    gain = HLG_DISPLAY_NITS * root ** (8 * (hlg_system_gamma(HLG_DISPLAY_NITS) - 1))
+    fits = np.polyfit(signal - 0.5, scene, 5, w=1 / scene), np.polyfit(root, gain, 4, w=1 / gain)
+    return tuple(tuple(fit.astype(f32)) for fit in fits)
+
+
 LIGHT_POLYNOMIAL = _fit_light_polynomial()
+_HLG_SCENE_POLYNOMIAL, _HLG_GAIN_POLYNOMIAL = _fit_hlg_polynomials()
+_LUMINANCE = tuple(luminance(np.eye(3)).astype(f32))
 
 
 class Plane(NamedTuple):
@@ -53,6 +70,7 @@ class Picture(NamedTuple):
     matrix: np.ndarray  # 3x4: codes to R'G'B' for a source, and R'G'B' to codes for an output.
     chroma_step: tuple[int, int]
     chroma_origin: tuple[float, float]
+    is_hlg: bool
 
 
 @cache
@@ -62,7 +80,7 @@ def _matrices(format: FrameFormat) -> tuple[np.ndarray, ...]:
 
 def _picture(planes: Planes, format: FrameFormat, matrix: np.ndarray) -> Picture:
     rows = tuple(Plane(plane[0], plane.strides[0], len(plane)) for plane in planes)
-    return Picture(rows, matrix, format.chroma_step, format.chroma_origin)
+    return Picture(rows, matrix, format.chroma_step, format.chroma_origin, format.color.transfer is Transfer.HLG)
 
 
 def to_read(planes: Planes, format: FrameFormat) -> Picture:
@@ -205,6 +223,12 @@ def highest_signal(luma: f32, ceiling: f32) -> f32:
 @lean_step
 def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: f32) -> None:
     """Read row y as R'G'B' from 0 to the ceiling, into `rgb` (3, at least the width + 4)."""
+    read_row_with_lead(source, y, rgb, ceiling, ZERO)
+
+
+@lean_step
+def read_row_with_lead(source: Picture, y: int, rgb: np.ndarray, ceiling: f32, super_white_lead: f32) -> None:
+    """Read a row as `read_row` does, but let channels pass white where luma is up to `super_white_lead` below it."""
     red = rgb[0]
     green = rgb[1]
     blue = rgb[2]
@@ -216,22 +240,51 @@ def read_row(source: Picture, y: int, rgb: np.ndarray, ceiling: f32) -> None:
         first = f32(luma[x])
         second = green[x]
         third = blue[x]
-        top = highest_signal(first * to_red[0], ceiling)
+        top = highest_signal(first * to_red[0] + super_white_lead, ceiling)
         red[x] = min(max(affine(to_red, first, second, third), ZERO), top)
         green[x] = min(max(affine(to_green, first, second, third), ZERO), top)
         blue[x] = min(max(affine(to_blue, first, second, third), ZERO), top)
 
 
 @lean_step
-def measure_row(pq: np.ndarray, width: int) -> tuple[f32, f32]:
-    """Return a row's highest max(R', G', B') in PQ, and its sum of max(R, G, B) in nits."""
-    peak = np.int32(0)
+def _polynomial(coefficients: tuple[f32, ...], x: f32) -> f32:
+    value = ZERO
+    for coefficient in coefficients:
+        value = value * x + coefficient
+    return value
+
+
+@lean_step
+def _hlg_scene(signal: f32) -> f32:
+    logarithmic = _polynomial(_HLG_SCENE_POLYNOMIAL, signal - HALF)
+    return signal * signal * f32(1 / 3) if signal <= HALF else logarithmic
+
+
+@lean_step
+def hlg_top_nits(red: f32, green: f32, blue: f32) -> f32:
+    """Compute max(R, G, B) in nits for an HLG colour, as `hlg_to_nits` does for a 1,000-nit display."""
+    scene = _hlg_scene(red), _hlg_scene(green), _hlg_scene(blue)
+    root = np.sqrt(np.sqrt(np.sqrt(dot(_LUMINANCE, scene))))
+    return max(max(scene[0], scene[1], scene[2]) * _polynomial(_HLG_GAIN_POLYNOMIAL, root), ZERO)
+
+
+@lean_step
+def measure_row(rgb: np.ndarray, width: int, is_hlg: bool) -> tuple[f32, f32]:
+    """Return a row's peak, which `peak_in_nits` takes, and its sum of max(R, G, B) in nits. It is PQ or HLG."""
+    peak = np.int32(0)  # Positive floats order as integers do, and those vectorise.
     total = ZERO
-    for x in range(width):
-        top = max(pq[0, x], pq[1, x], pq[2, x])
-        peak = max(peak, f32(top).view(np.int32))  # Positive floats order as integers do, and those vectorise.
-        root = ZERO
-        for coefficient in LIGHT_POLYNOMIAL:
-            root = root * top + coefficient
+    for x in range(width if is_hlg else 0):
+        nits = hlg_top_nits(rgb[0, x], rgb[1, x], rgb[2, x])
+        peak = max(peak, f32(nits).view(np.int32))
+        total += nits
+    for x in range(0 if is_hlg else width):
+        top = max(rgb[0, x], rgb[1, x], rgb[2, x])
+        peak = max(peak, f32(top).view(np.int32))
+        root = _polynomial(LIGHT_POLYNOMIAL, top)
         total += (root * root) * (root * root)
     return np.int32(peak).view(f32), total
+
+
+def peak_in_nits(peaks: np.ndarray, format: FrameFormat) -> np.ndarray:
+    """Convert peaks from `measure_row` to nits. It gives those of PQ as signals, which is exact."""
+    return peaks.astype(float) if format.color.transfer is Transfer.HLG else pq_to_nits(peaks.astype(float))

@@ -1,5 +1,6 @@
 """`hdrtv.convert`. This module loads quickly, so that the source is probed while the rest loads."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -8,16 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 from hdrtv.files.staging import Name, as_text
 from hdrtv.media.container import is_video
+from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.source import probe_source
 from hdrtv.notices import OnProgress, ignore
 from hdrtv.options import ConvertOptions
 
 if TYPE_CHECKING:
     from hdrtv.conversion.result import ConvertResult
+    from hdrtv.media.read.info import VideoInfo
 
 
 def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **options: Any) -> "ConvertResult":
-    """Convert an SDR video, picture or folder of pictures to HDR10.
+    """Convert an SDR video, picture or folder of pictures to HDR10; or HDR to another transfer, or to SDR.
 
     `output` is an .mkv, .mp4, .mov, .mxf, .ts or .y4m file; a .png, .tif or .exr for a picture, or a pattern of them
     such as shot.%06d.exr for a video; or a folder for a folder.
@@ -31,9 +34,17 @@ def convert(source: Name, output: Name, *, on_progress: OnProgress = ignore, **o
     chosen = ConvertOptions.checked(options)
     source = as_text(source)
     output = as_text(output)
-    with ThreadPoolExecutor(1, "hdrtv-probe") as pool:
-        probing = pool.submit(probe_source, Path(source), chosen.reading) if is_video(Path(source)) else None
-        import_module("numba")  # From deep in a chain of imports, Python 3.11 takes twice as long over it.
-        from hdrtv.conversion.routes import convert_and_report
+    ended = threading.Event()
 
-        return convert_and_report(chosen, source, output, on_progress, probing, started)
+    def probed() -> "VideoInfo":
+        return with_peak(probe_source(Path(source), chosen.reading), ended.is_set)
+
+    with ThreadPoolExecutor(1, "hdrtv-probe") as pool:
+        try:
+            probing = pool.submit(probed) if is_video(Path(source)) else None
+            import_module("numba")  # From deep in a chain of imports, Python 3.11 takes twice as long over it.
+            from hdrtv.conversion.routes import convert_and_report
+
+            return convert_and_report(chosen, source, output, on_progress, probing, started)
+        finally:
+            ended.set()

@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
 
+from hdrtv.color.spec import Transfer
 from hdrtv.conversion.chunk_store import ChunkStore, DamagedChunk, Stored
 from hdrtv.conversion.chunks import Piece, Span, origin
 from hdrtv.conversion.plan import Plan, source_files
@@ -95,7 +96,7 @@ class ChunkedVideo:
             self._notices.add(*each.notices)
         display = self._converter.display_for(self._info.format.color, plan.timeline.gradings)
         whole = Converted(self._info, tally, display, plan.engine_label, plan.timeline)
-        metadata = metadata_of([whole]) if plan.options.transfer == "pq" else None
+        metadata = metadata_of([whole], Transfer.PQ) if plan.options.transfer == "pq" else None
         scenes = scenes_of(tally) if plan.options.hdr10plus else {}
         segments = [each.segment for each in chunks if each.segment]
         with self._source_unchanged():
@@ -201,7 +202,7 @@ class ChunkedVideo:
         info = self._info
         slow = CODECS[options.codec].slow and options.encoder != "nvenc"
         long = (info.frames_expected or SCOUT_FROM_FRAMES) >= SCOUT_FROM_FRAMES
-        worth_it = self._converter.model.network is not None or (slow and long)
+        worth_it = self._converter.model_of(info.format.color).network is not None or (slow and long)
         if wanted and worth_it and not (options.salvage or info.pipe):
             for frame in scout(info):
                 self._check_captions(frame.captions)

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-from hdrtv.color.spec import Transfer
 from hdrtv.conversion.plan import needs_of
 from hdrtv.conversion.result import Converted
 from hdrtv.conversion.stills import picture_kind, picture_writers
@@ -11,7 +10,7 @@ from hdrtv.conversion.stream import converted, counted, frames_of
 from hdrtv.converter import Converter
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import check_destination, staged_files, writing
-from hdrtv.frames import Frame, hdr_picture_format
+from hdrtv.frames import Frame, output_picture_format
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.sequence import visible_entries
@@ -60,7 +59,7 @@ def convert_to_numbered(
             write_picture(work / name, kind, frame.planes, format, info.pixel_aspect, frame.alpha)
         return name
 
-    format = hdr_picture_format(info.format.width, info.format.height, Transfer(options.transfer))
+    format = output_picture_format(info.format.width, info.format.height, options.output_transfer)
     names = [name_of(1)]
     needs = needs_of(converter, options, timeline)
     engine = converter.open(info.format, format, notify, needs=needs, frames_expected=info.frames_expected)

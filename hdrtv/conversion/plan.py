@@ -12,11 +12,10 @@ from pathlib import Path
 
 import hdrtv
 from hdrtv.analysis.measures import Needs
-from hdrtv.color.spec import Transfer
 from hdrtv.converter import Converter
 from hdrtv.errors import SettingError
 from hdrtv.files.stamps import stamp
-from hdrtv.frames import hdr_video_format
+from hdrtv.frames import output_video_format
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions, keyframe_interval
@@ -27,10 +26,11 @@ from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import DEFAULT_CHUNK_SECONDS, FIELD_CODECS, FileOptions, Options
 from hdrtv.shots.trims.timeline import Timeline, load_timeline
 
-# Options that are left out of the fingerprint. The model and the look count by their content instead, and each chunk
+# Options that are left out of the fingerprint. The model and the LUTs count by their content instead, and each chunk
 # has a digest of its own trims.
 _NOT_FINGERPRINTED = (
-    "device", "model", "look", "trims", "title", "keep_chunks", "decoder", "trust_source", "keep_location", "ts_system",
+    "device", "model", "look", "down_lut", "trims", "title", "keep_chunks", "decoder", "trust_source", "keep_location",
+    "ts_system",
 )  # fmt: skip
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
 _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|bufsize|tbr|mbr|pass|zones|qpfile)\b")
@@ -111,7 +111,7 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     engine = converter.open(info.format, shown.format, notify, needs=needs, frames_expected=info.frames_expected)
     # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
     source_stamp = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)
-    digest = converter.model.digest
+    digest = converter.digest
     return Plan(
         info,
         destination,
@@ -131,7 +131,7 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
 
 def needs_of(converter: Converter, options: Options, timeline: Timeline) -> Needs:
     """List what the engine must measure to convert a video. A report also needs cuts and flashing measured."""
-    needs = converter.needs_for(timeline.gradings)
+    needs = converter.needs_for(timeline.gradings)._replace(round_trip=options.round_trip)
     return needs._replace(outline=True, source_grid=True, output_grid=True) if options.may_be_reported else needs
 
 
@@ -175,7 +175,7 @@ def presentation(options: Options, info: VideoInfo, notify: Notify) -> Presentat
         notify(Notice(NoticeKind.CHANGED, text))
     across, down = source.chroma_step
     kept = (1, 1) if across == 1 else (2, min(down, 2))  # The leanest of 4:4:4, 4:2:2 and 4:2:0 that loses none.
-    output = hdr_video_format(width, height, Transfer(options.transfer), codec.chroma_step or kept)
+    output = output_video_format(width, height, options.output_transfer, codec.chroma_step or kept)
     has_alpha = info.has_alpha and info.reading.keeps_alpha
     fields = info.interlacing.kept if _keeps_fields(options, info) else None
     return Presentation(output, info.time_base, info.frame_rate, info.pixel_aspect, has_alpha, fields)

@@ -17,11 +17,14 @@ from hdrtv.converter import Converter
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
+from hdrtv.looks.down import DownMapping
 from hdrtv.looks.names import NO_LOOK
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.positions import check_inside, seconds_at, source_timecode, timecode_at
 from hdrtv.media.read.source import probe_source
+from hdrtv.metrics.signal import to_nits
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore
 from hdrtv.options import ConverterOptions, Number, PreviewOptions, SeveralLooks
 from hdrtv.reports import views
@@ -53,7 +56,7 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
     with ExitStack() as stack:
         converters = [stack.enter_context(Converter(**each.part(ConverterOptions))) for each in choices]
         staged = stack.enter_context(staged_file(destination, chosen.overwrite))
-        info = probe_source(path, chosen.reading)
+        info = with_peak(probe_source(path, chosen.reading))
         notices = Notices()
         spare_inputs([destination], source_files(info))
         notices.add(*(notice for each in converters for notice in each.notices), *info.notices)
@@ -83,10 +86,10 @@ def preview(source: Name, output: Name, **options: Any) -> list[Notice]:
 def _sheet(frames: list["Comparison"]) -> Image.Image:
     rows = []
     for at, light, guessed, panels in frames:
-        caption = f"{at}    peak {light.max_cll} nits, average {light.max_fall}"
+        caption = f"{at}    peak {light.max_cll} nits, average {light.max_fall}" if light else at
         rows.append((caption + ("" if guessed is None else f"    {guessed:.0%} is a guess"), list(panels.values())))
     headings = list(panels)
-    headings[1] += ", tone-mapped for this screen"
+    headings[1] += ", tone-mapped for this screen" if light else ""
     return contact_sheet(headings, rows, ["nits"] if guessed is None else ["nits", "Delta E ITP"])
 
 
@@ -94,13 +97,19 @@ def _side_by_side(names: list[str], frames: list[list["Comparison"]]) -> Image.I
     """Draw a sheet with a column for each look. Each frame has a row of pictures over one in false colour."""
     rows = []
     for row in frames:
-        peaks = ", ".join(f"{name} {each.light.max_cll}" for name, each in zip(names, row, strict=True))
+        peaks = ", ".join(f"{name} {each.light.max_cll}" for name, each in zip(names, row, strict=True) if each.light)
         source = row[0].views["Source"]
         rows.append(
-            (f"{row[0].at}, tone-mapped for this screen", [source, *(each.views["Conversion"] for each in row)])
+            (
+                row[0].at + ", tone-mapped for this screen" * bool(peaks),
+                [source, *(each.views["Conversion"] for each in row)],
+            )
         )
         rows.append(
-            (f"Peaks in nits: {peaks}", [0 * source + 32, *(each.views["Conversion, in nits"] for each in row)])
+            (
+                peaks and f"Peaks in nits: {peaks}",
+                [0 * source + 32, *(each.views["Conversion, in nits"] for each in row)],
+            )
         )
     return contact_sheet(["Source", *names], rows)
 
@@ -123,7 +132,7 @@ class Comparison(NamedTuple):
     """One frame before and after conversion, as named 8-bit RGB views, with its timecode and light levels."""
 
     at: str
-    light: Hdr10Metadata
+    light: Hdr10Metadata | None  # None for SDR.
     guessed_share: float | None  # None unless there is a look.
     views: dict[str, np.ndarray]
 
@@ -133,27 +142,42 @@ def label(info: VideoInfo, pts: int) -> str:
 
 
 def compare(
-    converter: Converter, info: VideoInfo, timeline: Timeline, start: Fraction, notify: Notify, kind: str | None = None
+    converter: Converter,
+    info: VideoInfo,
+    timeline: Timeline,
+    start: Fraction,
+    notify: Notify,
+    kind: str | None = None,
+    way_back: DownMapping | None = None,
 ) -> Comparison:
-    """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine."""
+    """Convert the first frame from `start` seconds on, and draw it before and after. `kind` replaces --engine.
+
+    With `way_back`, the conversion is also shown as that mapping returns it to SDR.
+    """
     excerpt = replace(info, reading=replace(info.reading, start=start, duration=None))
+    model = converter.model_of(info.format.color)
+    transfer = converter.options.output_transfer
     # One frame is wanted, but nearly all the time goes to the seconds before it, which the cores share.
-    decoding = decode(excerpt, min(usable_cores(), 8), notify, converter.model.lead_in)
+    decoding = decode(excerpt, min(usable_cores(), 8), notify, model.lead_in)
     with in_thread(decoding, "decode", 2) as batches:
         (source, converted, [found]), part = convert_still(converter, info, timeline, batches, ignore, kind=kind)
     [frame] = source.frames
     before, after = (views.shrunk_frame(each, info.pixel_aspect) for each in (source, converted))
     panels = {
-        "Source": views.as_sdr(before),
-        "Conversion": views.tone_mapped(after),
+        "Source": views.for_this_screen(before, source.format),
+        "Conversion": views.for_this_screen(after, converted.format),
         "Conversion, in nits": views.false_colour(after),
     }
     if found.regions is not None:
         taken = views.resized(found.regions, after.shape[:0:-1])
         panels["Taken for graphics"] = views.marked(panels["Source"], taken)
-    if look := converter.model.look:
+    if look := model.look:
         rgb = source.format.sampled_rgb(frame.planes, 2 * views.VIEW_SIDE)
         deviation = views.resized(look.deviation_at(rgb, source.format.color), after.shape[:0:-1])
         panels["The look's uncertainty"] = views.banded(deviation, views.DELTA_E_SCALE)
+    if way_back and model.expands:
+        panels["Back in SDR"] = (255 * way_back.to_sdr(to_nits(after)).clip(0, 1) + 0.5).astype(np.uint8)
     guessed_share = part.tally.columns["guessed_share"][0] if look else None
-    return Comparison(label(info, frame.pts), metadata_of([part]), guessed_share, panels)
+    return Comparison(
+        label(info, frame.pts), metadata_of([part], transfer) if transfer.is_hdr else None, guessed_share, panels
+    )

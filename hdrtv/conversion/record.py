@@ -9,7 +9,7 @@ from hdrtv.media.container import is_picture, open_input
 from hdrtv.media.read.contents import read_contents
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.write.containers import CONTAINERS
-from hdrtv.options import FileOptions, Options, PictureOptions
+from hdrtv.options import LONG_GOP_CODECS, FileOptions, Options, PictureOptions
 
 _REPORTED_ELSEWHERE = ("model", "engine", "device", "decoder", "chunk_seconds", "title", "keep_chunks")
 _ONLY_IF_CHANGED = (
@@ -22,6 +22,8 @@ _ONLY_IF_CHANGED = (
     "salvage",
     "trust_source",
     "hdr10plus",
+    "allow_hdr",
+    "round_trip",
 )
 
 
@@ -62,14 +64,15 @@ def settings_that_applied(options: Options, model: Model, output: Path, engine: 
     codec = options.codec if output.suffix.lower() in CONTAINERS else None
     applies = {
         "codec": codec,
-        "crf": codec in ("hevc", "av1") and not (options.lossless or options.bitrate),
-        "preset": codec in ("hevc", "av1"),
+        "crf": codec in LONG_GOP_CODECS and not (options.lossless or options.bitrate),
+        "preset": codec in LONG_GOP_CODECS,
         "encoder": codec == "hevc",
         "drop": codec,
         "encoder_params": codec,
         "picture_format": not (codec or is_picture(output)),
-        "white": not model.sets_own_levels,
-        "strength": model.name != "direct" or model.look,
+        "look": model.expands or options.transfer == "sdr",
+        "white": model.expands and not model.sets_own_levels,
+        "strength": model.expands and (model.name != "direct" or model.look),
         "graphics": model.has_graphics_curve,
         "precision": model.network is not None and "cuda" in engine,
     }

@@ -19,6 +19,7 @@ from hdrtv.frames import FrameFormat
 from hdrtv.looks.look import GUESS_DELTA_E
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.metrics.flashing import FLASH_COLUMNS, RULE, stretches
+from hdrtv.metrics.round_trip import ROUND_TRIP_COLUMNS
 from hdrtv.metrics.spread import SPREAD_COLUMNS
 from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
@@ -31,17 +32,22 @@ from hdrtv.shots.listing import list_shots
 from hdrtv.tally import NVDEC_COLUMN, Tally
 
 BRIGHTEST_FRAMES = 3
+WORST_ROUND_TRIPS = 3
 SPACING_FRAMES = 25
 LEAST_GRAPHICS_SHOWN = 0.0002  # Of a frame: about one small word.
 MAX_SHOTS_WITH_A_LOOK = 12
 MAX_PICTURES_WITH_A_LOOK = 200
 _UNTESTED = "a conversion does not test its output; hdrtv check does, and so does an audit with a threshold"
+_ROUND_TRIP = ROUND_TRIP_COLUMNS[0]
 _CONVENTIONS = {
     "max_cll": ("MaxCLL", "The highest max(R, G, B) of any pixel, in nits, before subsampling and encoding."),
     "max_fall": ("MaxFALL", "Its highest frame average, inside any black bars that all frames have."),
     "graphics_share": ("Graphics", "The share of the picture that is in regions of graphics, with their margins."),
     "deviation": ("The look's uncertainty", "The ΔE ITP that the look expects of itself, over pixels and frames."),
     "guessed_share": ("Guessed", f"The share of pixels for which it expects more than {GUESS_DELTA_E:g}."),
+    "round_trip_luma": ("Round trip, luma", "How far the output's SDR version is from the source, in ten-bit codes."),
+    "round_trip_chroma": ("Round trip, chroma", "The same for Cb and Cr. Both are means over a grid, before encoding."),
+    "round_trip_worst_shot": ("Round trip, worst shot", "The highest of the shots' means for luma."),
 }
 
 
@@ -104,15 +110,16 @@ class Measurements:
         self._is_video = len(parts[0].info.sequence) != 1
         self._sources: list[tuple[int, VideoInfo]] = []  # Each with the number of its first frame.
         self._timeline = parts[0].timeline
-        self._is_pq = converter.options.transfer == "pq"
+        self._has_nits = converter.options.output_transfer.is_hdr
+        self._model = converter.model_of(parts[0].info.format.color)
         left_out = {
             "held_back",
             NVDEC_COLUMN,
             *FLASH_COLUMNS,
             *SPREAD_COLUMNS,
-            *(() if self._is_pq else ("peak_nits", "average_nits")),
+            *(() if self._has_nits else ("peak_nits", "average_nits")),
         }
-        self._has_graphics = converter.model.has_graphics_curve and any(
+        self._has_graphics = self._model.has_graphics_curve and any(
             converter.table_for(parts[0].info.format.color).grade.finds_graphics
             or any(each.tally.columns["graphics_share"])
             for each in parts
@@ -137,7 +144,7 @@ class Measurements:
         info = self._sources[0][1]
         is_file = result.output != "-" and written.is_file()
         format = info.format
-        shots_found = list_shots(info, self._tally, self._timeline, self._is_pq) if self._is_video else []
+        shots_found = list_shots(info, self._tally, self._timeline, self._has_nits) if self._is_video else []
         facts = {
             "title": title_of(options, info, result.source),
             "source": result.source,
@@ -148,28 +155,35 @@ class Measurements:
             "shot_list": list(map(asdict, shots_found)),
             "frames": result.frames,
             "seconds": result.seconds,
+            "route": result.route,
             "model": result.model,
             "engine": result.engine,
             "decoder": result.decoder,
             "mastering_display": {"primaries": result.mastering_primaries, "peak": result.mastering_peak},
-            "settings": settings_that_applied(options, self._converter.model, written, result.engine),
+            "settings": settings_that_applied(options, self._model, written, result.engine),
             "hdrtv": hdrtv.__version__,
         }
         findings = [Finding("Quality", "untested", _UNTESTED)]
         findings += [Finding("Source", "warn", notice) for notice in result.notices if notice.kind is NoticeKind.DAMAGE]
         findings += self._new_flashing()
-        summary: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
+        light: dict[str, float | None] = {"max_cll": result.max_cll, "max_fall": result.max_fall}
+        summary = light if self._has_nits else {}
         shown = dict.fromkeys(self._brightest(), "among the brightest")
         if self._has_graphics:
             shares = self._tally.columns["graphics_share"]
             summary["graphics_share"] = self._series.mean("graphics_share")
             if max(shares) > LEAST_GRAPHICS_SHOWN:
                 shown.setdefault(int(np.argmax(shares)), "with the most graphics")
-        if self._converter.model.look:
+        if "deviation" in self._series.columns:
             summary |= {name: self._series.mean(name) for name in ("deviation", "guessed_share")}
             guesses, to_show = self._guessed_shots([shot.first_frame for shot in shots_found])
             findings = findings + guesses
             shown = to_show | {n: text for n, text in shown.items() if n not in to_show}
+        if _ROUND_TRIP in self._series.columns:
+            summary |= {name: self._series.mean(name) for name in ROUND_TRIP_COLUMNS}
+            by_shot = [shot.round_trip_luma or 0 for shot in shots_found] or self._series.columns[_ROUND_TRIP]
+            summary["round_trip_worst_shot"] = float(np.nanmax(by_shot))
+            shown |= self._worst_round_trips()
         # Frames from a pipe cannot be read again to be shown.
         shots = [self._shot(number, caption) for number, caption in shown.items() if not self._sources[0][1].pipe]
         report = QualityReport(
@@ -197,6 +211,15 @@ class Measurements:
             highest.add(light, number, number)
         return highest.items()
 
+    def _worst_round_trips(self) -> dict[int, str]:
+        errors = np.nan_to_num(self._series.columns[_ROUND_TRIP])
+        worst: Highest[int] = Highest(WORST_ROUND_TRIPS, SPACING_FRAMES if self._is_video else 1)
+        for number, error in enumerate(errors):
+            worst.add(error, number, number)
+        return {
+            number: f"among the worst round trips, at {errors[number]:.1f} codes of luma" for number in worst.items()
+        }
+
     def _new_flashing(self) -> list[Finding]:
         """Warn of flashing that only the HDR has. Expansion can take a harmless SDR flicker over the limit."""
         before, after = (np.asarray(self._tally.columns.get(name, ())) for name in FLASH_COLUMNS)
@@ -216,7 +239,7 @@ class Measurements:
 
     def _guessed_shots(self, cuts: list[int]) -> tuple[list[Finding], dict[int, str]]:
         """Find the shots that the look mostly guessed, and choose the frames of the least certain ones to show."""
-        shares = np.asarray(self._tally.columns["guessed_share"])
+        shares = np.nan_to_num(self._series.columns["guessed_share"])
         labels = self._series.labels
         starts = {*cuts, *(start for start, _ in self._sources)}
         shots = [(shares[a:b].mean(), a, b) for a, b in pairwise(sorted({*starts, len(shares)}))]
@@ -232,6 +255,7 @@ class Measurements:
     def _shot(self, number: int, caption: str) -> Shot:
         info = self._sources[bisect_right(self._sources, number, key=lambda each: each[0]) - 1][1]
         start = max(Fraction(0), self._tally.times[number] * info.time_base - info.start_seconds)
-        kind = "cpu" if self._converter.model.is_all_stored else None  # A few pictures are not worth a GPU engine.
-        panels = compare(self._converter, info, self._timeline, start, ignore, kind).views
+        kind = "cpu" if self._model.is_all_stored else None  # A few pictures are not worth a GPU engine.
+        way_back = self._converter.down_mapping if _ROUND_TRIP in self._series.columns else None
+        panels = compare(self._converter, info, self._timeline, start, ignore, kind, way_back).views
         return Shot(self._series.labels[number], caption, {name: views.jpeg(view) for name, view in panels.items()})

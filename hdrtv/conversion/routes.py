@@ -9,10 +9,11 @@ from dataclasses import replace
 from os import fspath
 from pathlib import Path
 
+from hdrtv.color.spec import Primaries
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.numbered import convert_to_numbered, is_numbered
 from hdrtv.conversion.plan import make_plan, presentation, source_files
-from hdrtv.conversion.result import Converted, ConvertResult, decoder_of, metadata_of
+from hdrtv.conversion.result import Converted, ConvertResult, decoder_of, metadata_of, route_of
 from hdrtv.conversion.stills import convert_pictures, pair_names
 from hdrtv.conversion.stream import stream_y4m
 from hdrtv.converter import Converter
@@ -23,6 +24,7 @@ from hdrtv.frames import FrameFormat
 from hdrtv.media.container import is_picture, is_still
 from hdrtv.media.pictures import PICTURE_FORMATS
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.pipe import Pipe
 from hdrtv.media.read.sequence import is_pattern
 from hdrtv.media.read.source import probe, probe_source, with_excerpt
@@ -44,7 +46,7 @@ def convert_and_report(
     with Converter(**chosen.part(ConverterOptions)) as converter, writing(output):
         notices = Notices(converter.notices)
         reporter = None
-        if chosen.report or chosen.reference:
+        if chosen.has_report:
             from hdrtv.conversion.report import Reporter  # It compiles kernels that a plain conversion does not need.
 
             reporter = Reporter(chosen, Path(source), output)
@@ -57,22 +59,26 @@ def convert_and_report(
 def result_of(
     converter: Converter, source: Name, output: Name, parts: list[Converted], notices: Notices, started: float
 ) -> ConvertResult:
-    metadata = metadata_of(parts)
-    is_pq = converter.options.transfer == "pq"
+    transfer = converter.options.output_transfer
+    metadata = metadata_of(parts, transfer)
+    is_hdr = transfer.is_hdr
+    model = converter.model_of(parts[0].info.format.color)
+    maps_down = not is_hdr and any(part.info.format.color.is_hdr for part in parts)
     return ConvertResult(
         source=fspath(source),
         output=fspath(output),
-        model=converter.model.name,
+        model=converter.down_mapping.name if maps_down else model.name,
         engine=parts[-1].engine,
         frames=sum(len(part.tally.times) for part in parts),
         seconds=round(time.perf_counter() - started, 3),
         transfer=converter.options.transfer,
-        max_cll=metadata.max_cll if is_pq else None,
-        max_fall=metadata.max_fall if is_pq else None,
-        mastering_primaries=str(metadata.display.primaries),
-        mastering_peak=metadata.display.peak_nits,
+        max_cll=metadata.max_cll if is_hdr else None,
+        max_fall=metadata.max_fall if is_hdr else None,
+        mastering_primaries=str(metadata.display.primaries if is_hdr else Primaries.BT709),
+        mastering_peak=metadata.display.peak_nits if is_hdr else None,
         notices=tuple(notices),
         decoder=decoder_of(parts),
+        route=route_of([part.info for part in parts], transfer),
     )
 
 
@@ -129,13 +135,13 @@ def convert_file(
 @contextmanager
 def _probed(source: str, reading: Reading, probing: Probing) -> Iterator[VideoInfo]:
     if source != STANDARD_STREAM:
-        yield probing.result() if probing else probe_source(Path(source), reading)
+        yield probing.result() if probing else with_peak(probe_source(Path(source), reading))
         return
     # Ctrl-C is raised in the main thread, and PyAV would swallow it there if that thread were waiting for the pipe.
     with closing(Pipe()) as pipe:
         with in_thread((probe(each.name, reading, each) for each in [pipe]), "probe", on_error=pipe.close) as results:
             info = next(results)
-        yield with_excerpt(info)
+        yield with_peak(with_excerpt(info))
 
 
 def _convert_video(

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from hdrtv.color.spec import Transfer
 from hdrtv.conversion.result import Converted
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Memory, Outcome
 from hdrtv.errors import InputError, OutputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import staged_files, writing
-from hdrtv.frames import FrameBatch, hdr_picture_format
+from hdrtv.frames import FrameBatch, output_picture_format
 from hdrtv.media.container import PICTURE_SUFFIXES, is_picture, is_still
 from hdrtv.media.pictures import PICTURE_FORMATS, write_picture
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.sequence import visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, OnProgress, Progress
@@ -46,7 +46,7 @@ def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> di
 
 def picture_kind(target: Path, options: Options) -> str:
     if (kind := PICTURE_FORMATS[target.suffix.lower()]) == "exr" and options.transfer != "pq":
-        raise SettingError("EXR pictures hold linear light, so they cannot be --transfer hlg")
+        raise SettingError(f"EXR pictures hold linear light, so they cannot be --transfer {options.transfer}")
     return kind
 
 
@@ -65,11 +65,13 @@ def convert_pictures(
     def convert_one(source: Path) -> tuple[FrameBatch, Converted]:
         if not is_still(source):
             raise InputError(f"{source} is animated; convert it by itself, to a video")
-        info = probe(source, replace(options.reading, keeps_alpha=True))
+        info = with_peak(probe(source, replace(options.reading, keeps_alpha=True)))
         notices.add(*info.notices)
         timeline = load_timeline(options, info)
         batches = list(decode(info, 1, notices.add))
-        outcome, part = convert_still(converter, info, timeline, batches, notices.add, len(sources))
+        outcome, part = convert_still(
+            converter, info, timeline, batches, notices.add, len(sources), round_trip=options.round_trip
+        )
         return outcome.converted, part
 
     def write(job: tuple[Path, tuple[FrameBatch, Converted]]) -> Converted:
@@ -100,13 +102,15 @@ def convert_still(
     notify: Notify,
     count: int = 1,
     kind: str | None = None,
+    round_trip: bool = False,
 ) -> tuple[Outcome, Converted]:
     """Convert the first frame that is not lead-in to 16-bit R'G'B'.
 
     `count` is how many pictures the job has, and `kind` replaces --engine.
     """
-    output = hdr_picture_format(info.format.width, info.format.height, Transfer(converter.options.transfer))
+    output = output_picture_format(info.format.width, info.format.height, converter.options.output_transfer)
     needs = converter.needs_for(timeline.gradings)._replace(regions=True)
+    needs = needs._replace(round_trip=True, source_grid=True, output_grid=True) if round_trip else needs
     engine = converter.open(info.format, output, notify, needs=needs, stills=True, kind=kind, frames_expected=count)
     memory = Memory()
     tally = Tally()
@@ -116,6 +120,6 @@ def convert_still(
         outcome = converter.begin(engine, replace(batch, frames=frames), memory, gradings)()
         if not batch.is_lead_in:
             break
-    tally.add(outcome, converter.model.look)
+    tally.add(outcome, engine.task.model.look, converter.way_back(engine))
     part = Converted(info, tally, converter.display_for(info.format.color, timeline.gradings), engine.label, timeline)
     return outcome, part

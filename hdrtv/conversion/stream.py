@@ -45,7 +45,8 @@ def converted(
     Each chunk's tally gets whatever the engine was opened to measure.
     """
     output = engine.task.output
-    lead_in = converter.model.lead_in._replace(frames=max(converter.model.lead_in.frames, SEAM_FRAMES))
+    model = engine.task.model
+    lead_in = model.lead_in._replace(frames=max(model.lead_in.frames, SEAM_FRAMES))
 
     def decoding() -> Generator[FrameBatch, None, None]:
         has_one_core = engine.kind == "cpu" and usable_cores() <= 2
@@ -72,7 +73,7 @@ def converted(
         for piece in pieces((finish() for finish in begun), info, span):
             if piece.outcome:
                 _add_flashing(piece.chunk.tally, piece.outcome, flashes)
-                piece.chunk.tally.add(piece.outcome, converter.model.look)
+                piece.chunk.tally.add(piece.outcome, model.look, converter.way_back(engine))
             yield piece
 
     def give_up() -> None:

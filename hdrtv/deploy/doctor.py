@@ -11,7 +11,7 @@ from hdrtv.converter import Converter
 from hdrtv.engines.availability import ENGINES
 from hdrtv.engines.base import Memory
 from hdrtv.errors import HdrtvError
-from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_video_format
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, output_video_format
 from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.options import EngineName, Options
 from hdrtv.schema import choices_of
@@ -55,12 +55,15 @@ def _try_engine(kind: EngineName, device: str | None) -> str:
     source = FrameFormat(256, 144, 8, ColorSpec(), (2, 2), (0.0, 0.5))
     grey = FrameBatch(source, (Frame(tuple(np.full(shape, 128, np.uint8) for shape in source.plane_shapes)),))
     with Converter(engine=kind, device=None if kind == "cpu" else device) as converter:
-        engine = converter.open(source, hdr_video_format(source.width, source.height), converter.notices.add)
+        engine = converter.open(source, output_video_format(source.width, source.height), converter.notices.add)
         converter.begin(engine, grey, Memory())()
     return "; ".join([f"converted a frame on {engine.label}", *converter.notices])
 
 
 def _try_encoder(options: dict[str, str], device: str | None) -> str:
-    encoding = Encoding(Options.checked(options | {"device": device}))
-    encoding.check(hdr_video_format(640, 360, chroma_step=CODECS[encoding.codec].chroma_step or (2, 2)))
-    return f"opened {encoding.encoder} for 10 bits"
+    chosen = Options.checked(
+        options | {"device": device, "transfer": "sdr" if options.get("codec") == "h264" else "pq"}
+    )
+    encoding = Encoding(chosen)
+    encoding.check(output_video_format(640, 360, chosen.output_transfer, CODECS[chosen.codec].chroma_step or (2, 2)))
+    return f"opened {encoding.encoder} for {chosen.output_transfer.label}"

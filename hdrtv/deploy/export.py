@@ -15,7 +15,7 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.files.tomlfile import naming, read_toml
-from hdrtv.frames import FrameFormat, hdr_video_format
+from hdrtv.frames import FrameFormat, output_video_format
 from hdrtv.kinds.catalog import ITU_MAPPINGS, PYTORCH_SUFFIXES
 from hdrtv.looks.look import read_look
 from hdrtv.looks.making.cube import write_cube
@@ -70,7 +70,7 @@ def export(
         if suffix != ".cube":
             from hdrtv.deploy.onnx_file import MemoryTensors, whole_graph
 
-            output_format = hdr_video_format(source.width, source.height)
+            output_format = output_video_format(source.width, source.height)
             task = Task(converter.model, source, output_format, needs=converter.needs_for([]))
             graded = converter.graded(Grading(), source.color, source.color.primaries)
             # TensorRT has no optional tensors, and a program must bind every one that an engine has.

@@ -20,7 +20,7 @@ from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import read_table
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, check_destination, staged_file, staged_files
-from hdrtv.frames import hdr_picture_format
+from hdrtv.frames import output_picture_format
 from hdrtv.media.pictures import PICTURE_FORMATS, is_exr, write_exr, write_picture
 from hdrtv.threads import usable_cores
 
@@ -99,7 +99,7 @@ def merge_exposures(
             linear = convert_gamut(model.baseline.to_srgb(fused.mean), Primaries.BT709, Primaries.BT2020)
             pq = nits_to_pq(REFERENCE_WHITE_NITS * desaturate_into_gamut(linear, Primaries.BT2020))
             planes = tuple(np.moveaxis(np.round(65535 * pq).astype(np.uint16), -1, 0))
-            write_picture(staged, kind, planes, hdr_picture_format(shape[1], shape[0]), Fraction(1))
+            write_picture(staged, kind, planes, output_picture_format(shape[1], shape[0]), Fraction(1))
     return fused
 
 

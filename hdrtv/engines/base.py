@@ -43,6 +43,7 @@ class Memory:
     """
 
     state: object = None
+    source_peak: float = 0.0  # For `Converter.stream`: the highest light of a PQ source so far, in nits.
 
 
 class Engine(Protocol):

@@ -153,7 +153,7 @@ def write_halved_chroma(
     blue: np.ndarray,
     red: np.ndarray,
 ) -> None:
-    """Write chroma for the even samples of row y, which is chroma siting type 2.
+    """Write chroma for the even samples of row y.
 
     `rows` holds the row above, row y and the row below, each as R'G'B' (3, W).
     """

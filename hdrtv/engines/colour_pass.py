@@ -1,4 +1,4 @@
-"""The colour pass in PyTorch: from SDR R'G'B' to HDR R'G'B'. `hdrtv.engines.kernels` is its tuned copy."""
+"""The colour pass in PyTorch: from the source's R'G'B' to the output's. `hdrtv.engines.kernels` is its tuned copy."""
 
 import torch
 from torch import Tensor, nn
@@ -7,19 +7,27 @@ from hdrtv.analysis.maps import Layout, Maps
 from hdrtv.color.gamut import rgb_to_xyz
 from hdrtv.color.spec import Primaries, Transfer
 from hdrtv.color.transfer import HLG_A, HLG_B, HLG_C, nits_to_pq, pq_to_nits
+from hdrtv.color.ycbcr import SUPER_WHITE
 from hdrtv.engines.inputs import Levels, Tensors
 from hdrtv.engines.planes import Channels, brightest, dimmest, heights, limited, mix
 from hdrtv.engines.windows import enlarging
 from hdrtv.frames import FrameFormat
 from hdrtv.models.highlights import CELL, HIGHLIGHT_START, level_of, onset
-from hdrtv.models.table import TABLE_SIDE, WHITE_NODE
+from hdrtv.models.table import SDR_TOE
 
 
 class LookUp(nn.Module):
     """The colour pass of a model that is only a table."""
 
-    def forward(self, sdr: Channels, levels: Levels[Tensor], given: Tensors) -> Channels:
-        return list(_look_up(given["table"], sdr).unbind(-1)[:3])
+    def __init__(self, output: FrameFormat) -> None:
+        super().__init__()
+        self.is_sdr = not output.color.is_hdr
+
+    def forward(self, rgb: Channels, levels: Levels[Tensor], given: Tensors) -> Channels:
+        found = _look_up(given["table"], levels, rgb).unbind(-1)[:3]
+        if not self.is_sdr:
+            return list(found)
+        return [((held.clamp(min=0) + SDR_TOE**2).sqrt() - SDR_TOE).clamp(max=SUPER_WHITE) for held in found]
 
 
 class LiftHighlights(nn.Module):
@@ -52,7 +60,7 @@ class LiftHighlights(nn.Module):
         allowed = torch.minimum(maps.allowed, level)  # So that nothing below a highlight moves, or ends up there.
         shift = torch.minimum(torch.maximum(maps.target - maps.pull * level, -allowed), allowed)
         rgb = [limited(channel + shift * (1 - HIGHLIGHT_START), levels.highest) for channel in rgb]
-        found = _look_up(table, rgb)
+        found = _look_up(table, levels, rgb)
         level = level_of(brightest(rgb)).clamp(0, 1)
         lift = (1 + levels.lacks_onset * (onset(level) - 1)) * (maps.gain * level + offset).clamp(0, 1)
         lift = lift * (maps.ceiling / heights(rgb).clamp(min=1e-6)).clamp(max=1)
@@ -71,7 +79,7 @@ class BlendPicture(nn.Module):
         self.luminance = rgb_to_xyz(Primaries.BT2020)[1].tolist()
 
     def forward(self, sdr: Channels, levels: Levels[Tensor], given: Tensors) -> Channels:
-        plain = _look_up(given["table"], sdr)
+        plain = _look_up(given["table"], levels, sdr)
         peak = levels.peak_nits
         hdr = given["made"][0, :, : self.output.height, : self.output.width].clamp(0, 1)
         nits = [pq_to_nits(plain[..., i] + levels.strength * (hdr[i] - plain[..., i])) for i in range(3)]
@@ -86,16 +94,17 @@ class BlendPicture(nn.Module):
         return [nits_to_pq(channel) for channel in nits]
 
 
-def _look_up(table: Tensor, rgb: Channels) -> Tensor:
+def _look_up(table: Tensor, levels: Levels[Tensor], rgb: Channels) -> Tensor:
     """Interpolate the table tetrahedrally, as (H, W, 6). GridSample is trilinear, which would tint greys."""
-    positions = [channel.sqrt() * WHITE_NODE for channel in rgb]
-    cells = [position.floor().clamp(max=TABLE_SIDE - 2) for position in positions]
+    side = round(int(table.shape[0]) ** (1 / 3))
+    positions = [torch.where(levels.has_even_nodes > 0, each, each.sqrt()) * levels.white_node for each in rgb]
+    cells = [position.floor().clamp(max=side - 2) for position in positions]
     r, g, b = (position - cell for position, cell in zip(positions, cells, strict=True))
     high = brightest([r, g, b])
     low = dimmest([r, g, b])
     middle = r + g + b - high - low
-    r_step = float(TABLE_SIDE**2)
-    g_step = float(TABLE_SIDE)
+    r_step = float(side**2)
+    g_step = float(side)
     b_step = 1.0
     near = cells[0] * r_step + cells[1] * g_step + cells[2]
     far = near + (r_step + g_step + b_step)

@@ -12,12 +12,11 @@ import numpy as np
 from hdrtv.analysis.grading import Graded
 from hdrtv.analysis.maps import Analyser, Analysis, Maps
 from hdrtv.analysis.measures import Bars, Measures, bars_of, checksum_of, grid_of, outline_of, spread_of
-from hdrtv.color.transfer import pq_to_nits
 from hdrtv.compiled.overshoot import limit_luma, needs_limit
-from hdrtv.compiled.rows import to_read, to_write
+from hdrtv.compiled.rows import f32, peak_in_nits, to_read, to_write
 from hdrtv.engines.base import Engine, Memory, Outcome, Pending, Task
 from hdrtv.engines.chroma import lean_map
-from hdrtv.engines.kernels import NO_REPAIR, Repair, convert_rows
+from hdrtv.engines.kernels import NO_REPAIR, Repair, Table, convert_rows
 from hdrtv.engines.lifting import NO_LIFT, Lift
 from hdrtv.engines.restoring import TiledRestorer
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
@@ -31,9 +30,15 @@ _NO_LEAN = np.zeros((1, 1), np.float32)
 
 
 class _State(NamedTuple):
-    size: tuple[int, int]
+    made_for: tuple[object, ...]
     analyser: Analyser | None
     bars: Bars = ()
+
+
+def _for_the_kernel(baked: Baked) -> Table:
+    nodes = baked.nodes
+    is_sdr = not baked.grade.transfer.is_hdr
+    return Table(baked.table, f32(nodes.white), nodes.is_even, f32(baked.ceiling), f32(baked.super_white_lead), is_sdr)
 
 
 class CpuEngine(Engine):
@@ -66,8 +71,8 @@ class CpuEngine(Engine):
         if size != (self._output.width, self._output.height):
             raise ValueError(f"an engine for {self._output} was given {batch.format}")
         state = memory.state
-        if not (isinstance(state, _State) and state.size == size):
-            state = _State(size, lift.analyser(self.task.needs) if lift else None)
+        if not (isinstance(state, _State) and state.made_for == (size, lift)):
+            state = _State((size, lift), lift.analyser(self.task.needs) if lift else None)
         analyser = copy.copy(state.analyser)
         bars = state.bars
         on_threads = self._analysis_pool.map if len(batch.frames) > 1 else map
@@ -76,7 +81,7 @@ class CpuEngine(Engine):
         for frame, own in zip(() if batch.is_lead_in else batch.frames, measures, strict=False):
             bars = bars_of(frame.planes, batch.format, bars)
             own.bars = bars
-        memory.state = _State(size, analyser, bars)
+        memory.state = _State((size, lift), analyser, bars)
         if batch.is_lead_in:
             return lambda: Outcome(batch, FrameBatch(self._output, ()), measures)
         return partial(self._finish, batch, grades, analyses, measures)
@@ -128,7 +133,9 @@ class CpuEngine(Engine):
         converted = tuple(replace(frame, planes=output.empty_planes()) for frame in batch.frames)
         light = np.empty((len(converted), 2, height), np.float32)
         lifts = [
-            Lift(each[:-1], each.ceiling, self._layout.cell, baked.lacks_onset) if each and self._layout else NO_LIFT
+            Lift(each[:-1], each.ceiling, self._layout.cell, baked.lacks_onset)
+            if each and self._layout and baked.has_headroom
+            else NO_LIFT
             for each, baked in zip(maps, tables, strict=True)
         ]
         repairs = [
@@ -140,13 +147,13 @@ class CpuEngine(Engine):
         stripes = -(-self._threads // len(converted))
         rows = max(MIN_STRIPE_ROWS, 2 * -(-height // (2 * stripes)))
         sources = [to_read(frame.planes, batch.format) for frame in batch.frames]
-        leans = list(self._pool.map(lean_map, sources)) if output.chroma_step[0] > 1 else [_NO_LEAN] * len(sources)
+        is_leaning = output.chroma_step[0] > 1 and self.task.model.expands
+        leans = list(self._pool.map(lean_map, sources)) if is_leaning else [_NO_LEAN] * len(sources)
         jobs = [
             self._pool.submit(
                 convert_rows,
                 source,
-                tables[index].table,
-                np.float32(tables[index].ceiling),
+                _for_the_kernel(tables[index]),
                 repairs[index],
                 lifts[index],
                 leans[index],
@@ -160,7 +167,7 @@ class CpuEngine(Engine):
         ]
         for job in jobs:
             job.result()
-        peaks = pq_to_nits(light[:, 0].max(1).astype(float))
+        peaks = peak_in_nits(light[:, 0].max(1), output)
         sums = light[:, 1].sum(1, dtype=float)
         return FrameBatch(output, converted, batch.time_base), list(map(FrameLight, peaks.tolist(), sums.tolist()))
 

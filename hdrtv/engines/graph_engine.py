@@ -51,7 +51,7 @@ class Runtime(Protocol):
 
 
 class _State(NamedTuple):
-    size: tuple[int, int]
+    made_for: tuple[object, ...]
     memory: Tensor | None  # On the device.
     seconds: Fraction  # When the last frame was shown.
 
@@ -114,7 +114,7 @@ class GraphEngine:
                 queued.append(self._queue(None if batch.is_lead_in else frame, tensors))
                 remembered = tensors.get("next_memory")
             wait = self._transfers.arrival()
-        memory.state = _State(state.size, remembered, times[-1])
+        memory.state = _State(state.made_for, remembered, times[-1])
         return partial(self._finish, batch, grades, queued, wait)
 
     def slow_frame_seconds(self) -> float | None:
@@ -149,11 +149,11 @@ class GraphEngine:
         return self._loaded[source]
 
     def _state_in(self, memory: Memory) -> _State:
-        size = self._output.width, self._output.height
-        if isinstance(memory.state, _State) and memory.state.size == size:
+        made_for = self._output.width, self._output.height, self.task.model.lift
+        if isinstance(memory.state, _State) and memory.state.made_for == made_for:
             return memory.state
         shape = self._graphs["analyse"][0].inputs.get("memory")
-        return _State(size, torch.zeros(shape, device=self._runtime.device) if shape else None, Fraction(0))
+        return _State(made_for, torch.zeros(shape, device=self._runtime.device) if shape else None, Fraction(0))
 
     def _inputs_for(self, format: FrameFormat, graded: Graded) -> Tensors:
         if self._grade is None or self._grade[0] is not graded or self._grade[1] != format:

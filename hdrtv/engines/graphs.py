@@ -21,9 +21,7 @@ from hdrtv.engines.colour_pass import BlendPicture, LiftHighlights, LookUp
 from hdrtv.engines.inputs import Levels, Packing, Shapes, Tensors
 from hdrtv.engines.measuring import MeasureOutput, MeasureSource
 from hdrtv.engines.planes import ReadPlanes, WritePlanes, code_planes, flat_frame, frame_bytes, mix
-from hdrtv.models.table import TABLE_SIDE
 
-_TABLE = (TABLE_SIDE**3, 6)
 _LEVELS = (len(Levels._fields),)
 
 
@@ -57,7 +55,14 @@ def build_graphs(task: Task, half: bool, tile_size: tuple[int, ...] = ()) -> dic
     With no `tile_size`, that network reads the whole frame at once.
     """
     network = task.model.network
-    settings = repr((replace(task.source, color=ColorSpec()), task.output, task.needs._replace(graphics="always")))
+    settings = repr(
+        (
+            replace(task.source, color=ColorSpec()),
+            task.output,
+            task.needs._replace(graphics="always"),
+            task.model.expands,
+        )
+    )
 
     def graph_of(name: str, stage: _Stage) -> Graph:
         return Graph(name, stage, stage.inputs, stage.outputs, settings, stage.statistics)
@@ -169,12 +174,13 @@ class _Apply(_Stage):
         source = task.source
         output = task.output
         self.output = output
-        self.inputs |= {"to_rgb": (3, 4), "levels": _LEVELS, "table": _TABLE}
-        self.colour: nn.Module = LookUp()
+        table = (model.nodes.side**3, 6)
+        self.inputs |= {"to_rgb": (3, 4), "levels": _LEVELS, "table": table}
+        self.colour: nn.Module = LookUp(output)
         if model.lift:
             self.colour = LiftHighlights(source, model.lift.layout(source))
             self.maps = _map_packing(task)
-            self.inputs |= {"line_up_table": _TABLE, "maps": (self.maps.size,)}
+            self.inputs |= {"line_up_table": table, "maps": (self.maps.size,)}
         elif model.sets_own_levels:
             self.colour = BlendPicture(output)
             self.inputs |= {"to_display": (3, 3), "from_display": (3, 3)}
@@ -182,7 +188,7 @@ class _Apply(_Stage):
             padded_size = model.network.receptive_field.padded(source.height, source.width)
             self.inputs["made"] = (1, model.network.channels, *padded_size)
         self.read = ReadPlanes(source)
-        self.write = WritePlanes(output)
+        self.write = WritePlanes(output, model.expands)
         self.measure = MeasureOutput(output, task.needs)
         self.statistics: Packing = Packing(self.measure.shapes)
         self.outputs = {"converted": (frame_bytes(output),), "light": (2, output.height)}
@@ -191,7 +197,9 @@ class _Apply(_Stage):
     def compute(self, given: Tensors) -> Tensors:
         levels = Levels(*given["levels"].unbind())
         maps = self.maps.unpacked(given["maps"]) if "maps" in given else {}
-        sdr = self.read(code_planes(given["frame"], self.source), given["to_rgb"], levels.highest)
+        sdr = self.read(
+            code_planes(given["frame"], self.source), given["to_rgb"], levels.highest, levels.super_white_lead
+        )
         codes, light = self.write(self.colour(sdr, levels, {**given, **maps}), sdr)
         measured = self.statistics.packed(self.measure(codes, light))
         return {"converted": flat_frame(codes, self.output), "light": light, "measured": measured}

@@ -30,9 +30,12 @@ class Levels(NamedTuple, Generic[Array]):
     strength: Array
     hlg_exponent: Array
     highest: Array  # The highest signal that counts.
+    super_white_lead: Array
+    white_node: Array
     highest_black: Array  # As a code of the source.
     lacks_onset: Array
     restrained: Array
+    has_even_nodes: Array
     finds_graphics: Array
     seeks_graphics: Array  # Whether graphics are looked for, if only for the sake of later frames.
     is_rgb: Array
@@ -49,8 +52,11 @@ def grade_inputs(names: set[str], format: FrameFormat, graded: Graded, needs: Ne
         "strength": grade.strength,
         "hlg_exponent": 1 / hlg_system_gamma(display.peak_nits) - 1,
         "highest": baked.ceiling,
+        "super_white_lead": baked.super_white_lead,
+        "white_node": baked.nodes.white,
         "highest_black": highest_black(color, format.bits),
         "lacks_onset": baked.lacks_onset,
+        "has_even_nodes": baked.nodes.is_even,
         "restrained": baked.restrained,
         "finds_graphics": grade.finds_graphics,
         "seeks_graphics": needs.seeks_graphics(grade.finds_graphics),

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdrtv.color.ycbcr import SUPER_WHITE
 from hdrtv.compiled.jit import LANES, blend_nodes, kernel, lean_step
 from hdrtv.compiled.rows import (
     HALF,
@@ -18,7 +19,7 @@ from hdrtv.compiled.rows import (
     measure_row,
     neighbours,
     plane_row,
-    read_row,
+    read_row_with_lead,
     tetrahedron,
 )
 from hdrtv.engines.chroma import chroma_scratch, write_halved_chroma
@@ -34,7 +35,7 @@ from hdrtv.engines.lifting import (
     widen,
 )
 from hdrtv.models.highlights import CELL
-from hdrtv.models.table import TABLE_SIDE, WHITE_NODE
+from hdrtv.models.table import SDR_TOE
 
 
 class Repair(NamedTuple):
@@ -42,6 +43,17 @@ class Repair(NamedTuple):
 
     corrections: np.ndarray
     strength: np.float32
+
+
+class Table(NamedTuple):
+    """What the kernel needs of a `Baked`."""
+
+    halves: np.ndarray
+    white_node: np.float32
+    is_even: bool
+    ceiling: np.float32
+    super_white_lead: np.float32
+    is_sdr: bool
 
 
 NO_REPAIR = Repair(np.zeros((3, 1, 1), f32), ZERO)
@@ -54,14 +66,23 @@ def _correct(values: np.ndarray, corrections: np.ndarray, strength: f32, ceiling
 
 
 @lean_step
-def _locate(red: np.ndarray, green: np.ndarray, blue: np.ndarray, corners: np.ndarray, weights: np.ndarray) -> None:
+def _locate(
+    red: np.ndarray,
+    green: np.ndarray,
+    blue: np.ndarray,
+    table: Table,
+    corners: np.ndarray,
+    weights: np.ndarray,
+) -> None:
     """Find each pixel's tetrahedron: its four corners as offsets into the flat table, and their weights."""
-    scale = f32(WHITE_NODE)
+    side = table.halves.shape[1]
+    scale = table.white_node
+    is_even = table.is_even
     for x in range(len(red)):
-        r = np.sqrt(red[x]) * scale
-        g = np.sqrt(green[x]) * scale
-        b = np.sqrt(blue[x]) * scale
-        nodes, shares = tetrahedron(r, g, b, TABLE_SIDE)
+        r = scale * (red[x] if is_even else np.sqrt(red[x]))
+        g = scale * (green[x] if is_even else np.sqrt(green[x]))
+        b = scale * (blue[x] if is_even else np.sqrt(blue[x]))
+        nodes, shares = tetrahedron(r, g, b, side)
         # A loop over the four would not be vectorised.
         corners[x] = 4 * np.int32(nodes[0])
         corners[x + BLOCK] = 4 * np.int32(nodes[1])
@@ -93,16 +114,24 @@ def _add_headroom(red: np.ndarray, green: np.ndarray, blue: np.ndarray, lift: np
 
 
 @lean_step
+def _to_sdr_signal(values: np.ndarray) -> None:
+    """Turn what a table holds into the SDR signal. See SDR_TOE."""
+    for x in range(len(values)):
+        values[x] = min(np.sqrt(max(values[x], ZERO) + f32(SDR_TOE**2)) - f32(SDR_TOE), f32(SUPER_WHITE))
+
+
+@lean_step
 def _write_row(pq: np.ndarray, to_code: MatrixRow, codes: np.ndarray) -> None:
     for x in range(len(codes)):
-        codes[x] = np.int32(affine(to_code, pq[0, x], pq[1, x], pq[2, x]) + HALF)
+        code = affine(to_code, pq[0, x], pq[1, x], pq[2, x]) + HALF
+        codes[x] = np.int32(min(max(code, ZERO), f32(65535)))  # Full range has no room beyond black and white.
 
 
 class _Tables(NamedTuple):
     nodes: np.ndarray  # With `share` of the headroom added.
     headroom: np.ndarray
     share: np.float32
-    highest: np.float32
+    table: Table
 
 
 class _Scratch(NamedTuple):
@@ -121,8 +150,7 @@ class _Scratch(NamedTuple):
 @kernel
 def convert_rows(
     source: Picture,
-    table: np.ndarray,
-    highest: float,
+    table: Table,
     repair: Repair,
     lifting: Lift,
     leans: np.ndarray,
@@ -131,10 +159,10 @@ def convert_rows(
     stop: int,
     light: np.ndarray,
 ) -> None:
-    """Convert rows [start, stop), and put each one's peak in PQ and its sum in nits into light (2, height).
+    """Convert rows [start, stop), and put what `measure_row` gives for each into light (2, height).
 
-    `highest` is the highest signal that counts, and `leans` the `lean_map`. The output is 4:4:4, 4:2:2 or 4:2:0, and
-    for the last, start and stop are even. Any split gives the same result.
+    `leans` is the `lean_map`. The output is 4:4:4, 4:2:2 or 4:2:0, and for the last, start and stop are even.
+    Any split gives the same result.
     """
     width = len(source.planes[0].first_row)
     blocks = -(-width // BLOCK)
@@ -156,10 +184,10 @@ def convert_rows(
         scratch.lefts[1, x], _, scratch.along[1, x] = neighbours(CELL * place - 0.5, lifting.ceiling.shape[1])
     # Nearly all pixels get one share of their headroom. With that in the table, they are looked up only once.
     share = ZERO if lifting.lacks_onset else lifting.maps[1][0, 0]
-    base = table[0].reshape(-1)
-    headroom = table[1].reshape(-1)
+    base = table.halves[0].reshape(-1)
+    headroom = table.halves[1].reshape(-1)
     nodes = base + share * headroom if share else base
-    tables = _Tables(nodes, headroom, share, f32(highest))
+    tables = _Tables(nodes, headroom, share, table)
     _convert_rows(source, tables, repair, lifting, leans, output, start, stop, light, scratch)
 
 
@@ -177,22 +205,25 @@ def _convert_rows(
     scratch: _Scratch,
 ) -> None:
     width = len(source.planes[0].first_row)
+    table = tables.table
     first = max(start - 1, 0) if output.chroma_step[1] == 2 else start  # The chroma filter reads one row back.
     for y in range(first, stop):
         row = scratch.recent[y % 3]
-        read_row(source, y, row, tables.highest)
+        read_row_with_lead(source, y, row, table.ceiling, table.super_white_lead)
         for channel in range(3 if repair.strength else 0):
-            _correct(row[channel, :width], repair.corrections[channel, y], repair.strength, tables.highest)
+            _correct(row[channel, :width], repair.corrections[channel, y], repair.strength, table.ceiling)
         _convert_row(row, y, tables, lifting, scratch)
+        for channel in range(3 if table.is_sdr else 0):
+            _to_sdr_signal(row[channel, :width])
         if y >= start:
-            light[0, y], light[1, y] = measure_row(row, width)
+            light[0, y], light[1, y] = measure_row(row, width, output.is_hlg)
             _write_planes(y, leans, output, scratch)
 
 
 @lean_step
 def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratch: _Scratch) -> None:
-    """Replace a row of SDR R'G'B' by its PQ R'G'B'."""
-    nodes, headroom, share, highest = tables
+    """Replace a row of the source's R'G'B' by the output's."""
+    nodes, headroom, share, table = tables
     _, _, corners, weights, found, lift, lefts, along, wide, held = scratch
     width = lefts.shape[1]
     place = (y + 0.5) / max(lifting.cell[0], 1e-3)
@@ -215,7 +246,7 @@ def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratc
                     widen(lifting, wanted, first, lefts[0, first:end], along[0, first:end], found, out)
             upper = wide[block, above % 2]
             lower = wide[block, below % 2]
-            guard_block(red, green, blue, upper, lower, down, highest, lift)
+            guard_block(red, green, blue, upper, lower, down, table.ceiling, lift)
             if lifting.lacks_onset:
                 gained_lift(red, green, blue, upper, lower, down, lift)
                 has_own_lift = True
@@ -224,7 +255,7 @@ def _convert_row(row: np.ndarray, y: int, tables: _Tables, lifting: Lift, scratc
             ):
                 cut_lift(red, green, blue, share, lift)
                 has_own_lift = True
-        _locate(red, green, blue, corners, weights)
+        _locate(red, green, blue, table, corners, weights)
         _look_up(nodes, corners, weights, end - first, row[0, first:], row.shape[1])
         if has_own_lift:
             _look_up(headroom, corners, weights, end - first, found, BLOCK)
@@ -242,7 +273,9 @@ def _write_planes(y: int, leans: np.ndarray, output: Picture, scratch: _Scratch)
     if across == 1 or y % down != down - 1:
         return
     centre = y - (down - 1)
-    rows = scratch.recent[max(centre - (down - 1), 0) % 3], scratch.recent[centre % 3], row
+    # Chroma that sits between two rows is their mean, which the 1-2-1 filter gives if it has the lower one twice.
+    above = y if output.chroma_origin[1] else max(centre - (down - 1), 0)
+    rows = scratch.recent[above % 3], scratch.recent[centre % 3], row
     blue = plane_row(output.planes[1], y // down)
     red = plane_row(output.planes[2], y // down)
     write_halved_chroma(rows, centre, leans, to_codes, scratch.chroma, blue, red)

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from hdrtv.analysis import measures
 from hdrtv.analysis.measures import OUTLINE_CELLS, OUTLINE_SAMPLES, SPREAD_BINS, SPREAD_SHARES, Needs
 from hdrtv.color.gamut import luminance
-from hdrtv.color.transfer import PQ_PEAK_NITS, nits_to_pq, pq_to_nits
+from hdrtv.color.spec import PQ_PEAK_NITS
+from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.engines.inputs import Levels, Shapes
 from hdrtv.engines.planes import Channels, ReadPlanes, brightest

@@ -11,8 +11,11 @@ from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.tiling import ReceptiveField
 from hdrtv.frames import NO_LEAD_IN, FrameFormat, LeadIn
+from hdrtv.looks.down import DownMapping
 from hdrtv.looks.look import Look
+from hdrtv.models import itu
 from hdrtv.models.shaping import Shaping
+from hdrtv.models.table import FINE_NODES, USUAL_NODES, Nodes
 
 if TYPE_CHECKING:
     from torch import nn
@@ -70,6 +73,21 @@ class Model:
     network: Network | None = None
     look: Look | None = None
     digest: str = ""  # A hash of the files that the model came from.
+    expands: bool = True  # If not, the source may be HDR too, and the colour map gives its own light.
+    down_mapping: DownMapping | None = None  # How a model that does not expand makes SDR.
+
+    @property
+    def nodes(self) -> Nodes:
+        is_fine = not self.expands or (self.look is not None and self.look.nodes.white == FINE_NODES.white)
+        return FINE_NODES if is_fine else USUAL_NODES
+
+    def curves_at(self, rgb: np.ndarray, source: ColorSpec) -> list[np.ndarray]:
+        """Give the colour map's two curves at any R'G'B' (N, 3). Super-whites go on as in the direct mapping."""
+        if self.look:  # It has its own way with them.
+            return list(self.color_map(rgb, source))
+        inside = rgb.clip(0, 1)
+        beyond = (itu.direct(rgb, source) + 1e-12) / (itu.direct(inside, source) + 1e-12)
+        return [beyond * nits for nits in self.color_map(inside, source)]
 
     @property
     def sets_own_levels(self) -> bool:

@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.color.gamut import luminance
+from hdrtv.color.spec import HLG_DISPLAY_NITS, Transfer
+from hdrtv.color.transfer import HLG_A, HLG_B, HLG_C, hlg_system_gamma, nits_to_pq, pq_to_nits
 from hdrtv.color.ycbcr import LIMITED_WHITE, SUPER_WHITE_SLOPE, codes_to_rgb, rgb_to_codes
 from hdrtv.compiled import overshoot
 from hdrtv.engines import chroma
@@ -68,12 +70,18 @@ def code_planes(frame: Tensor, format: FrameFormat) -> Channels:
     return planes
 
 
-def rgb_of(codes: Sequence[Tensor], to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
-    """Convert three planes of codes of one shape, by their 3x4 matrix, to R'G'B' from 0 to `ceiling` or 1."""
+def rgb_of(
+    codes: Sequence[Tensor], to_rgb: Tensor, ceiling: Tensor | None = None, lead: Tensor | float = 0.0
+) -> Channels:
+    """Convert three planes of codes of one shape, by their 3x4 matrix, to R'G'B' from 0 to `ceiling` or 1.
+
+    `lead` is the `Baked.super_white_lead`.
+    """
     rgb = [channel + to_rgb[index, 3] for index, channel in enumerate(mix(to_rgb, codes))]
     if ceiling is None:
         return [channel.clamp(0, 1) for channel in rgb]
-    top = torch.minimum((1 + SUPER_WHITE_SLOPE * (codes[0] * to_rgb[0, 0] - LIMITED_WHITE)).clamp(min=1), ceiling)
+    luma_over_white = codes[0] * to_rgb[0, 0] - (LIMITED_WHITE - lead)
+    top = torch.minimum((1 + SUPER_WHITE_SLOPE * luma_over_white).clamp(min=1), ceiling)
     return [limited(channel, top) for channel in rgb]
 
 
@@ -89,22 +97,26 @@ class ReadPlanes(nn.Module):
         self.luma = sampling(format.plane_shapes[0], rows, columns)
         self.chroma = sampling(format.plane_shapes[1], (rows - top) / down, (columns - left) / across)
 
-    def forward(self, frame: Channels, to_rgb: Tensor, ceiling: Tensor | None = None) -> Channels:
+    def forward(
+        self, frame: Channels, to_rgb: Tensor, ceiling: Tensor | None = None, lead: Tensor | float = 0.0
+    ) -> Channels:
         luma, blue, red = frame
-        return rgb_of([self.luma(luma), self.chroma(blue), self.chroma(red)], to_rgb, ceiling)
+        return rgb_of([self.luma(luma), self.chroma(blue), self.chroma(red)], to_rgb, ceiling, lead)
 
 
 class WritePlanes(nn.Module):
-    """Converts PQ R'G'B' to a frame's codes and its light (2, H): each row's peak and sum of max(R, G, B), in nits.
+    """Converts R'G'B' to a frame's codes and its light (2, H): each row's peak and sum of max(R, G, B), in nits.
 
-    The SDR picture says where subsampled chroma leans toward the brighter pixels, as `hdrtv.engines.chroma` explains.
+    If it `is_leaning`, the SDR source says where subsampled chroma leans toward the brighter pixels, as
+    `hdrtv.engines.chroma` explains.
     """
 
     to_codes: Tensor
 
-    def __init__(self, format: FrameFormat) -> None:
+    def __init__(self, format: FrameFormat, is_leaning: bool) -> None:
         super().__init__()
         self.format = format
+        self.is_leaning = is_leaning
         self.register_buffer("to_codes", torch.tensor(rgb_to_codes(format.color, format.bits), dtype=torch.float32))
         size = format.plane_shapes[0]
         across, down = format.chroma_step
@@ -115,10 +127,12 @@ class WritePlanes(nn.Module):
         self.from_patches = sampling(patches, *(each / chroma.PATCH - 0.5 for each in centres))
         self.limit = LimitLuma(format) if overshoot.needs_limit(format) else None
 
-    def forward(self, pq: Channels, sdr: Channels) -> tuple[Channels, Tensor]:
-        nits = pq_to_nits(brightest(pq))
-        planes = mix(self.to_codes, pq)
-        if self.format.chroma_step != (1, 1):
+    def forward(self, rgb: Channels, sdr: Channels) -> tuple[Channels, Tensor]:
+        nits = _hlg_top_nits(rgb) if self.format.color.transfer is Transfer.HLG else pq_to_nits(brightest(rgb))
+        planes = mix(self.to_codes, rgb)
+        if self.format.chroma_step != (1, 1) and not self.is_leaning:
+            planes[1:] = map(self._subsampled, planes[1:])
+        elif self.format.chroma_step != (1, 1):
             lean = self._lean(sdr)
             weight = (planes[0] / self.to_codes[0, :3].sum()) ** 8 + chroma.LEAST_WEIGHT
             mass = self._subsampled(weight)
@@ -126,6 +140,8 @@ class WritePlanes(nn.Module):
                 plain = self._subsampled(planes[index])
                 planes[index] = plain + lean * (self._subsampled(weight * planes[index]) / mass - plain)
         planes = [(plane + self.to_codes[index, 3] + 0.5).floor() for index, plane in enumerate(planes)]
+        if self.format.color.full_range:  # It has no room beyond black and white.
+            planes = [plane.clamp(0, 2**self.format.bits - 1) for plane in planes]
         light = torch.stack([nits.amax(1), nits.sum(1)])
         if self.limit:
             planes[0] = self.limit(planes, light[0].amax())
@@ -139,7 +155,11 @@ class WritePlanes(nn.Module):
         return self.from_patches(chroma.lean_of(highest_nearby(maxima(bottom, *patch)), paleness, saturation))
 
     def _subsampled(self, plane: Tensor) -> Tensor:
-        return _halve_rows((_halve_rows(plane) if self.format.chroma_step[1] == 2 else plane).t()).t()
+        if self.format.chroma_origin[1]:
+            plane = 0.5 * (plane[::2] + plane[1::2])
+        elif self.format.chroma_step[1] == 2:
+            plane = _halve_rows(plane)
+        return _halve_rows(plane.t()).t()
 
 
 class LimitLuma(nn.Module):
@@ -178,6 +198,14 @@ def flat_frame(codes: Channels, format: FrameFormat) -> Tensor:
     words = torch.cat(planes)
     high = (words / 256).floor()
     return torch.stack([words - 256 * high, high], 1).reshape(-1).to(torch.uint8)
+
+
+def _hlg_top_nits(hlg: Channels) -> Tensor:
+    """Compute max(R, G, B) in nits, as `hlg_to_nits` does for a 1,000-nit display."""
+    scene = [torch.where(each <= 0.5, each * each / 3, (((each - HLG_C) / HLG_A).exp() + HLG_B) / 12) for each in hlg]
+    red, green, blue = (weight * channel for weight, channel in zip(luminance(np.eye(3)).tolist(), scene, strict=True))
+    gain = (red + green + blue).clamp(min=1e-12) ** (hlg_system_gamma(HLG_DISPLAY_NITS) - 1)
+    return HLG_DISPLAY_NITS * gain * brightest(scene)
 
 
 def _halve_rows(plane: Tensor) -> Tensor:

@@ -103,7 +103,9 @@ def verify(engine: Engine, device: torch.device) -> None:
     source = engine.task.source
     output = engine.task.output
     reference_device = device if model.network is not None else torch.device("cpu")  # A CPU is too slow for a network.
-    grade = Grade(MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS), transfer=output.color.transfer)
+    grade = Grade(
+        MasteringDisplay(Primaries.P3_D65, NOMINAL_PEAK_NITS), transfer=output.color.transfer, nodes=model.nodes
+    )
     baked = bake(model, source.color, grade)
     grades = [Graded(baked, lambda: baked)]
     earlier = replace(probe_frame(source), is_lead_in=True)

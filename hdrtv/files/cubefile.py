@@ -23,6 +23,7 @@ class CubeFile:
     """
 
     title: str
+    comments: str  # Those above its numbers.
     curves: np.ndarray | None
     curves_domain: np.ndarray
     table: np.ndarray | None
@@ -54,6 +55,7 @@ def read_cube_file(path: Path) -> CubeFile:
         raise InputError(f"{path} has {len(colours):,} rows of numbers, but its size calls for {points + side**3:,}")
     return CubeFile(
         title=b" ".join(keywords.get("TITLE", ())).strip(b'"').decode(errors="replace"),
+        comments=b" ".join(line.partition(b"#")[2] for line in lines[: min(rows) - 1]).decode("latin-1"),
         curves=colours[:points] if points else None,
         curves_domain=_domain(path, keywords, "LUT_1D_INPUT_RANGE", True),
         table=colours[points:].reshape(side, side, side, 3).transpose(2, 1, 0, 3).copy() if side else None,

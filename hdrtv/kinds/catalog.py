@@ -12,18 +12,20 @@ import numpy as np
 
 from hdrtv.color.channels import top_of
 from hdrtv.color.spec import ColorSpec
-from hdrtv.color.transfer import nits_to_pq, pq_to_nits
+from hdrtv.color.transfer import display_light, nits_to_pq, pq_to_nits
 from hdrtv.engines.model import Lift, Model, Network
 from hdrtv.errors import EngineError, InputError, SettingError, install_hint
 from hdrtv.files.staging import Name
 from hdrtv.files.stamps import stamp
 from hdrtv.kinds.restorer import StoredRestorer
-from hdrtv.looks.look import Look, read_look
+from hdrtv.looks.down import BY_NAME, DownMapping, read_down_lut
+from hdrtv.looks.look import Look, is_computed, read_look
 from hdrtv.looks.luts import LutCoding
 from hdrtv.looks.names import BUNDLED_LOOKS, look_path
 from hdrtv.models import itu
 from hdrtv.models.checkpoint import BUNDLED, Checkpoint, FastWeights, NetworkWeights, read_checkpoint
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
+from hdrtv.options import BROADCAST
 
 PYTORCH_SUFFIXES = (".pth", ".pt", ".ckpt")
 ITU_MAPPINGS = {"direct": itu.direct, "bt2446a": itu.bt2446a}
@@ -38,14 +40,16 @@ def weights_path(name: str) -> Path | None:
     return BUNDLED.get(name.lower(), Path(name))
 
 
-def model_digest(name: Name, look: Name | None = None) -> str:
-    """Return a digest that identifies a model's weights and look by their content, wherever their files are."""
+def model_digest(name: Name, look: Name | None = None, down_lut: Name | None = None) -> str:
+    """Identify a model's weights, its look and any down-LUT by their content, wherever their files are."""
     name = fspath(name)
     digests = list[str]()
     if (file_of_look := look_path(look)) and not (file_of_look.suffix or os.path.lexists(file_of_look)):
         raise InputError(f"--look {look} is neither a file nor one of {', '.join(BUNDLED_LOOKS)}")
-    for path in (weights_path(name), file_of_look):
-        if path:
+    for path in (weights_path(name), file_of_look, *([Path(down_lut)] if down_lut else [])):
+        if path and is_computed(path):
+            digests.append(path.stem)
+        elif path:
             digests.append(_file_digest(path.absolute(), stamp([path])))
         else:
             digests.append(hashlib.sha256(b"" if digests else name.lower().encode()).hexdigest()[:16])
@@ -74,6 +78,24 @@ def _load(name: str, look: Path | None, coding: LutCoding, digest: str) -> Model
     return replace(with_look(model, read_look(look, coding)) if look else model, digest=digest)
 
 
+def load_unexpanded(mapping: str | None, down_lut: Name | None, lut_coding: tuple[str | None, str | None]) -> Model:
+    """Load the model for a picture that is not expanded. It makes SDR by `down_lut`, or by the mapping of that name."""
+    lut = Path(down_lut) if down_lut else None
+    return _unexpanded(mapping or BROADCAST, lut, LutCoding(*lut_coding), model_digest("direct", None, down_lut))
+
+
+@lru_cache(16)
+def _unexpanded(name: str, lut: Path | None, coding: LutCoding, digest: str) -> Model:
+    mapping = read_down_lut(lut, coding) if lut else DownMapping(name, BY_NAME[name])
+    return Model(
+        "none",
+        lambda rgb, source: (display_light(rgb, source),) * 2,
+        digest=digest,
+        expands=False,
+        down_mapping=mapping,
+    )
+
+
 def check_controls(model: Model, has_controls: bool, protects: bool = False) -> None:
     """Raise SettingError if the model cannot take picture controls, or protect a rectangle, that were asked for."""
     if has_controls and model.sets_own_levels:
@@ -96,10 +118,12 @@ def with_look(model: Model, look: Look) -> Model:
 
     def color_map(rgb: np.ndarray, source: ColorSpec) -> tuple[np.ndarray, np.ndarray]:
         nits = look.nits_at(rgb, source)
-        base, lifted = map(nits_to_pq, model.color_map(rgb, source))
+        if look.trust.min() == 1:
+            return nits, nits
+        base, lifted = map(nits_to_pq, model.color_map(rgb.clip(0, 1), source))
         return nits, pq_to_nits(nits_to_pq(nits) + (1 - look.trust_at(rgb, source))[:, None] * (lifted - base))
 
-    return replace(model, color_map=color_map, look=look, keeps_super_whites=False)
+    return replace(model, color_map=color_map, look=look, keeps_super_whites=True)
 
 
 def _load_weights(name: str) -> Model:

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from hdrtv.color import down_mappings
 from hdrtv.color.transfer import nits_to_pq
+from hdrtv.looks.down import BY_NAME
 from hdrtv.looks.look import Look
 from hdrtv.looks.luts import Lut, LutCoding
 from hdrtv.looks.making.renderings import from_down_mapping, from_two_views
 from hdrtv.looks.making.views import view_of
 from hdrtv.looks.names import BUNDLED_LOOKS, bundled_path
+from hdrtv.options import BROADCAST
 
 _SDR_DISPLAY = "Rec.1886 Rec.709 - Display"
 _HDR_DISPLAY = "Rec.2100-PQ - Display"
@@ -32,14 +33,14 @@ def build(name: str, youtube: Path) -> Look:
         config = f"ocio://studio-config-{version}"
         views = view_of(config, f"{_SDR_DISPLAY}/{sdr}", None), view_of(config, f"{_HDR_DISPLAY}/{hdr}", LutCoding())
         return from_two_views(*views, config)
-    return from_down_mapping(lambda nits: getattr(down_mappings, name)(nits.clip(0, 1000)))
+    return from_down_mapping(lambda nits: BY_NAME[name](nits.clip(0, 1000)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("youtube", type=Path, help="Toru Yoshihara's HDR10_to_BT709_YouTube_Rev03.cube")
     youtube = parser.parse_args().youtube
-    for name in BUNDLED_LOOKS:
+    for name in BUNDLED_LOOKS.keys() - {BROADCAST}:
         look = build(name, youtube)
         rounded = replace(look, pq=np.round(look.pq * _STEPS) / _STEPS, deviation=np.round(look.deviation * 16) / 16)
         with bundled_path(name).open("wb") as file:

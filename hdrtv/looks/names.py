@@ -11,6 +11,7 @@ BUNDLED_LOOKS = {
     "bt2446a": "A down-conversion of 1,000-nit HDR by ITU-R BT.2446 method A, which suits graded programmes.",
     "bt2446c": "A down-conversion by ITU-R BT.2446 method C, which suits live television.",
     "bt2390": "HDR that a player or a transcoder tone-mapped with the curve of ITU-R BT.2390, to a white of 203 nits.",
+    "broadcast": "SDR that must come back as it went in, through the down-mapping of --transfer sdr.",
 }
 
 

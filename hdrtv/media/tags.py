@@ -8,6 +8,7 @@ import av
 from hdrtv.color.spec import ColorSpec, Matrix, Primaries, Transfer
 from hdrtv.errors import InputError
 from hdrtv.media.container import is_picture
+from hdrtv.media.dynamic import DOLBY_VISION, dynamic_kinds, is_in_dolbys_colours, no_base_layer
 from hdrtv.media.pixels import is_rgb, side_data
 from hdrtv.media.syntax.heif import is_heif, read_photograph
 from hdrtv.media.syntax.icc import read_profile
@@ -36,7 +37,7 @@ HDR_TRANSFERS = {16: Transfer.PQ, 18: Transfer.HLG}
 _LINEAR = 8
 _DPX_TRANSFER_AT = 801
 _DPX_NOT_VIDEO = {1: "printing-density", 3: "logarithmic", 11: "depth", 12: "depth", 13: "ADX"}
-_HDR_SIDE_DATA = {"DOVI_RPU_BUFFER": "Dolby Vision", "DYNAMIC_HDR_PLUS": "HDR10+", "DYNAMIC_HDR_VIVID": "HDR Vivid"}
+_WAY_OUT = "--allow-hdr takes it without expanding it, and --transfer sdr makes its SDR version"
 
 
 class ColorTags(NamedTuple):
@@ -52,8 +53,8 @@ class ColorTags(NamedTuple):
 
 
 def refuse_hdr(path: Path, transfer_tag: int | None, reading: Reading) -> None:
-    if transfer_tag in HDR_TRANSFERS and reading.transfer is None and not reading.for_measuring:
-        raise InputError(f"{path} is already HDR ({HDR_TRANSFERS[transfer_tag].upper()}); convert takes SDR")
+    if transfer_tag in HDR_TRANSFERS and reading.transfer is None and not (reading.for_measuring or reading.allows_hdr):
+        raise InputError(f"{path} is already HDR ({HDR_TRANSFERS[transfer_tag].label}); {_WAY_OUT}")
 
 
 def resolve_color(
@@ -93,8 +94,10 @@ def resolve_color(
         return value
 
     transfer = reading.transfer or profile_transfer or tagged("transfer", _TRANSFERS | HDR_TRANSFERS)
+    if reading.transfer is None and reading.allows_hdr:  # As when HDR is refused, a tag for it in either place counts.
+        transfer = HDR_TRANSFERS.get(stream.transfer) or HDR_TRANSFERS.get(container.transfer) or transfer
     usual_transfer = Transfer.PQ if reading.for_measuring and layout.components[0].bits > 8 else Transfer.BT1886
-    is_hdr = (transfer or usual_transfer) in HDR_TRANSFERS.values()
+    is_hdr = (transfer or usual_transfer).is_hdr
     rgb = is_rgb(layout)
     grey = not rgb and len(layout.components) < 3
     if rgb or grey:
@@ -108,7 +111,10 @@ def resolve_color(
     primaries = (
         reading.primaries or profile_primaries or tagged("primaries", _PRIMARIES) or guess("primaries", usual_primaries)
     )
-    if reading.transfer is None and not reading.for_measuring:
+    if is_hdr and reading.allows_hdr:
+        if is_in_dolbys_colours(frame):
+            raise no_base_layer(path)
+    elif reading.transfer is None and not reading.for_measuring:
         _refuse_unlabelled_hdr(path, frame, transfer is None, primaries)
     transfer = transfer or guess("transfer", usual_transfer)
     full_range = reading.full_range
@@ -116,7 +122,8 @@ def resolve_color(
         full_range = {LIMITED_RANGE: False, FULL_RANGE: True}.get(stream.range or container.range)
     if full_range is None:
         full_range = guess("range", "full" if rgb or grey else "limited") == "full"
-    return ColorSpec(primaries, transfer, matrix, full_range), assumed
+    peak_nits = reading.source_peak if transfer is Transfer.PQ else None
+    return ColorSpec(primaries, transfer, matrix, full_range, peak_nits), assumed
 
 
 def is_hd(width: int, height: int) -> bool:
@@ -140,6 +147,7 @@ def _picture_profile(path: Path, frame: av.VideoFrame, reading: Reading) -> tupl
         return (Primaries.BT709, Transfer.SRGB) if _exif_says_srgb(frame) else (None, None)
     primaries, transfer, transfer_tag = read_profile(bytes(profile))
     refuse_hdr(path, transfer_tag, reading)
+    transfer = HDR_TRANSFERS.get(transfer_tag or UNSPECIFIED, transfer)
     if not ((primaries or reading.primaries) and (transfer or reading.transfer)):
         raise InputError(
             f"{path} has an ICC profile that hdrtv does not know; save it as sRGB, "
@@ -157,21 +165,26 @@ def _exif_says_srgb(frame: av.VideoFrame) -> bool:
 
 def _refuse_unlabelled_hdr(path: Path, frame: av.VideoFrame, untagged: bool, primaries: Primaries) -> None:
     found = side_data(frame)
-    kinds = [name for key, name in _HDR_SIDE_DATA.items() if key in found]
+    kinds = dynamic_kinds(frame)
+    if DOLBY_VISION in kinds:
+        raise no_base_layer(path)
     # SDR made from HDR often keeps the old static metadata, so that counts only where no tag says otherwise.
     if untagged and ("MASTERING_DISPLAY_METADATA" in found or "CONTENT_LIGHT_LEVEL" in found):
         kinds.append("it has HDR10 metadata")
+    as_hdr = "pass --allow-hdr with --source-transfer pq or hlg"
     if kinds:
-        raise InputError(f"{path} is already HDR ({kinds[0]}); convert takes SDR")
+        raise InputError(f"{path} is already HDR ({kinds[0]}), but is not tagged so; {as_hdr}")
     if untagged and primaries is Primaries.BT2020 and frame.format.components[0].bits > 8:
         raise InputError(
-            f"{path} is BT.2020 with no transfer tag, so it may be HDR; if it is SDR, pass --source-transfer bt1886"
+            f"{path} is BT.2020 with no transfer tag, so it may be HDR; if it is SDR, pass --source-transfer bt1886; "
+            f"if not, {as_hdr}"
         )
 
 
 def tag(holder: av.VideoFrame | av.VideoCodecContext, color: ColorSpec) -> None:
-    """Mark a PyAV frame or codec context as holding HDR of this colour."""
-    holder.color_primaries = 9
-    holder.color_trc = 18 if color.transfer is Transfer.HLG else 16
-    holder.colorspace = 0 if color.matrix is Matrix.RGB else 9
+    """Mark a PyAV frame or codec context as holding an output of this colour, which is HDR or else BT.709."""
+    standard = 9 if color.is_hdr else 1
+    holder.color_primaries = standard
+    holder.color_trc = {transfer: code for code, transfer in HDR_TRANSFERS.items()}.get(color.transfer, 1)
+    holder.colorspace = 0 if color.matrix is Matrix.RGB else standard
     holder.color_range = FULL_RANGE if color.full_range else LIMITED_RANGE

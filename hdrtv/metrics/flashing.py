@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hdrtv.color.gamut import gamut_matrix, rgb_to_xyz
-from hdrtv.color.spec import ColorSpec, Primaries, Transfer
-from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_system_gamma, hlg_to_nits, pq_to_nits, sdr_to_linear
+from hdrtv.color.spec import HLG_DISPLAY_NITS, ColorSpec, Primaries, Transfer
+from hdrtv.color.transfer import hlg_system_gamma, hlg_to_nits, pq_to_nits, sdr_to_linear
 from hdrtv.color.ycbcr import codes_to_rgb
 from hdrtv.compiled.jit import kernel, lean_step
 from hdrtv.compiled.rows import affine, dot

@@ -8,6 +8,7 @@ import numpy as np
 
 from hdrtv.analysis.measures import Bars
 from hdrtv.color.hdr10 import Hdr10Metadata, MasteringDisplay
+from hdrtv.color.spec import Transfer
 from hdrtv.frames import FrameFormat, FrameLight
 
 # Bars that would leave less of a side than this are a dark picture around something small, such as a title.
@@ -57,9 +58,10 @@ class LightMeter:
                 share *= active
         return share
 
-    def metadata(self, display: MasteringDisplay) -> Hdr10Metadata:
+    def metadata(self, display: MasteringDisplay, transfer: Transfer = Transfer.PQ) -> Hdr10Metadata:
         average = self.sum_nits / (math.prod(self.shape) * self.active_share)
-        peak = min(self.peak_nits, display.peak_nits)  # Interpolating the table can pass it by a tenth of a code.
+        # Interpolating the table can pass the display by a tenth of a code. HLG is not measured on that display.
+        peak = min(self.peak_nits, display.peak_nits) if transfer is Transfer.PQ else self.peak_nits
         return Hdr10Metadata(display, _whole_nits(peak), _whole_nits(min(peak, average)))
 
 

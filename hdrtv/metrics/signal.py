@@ -4,14 +4,7 @@ import numpy as np
 
 from hdrtv.color.gamut import convert_gamut, luminance
 from hdrtv.color.spec import Primaries, Transfer
-from hdrtv.color.transfer import (
-    HLG_DISPLAY_NITS,
-    REFERENCE_WHITE_NITS,
-    hlg_to_nits,
-    nits_to_pq,
-    pq_to_nits,
-    sdr_to_linear,
-)
+from hdrtv.color.transfer import REFERENCE_WHITE_NITS, display_light, nits_to_pq, pq_to_nits
 from hdrtv.compiled.jit import kernel, step
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.compiled.rows import f32
@@ -37,12 +30,7 @@ def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -
     color = format.color
     if (color.transfer, color.primaries) == (Transfer.PQ, Primaries.BT2020):
         return rgb
-    signal = np.moveaxis(rgb, 0, -1).astype(float)
-    if color.transfer in (Transfer.PQ, Transfer.HLG):
-        nits = pq_to_nits(signal) if color.transfer is Transfer.PQ else hlg_to_nits(signal, HLG_DISPLAY_NITS)
-    else:
-        nits = REFERENCE_WHITE_NITS * sdr_to_linear(signal, color.transfer)
-    return from_nits(convert_gamut(nits, color.primaries, Primaries.BT2020))
+    return from_nits(display_light(np.moveaxis(rgb, 0, -1).astype(float), color))
 
 
 @kernel

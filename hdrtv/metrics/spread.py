@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hdrtv.analysis.measures import SPREAD_BINS, SPREAD_SHARES
-from hdrtv.color.transfer import PQ_PEAK_NITS, pq_to_nits
+from hdrtv.color.spec import PQ_PEAK_NITS
+from hdrtv.color.transfer import pq_to_nits
 
 _HIGHEST = ("highest_red", "highest_green", "highest_blue")
 _QUANTILES = tuple(f"quantile_{index}" for index in range(len(SPREAD_SHARES)))

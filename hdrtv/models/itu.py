@@ -2,16 +2,19 @@
 
 import numpy as np
 
-from hdrtv.color.gamut import convert_gamut
-from hdrtv.color.spec import ColorSpec, Matrix, Primaries
-from hdrtv.color.transfer import REFERENCE_WHITE_NITS, SDR_GAMMA, bt1886_to_linear, linear_to_bt1886, sdr_to_linear
+from hdrtv.color.spec import ColorSpec, Matrix
+from hdrtv.color.transfer import (
+    REFERENCE_WHITE_NITS,
+    bt1886_to_linear,
+    display_light,
+    linear_to_bt1886,
+)
 from hdrtv.color.ycbcr import rgb_to_ycbcr
 
 
 def direct(rgb: np.ndarray, source: ColorSpec) -> np.ndarray:
     """BT.2408's display-light mapping: the SDR picture as it is, with white at 203 nits. Super-whites go above it."""
-    linear = sdr_to_linear(rgb.clip(None, 1), source.transfer) * rgb.clip(1, None) ** SDR_GAMMA
-    return REFERENCE_WHITE_NITS * convert_gamut(linear, source.primaries, Primaries.BT2020)
+    return display_light(rgb, source)
 
 
 def bt2446a(rgb: np.ndarray, source: ColorSpec) -> np.ndarray:

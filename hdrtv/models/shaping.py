@@ -7,7 +7,7 @@ from hdrtv.color.gamut import luminance
 from hdrtv.color.hdr10 import MasteringDisplay
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.models.highlights import HIGHLIGHT_START, level_of, onset
-from hdrtv.models.table import WHITE_NODE
+from hdrtv.models.table import USUAL_NODES
 
 
 class Shaping:
@@ -37,7 +37,7 @@ def onset_at(rgb: np.ndarray) -> np.ndarray:
     It is 0 at the first node among the highlights too, or interpolation would lift the colours below them.
     """
     top = top_of(rgb)[..., None]
-    return onset(level_of(top)) * (np.sqrt(top) - 1 / WHITE_NODE > HIGHLIGHT_START**0.5)
+    return onset(level_of(top)) * (np.sqrt(top) - 1 / USUAL_NODES.white > HIGHLIGHT_START**0.5)
 
 
 def falling(pq: np.ndarray) -> np.ndarray:

@@ -35,23 +35,25 @@ _CONVENTIONS = {
 }
 
 
-def check(file: Name, *, on_progress: OnProgress = ignore) -> QualityReport:
+def check(file: Name, *, sdr: bool = False, on_progress: OnProgress = ignore) -> QualityReport:
     """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`.
+
+    With `sdr` it must be BT.709 SDR, and otherwise HDR.
 
     >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
     'fail'
     """
     info = _probed(Path(as_text(file)))
     faults: list[Finding] = []
-    return _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, on_progress)
+    return _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, sdr, on_progress)
 
 
-def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts) -> QualityReport:
+def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts, sdr: bool) -> QualityReport:
     """Judge a file from its packets and its measured parts. Only its brightest frames and some samples are decoded."""
     info = _probed(path)
     if any(notice.kind in FAULTS for notice in info.notices):
         raise PartsDiffer
-    return _report_of(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, ignore)
+    return _report_of(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, sdr, ignore)
 
 
 def _probed(path: Path) -> VideoInfo:
@@ -64,6 +66,7 @@ def _report_of(
     frames: Iterable[Measured],
     faults: list[Finding],
     packets: PacketFacts | None,
+    sdr: bool,
     on_progress: OnProgress,
 ) -> QualityReport:
     """Judge a file's headers, packets and measured frames, and build the report.
@@ -72,6 +75,7 @@ def _report_of(
     """
     declared = read_declarations(info)
     is_pq = info.format.color.transfer is Transfer.PQ
+    has_nits = info.format.color.is_hdr
     judge = LevelJudge(
         *((headers.declared_light(declared), headers.declared_peak(declared)) if is_pq else (None, None))
     )
@@ -98,13 +102,13 @@ def _report_of(
             "p9999_nits": levels.p9999_nits,
             "average_nits": levels.sum_nits / pixels,
         }
-        series.add(number, at, (light if is_pq else {}) | {"r103_share": levels.illegal_share})
+        series.add(number, at, (light if has_nits else {}) | {"r103_share": levels.illegal_share})
         brightest.add(levels.p9999_nits, number, (frame, at))
         on_progress(Progress(number + 1, info.frames_expected))
 
-    stated = headers.format_findings(declared, info.format) + headers.agreement_findings(declared)
+    stated = headers.format_findings(declared, info.format, sdr) + headers.agreement_findings(declared)
     stated += headers.metadata_findings(declared) if is_pq and not is_picture(info.path) else []
-    measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range()]
+    measured = (judge.light_findings(meter.active_share) if is_pq else []) + [judge.signal_range(sdr)]
     if packets:
         stated += [*delivery.stream_findings(info, packets, series), delivery.scan_finding(info)]
         measured += [dynamic.finding()] if dynamic else []
@@ -116,7 +120,7 @@ def _report_of(
         "max_cll_p9999": judge.p9999.value,
         "max_fall": judge.average.value / meter.active_share,
     }
-    summary: dict[str, float | None] = {**(peaks if is_pq else {}), "r103_share": judge.illegal.value}
+    summary: dict[str, float | None] = {**(peaks if has_nits else {}), "r103_share": judge.illegal.value}
     light_levels = headers.declared_light(declared) or (None, None)
     facts = {
         "file": fspath(file),
@@ -138,7 +142,6 @@ def _report_of(
 
 def _shot(batch: FrameBatch, at: str, levels: Levels, info: VideoInfo) -> Shot:
     small = views.shrunk_frame(batch, info.pixel_aspect)
-    panels = {"Picture": views.jpeg(views.tone_mapped(small)), "In nits": views.jpeg(views.false_colour(small))}
-    return Shot(
-        at, f"peaks at {levels.peak_nits:.0f} nits" if batch.format.color.transfer is Transfer.PQ else "", panels
-    )
+    panels = {"Picture": views.for_this_screen(small, batch.format), "In nits": views.false_colour(small)}
+    caption = f"peaks at {levels.peak_nits:.0f} nits" if batch.format.color.is_hdr else ""
+    return Shot(at, caption, {name: views.jpeg(view) for name, view in panels.items()})

@@ -57,7 +57,7 @@ class Footage:
         self.size = (info.format.width, info.format.height)
         self.rate = info.frame_rate
         self.pixel_aspect = info.pixel_aspect
-        self.transfer = {Transfer.PQ: "PQ", Transfer.HLG: "HLG"}.get(info.format.color.transfer, "SDR")
+        self.transfer = info.format.color.transfer.label
         for notice in () if sdr else info.notices:
             notify(notice if self.is_still else Notice(notice.kind, f"{path.name}: {notice.detail}"))
 

@@ -1,5 +1,7 @@
 """Judging a deliverable's colour tags and HDR10 metadata."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from hdrtv.frames import FrameFormat
@@ -7,9 +9,10 @@ from hdrtv.media.read.declared import Declarations, Declared
 from hdrtv.media.tags import HDR_TRANSFERS, UNSPECIFIED
 from hdrtv.reports.report import Finding, Status
 
+_BT709 = 1
 _BT2020 = 9
 _CARRY_METADATA = ("hevc", "h264", "av1")
-_TAG_NAMES = {1: "BT.709", UNSPECIFIED: "unspecified", _BT2020: "BT.2020", 16: "PQ", 18: "HLG"}
+_TAG_NAMES = {_BT709: "BT.709", UNSPECIFIED: "unspecified", _BT2020: "BT.2020", 16: "PQ", 18: "HLG"}
 
 
 def _finding(name: str, fine: bool, detail: str, otherwise: Status = "fail") -> Finding:
@@ -34,21 +37,26 @@ def declared_peak(declared: Declarations) -> float | None:
     return next((layer.display[8] for layer in _layers(declared) if layer.display), None)
 
 
-def format_findings(declared: Declarations, format: FrameFormat) -> list[Finding]:
-    transfer, primaries, matrix = (declared_tag(declared, name) for name in ("transfer", "primaries", "matrix"))
+def format_findings(declared: Declarations, format: FrameFormat, sdr: bool) -> list[Finding]:
+    def tag_finding(name: str, allowed: Collection[int], hint: str) -> Finding:
+        code = declared_tag(declared, name.lower())
+        return _finding(name, code in allowed, _TAG_NAMES.get(code, f"code {code}") + hint * (code not in allowed))
+
     is_rgb = format.color.matrix == "rgb"
-    names = [_TAG_NAMES.get(code, f"code {code}") for code in (transfer, primaries, matrix)]
+    standard = [_BT709 if sdr else _BT2020]
     findings = [
-        _finding(
-            "Transfer", transfer in HDR_TRANSFERS, names[0] + "; HDR is PQ or HLG" * (transfer not in HDR_TRANSFERS)
-        ),
-        _finding("Primaries", primaries == _BT2020, names[1] + "; HDR10 is BT.2020" * (primaries != _BT2020)),
-        _finding("Matrix", is_rgb or matrix == _BT2020, "RGB" if is_rgb else names[2]),
+        tag_finding("Transfer", standard if sdr else HDR_TRANSFERS, "; SDR is BT.709" if sdr else "; HDR is PQ or HLG"),
+        tag_finding("Primaries", standard, "; SDR is BT.709" if sdr else "; HDR10 is BT.2020"),
+        _finding("Matrix", True, "RGB") if is_rgb else tag_finding("Matrix", standard, ""),
         _finding(
             "Range", is_rgb or not format.color.full_range, "full" if format.color.full_range else "limited", "warn"
         ),
-        _finding("Bit depth", format.bits >= 10, f"{format.bits} bits" + "; HDR needs 10" * (format.bits < 10)),
     ]
+    if sdr:
+        return findings
+    findings.append(
+        _finding("Bit depth", format.bits >= 10, f"{format.bits} bits" + "; HDR needs 10" * (format.bits < 10))
+    )
     if format.chroma_step == (2, 2):
         top_left = format.chroma_origin == (0, 0)
         findings.append(

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Literal
 
 from hdrtv.metrics.levels import Levels
-from hdrtv.reports.report import Finding
+from hdrtv.reports.report import Finding, Status
 
 OVERSHOOT = 1.25  # What subsampling and coding may add to a peak.
 R103_SHARE = 0.01
@@ -100,9 +100,11 @@ class LevelJudge:
             self._glaring += 1
             self._first_glaring = self._first_glaring or at
 
-    def signal_range(self) -> Finding:
+    def signal_range(self, sdr: bool) -> Finding:
+        """Judge the signal's range. Broadcasters' down-mappings pass it on purpose, so for SDR that is a warning."""
         text = f"at worst {self.illegal.value:.2%} of a frame is outside codes 20 to 984; 1% is allowed"
-        return Finding("EBU R 103 range", "pass" if self.illegal.value <= R103_SHARE else "fail", text, self.illegal.at)
+        status: Status = "pass" if self.illegal.value <= R103_SHARE else "warn" if sdr else "fail"
+        return Finding("EBU R 103 range", status, text, self.illegal.at)
 
     def light_findings(self, active_share: float) -> list[Finding]:
         """Judge the light levels of PQ video. `active_share` is the part of the frame inside any black bars."""

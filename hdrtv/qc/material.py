@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hdrtv.color.spec import Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, as_bt709, pq_to_nits
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameBatch
+from hdrtv.looks.look import SUPER_WHITE_LEAD
 from hdrtv.media.container import is_picture, is_video
 from hdrtv.media.pictures import is_exr, read_exr
 from hdrtv.media.read.decode import decode
@@ -37,7 +37,7 @@ class Shot:
     name: str
     group: str
     hdr: Callable[[], np.ndarray]  # (H, W, 3), linear BT.2020 in nits.
-    sdr: Callable[[], np.ndarray] | None = None  # (H, W, 3), BT.709 R'G'B' in 0..1.
+    sdr: Callable[[], np.ndarray] | None = None  # (H, W, 3), BT.709 R'G'B'.
 
     def read(self) -> tuple[np.ndarray | None, np.ndarray]:
         sdr = self.sdr() if self.sdr else None
@@ -52,10 +52,11 @@ def is_material(path: Path) -> bool:
     return is_picture(path) or is_exr(path) or is_video(path)
 
 
-def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = False) -> list[Shot]:
+def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = False, highest: float = 1.0) -> list[Shot]:
     """List a picture, or up to `most_frames` frames spread evenly over a video.
 
     `in_order` promises that one thread reads every shot in turn, so that a video can stay open between them.
+    A video's SDR is clipped at `highest`.
     """
     if is_picture(hdr) or is_exr(hdr):
         if sdr and not is_picture(sdr):
@@ -76,19 +77,19 @@ def shots_of(hdr: Path, sdr: Path | None, most_frames: int, in_order: bool = Fal
         wanted = _frames_numbered(info, numbers)
         return [lambda: unpack(next(wanted))] * taken
 
-    sdrs = readers(sdr_info, _as_bt709) if sdr_info else [None] * taken
+    sdrs = readers(sdr_info, partial(_as_bt709, highest=highest)) if sdr_info else [None] * taken
     return [
         Shot(f"{hdr.stem} frame {number}", f"{hdr.stem} part {number * _STRETCHES // count}", read_hdr, read_sdr)
         for number, read_hdr, read_sdr in zip(numbers, readers(hdr_info, _as_nits), sdrs, strict=True)
     ]
 
 
-def paired_shots(sdr: Path, hdr: Path, most_frames: int, in_order: bool = False) -> list[Shot]:
+def paired_shots(sdr: Path, hdr: Path, most_frames: int, in_order: bool = False, highest: float = 1.0) -> list[Shot]:
     """List shots from two files, or from two folders whose files pair by name. `most_frames` is for each video."""
     if sdr.is_dir() != hdr.is_dir():
         raise InputError(f"{sdr} and {hdr} must be two files or two folders")
     pairs = paired_files([sdr, hdr], is_material) if sdr.is_dir() else [(sdr, hdr)]
-    return [shot for one, other in pairs for shot in shots_of(other, one, most_frames, in_order)]
+    return [shot for one, other in pairs for shot in shots_of(other, one, most_frames, in_order, highest)]
 
 
 def _frames_numbered(info: VideoInfo, numbers: list[int]) -> Iterator[FrameBatch]:
@@ -136,7 +137,7 @@ def _read_hdr(path: Path) -> np.ndarray:
 
 def _probe_hdr(path: Path) -> VideoInfo:
     info = probe(path, FOR_MEASURING)
-    if info.format.color.transfer not in (Transfer.PQ, Transfer.HLG):
+    if not info.format.color.is_hdr:
         raise InputError(f"{path} is SDR, where PQ or HLG is needed")
     return info
 
@@ -153,5 +154,6 @@ def _as_nits(batch: FrameBatch) -> np.ndarray:
     return pq_to_nits(np.moveaxis(to_pq(batch.frames[0].planes, batch.format), 0, -1))
 
 
-def _as_bt709(batch: FrameBatch) -> np.ndarray:
-    return as_bt709(np.moveaxis(to_rgb(batch.frames[0].planes, batch.format), 0, -1), batch.format.color)
+def _as_bt709(batch: FrameBatch, highest: float = 1.0) -> np.ndarray:
+    rgb = to_rgb(batch.frames[0].planes, batch.format, None, highest, SUPER_WHITE_LEAD)
+    return as_bt709(np.moveaxis(rgb, 0, -1), batch.format.color, highest)

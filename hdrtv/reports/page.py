@@ -28,6 +28,7 @@ _CHARTS = {
     "ΔE ITP": {"delta_e_itp": "mean", "delta_e_itp_p99": "99th percentile", "delta_e_itp_highlights": "highlights"},
     "Share taken for graphics": {"graphics_share": "of the picture"},
     "The look's uncertainty, ΔE ITP": {"deviation": "mean"},
+    "Round trip, ten-bit codes": {"round_trip_luma": "luma", "round_trip_chroma": "chroma"},
     "PSNR, dB": {"psnr": "PQ", "pu21_psnr": "PU21", "psnr_mu": "µ-law"},
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},
     "Flicker": {"flicker": "against the reference"},
@@ -35,7 +36,7 @@ _CHARTS = {
 _FACTS_SHOWN_ELSEWHERE = ("title", "tracks", "shot_list")
 _TRACK_COLUMNS = {"kind": "Kind", "coding": "Coding", "format": "Format", "language": "Language", "title": "Title"}
 _SHOT_COLUMNS = {"number": "Shot", "start": "Start", "end": "End", "frames": "Frames", "peak_nits": "Peak, nits"}
-_SHOT_COLUMNS |= {"average_nits": "Average, nits", "trims": "Trims"}
+_SHOT_COLUMNS |= {"average_nits": "Average, nits", "round_trip_luma": "Round trip, codes", "trims": "Trims"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
 body{font:15px/1.45 system-ui,sans-serif;background:#17181b;color:#e4e5e8;
@@ -88,13 +89,9 @@ def _headed_table(rows: Sequence[Mapping[str, object]], headings: Mapping[str, s
     """Draw rows as an HTML table under `headings`, leaving out the columns that are empty."""
 
     def cell(value: object) -> str:
-        return escaped(
-            "; ".join(value)
-            if isinstance(value, tuple | list)
-            else round(value)
-            if isinstance(value, float)
-            else value or ""
-        )
+        if isinstance(value, float):
+            return f"{value:.0f}" if value >= 10 else f"{value:.2g}"
+        return escaped("; ".join(value) if isinstance(value, tuple | list) else value or "")
 
     keys = [key for key in headings if any(row[key] for row in rows)]
     return (

@@ -8,12 +8,11 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut, gamut_matrix
-from hdrtv.color.spec import Primaries, Transfer
+from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import (
-    HLG_DISPLAY_NITS,
     REFERENCE_WHITE_NITS,
     SDR_GAMMA,
-    hlg_to_nits,
+    display_light,
     linear_to_bt1886,
     nits_to_pq,
     pq_to_nits,
@@ -72,9 +71,9 @@ def resized(plane: np.ndarray, size: Sequence[int]) -> np.ndarray:
     return np.asarray(Image.fromarray(plane).resize((size[0], size[1]), Image.Resampling.BOX))
 
 
-def as_sdr(pq: np.ndarray) -> np.ndarray:
-    """Undo the direct mapping of a PQ picture (3, H, W), to show an SDR source as it was."""
-    return _codes(to_nits(pq) / REFERENCE_WHITE_NITS)
+def for_this_screen(pq: np.ndarray, format: FrameFormat) -> np.ndarray:
+    """Show a PQ picture (3, H, W) that came from a frame of this format: SDR as it was, and HDR tone-mapped."""
+    return tone_mapped(pq) if format.color.is_hdr else _codes(to_nits(pq) / REFERENCE_WHITE_NITS)
 
 
 def tone_mapped(pq: np.ndarray) -> np.ndarray:
@@ -111,8 +110,7 @@ def marked(view: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def thumbnail(planes: Planes, format: FrameFormat, side: int) -> np.ndarray:
     """Make a small tone-mapped view of an HDR frame, from a sample of its pixels."""
-    signal = format.sampled_rgb(planes, side)
-    pq = nits_to_pq(hlg_to_nits(signal, HLG_DISPLAY_NITS)) if format.color.transfer is Transfer.HLG else signal
+    pq = nits_to_pq(display_light(format.sampled_rgb(planes, side), format.color))
     return tone_mapped(np.moveaxis(pq, -1, 0))
 
 

@@ -16,7 +16,7 @@ from flask import Flask, Response, abort, request
 from PIL import Image
 
 from hdrtv.errors import HdrtvError, SettingError
-from hdrtv.frames import hdr_picture_format
+from hdrtv.frames import output_picture_format
 from hdrtv.media.pictures import encoded_picture
 from hdrtv.media.read.positions import TOLERANCE, seconds_at, source_timecode
 from hdrtv.options import TIME_FORMS, PictureOptions, is_time
@@ -160,7 +160,7 @@ def make_app(viewer: FrameViewer, scan: Scan, document: Document, command: Comma
         about |= {"peak": shown.peak_nits, "average": shown.average_nits}
         body = shown.pq.astype("<u2").tobytes() + shown.graphics.astype("<u2").tobytes()
         if asked.get("hdr"):
-            format = hdr_picture_format(width, height)
+            format = output_picture_format(width, height)
             body += encoded_picture("png", np.moveaxis(shown.pq, 0, -1), format, Fraction(1), quick=True)
         return Response(body, mimetype="application/octet-stream", headers={"X-Frame": json.dumps(about)})
 

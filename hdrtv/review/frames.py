@@ -10,11 +10,11 @@ import numpy as np
 
 from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import Transfer
-from hdrtv.color.transfer import as_bt709, pq_to_nits
+from hdrtv.color.transfer import as_bt709
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.converter import Converter
 from hdrtv.engines.base import Memory
-from hdrtv.frames import FrameBatch, hdr_picture_format
+from hdrtv.frames import FrameBatch, output_picture_format
 from hdrtv.media.read.decode import decode
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE, seconds_into
@@ -47,7 +47,7 @@ class FrameViewer:
         self.info = info
         format = info.format
         self._shrink_factor = -(-max(format.width, format.height) // MAX_SIDE)
-        output = hdr_picture_format(format.width, format.height, Transfer(converter.options.transfer))
+        output = output_picture_format(format.width, format.height, converter.options.output_transfer)
         needs = Needs("always", protect=True, regions=True)  # A trim may come to ask for protection or regions.
         self._engine = converter.open(format, output, ignore, needs=needs, stills=True)
         self._batches: Generator[FrameBatch, None, None] | None = None
@@ -95,9 +95,6 @@ class FrameViewer:
         if format.color.transfer is Transfer.HLG:
             small = replace(result.format, width=pq.shape[2], height=pq.shape[1])
             pq = np.rint(65535 * to_pq(tuple(pq), small)).astype(np.uint16)
-            nits = pq_to_nits(pq.max(0) / np.float32(65535))
-            peak = float(nits.max())
-            average = float(nits.mean())
         mask = np.zeros((1, 1), np.float32) if found.regions is None else found.regions
         return ConvertedFrame(pq, (65535 * resized(mask, pq.shape[:0:-1])).astype(np.uint16), peak, average)
 

@@ -1,52 +1,25 @@
-"""Each frame's light for the page's chart, before the trims and after them."""
+"""The light of trimmed shots, for the page's chart."""
 
-from array import array
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
-
-from hdrtv.color.spec import Transfer
-from hdrtv.color.transfer import pq_to_nits
 from hdrtv.converter import Converter
-from hdrtv.frames import FrameBatch
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into
-from hdrtv.metrics.signal import to_pq
 from hdrtv.notices import ignore
 from hdrtv.options import Options
 from hdrtv.shots.api import measuring
 from hdrtv.shots.trims.timeline import Timeline
-from hdrtv.tally import Tally
-
-_HLG_ROWS = 90  # The engines measure only PQ, so HLG is measured on about this many rows of each frame.
 
 
-class Levels:
-    """Each frame's peak and average of max(R, G, B), in nits. HLG is measured as on a 1,000-nit display."""
+class Levels(NamedTuple):
+    """Each frame's peak and average of max(R, G, B), in nits."""
 
-    def __init__(self) -> None:
-        self.peaks = array("f")
-        self.averages = array("f")
-
-    def add(self, tally: Tally, batch: FrameBatch) -> None:
-        """Append the levels of the next batch of frames, which `tally` must already have counted."""
-        format = batch.format
-        done = len(self.peaks)
-        for number, frame in enumerate(batch.frames, done):
-            if format.color.transfer is Transfer.PQ:
-                peak = tally.columns["peak_nits"][number]
-                average = tally.columns["average_nits"][number]
-            else:
-                rows = np.arange(0, format.height, -(-format.height // _HLG_ROWS))
-                nits = pq_to_nits(to_pq(frame.planes, format, rows).max(0))
-                peak = nits.max()
-                average = nits.mean()
-            self.averages.append(average)
-            self.peaks.append(peak)
+    peaks: Sequence[float]
+    averages: Sequence[float]
 
 
 class _Measured(NamedTuple):
@@ -79,17 +52,15 @@ class TrimmedLevels:
         info = self._info
         trims = self._trims_key(shot, times)
         timeline = self._current[0]
-        levels = Levels()
         start = max(Fraction(0), seconds_into(info, times[shot.start]))
         excerpt = replace(info, reading=replace(info.reading, start=start))
         with closing(measuring(converter, self._options, excerpt, timeline, ignore)) as batches:
-            for tally, batch in batches:
-                levels.add(tally, batch)
+            for tally, _ in batches:
                 if must_stop() or trims != self._trims_key(shot, times):
                     return
-                if len(levels.peaks) >= len(shot):
+                if len(tally.times) >= len(shot):
                     break
-        self._measured[shot] = _Measured(trims, levels)
+        self._measured[shot] = _Measured(trims, Levels(tally.columns["peak_nits"], tally.columns["average_nits"]))
 
     def _trims_key(self, shot: range, times: Sequence[int]) -> str:
         """Give a key that differs for any trims that could give the shot other light. It is empty for no trims."""

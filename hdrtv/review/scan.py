@@ -22,7 +22,7 @@ from hdrtv.media.read.positions import seconds_into
 from hdrtv.notices import ignore
 from hdrtv.options import ConverterOptions, Options
 from hdrtv.reports import views
-from hdrtv.review.levels import Levels, TrimmedLevels
+from hdrtv.review.levels import TrimmedLevels
 from hdrtv.shots.api import first_pts, measuring
 from hdrtv.shots.finding.edits import REACH
 from hdrtv.shots.listing import describe_shot, found_cuts
@@ -55,7 +55,6 @@ class Scan:
         self._tally = Tally()
         self._frame_count = 0
         self._settled_frames = 1
-        self._levels = Levels()
         self._trimmed = TrimmedLevels(options, info)
         self._recent_thumbnails: deque[tuple[int, bytes]] = deque(
             maxlen=2 * (REACH + _SETTLE_FRAMES) // _THUMBNAIL_EVERY
@@ -109,8 +108,8 @@ class Scan:
         is_done = self._is_done
         shots = self._shots[:]
         count = self._frame_count
-        peaks = np.array(self._levels.peaks[:count])
-        averages = np.array(self._levels.averages[:count])
+        peaks = np.array(self._tally.columns["peak_nits"][:count])
+        averages = np.array(self._tally.columns["average_nits"][:count])
         for index, shot in enumerate(shots):
             frames = _frames_of(shot)
             own = slice(frames.start, frames.stop)
@@ -185,7 +184,6 @@ class Scan:
                 self._recent_thumbnails.append(
                     (number, views.jpeg(views.thumbnail(frame.planes, batch.format, _THUMBNAIL_SIDE)))
                 )
-        self._levels.add(self._tally, batch)
         self._frame_count += len(batch.frames)
         if 0 not in self._thumbnail_spans:
             self._keep_thumbnail(0)
@@ -209,9 +207,8 @@ class Scan:
     def _add_shot(self, stop: int) -> None:
         info = self._info
         first = self._shots[-1]["first_frame"] + self._shots[-1]["frames"] if self._shots else 0
-        is_pq = self._options.transfer == "pq"
         name = self._starts.get(first, "")
-        shot = describe_shot(info, self._tally, Timeline(), is_pq, len(self._shots) + 1, first, stop, name)
+        shot = describe_shot(info, self._tally, Timeline(), True, len(self._shots) + 1, first, stop, name)
         reasons = {
             "held back": shot.held_back > _LEAST_HELD_BACK,
             "graphics": shot.graphics_share > _LEAST_GRAPHICS,

@@ -17,6 +17,7 @@ from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, check_writable, write_whole
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.positions import TOLERANCE
 from hdrtv.media.read.source import probe_source
 from hdrtv.notices import Notify, OnProgress, Progress, ignore
@@ -36,7 +37,7 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
     [('00:00:00:00', '00:00:02:00')]
     """
     chosen = ShotsOptions.checked(options)
-    info = probe_source(Path(as_text(source)), chosen.reading)
+    info = with_peak(probe_source(Path(as_text(source)), chosen.reading))
     outputs = filter(None, (chosen.csv, chosen.write_edl))
     for output in map(Path, outputs):
         spare_inputs([output], [*source_files(info), chosen.edl, *chosen.files])
@@ -48,7 +49,7 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
         for tally, batch in measuring(converter, chosen, info, timeline, converter.notices.add, True):  # noqa: B007
             on_progress(Progress(done := done + len(batch.frames), info.frames_expected))
     named = frames_at(cuts, info, tally.times) if cuts else None
-    shots = list_shots(info, tally, timeline, chosen.transfer == "pq", named)
+    shots = list_shots(info, tally, timeline, chosen.output_transfer.is_hdr, named)
     if chosen.csv:
         write_whole(Path(chosen.csv), _csv_text(shots).encode("utf-8-sig"), chosen.overwrite)
     if chosen.write_edl:

@@ -22,7 +22,7 @@ class ListedShot:
     """One shot of a programme, with its place in the source and the light levels of its conversion.
 
     `start` and `end` are the source's timecodes; `end` is that of the first frame after the shot.
-    The light levels are the highest of its frames' peaks and averages, in nits, and are None for HLG.
+    The light levels are the highest of its frames' peaks and averages, in nits, and are None for SDR.
     """
 
     number: int
@@ -41,6 +41,8 @@ class ListedShot:
     guessed_share: float | None  # None unless there is a look.
     name: str  # From an edit decision list.
     trims: tuple[str, ...]
+    round_trip_luma: float | None  # With --round-trip, the mean differences from the source in ten-bit codes.
+    round_trip_chroma: float | None
 
 
 def found_cuts(tally: Tally, first: int = 1, stop: int | None = None) -> list[int]:
@@ -68,12 +70,12 @@ def scenes_of(tally: Tally) -> dict[int, Scene]:
 
 
 def list_shots(
-    info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, starts: Mapping[int, str] | None = None
+    info: VideoInfo, tally: Tally, timeline: Timeline, has_nits: bool, starts: Mapping[int, str] | None = None
 ) -> list[ListedShot]:
     """Describe every shot. `starts` maps the shots' first frames to their names; without it, cuts are detected."""
     starts = dict.fromkeys(found_cuts(tally), "") if starts is None else starts
     edges = enumerate(pairwise(sorted({0, *starts, len(tally.times)})), 1)
-    return [describe_shot(info, tally, timeline, is_pq, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
+    return [describe_shot(info, tally, timeline, has_nits, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
 
 
 def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tuple[Fraction, Fraction]:
@@ -83,7 +85,7 @@ def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tup
 
 
 def describe_shot(
-    info: VideoInfo, tally: Tally, timeline: Timeline, is_pq: bool, number: int, first: int, stop: int, name: str
+    info: VideoInfo, tally: Tally, timeline: Timeline, has_nits: bool, number: int, first: int, stop: int, name: str
 ) -> ListedShot:
     def measured(column: str, how: Callable[[Sequence[float]], float | np.floating], digits: int) -> float | None:
         return round(float(how(tally.columns[column][first:stop])), digits) if tally.columns.get(column) else None
@@ -97,13 +99,15 @@ def describe_shot(
         end_seconds=round(float(end), 4),
         first_frame=first,
         frames=stop - first,
-        peak_nits=measured("peak_nits", np.max, 1) if is_pq else None,
-        average_nits=measured("average_nits", np.max, 1) if is_pq else None,
-        mean_nits=measured("average_nits", np.mean, 2) if is_pq else None,
+        peak_nits=measured("peak_nits", np.max, 1) if has_nits else None,
+        average_nits=measured("average_nits", np.max, 1) if has_nits else None,
+        mean_nits=measured("average_nits", np.mean, 2) if has_nits else None,
         min_nits=(lowest := lowest_nits(tally.columns, first, stop)) and round(lowest, 4),
         graphics_share=measured("graphics_share", np.mean, 5) or 0.0,
         held_back=measured("held_back", np.max, 3) or 0.0,
         guessed_share=measured("guessed_share", np.mean, 3),
         name=name,
         trims=tuple(trim.describe() for trim in timeline.touching(tally.times[first], tally.times[stop - 1])),
+        round_trip_luma=measured("round_trip_luma", np.mean, 2),
+        round_trip_chroma=measured("round_trip_chroma", np.mean, 2),
     )

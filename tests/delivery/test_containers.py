@@ -26,6 +26,7 @@ from tests.tools import (
 
 NAMES = {"hevc": "HEVC", "av1": "AV1", "ffv1": "FFV1", "prores": "ProRes", "prores4444": "ProRes", "dnxhr": "VC-3"}
 PAIRS = [(suffix, codec) for suffix, container in CONTAINERS.items() for codec in container.codecs]
+PAIRS = [pair for pair in PAIRS if "h264" not in pair]  # It is for SDR, which test_hdr_sources.py covers.
 BAR = "color=black:s=256x144:r={rate}:d={seconds},geq='if(lt(abs(X-20-6*N),12),200,40)':128:128"
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hdrtv.color.spec import Transfer
-from hdrtv.frames import hdr_picture_format
+from hdrtv.frames import output_picture_format
 from hdrtv.metrics.flashing import FlashFinder, places_of
 
 WIDTH, HEIGHT = 384, 216
@@ -21,7 +21,7 @@ def codes(nits, transfer):
 
 def flashes(*areas, rate=30, transfer=Transfer.PQ):
     """Each area is a mask, the lights that it goes through in turn, and the frames at which it changes."""
-    format, finder, found = hdr_picture_format(WIDTH, HEIGHT, transfer), FlashFinder(), []
+    format, finder, found = output_picture_format(WIDTH, HEIGHT, transfer), FlashFinder(), []
     steps = [[codes(each, transfer) for each in lights] for _, lights, _ in areas]
     for number in range(max(max(turns) for _, _, turns in areas) + 4):
         frame = np.empty((HEIGHT, WIDTH, 3), np.uint16)
@@ -93,7 +93,7 @@ def test_each_place_has_its_own_count():
 
 
 def test_a_fast_pan_over_fine_texture_is_no_flash():
-    format, finder = hdr_picture_format(WIDTH, HEIGHT, Transfer.PQ), FlashFinder()
+    format, finder = output_picture_format(WIDTH, HEIGHT, Transfer.PQ), FlashFinder()
     texture = np.random.default_rng(0).choice([20_000, 40_000], (HEIGHT // 4, WIDTH)).repeat(4, 0).repeat(4, 1)
     frames = (texture[:, 21 * number :][:, :WIDTH].astype(np.uint16) for number in range(40))
     assert not any(finder.is_flashing(places_of((each,) * 3, format), format, n / 25) for n, each in enumerate(frames))

@@ -20,7 +20,7 @@ PAIRS = [(suffix, codec) for suffix, container in CONTAINERS.items() for codec i
 @pytest.mark.parametrize(("suffix", "codec"), PAIRS)
 def test_pixel_aspect_is_kept(convert, tmp_path, suffix, codec):
     source = make_clip(tmp_path / "in.mp4", "-an", seconds=0.08, size="256x144", filters="setsar=64/45")
-    output, _ = convert(source, suffix, codec=codec, **LOSSY)
+    output, _ = convert(source, suffix, codec=codec, transfer="sdr" if codec == "h264" else "pq", **LOSSY)
     assert ffprobe(output, "-show_streams")["streams"][0]["sample_aspect_ratio"] == "64:45"
     assert float(mediainfo(output)["Video"]["DisplayAspectRatio"]) == pytest.approx(256 * 64 / 45 / 144, abs=0.002)
 

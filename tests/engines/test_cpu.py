@@ -10,7 +10,7 @@ from harness.pictures import CODE, lamp_picture, model_named, nits, real_picture
 from hdrtv.color.spec import ColorSpec
 from hdrtv.engines.base import Memory, Task
 from hdrtv.engines.cpu import CpuEngine
-from hdrtv.frames import Frame, FrameBatch, FrameFormat, hdr_picture_format, hdr_video_format
+from hdrtv.frames import Frame, FrameBatch, FrameFormat, output_picture_format, output_video_format
 from hdrtv.models.checkpoint import BUNDLED, read_checkpoint
 from hdrtv.models.freeze import thaw
 
@@ -36,7 +36,7 @@ def test_the_picture_does_not_depend_on_batches_or_threads():
     captioned = contract.subtitled(real_picture(), outlined=True)[0]
     singles = [rgb_batch(picture) for picture in (lamp_picture(), captioned, captioned[::-1])]
     together = replace(singles[0], frames=tuple(single.frames[0] for single in singles))
-    output = hdr_video_format(640, 360)
+    output = output_video_format(640, 360)
     whole, whole_light = run(together, output, threads=1)
     memory = Memory()
     for index, (single, threads) in enumerate(zip(singles, (2, 3, 5), strict=True)):
@@ -47,7 +47,7 @@ def test_the_picture_does_not_depend_on_batches_or_threads():
 
 def test_light_levels_are_those_of_the_picture_before_subsampling():
     brightest = nits(to_pq(lamp_picture())).max(-1)
-    _, [light] = run(rgb_batch(lamp_picture()), hdr_video_format(640, 360))
+    _, [light] = run(rgb_batch(lamp_picture()), output_video_format(640, 360))
     assert light.peak_nits == pytest.approx(brightest.max(), rel=1e-3)
     assert light.sum_nits == pytest.approx(brightest.sum(), rel=1e-3)
 
@@ -60,7 +60,7 @@ def centre_of_mass(plane):
 def test_output_chroma_really_sits_on_the_top_left_luma_sample():
     rgb = np.full((64, 64, 3), 0.4)
     rgb[20:25, 31:36, 2] = 0.7  # Centred on x = 33, y = 22.
-    converted, _ = run(rgb_batch(rgb), hdr_video_format(64, 64), "direct")
+    converted, _ = run(rgb_batch(rgb), output_video_format(64, 64), "direct")
     assert centre_of_mass(converted.frames[0].planes[1]) == pytest.approx([33 / 2, 22 / 2], abs=0.02)
 
 
@@ -72,7 +72,7 @@ def test_source_chroma_is_read_from_where_it_sits(step, origin):
     format = FrameFormat(63, 61, 8, ColorSpec(), step, origin)
     planes = tuple(np.full(shape, 128, np.uint8) for shape in format.plane_shapes)
     planes[1][10, 8] = 150
-    converted, _ = run(FrameBatch(format, (Frame(planes),)), hdr_picture_format(63, 61), "direct")
+    converted, _ = run(FrameBatch(format, (Frame(planes),)), output_picture_format(63, 61), "direct")
     expected = [8 * step[0] + origin[0], 10 * step[1] + origin[1]]
     assert centre_of_mass(converted.frames[0].planes[2]) == pytest.approx(expected, abs=0.02)
 

@@ -23,7 +23,7 @@ from hdrtv.engines import select, tensorrt
 from hdrtv.engines.graphs import build_graphs
 from hdrtv.engines.onnx import export_graph
 from hdrtv.engines.tensorrt import EngineCache
-from hdrtv.frames import hdr_video_format
+from hdrtv.frames import output_video_format
 from hdrtv.kinds.paper_graph import PaperNetwork
 from hdrtv.models.checkpoint import Parts
 from tests.conftest import RELEASED, RELEASED_0_5, need, unavailable
@@ -113,7 +113,7 @@ def test_all_that_shapes_a_graph_is_in_its_cache_key():
         return cache.path(build_graphs(task._replace(**changes), half, (64, 64))[name])
 
     networks = [key("network"), key("network", False), key("network", model=retrained), key("network", model=ablated)]
-    outputs = [task.output, replace(task.output, p010=True), hdr_video_format(182, 102, Transfer.HLG)]
+    outputs = [task.output, replace(task.output, p010=True), output_video_format(182, 102, Transfer.HLG)]
     keys = [*networks, *(key("apply", output=output) for output in outputs), key("apply", needs=Needs(spread=True))]
     assert len(set(keys)) == len(keys) and key("network") == keys[0]
 

@@ -57,7 +57,13 @@ def test_a_down_lut_from_legal_hlg_is_inverted(tmp_path, scene):
     assert (
         errors.mean() < 2 and spearmanr(errors, read_look(tmp_path / "x.look").deviation_at(sdr, ColorSpec()))[0] > 0.2
     )
-    assert renderings.round_trip(SAMPLE, tmp_path / "x.look", lambda pq: renderings.soft_clip(nits(pq))) > 0.95
+
+    def through_the_cube(pq):  # The look undoes the LUT's 33 points, and not the function that they were taken from.
+        hlg = legal(colour.models.eotf_inverse_BT2100_HLG(nits(pq) + 1e-9))
+        codes = colour.read_LUT(cube).apply(hlg, interpolator=colour.algebra.table_interpolation_tetrahedral)
+        return (1023 * codes - 64) / 876
+
+    assert renderings.round_trip(SAMPLE, tmp_path / "x.look", through_the_cube) > 0.95
 
 
 @pytest.mark.parametrize("with_shaper", [False, True])
@@ -110,7 +116,7 @@ def test_a_bundled_look_keeps_black_greys_and_order_and_does_not_band(name):
 def test_the_itu_looks_undo_their_mappings_and_say_where_they_guess(name):
     assert renderings.round_trip(SAMPLE, name, lambda pq: getattr(down_mappings, name)(nits(pq))) > 0.95
     grey, white = read_look(bundled_path(name)).deviation_at(np.array([[0.5] * 3, [1.0] * 3]), ColorSpec())
-    assert grey < 1.5 and (white > 10) == (name != "bt2446a")  # Method A clips nothing of a 1,000-nit master.
+    assert grey < 1.5 and (white > 10) == (name == "bt2390")  # The others clip nothing of a 1,000-nit master.
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import hdrtv
-from hdrtv.frames import hdr_video_format
+from hdrtv.frames import output_video_format
 from hdrtv.media.pixels import planes_of, to_av_frame
 from hdrtv.media.write.codecs import Encoding
 from hdrtv.options import Options, Preset
@@ -29,7 +29,7 @@ def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(rate, size):
     known = {option.name: option for option in (*context.supported_options.generic, *context.supported_options.private)}
     for preset in get_args(Preset):
         encoding = nvenc(preset=preset, **rate)
-        for name, value in encoding.options(hdr_video_format(*size), Fraction(60)).items():
+        for name, value in encoding.options(output_video_format(*size), Fraction(60)).items():
             names = [choice.name for choice in known[name].choices]
             assert value in names or (name != "level" and known[name].min <= float(value) <= known[name].max)
 
@@ -45,18 +45,18 @@ def test_ffmpegs_nvenc_knows_every_option_that_we_give_it(rate, size):
     ],
 )
 def test_nvenc_gets_a_level_that_holds_the_video_and_that_levels_whole_bit_rate(size, rate, level, megabits):
-    options = nvenc().options(hdr_video_format(*size), Fraction(rate))
+    options = nvenc().options(output_video_format(*size), Fraction(rate))
     assert (options["level"], options["tier"], int(options["maxrate"])) == (
         level,
         "high",
         pytest.approx(megabits * 10**6, rel=0.01),
     )
-    assert "maxrate" not in nvenc(encoder_params="level=4").options(hdr_video_format(*size), Fraction(rate))
+    assert "maxrate" not in nvenc(encoder_params="level=4").options(output_video_format(*size), Fraction(rate))
 
 
 @pytest.mark.parametrize("rate", [{"crf": 20}, {"bitrate": "25M"}], ids=str)
 def test_under_a_cap_nvenc_is_in_a_mode_that_keeps_its_buffer(rate):
-    options = nvenc(max_bitrate="25M", **rate).options(hdr_video_format(1920, 1080), Fraction(25))
+    options = nvenc(max_bitrate="25M", **rate).options(output_video_format(1920, 1080), Fraction(25))
     assert "cq" not in options and options.get("qmin") == ("20" if "crf" in rate else None)
     assert 24e6 < int(options["b"]) <= int(options["maxrate"]) == int(options["bufsize"]) <= 25e6
 
@@ -88,7 +88,7 @@ def test_doctor_reports_an_encoder_that_this_pyav_lacks(monkeypatch):
 
 @pytest.mark.parametrize("chroma_step", [(2, 2), (2, 1), (1, 1)])
 def test_the_encoder_gets_the_engines_planes_with_no_copy(chroma_step):
-    format = hdr_video_format(62, 34, chroma_step=chroma_step)
+    format = output_video_format(62, 34, chroma_step=chroma_step)
     planes = format.empty_planes()
     assert all(map(np.shares_memory, planes_of(to_av_frame(planes, format)), planes))
 

@@ -77,7 +77,7 @@ def test_hlg_matches_an_independent_hlg_master(cases, convert, codec, suffix):
     path, result = convert(cases / "colour_709.mp4", suffix, codec=codec, transfer="hlg")
     assert np.abs(patch_codes(read_frames(path)[0]) - patch_codes(read_frames(cases / "hdr_hlg.mp4")[0])).max() <= 2
     stream = ffprobe(path, "-show_streams")["streams"][0]
-    assert (stream["color_transfer"], stream.get("side_data_list"), result.max_cll) == ("arib-std-b67", None, None)
+    assert (stream["color_transfer"], stream.get("side_data_list"), result.max_cll) == ("arib-std-b67", None, 203)
 
 
 def read_picture(path):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq
+from hdrtv.color.ycbcr import SUPER_WHITE
 from hdrtv.converter import Converter
 from hdrtv.derender.pairs import MIN_PAIRS
 from hdrtv.errors import InputError
@@ -25,7 +25,6 @@ from hdrtv.media.read.sequence import paired_files, visible_entries
 from hdrtv.media.read.source import probe
 from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
-from hdrtv.models.table import node_colours
 from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.options import PictureOptions, Reading
 from hdrtv.qc.footage import Footage
@@ -64,7 +63,7 @@ def fit(
         held_out = groups[2::5] or groups[-1:]
         known = [frame.samples for frame in frames if frame.group not in held_out]
         tested = [frame for frame in frames if frame.group in held_out]
-        default = nits_to_pq(load_model(PictureOptions().model).color_map(node_colours(), ColorSpec())[0])
+        default = load_model(PictureOptions().model)
         facts: dict[str, Any] = {"version": RESULT_VERSION, "frames": len(frames), "pairs": count}
         facts |= range_facts(np.concatenate([frame.samples.pq for frame in frames]))
         with staged.open("wb") as file:  # A trial, which has not seen the held-out frames.
@@ -78,7 +77,9 @@ def fit(
 
 def _shots(sdr: Path, hdr: Path) -> list[Shot]:
     files = len(visible_entries(sdr)) if sdr.is_dir() else 1
-    shots = paired_shots(sdr, hdr, max(MIN_FRAMES_PER_VIDEO, MAX_FRAMES // max(1, files)), in_order=True)
+    shots = paired_shots(
+        sdr, hdr, max(MIN_FRAMES_PER_VIDEO, MAX_FRAMES // max(1, files)), in_order=True, highest=SUPER_WHITE
+    )
     for one, other in paired_files([sdr, hdr], is_material) if sdr.is_dir() else [(sdr, hdr)]:
         if is_picture(one):
             continue

@@ -8,13 +8,13 @@ from scipy import ndimage, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from hdrtv.color.ictcp import pq_to_itp
-from hdrtv.color.lut import tetrahedra, tetrahedral
+from hdrtv.color.lut import tetrahedra
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.looks.look import GUESS_DELTA_E, Look, range_facts
-from hdrtv.looks.making.tables import NODE_SIGNALS, SHAPE, SIDE, away_from_black, monotonic, spread
+from hdrtv.looks.making.tables import away_from_black, monotonic, nodes_for, spread
 from hdrtv.models import itu
-from hdrtv.models.table import node_colours
+from hdrtv.models.table import Nodes
 
 CODE = 1 / 255
 STIFFNESS = 0.8  # The weight against bending, counted in samples.
@@ -30,44 +30,43 @@ _UNREACHED_SAMPLES = 0.02
 
 def invert(sdr: np.ndarray, pq: np.ndarray, rng: np.random.Generator, facts: dict[str, object]) -> Look:
     """Fit a look to pairs of BT.709 R'G'B' and PQ BT.2020, each (N, 3). Its facts get its range and its mean error."""
-    weights = np.where(sdr.max(1) > 1 - CODE, CLIPPED_WEIGHT, 1.0)
-    sdr = (sdr.clip(0, 1) + rng.uniform(-CODE / 2, CODE / 2, sdr.shape)).clip(0, 1)  # As rounding to eight bits does.
-    corners, shares = tetrahedra(SIDE, np.sqrt(sdr))
-    blend = sparse.csr_array((shares.ravel(), corners.ravel(), 4 * np.arange(len(sdr) + 1)), (len(sdr), SIDE**3))
-    plain = nits_to_pq(itu.direct(node_colours(), ColorSpec()))
+    nodes, highest = nodes_for(sdr)
+    shape = nodes.shape
+    weights = np.where(sdr.max(1) > highest - CODE, CLIPPED_WEIGHT, 1.0)
+    rounding = rng.uniform(-CODE / 2, CODE / 2, sdr.shape)  # As to eight bits.
+    sdr = (sdr.clip(0, highest) + rounding).clip(0, highest)
+    corners, shares = tetrahedra(nodes.side, nodes.positions(sdr))
+    blend = sparse.csr_array((shares.ravel(), corners.ravel(), 4 * np.arange(len(sdr) + 1)), (len(sdr), nodes.side**3))
+    plain = nits_to_pq(itu.direct(nodes.colours(), ColorSpec()))
     itp = pq_to_itp(pq)
     wanted = pq - blend @ plain
-    mass = (blend.T @ weights).reshape(*SHAPE, 1)
-    means = (blend.T @ (weights[:, None] * wanted)).reshape(*SHAPE, 3) / (mass + 1e-9)
+    mass = (blend.T @ weights).reshape(*shape, 1)
+    means = (blend.T @ (weights[:, None] * wanted)).reshape(*shape, 3) / (mass + 1e-9)
     departure = spread(means, (mass / 10).clip(0, 1)).reshape(-1, 3)
-    penalty = _penalty()
+    penalty = _penalty(nodes)
     for _ in range(ROUNDS):
         errors = np.linalg.norm(pq_to_itp(blend @ (plain + departure)) - itp, axis=1)
         weighted = blend.T @ sparse.diags_array(weights * SMALL_DELTA_E / errors.clip(SMALL_DELTA_E, None))
         departure = _solved((weighted @ blend + penalty).tocsr(), weighted @ wanted, departure)
-    table = (plain + departure).clip(0, pq.max()).reshape(*SHAPE, 3)
+    table = (plain + departure).clip(0, pq.max()).reshape(*shape, 3)
     table = _neutral(table)
     table[0, 0, 0] = 0
     table = monotonic(table, mass[..., 0] / (mass[..., 0] + 10) + 1e-3)
-    errors = np.linalg.norm(pq_to_itp(tetrahedral(table, np.sqrt(sdr))) - itp, axis=1)
-    total, count = (ndimage.gaussian_filter((blend.T @ each).reshape(SHAPE), 0.6) for each in (errors, errors * 0 + 1))
+    errors = np.linalg.norm(pq_to_itp(nodes.look_up(table, sdr)) - itp, axis=1)
+    total, count = (ndimage.gaussian_filter((blend.T @ each).reshape(shape), 0.6) for each in (errors, errors * 0 + 1))
     deviation = (total + 2 * GUESS_DELTA_E * _UNREACHED_SAMPLES) / (count + _UNREACHED_SAMPLES)
-    facts = (
-        facts | range_facts(tetrahedral(table, np.sqrt(sdr[::10]))) | {"delta_e_itp": round(float(errors.mean()), 2)}
-    )
-    return Look(
-        table.astype(np.float32), np.ones((*SHAPE, 1), np.float32), deviation[..., None].astype(np.float32), facts
-    )
+    facts = facts | range_facts(nodes.look_up(table, sdr[::10])) | {"delta_e_itp": round(float(errors.mean()), 2)}
+    return Look(table, np.ones((*shape, 1)), deviation[..., None], facts, nodes)
 
 
-def _penalty() -> sparse.sparray:
+def _penalty(nodes: Nodes) -> sparse.sparray:
     """Build the quadratic form that keeps a table from bending, and nearly equal colours from parting."""
-    one = sparse.eye_array(SIDE)
-    codes = NODE_SIGNALS / CODE
-    steps, bends = (sparse.csr_array(np.diff(np.eye(SIDE), order, axis=0)) for order in (1, 2))
+    one = sparse.eye_array(nodes.side)
+    codes = nodes.signals / CODE
+    steps, bends = (sparse.csr_array(np.diff(np.eye(nodes.side), order, axis=0)) for order in (1, 2))
     # Near black every code shows. Beside a bright channel, the first few of another make no difference.
-    lit = away_from_black()
-    total = sparse.eye_array(SIDE**3) * 1e-6
+    lit = away_from_black(nodes)
+    total = sparse.eye_array(nodes.side**3) * 1e-6
     for axis in range(3):
 
         def along(matrix: sparse.sparray, axis: int = axis) -> sparse.csr_array:
@@ -95,11 +94,13 @@ def _solved(matrix: sparse.csr_array, targets: np.ndarray, start: np.ndarray) ->
 
 def _neutral(table: np.ndarray) -> np.ndarray:
     """Take out the faint tint that scatter leaves on greys. A strong one is the rendering's own, and stays."""
-    greys = table[(np.arange(SIDE),) * 3]
+    greys = table[(np.arange(len(table)),) * 3]
     tints = greys - greys.mean(1, keepdims=True)
     if np.median(np.abs(tints).max(1)) > CODE:
         return table
-    places = np.moveaxis(np.indices(SHAPE), 0, -1)
+    places = np.moveaxis(np.indices(table.shape[:3]), 0, -1)
     nearness = np.exp(-places.var(-1, keepdims=True) / 2)
     level = places.mean(-1)
-    return (table - nearness * np.stack([np.interp(level, np.arange(SIDE), tint) for tint in tints.T], -1)).clip(0, 1)
+    return (table - nearness * np.stack([np.interp(level, np.arange(len(table)), tint) for tint in tints.T], -1)).clip(
+        0, 1
+    )

@@ -1,6 +1,5 @@
 """`hdrtv.fit_rendering`: a look that undoes a known rendering, from its LUTs or its OpenColorIO views."""
 
-from collections.abc import Callable
 from os import fspath
 from pathlib import Path
 from typing import Any
@@ -11,16 +10,17 @@ from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.errors import InputError
 from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
+from hdrtv.looks.down import Mapping, read_down_lut
 from hdrtv.looks.look import Look
 from hdrtv.looks.luts import Lut, LutCoding
 from hdrtv.looks.making import likely
+from hdrtv.looks.making.exact import made_exact
 from hdrtv.looks.making.inversion import invert
+from hdrtv.notices import log
 from hdrtv.options import RenderingOptions
 
 RESULT_VERSION = 1
 _GREY_STEPS = 1024
-
-Mapping = Callable[[np.ndarray], np.ndarray]
 
 
 def fit_rendering(look: Name, **options: Any) -> dict[str, Any]:
@@ -30,8 +30,10 @@ def fit_rendering(look: Name, **options: Any) -> dict[str, Any]:
     coding = LutCoding(*chosen.lut_coding)
     with staged_file(Path(look), chosen.overwrite) as staged:
         if chosen.down_lut:
-            (lut := Lut.read(Path(chosen.down_lut), coding)).check_goes_down()
-            made = from_down_mapping(lambda nits: lut(lut.from_pq(nits_to_pq(nits))))
+            mapping = read_down_lut(Path(chosen.down_lut), coding)
+            for notice in mapping.notices:
+                log.warning(notice)
+            made = made_exact(from_down_mapping(mapping.to_sdr), mapping.to_sdr)
         elif chosen.sdr_lut and chosen.hdr_lut:
             made = from_two_luts(Lut.read(Path(chosen.sdr_lut), coding), Lut.read(Path(chosen.hdr_lut), coding))
         else:
@@ -53,7 +55,7 @@ def from_down_mapping(to_sdr: Mapping) -> Look:
     """Make the look that undoes `to_sdr`, which takes linear BT.2020 in nits to BT.709 R'G'B'."""
     rng = np.random.default_rng(0)
     greys = pq_to_nits(np.linspace(0, 1, _GREY_STEPS))
-    codes = to_sdr(np.repeat(greys[:, None], 3, 1)).mean(1).clip(0, 1)
+    codes = to_sdr(np.repeat(greys[:, None], 3, 1)).mean(1)
     nits = likely.mastered_colours(rng, greys[np.argmax(codes > codes.max() - 0.004)])
     return _inverted(to_sdr(nits), nits_to_pq(nits), rng)
 
@@ -74,6 +76,8 @@ def from_two_luts(sdr: Lut, hdr: Lut) -> Look:
     greys = values_at(np.repeat(levels[:, None], 3, 1))
     sdr_greys, hdr_greys = (lut.output_of(greys).mean(1) for lut in (sdr, hdr))
     hdr.check_transfer()
+    for notice in hdr.notices:
+        log.warning(notice)
     for lut, own in ((sdr, sdr_greys), (hdr, hdr_greys)):
         lut.check_output_range(own.min(), own.max())
         if lut.is_legal[1] and own.min() < -0.05 and np.mean(own < own.min() + 0.01) > 0.03:

@@ -5,18 +5,31 @@ from scipy import ndimage
 from scipy.optimize import isotonic_regression
 
 from hdrtv.color.gamut import luminance
+from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
-from hdrtv.models.table import WHITE_NODE, node_colours
+from hdrtv.color.ycbcr import SUPER_WHITE
+from hdrtv.looks.look import SUPER_WHITE_LEAD
+from hdrtv.models.table import USUAL_NODES, Nodes
 
-SIDE = WHITE_NODE + 1
-SHAPE = (SIDE,) * 3
-NODE_SIGNALS = np.linspace(0, 1, SIDE) ** 2  # R', G' or B' at the nodes along one axis.
 SMOOTHING = 0.02
+_CLEARLY_ABOVE_WHITE = 1.02
+_LEAST_SUPER_WHITES = 5
 
 
-def away_from_black() -> np.ndarray:
-    """Weigh each node (SIDE ** 3,) from 0 at black to 1 where its brightest channel reaches 0.15."""
-    return (node_colours().max(1) / 0.15).clip(0, 1) ** 2
+def nodes_for(sdr: np.ndarray) -> tuple[Nodes, float]:
+    """Choose the nodes for a look from its SDR colours (N, 3), and give the highest signal that it is to learn.
+
+    It has nodes beyond white only if some pale colours are there. A vivid one gets there at any subsampled edge.
+    """
+    tops = sdr.max(1)[luminance(sdr, Primaries.BT709) > 1 - SUPER_WHITE_LEAD]
+    if np.count_nonzero(tops > _CLEARLY_ABOVE_WHITE) < _LEAST_SUPER_WHITES:
+        return USUAL_NODES.to_white(), 1.0
+    return USUAL_NODES, min(float(tops.max()), SUPER_WHITE)
+
+
+def away_from_black(nodes: Nodes) -> np.ndarray:
+    """Weigh each node (side ** 3,) from 0 at black to 1 where its brightest channel reaches 0.15."""
+    return (nodes.colours().max(1) / 0.15).clip(0, 1) ** 2
 
 
 def spread(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hdrtv.color.gamut import rgb_to_xyz
-from hdrtv.color.spec import Primaries
-from hdrtv.color.transfer import HLG_DISPLAY_NITS, hlg_to_nits, linear_to_bt1886, nits_to_pq
+from hdrtv.color.spec import HLG_DISPLAY_NITS, Primaries
+from hdrtv.color.transfer import hlg_to_nits, linear_to_bt1886, nits_to_pq
 from hdrtv.errors import HdrtvError, InputError, SettingError, install_hint
 from hdrtv.looks.luts import LutCoding
 

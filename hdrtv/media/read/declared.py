@@ -2,12 +2,13 @@
 
 import struct
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import chain, islice
 
 import av
 from av.container import InputContainer
 
+from hdrtv.color.spec import PQ_PEAK_NITS
 from hdrtv.media.container import family, open_input, video_codec
 from hdrtv.media.pixels import side_data
 from hdrtv.media.read.info import VideoInfo
@@ -99,6 +100,13 @@ def _from_bitstream(container: InputContainer, stream: av.VideoStream) -> Declar
                 for frame in decoder.decode(packet):
                     return _from_frame(frame)
     return Declared(ColorTags())
+
+
+def stated_peak(frame: av.VideoFrame) -> float | None:
+    """Give the MaxCLL that a frame's metadata states, or else its mastering display's peak. 0 stands for unknown."""
+    _, display, light = astuple(_from_frame(frame))
+    peak = (light and light[0]) or (display and display[8])
+    return min(peak, PQ_PEAK_NITS) if peak else None
 
 
 def _from_frame(frame: av.VideoFrame) -> Declared:

@@ -76,9 +76,9 @@ def decode(
         raise InputError(f"{info.path} has no frames in the part that --start and --duration select")
 
 
-def scout(info: VideoInfo) -> Generator[Timed, None, None]:
-    """Decode only to find out whether `decode` will fail."""
-    with closing(Reader(info, ignore).frames()) as source:
+def scout(info: VideoInfo, is_skimming: bool = False) -> Generator[Timed, None, None]:
+    """Decode only to find out whether `decode` will fail, or what the frames hold. See `Reader` for `is_skimming`."""
+    with closing(Reader(info, ignore, is_skimming=is_skimming).frames()) as source:
         yield from within_excerpt(timed(source, info), info)
 
 

@@ -78,11 +78,9 @@ class FrameUnpacker:
         elif rgb.dtype.kind != "u" or rgb.itemsize > 2:
             raise SettingError(f"a frame must hold uint8, uint16 or floats, not {rgb.dtype}")
         told = self._reading
-        color = ColorSpec(
-            told.primaries or Primaries.BT709,
-            told.transfer or Transfer.BT1886,
-            Matrix.RGB,
-            told.full_range is not False,
-        )
+        transfer = told.transfer or Transfer.BT1886
+        primaries = told.primaries or (Primaries.BT2020 if transfer.is_hdr else Primaries.BT709)
+        peak_nits = told.source_peak if transfer is Transfer.PQ else None
+        color = ColorSpec(primaries, transfer, Matrix.RGB, told.full_range is not False, peak_nits)
         format = FrameFormat(rgb.shape[1], rgb.shape[0], 8 * rgb.itemsize, color)
         return format, tuple(np.moveaxis(rgb, -1, 0).astype(format.dtype, order="C"))

@@ -51,6 +51,7 @@ class VideoInfo:
     timecode: str | None
     has_captions: bool
     notices: tuple[Notice, ...]
+    stated_peak: float | None = None  # MaxCLL, or else the mastering display's peak.
     immersion: Immersion = field(default_factory=Immersion)
     crop: Crop = field(default_factory=Crop)
     interlacing: Interlacing = field(default_factory=Interlacing)

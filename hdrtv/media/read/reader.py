@@ -52,14 +52,23 @@ class Reader:
     """Decodes frames. Damage is an error, or under --salvage a notice.
 
     `has_one_core` says that other work keeps all other cores busy, so long as decoding is light.
-    With `nvdec`, frames stay on the GPU unless they need the host.
+    With `nvdec`, frames stay on the GPU unless they need the host. If it `is_skimming`, frames that no
+    other frame refers to are left out, which halves the work.
     """
 
-    def __init__(self, info: VideoInfo, notify: Notify, has_one_core: bool = False, nvdec: Nvdec | None = None) -> None:
+    def __init__(
+        self,
+        info: VideoInfo,
+        notify: Notify,
+        has_one_core: bool = False,
+        nvdec: Nvdec | None = None,
+        is_skimming: bool = False,
+    ) -> None:
         self._info = info
         self._notify = notify
         self._has_one_core = has_one_core
         self._nvdec = nvdec
+        self._is_skimming = is_skimming
         self._count = 0
         self._listed = 0
         self._starts_clean = True
@@ -132,6 +141,9 @@ class Reader:
         format, notices = describe_frame(
             path, frame, container_tags, self._info.reading, is_hd(stored.width, stored.height)
         )
+        if format.color.is_hdr != stored.color.is_hdr and not self._info.reading.for_measuring:
+            where = self._time_text(self._seconds)
+            raise InputError(f"{path} changes between SDR and HDR near {where}; split it there, and convert each part")
         for notice in notices:
             self._notify(notice)
         return format
@@ -172,6 +184,8 @@ class Reader:
             if self._has_one_core and self._is_light(decoder.name, container.bit_rate):
                 decoder.thread_count = 1  # Threads would only add a fifth to the work.
             decoder.options = dict(DECODER_OPTIONS)
+            if self._is_skimming:
+                decoder.skip_frame = "NONREF"
             for packet in self._from_start(self.video_packets(container)):
                 try:
                     frames = decoder.decode(packet)

@@ -12,10 +12,12 @@ from av.container import InputContainer
 
 from hdrtv.errors import InputError, SettingError
 from hdrtv.media.container import DECODER_OPTIONS, family, fraction, is_still, open_input
+from hdrtv.media.dynamic import lacks_base_layer, no_base_layer
 from hdrtv.media.immersion import Immersion
 from hdrtv.media.pixels import frame_facts, has_alpha, side_data
 from hdrtv.media.read.alpha import matte_of, matte_of_track
 from hdrtv.media.read.contents import Contents, choose_video, read_contents, start_seconds
+from hdrtv.media.read.declared import stated_peak
 from hdrtv.media.read.describe import SIZE_LIMIT, check_picture_size, describe_frame
 from hdrtv.media.read.geometry import find_crop
 from hdrtv.media.read.info import VideoInfo
@@ -27,7 +29,7 @@ from hdrtv.media.read.samples import Samples, decoder_of, some_frames, take_samp
 from hdrtv.media.read.scan import ASKED_FOR, Interlacing, Scan, counts_fields, find_interlacing
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
-from hdrtv.media.syntax.mp4 import read_track
+from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.tags import ColorTags, refuse_hdr
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Reading
@@ -38,7 +40,7 @@ _USUAL_RATE = Fraction(25)
 
 
 def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: bool = False) -> VideoInfo:
-    """Describe an SDR video or picture, or refuse it. A file to be measured is sampled only `with_samples`."""
+    """Describe a video or picture, or refuse it. A file to be measured is sampled only `with_samples`."""
     if not pipe and is_still(path):
         return _probe_picture(path, reading)
     with pipe.open(last_time=False) if pipe else open_input(path) as container:
@@ -63,6 +65,8 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
         if frame is None:
             raise InputError(f"{path} has no frame that can be decoded: it is damaged, or too large ({SIZE_LIMIT})")
         stored, assumed = describe_frame(path, frame, container_tags, reading)
+        if stored.color.is_hdr and reading.allows_hdr and family(container) == "mov":
+            _require_base_layer(path, stream)
         notices += assumed + [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] * bool(cut)
         foreign = contents.outside(programme)
         time_base = fraction(stream.time_base)
@@ -88,6 +92,7 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
             timecode=_timecode(container, stream),
             has_captions="A53_CC" in side_data(frame),
             notices=tuple(notices),
+            stated_peak=stated_peak(frame),
             immersion=Immersion.of(frame),
             programme=programme,
             foreign_streams=foreign,
@@ -108,6 +113,11 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
             stated = matte_of_track(read_track(path, stream.id)) if family(container) == "mov" else None
             info = replace(info, matte=stated or matte_of(frame))
         return _with_scan(_cropped(info, container, frame, contents), stream, frame, samples, header_order)
+
+
+def _require_base_layer(path: Path, stream: av.VideoStream) -> None:
+    if lacks_base_layer(video_description(read_track(path, stream.id))):
+        raise no_base_layer(path)
 
 
 def _probe_picture(path: Path, reading: Reading) -> VideoInfo:

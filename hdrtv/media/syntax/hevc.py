@@ -1,16 +1,14 @@
 """Reading and changing the labels and metadata of an HEVC stream (ITU-T H.265, annex D; ISO/IEC 14496-15)."""
 
-import re
 import struct
-from collections.abc import Iterator
 
 from hdrtv.color.hdr10 import Hdr10Metadata
+from hdrtv.media.syntax.nal import REGISTERED_USER_DATA, escaped, joined, sei, unescaped, units_in
 
 _VPS = 32
 _SPS = 33
 _PPS = 34
 _PREFIX_SEI = 39
-_REGISTERED_USER_DATA = 4
 _MASTERING_DISPLAY = 137
 _CONTENT_LIGHT_LEVEL = 144
 _ALTERNATIVE_TRANSFER = 147
@@ -32,32 +30,15 @@ def prefers_hlg() -> bytes:
 
 def registered_unit(user_data: bytes) -> bytes:
     """Wrap an ITU-T T.35 payload, such as captions or HDR10+, in an SEI unit."""
-    return _sei(_REGISTERED_USER_DATA, user_data)
+    return _sei(REGISTERED_USER_DATA, user_data)
 
 
 def _sei(payload_type: int, payload: bytes) -> bytes:
-    return _escaped(bytes([_PREFIX_SEI << 1, 1, payload_type, len(payload)]) + payload + b"\x80")
-
-
-def _escaped(unit: bytes) -> bytes:
-    """Insert emulation prevention bytes, since two zero bytes may not be followed by one below 4."""
-    return re.sub(b"\x00\x00(?=[\x00-\x03])", b"\x00\x00\x03", unit)
-
-
-def _unescaped(unit: bytes) -> bytes:
-    return unit.replace(b"\x00\x00\x03", b"\x00\x00")
+    return sei(bytes([_PREFIX_SEI << 1, 1]), payload_type, payload)
 
 
 def _kind(unit: bytes) -> int:
     return unit[0] >> 1 & 63
-
-
-def _units(data: bytes, has_lengths: bool = True) -> Iterator[bytes]:
-    if not has_lengths:
-        yield from filter(None, data.split(b"\x00\x00\x01")[1:])
-    at = 0
-    while has_lengths and at + 4 < len(data):
-        yield from filter(None, [data[at + 4 : (at := at + 4 + int.from_bytes(data[at : at + 4]))]])
 
 
 def _arrays(hvcc: bytes) -> list[list[bytes]]:
@@ -91,8 +72,8 @@ def add_to_configuration(hvcc: bytes, units: list[bytes]) -> bytes:
 def declared_level(configuration: bytes) -> tuple[int, bool] | None:
     """The level's code and whether the tier is High, from the sequence parameter set."""
     own = is_record(configuration)
-    for unit in (each for units in _arrays(configuration) for each in units) if own else _units(configuration, False):
-        if _kind(unit) == _SPS and len(labels := _unescaped(unit)[_TIER_AT[_SPS] :]) > _LEVEL_AFTER:
+    for unit in (each for units in _arrays(configuration) for each in units) if own else units_in(configuration, False):
+        if _kind(unit) == _SPS and len(labels := unescaped(unit)[_TIER_AT[_SPS] :]) > _LEVEL_AFTER:
             return labels[_LEVEL_AFTER], bool(labels[0] & _HIGH_TIER)
     return (configuration[1 + _LEVEL_AFTER], bool(configuration[1] & _HIGH_TIER)) if own else None
 
@@ -105,21 +86,21 @@ def with_level(hvcc: bytes, code: int, is_high_tier: bool) -> bytes:
         return bytes(changed)
 
     def unit_with_level(unit: bytes) -> bytes:
-        return _escaped(labelled(_unescaped(unit), _TIER_AT[_kind(unit)])) if _kind(unit) in _TIER_AT else unit
+        return escaped(labelled(unescaped(unit), _TIER_AT[_kind(unit)])) if _kind(unit) in _TIER_AT else unit
 
     return _record(labelled(hvcc, 1), [list(map(unit_with_level, units)) for units in _arrays(hvcc)])
 
 
 def has_parameter_sets(sample: bytes) -> bool:
-    return any(_VPS <= _kind(unit) <= _PPS for unit in _units(sample))
+    return any(_VPS <= _kind(unit) <= _PPS for unit in units_in(sample))
 
 
 def add_to_sample(sample: bytes, units: list[bytes]) -> bytes:
     """A length-prefixed access unit with the SEI units just before its first slice, and with no parameter sets."""
-    own = [unit for unit in _units(sample) if not _VPS <= _kind(unit) <= _PPS]
+    own = [unit for unit in units_in(sample) if not _VPS <= _kind(unit) <= _PPS]
     first = next(index for index, unit in enumerate(own) if _kind(unit) < _VPS)
-    return b"".join(len(unit).to_bytes(4) + unit for unit in (*own[:first], *units, *own[first:]))
+    return joined([*own[:first], *units, *own[first:]])
 
 
 def metadata_in(sample: bytes, has_lengths: bool) -> bytes:
-    return b"".join(_unescaped(unit) for unit in _units(sample, has_lengths) if _kind(unit) == _PREFIX_SEI)
+    return b"".join(unescaped(unit) for unit in units_in(sample, has_lengths) if _kind(unit) == _PREFIX_SEI)

@@ -38,6 +38,7 @@ class Codec(NamedTuple):
 CODECS = {
     "hevc": Codec("libx265", (2, 2), slow=True),
     "av1": Codec("libsvtav1", (2, 2), slow=True, min_size=(64, 64)),
+    "h264": Codec("libx264", (2, 2), slow=True),
     "prores": Codec("prores_ks", (2, 1), slow=True, chunk_muxer="mov"),
     "prores4444": Codec("prores_ks", (1, 1), slow=True, chunk_muxer="mov"),
     "dnxhr": Codec("dnxhd", (2, 1), min_size=(256, 120), chunk_muxer="mov"),
@@ -60,14 +61,14 @@ _PRESETS = {
 }
 _KEYFRAME_INTERVAL = 250  # Frames. This is x265's default.
 _NO_KEYFRAMES = 1 << 20  # An interval that no chunk reaches.
-_HIGHEST_AVERAGE = {"hevc": MAX_BITRATE, "av1": 100_000_000}  # What the encoders accept.
+_HIGHEST_AVERAGE = {"hevc": MAX_BITRATE, "h264": MAX_BITRATE, "av1": 100_000_000}  # What the encoders accept.
 _RATE_PARAMETERS = {"vbv-maxrate", "vbv-bufsize", "level-idc", "level", "tier", "qp", "lossless", "maxrate", "bufsize"}
 
 # Parameters that would make the file's tags or metadata untrue, or its frames unfit for `mux`.
 _RESERVED = re.compile(
     r"(no-)?(colou?r-?(prim.*|matrix|range|trc|space)|transfer.*|matrix-coefficients|range|chromaloc|chroma-sample-.*"
     r"|master(ing)?-display|max-cll|content-light|cll|hdr(10)?|enable-hdr|dhdr10.*|dolby.*|atc-sei|input-.*|output-depth"
-    r"|fps.*|sar|interlace|field|open-gop|temporal-layers|annexb|uhd-bd|video-signal-type-preset|pix-fmt|pixel-format)"
+    r"|fps.*|sar|interlaced?|[tb]ff|field|open-gop|temporal-layers|annexb|uhd-bd|video-signal-type-preset|pix-fmt|pixel-format)"
 )
 
 
@@ -135,6 +136,20 @@ def _with_buffer(own: dict[str, str]) -> dict[str, str]:
     return ({"vbv-bufsize": own["vbv-maxrate"]} if "vbv-maxrate" in own else {}) | own
 
 
+def _keyframes_and_cap(interval: int | None, cap: Cap | None) -> dict[str, object]:
+    """Give the parameters that x264 and x265 share."""
+    listed: dict[str, object] = {"keyint": interval, "min-keyint": interval, "scenecut": 0} if interval else {}
+    if cap:
+        listed |= {"vbv-maxrate": cap.bits_a_second // 1000, "vbv-bufsize": cap.buffer_bits // 1000}
+        listed |= {"vbv-init": cap.full_at_start}
+    return listed
+
+
+def siting_of(format: FrameFormat) -> str:
+    """Give FFmpeg's name for where an output's chroma sits."""
+    return "left" if format.chroma_origin[1] else "topleft"
+
+
 def _parameter_string(parameters: Mapping[str, object]) -> str:
     return ":".join(f"{name}={value}" for name, value in parameters.items())
 
@@ -180,17 +195,22 @@ class Encoding:
             is_counted = self.codec == "av1" and average
             interval = max(1, round(interval * self._pace.average)) if is_counted else _NO_KEYFRAMES
         interlaced = {"flags": "+ildct"} if self.fields else {}
+        rate = {"b": str(average)} if average else {"crf": str(chosen.crf)}
         match self.encoder:
             case "libx265":
                 listed: dict[str, object] = {"log-level": "none", "info": 0, "open-gop": 0, "pools": self._threads}
-                listed |= {"lossless": 1} if chosen.lossless else {"hdr10-opt": 1}
-                listed |= {"keyint": interval, "min-keyint": interval, "scenecut": 0} if interval else {}
-                if cap:
-                    listed |= {"vbv-maxrate": cap.bits_a_second // 1000, "vbv-bufsize": cap.buffer_bits // 1000}
-                    listed |= {"vbv-init": cap.full_at_start, "const-vbv": 1}
-                rate = {"b": str(average)} if average else {"crf": str(chosen.crf)}
+                listed |= {"lossless": 1} if chosen.lossless else {"hdr10-opt": 1} if format.color.is_hdr else {}
+                listed |= _keyframes_and_cap(interval, cap) | ({"const-vbv": 1} if cap else {})
                 return (
                     {"preset": chosen.preset, "x265-params": _parameter_string(listed | _with_buffer(own))}
+                    | rate
+                    | forced
+                )
+            case "libx264":
+                listed = {"stitchable": 1, **_keyframes_and_cap(interval, cap)}
+                rate = {"qp": "0"} if chosen.lossless else rate
+                return (
+                    {"preset": chosen.preset, "x264-params": _parameter_string(listed | _with_buffer(own))}
                     | rate
                     | forced
                 )
@@ -231,7 +251,7 @@ class Encoding:
         if not (average := parse_bitrate(self._chosen.bitrate or 0)):
             return None
         average = min(round(average / (self._pace.average if self._pace else 1)), _HIGHEST_AVERAGE[self.codec])
-        return min(average, cap.bits_a_second // 1000 * 1000) if cap and self.codec == "hevc" else average
+        return min(average, cap.bits_a_second // 1000 * 1000) if cap and self.codec != "av1" else average
 
     def _cap(self, format: FrameFormat, frame_rate: Fraction) -> Cap | None:
         own = _RATE_PARAMETERS & self._user_parameters().keys()
@@ -246,7 +266,7 @@ class Encoding:
         for name, _, _ in pairs:
             if _RESERVED.fullmatch(name.lower().replace("_", "-")):
                 raise SettingError(f"--encoder-params cannot set {name}: hdrtv sets it, so that the file is true")
-        spelt = (lambda name: name.replace("_", "-")) if self.encoder == "libx265" else str
+        spelt = (lambda name: name.replace("_", "-")) if self.encoder in ("libx265", "libx264") else str
         return {spelt(name): value if equals else "1" for name, equals, value in pairs}
 
     def configure(self, context: av.VideoCodecContext, format: FrameFormat, frame_rate: Fraction) -> None:
@@ -255,10 +275,12 @@ class Encoding:
         context.width = format.width
         context.height = format.height
         context.pix_fmt = "p010le" if self.nvenc else pixel_format(format)
+        if self.codec == "h264" and not self._chosen.lossless:  # Few devices decode more than 8 bits of it.
+            context.pix_fmt = "yuv420p"
         context.time_base = 1 / frame_rate
         context.framerate = frame_rate
         context.thread_type = ThreadType.AUTO
-        context.options = self.options(format, frame_rate) | {"chroma_sample_location": "topleft"}
+        context.options = self.options(format, frame_rate) | {"chroma_sample_location": siting_of(format)}
         tag(context, format.color)
         if self.fields:
             context.field_order = FIELD_ORDERS[self.fields]

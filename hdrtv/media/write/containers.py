@@ -4,6 +4,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
+CAPTION_CODECS = ("hevc", "h264")  # They carry captions inside the video.
 _QUICKTIME = {"movie_timescale": "90000"}
 _BROADCAST_RATES = tuple(Fraction(1000 * whole, ticks) for whole in (24, 30, 48, 60) for ticks in (1000, 1001))
 _IN_TRANSPORT_STREAMS = ("aac", "aac_latm", "ac3", "eac3", "mp2", "mp3", "opus", "dts", "s302m", "dvb_subtitle")
@@ -22,13 +23,13 @@ class Container(NamedTuple):
     rates: tuple[Fraction, ...] = ()  # If it has any, its frames come evenly at one of them.
 
     def holds_captions(self, codec: str) -> bool:
-        return codec == "hevc" or self.has_ancillary_data
+        return codec in CAPTION_CODECS or self.has_ancillary_data
 
 
 CONTAINERS = {
-    ".mkv": Container("matroska", ("hevc", "av1", "ffv1"), {}),
-    ".mp4": Container("mp4", ("hevc", "av1"), _QUICKTIME),
-    ".mov": Container("mov", ("hevc", "prores", "prores4444", "dnxhr"), _QUICKTIME),
+    ".mkv": Container("matroska", ("hevc", "av1", "h264", "ffv1"), {}),
+    ".mp4": Container("mp4", ("hevc", "av1", "h264"), _QUICKTIME),
+    ".mov": Container("mov", ("hevc", "h264", "prores", "prores4444", "dnxhr"), _QUICKTIME),
     ".mxf": Container(
         "mxf",
         ("dnxhr", "prores", "prores4444"),
@@ -42,7 +43,7 @@ CONTAINERS = {
     ),
     ".ts": Container(
         "mpegts",
-        ("hevc",),
+        ("hevc", "h264"),
         {"max_delay": "700000", "pes_payload_size": "0", "pcr_period": "1"},
         copies=_IN_TRANSPORT_STREAMS,
         studio_sound=True,

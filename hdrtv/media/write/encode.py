@@ -20,7 +20,7 @@ from hdrtv.media.write.codecs import CODECS, Encoding, keeping_priority
 from hdrtv.media.write.constant_rate import evenly
 from hdrtv.notices import Notify
 
-_HEVC_REORDER_DEPTH = 2  # How far a B-frame pyramid can delay a frame. The other codecs never reorder packets.
+_REORDER_DEPTHS = {"hevc": 2, "h264": 2}  # How far a pyramid of B-frames can delay a frame.
 _VC3_COLOUR_AT = 0x2C
 _HEVC_SITING_FILTER = "hevc_metadata=chroma_sample_loc_type=2"  # NVENC has no option for it.
 
@@ -68,7 +68,8 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
                 last_slot = slot
             yield picture
 
-    is_hevc = encoding.codec == "hevc"
+    is_hdr = presentation.format.color.is_hdr
+    needs_siting = encoding.codec == "hevc" and is_hdr
     muxer = CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
     with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
@@ -86,10 +87,10 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             packets = chain([next(packets)], packets)  # NVENC takes its CUDA context from the frame that opens it.
         holder.start_encoding()
         stream = container.add_stream_from_template(encoder, opaque=True)
-        siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if is_hevc else "null", encoder, stream)
+        siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if needs_siting else "null", encoder, stream)
         filtered = (packet for encoded in packets for packet in siting.filter(encoded))
-        for number, packet in enumerate(filtered, -_HEVC_REORDER_DEPTH if is_hevc else 0):
-            if encoding.codec == "dnxhr":
+        for number, packet in enumerate(filtered, -_REORDER_DEPTHS.get(encoding.codec, 0)):
+            if encoding.codec == "dnxhr" and is_hdr:
                 packet = _as_bt2020(packet, bool(presentation.fields))
             packet.dts = number  # x265 leaves the decoding time unset in clips of a frame or two.
             packet.duration = 1

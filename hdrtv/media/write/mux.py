@@ -20,12 +20,12 @@ from hdrtv.media.timecode import retime
 from hdrtv.media.write.captions import by_frame
 from hdrtv.media.write.carry import CarriedTracks, decode_time, sound_span
 from hdrtv.media.write.census import Source
-from hdrtv.media.write.codecs import CODECS, FIELD_ORDERS
+from hdrtv.media.write.codecs import CODECS, FIELD_ORDERS, siting_of
 from hdrtv.media.write.constant_rate import Slots, evened_notice
 from hdrtv.media.write.containers import Container
 from hdrtv.media.write.encode import Presentation, Segment, frame_number
 from hdrtv.media.write.labels import Labels
-from hdrtv.media.write.rates import with_true_level
+from hdrtv.media.write.rates import check_cap, with_true_level
 from hdrtv.media.write.side_data import SideData, ancillary_captions
 from hdrtv.media.write.streams import copy_labels
 from hdrtv.media.write.tracks import TrackPlan
@@ -53,7 +53,7 @@ def mux(
 ) -> int:
     """Write `path`, and give its number of frames. All tracks move alike, so that the earliest starts at zero.
 
-    HLG has no metadata. `scenes` holds any HDR10+ metadata, keyed by each shot's first frame. `verify` is called just
+    Only PQ has metadata. `scenes` holds any HDR10+ metadata, keyed by each shot's first frame. `verify` is called just
     before each segment is read, so that storage is asked for it only once.
     """
     codec = options.codec
@@ -76,7 +76,8 @@ def mux(
         times = slots.times() if slots else segment.times
         window = _window(times, presentation, info, is_exact=bool(slots))
         # FFV1 has no place for the siting, so it is told again, for the container to hold.
-        encoded = stack.enter_context(open_input(segment.path, chroma_sample_location="topleft")).streams.video[0]
+        siting = siting_of(presentation.format)
+        encoded = stack.enter_context(open_input(segment.path, chroma_sample_location=siting)).streams.video[0]
         output = stack.enter_context(_opened(path, container, is_dvb))
         video = output.add_stream_from_template(encoded, opaque=True)
         video.time_base = 1 / rate if container.rates else presentation.time_base
@@ -103,9 +104,11 @@ def mux(
             )
         side_data = SideData(codec, metadata, scenes, captions, is_dvb_hlg)
         video.codec_context.extradata = side_data.configuration(video.codec_context.extradata)
-        if codec == "hevc":
+        if codec in ("hevc", "h264"):
             sizes = array("q", _packet_sizes(segments, side_data))
             seconds = array("d", (time * float(presentation.time_base) for time in times))
+            check_cap(options, sizes, seconds)
+        if codec == "hevc":
             hvcc = video.codec_context.extradata
             assert hvcc is not None
             video.codec_context.extradata = with_true_level(hvcc, options, presentation.format, rate, sizes, seconds)

@@ -20,6 +20,8 @@ from hdrtv.media.syntax import hevc
 from hdrtv.options import MAX_BITRATE, Options, parse_bitrate
 
 _LEVEL_FOR_HD = 123  # 4.1.
+_H264_HD_RATE = 62_500_000  # The limits of the High profile at levels 4.1 and 5.1.
+_H264_UHD_RATE = 300_000_000
 _BUFFER_SECONDS = 0.6
 _FULL_AT_START = 0.65
 _ADDED_BITS = 1500  # What `mux` may add to a frame: captions, HDR10+ and the like.
@@ -43,6 +45,9 @@ def highest_rate(options: Options, format: FrameFormat, frame_rate: Fraction) ->
     """Give the cap in bits a second: the user's, or else that of the high tier of a usual level."""
     if options.max_bitrate is not None:
         return parse_bitrate(options.max_bitrate)
+    if options.codec == "h264":  # x264 then chooses a level that allows it.
+        usual = _H264_HD_RATE if format.width * format.height <= 2048 * 1088 else _H264_UHD_RATE
+        return max(usual, 2 * (parse_bitrate(options.bitrate or 0) or 0))
     # NVENC's streams keep at least the level that it was given.
     least = _LEVEL_FOR_HD if _has_small_blocks(options, format) or options.encoder == "nvenc" else USUAL_LEVEL
     levels = (each for each in levels_for(format.width, format.height, frame_rate, least) if each.is_high_tier)
@@ -65,15 +70,19 @@ def cap_of_a_chunk(rate: int, frame_rate: Fraction, shortest_chunk: float, speed
     return Cap(min(round(repaying / speed), MAX_BITRATE), round(buffer), _FULL_AT_START)
 
 
-def with_true_level(
-    hvcc: bytes, options: Options, format: FrameFormat, rate: Fraction, sizes: Sequence[int], seconds: Sequence[float]
-) -> bytes:
-    """Label `hvcc` with the most widely played level that the packets keep to. Raise if they break `--max-bitrate`."""
+def check_cap(options: Options, sizes: Sequence[int], seconds: Sequence[float]) -> None:
+    """Raise if the packets break `--max-bitrate`."""
     cap = parse_bitrate(options.max_bitrate or 0)
     if cap and (late := first_underflow(sizes, seconds, cap, cap)) is not None:
         raise OutputError(
             f"the picture breaks --max-bitrate {options.max_bitrate} at {seconds[late] - seconds[0]:.1f} s; raise it"
         )
+
+
+def with_true_level(
+    hvcc: bytes, options: Options, format: FrameFormat, rate: Fraction, sizes: Sequence[int], seconds: Sequence[float]
+) -> bytes:
+    """Label `hvcc` with the most widely played level that the packets keep to."""
     code, is_high = hevc.declared_level(hvcc) or (0, False)
     levels = list(levels_for(format.width, format.height, busiest_rate(seconds, rate)))
     if code == UNLIMITED or _KEEPS_LEVEL.search(options.encoder_params.lower()):

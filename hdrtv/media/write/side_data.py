@@ -10,10 +10,11 @@ from av.container import OutputContainer
 
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.errors import OutputError
-from hdrtv.media.syntax import av1, hevc
+from hdrtv.media.syntax import av1, h264, hevc
 from hdrtv.media.syntax.hdr10plus import Scene, payload
 from hdrtv.media.syntax.mxf import CAPTION_RATES, caption_elements
 from hdrtv.media.write.captions import user_data
+from hdrtv.media.write.containers import CAPTION_CODECS
 from hdrtv.media.write.encode import Presentation
 
 
@@ -42,7 +43,8 @@ class SideData:
     ) -> None:
         bitstream = _BITSTREAMS.get(codec)
         self._bitstream = bitstream
-        self._captions = captions if codec == "hevc" else {}
+        self._codec = codec
+        self._captions = captions if codec in CAPTION_CODECS else {}
         self._starts = sorted(scenes)
         self._static = bitstream.metadata_units(metadata) if bitstream and metadata else []
         self._static += [hevc.prefers_hlg()] if is_dvb_hlg else []
@@ -59,18 +61,20 @@ class SideData:
         return self._bitstream.add_to_configuration(extradata, self._static)
 
     def size(self, frame: int, is_keyframe: bool) -> int:
-        """Count the bytes that are added to an HEVC frame."""
+        """Count the bytes that are added to a frame of HEVC or H.264."""
         return sum(4 + len(unit) for unit in self._units(frame, is_keyframe))
 
     def added_to(self, stored: av.Packet, frame: int) -> av.Packet:
         units = self._units(frame, stored.is_keyframe)
         if self._bitstream and (units or stored.is_keyframe):
             return av.Packet(self._bitstream.add_to_sample(bytes(stored), units))
-        return stored
+        return av.Packet(h264.add_to_sample(bytes(stored), units)) if units else stored
 
     def _units(self, frame: int, is_keyframe: bool) -> list[bytes]:
         shot = bisect_right(self._starts, frame)
-        captions = map(hevc.registered_unit, user_data(self._captions.get(frame, b"")))
+        captions = map(
+            (h264 if self._codec == "h264" else hevc).registered_unit, user_data(self._captions.get(frame, b""))
+        )
         return [*(self._static if is_keyframe else ()), *self._scenes[max(0, shot - 1) : shot], *captions]
 
 
