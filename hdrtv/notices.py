@@ -18,6 +18,7 @@ class NoticeKind(StrEnum):
     DAMAGE = "damage"  # Part of the source is missing or corrupt.
     LEFT_OUT = "left_out"  # A track, a channel or a file did not reach the output.
     ENGINE = "engine"  # A faster engine or decoder could not be used.
+    BEHIND = "behind"  # A live job is slower than its feed.
     INFO = "info"
 
 
@@ -47,11 +48,19 @@ def ignore(anything: object) -> None:
 class Notices(list[Notice]):
     """The notices of one piece of work, each once and in order. A new one also goes to the `hdrtv` logger."""
 
+    _level = logging.INFO
+
+    def tell_at(self, level: int) -> None:
+        """Log these notices, and all later ones, at another level."""
+        self._level = level
+        for notice in self:
+            log.log(level, notice)
+
     def add(self, *notices: Notice) -> None:
         for notice in notices:
             if notice not in self:
                 self.append(notice)
-                log.info(notice)
+                log.log(self._level, notice)
 
 
 def notices_to_json(notices: Collection[Notice]) -> dict[str, list[str]]:

@@ -30,6 +30,11 @@ FIELD_CODECS = ("prores", "prores4444", "dnxhr", "ffv1")  # They can hold interl
 MAX_BITRATE = 800 * 10**6
 _BITRATE_FORMS = "from 50k to 800M; a plain number is in Mbit/s"
 _SIZES = {"hd": "1920x1080", "uhd": "3840x2160", "720p": "1280x720", "1080p": "1920x1080", "2160p": "3840x2160"}
+_LAYOUT_NAMES = {"mono": "mono", "1.0": "mono", "stereo": "stereo", "2.0": "stereo", "5.1": "5.1", "7.1": "7.1"}
+_NOT_LIVE = (
+    "hdr10plus", "dolby_vision", "loudness", "audio_downmix", "report", "reference", "round_trip", "keep_chunks",
+    "chunk_seconds", "start",
+)  # fmt: skip
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
 MAX_PREVIEWED_LOOKS = 8
 MAX_PREVIEWED_FRAMES = 24
@@ -57,6 +62,19 @@ def parse_bitrate(value: Number) -> int | None:
     )
     bits = round(Fraction(found[1]) * (1000 if found[2] == "k" else 10**6)) if found else 0
     return bits if 50_000 <= bits <= MAX_BITRATE else None
+
+
+def parse_audio_bitrate(value: Number | None) -> int | None:
+    """Read a rate such as "192k", or 192, which is in kbit/s. Gives bits a second, or None."""
+    found = re.fullmatch(r"([0-9]{1,7}) ?(k(?:bps|b/s|bit/s|bit|b)?)?", str(value).strip().lower())
+    bits = int(found[1]) * (1000 if found[2] or int(found[1]) < 8000 else 1) if found else 0
+    return bits if 8000 <= bits <= 6_144_000 else None
+
+
+def parse_layouts(value: str | float) -> list[str]:
+    """Read a list such as "5.1, stereo". Gives an empty one if any layout is unknown."""
+    names = [_LAYOUT_NAMES.get(each) for each in re.findall(r"[^\s,;+]+", str(value).lower())]
+    return list(filter(None, names)) if all(names) else []
 
 
 def parse_size(value: str) -> tuple[int, int] | None:
@@ -164,6 +182,7 @@ class OutputOptions(Table):
     )
     keyframe_seconds: float | None = key(None, "Put keyframes exactly this far apart.", within=(0.01, 60))
     hdr10plus: bool = key(False, "Add HDR10+ metadata, measured for each shot.")
+    dolby_vision: bool = key(False, "Add Dolby Vision metadata: profile 8.1 on PQ, and 8.4 on HLG.")
     preset: Preset = key("medium", "The encoder's speed.")
     lossless: bool = key(False, "Encode without loss.")
     encoder: Literal["x265", "nvenc"] = key("x265", "The HEVC encoder.")
@@ -181,6 +200,27 @@ class OutputOptions(Table):
     )
     keep_location: bool = key(False, "Copy the place where the source was shot, which is otherwise left out.")
     ts_system: Literal["dvb", "atsc"] = key("dvb", "Whose signalling a transport stream has.")
+    audio: Literal["copy", "aac", "ac3", "eac3", "opus", "pcm"] = key("copy", "Copy the sound, or encode its mixes.")
+    audio_bitrate: Number | None = key(
+        None, "Each encoded track's bit rate.", metavar="RATE", fits=parse_audio_bitrate, wanted="from 8k to 6144k"
+    )
+    audio_layout: str | float | None = key(
+        None,
+        "The mixes that unlabelled channels make, in order, such as 5.1,stereo.",
+        metavar="LAYOUTS",
+        fits=parse_layouts,
+        wanted="a list of mono, stereo, 5.1 and 7.1, with commas",
+    )
+    audio_downmix: bool = key(False, "Add a stereo downmix of each surround mix.")
+    loudness: float | None = key(None, "Give each mix one gain that takes it to this many LUFS.", within=(-70, -5))
+
+    @property
+    def is_live(self) -> bool:
+        return False
+
+    @property
+    def audio_layouts(self) -> list[str]:
+        return parse_layouts(self.audio_layout or "")
 
     @property
     def counts_seconds(self) -> bool:
@@ -204,6 +244,13 @@ class OutputOptions(Table):
                 yield f"{spell(name)} is for {' and '.join(codecs)}, not {spell('codec')} {self.codec}"
             if getattr(self, name) and self.lossless and name.endswith("bitrate"):
                 yield f"{spell(name)} cannot go with {spell('lossless')}"
+        if self.dolby_vision and self.codec != "hevc":
+            yield f"{spell('dolby_vision')} is for hevc, not {spell('codec')} {self.codec}"
+        for name in ("audio_bitrate", "audio_downmix", "loudness"):
+            if getattr(self, name) and self.audio == "copy":
+                yield f"{spell(name)} needs the sound encoded; add {spell('audio')} aac, pcm or another"
+        if self.audio_bitrate and self.audio == "pcm":
+            yield f"{spell('audio_bitrate')} cannot go with {spell('audio')} pcm"
         if self.max_bitrate and (parse_bitrate(self.bitrate or 0) or 0) > (parse_bitrate(self.max_bitrate) or 0):
             yield f"{spell('bitrate')} is above {spell('max_bitrate')}"
 
@@ -393,6 +440,8 @@ class FileOptions(TrimsOption, EngineOptions, SourceOptions, OutputOptions, Rout
         yield from super().conflicts(spell)
         if self.hdr10plus and self.transfer != "pq":
             yield f"{spell('hdr10plus')} is for PQ, not {spell('transfer')} {self.transfer}"
+        if self.dolby_vision and self.transfer == "sdr":
+            yield f"{spell('dolby_vision')} is for PQ and HLG, not {spell('transfer')} sdr"
         if self.codec == "h264" and self.transfer != "sdr":
             yield f"{spell('codec')} h264 is for {spell('transfer')} sdr; few devices show it as HDR"
         if self.round_trip and self.transfer == "sdr":
@@ -429,6 +478,15 @@ class ConvertOptions(Options):
 
     report: list[Name] | Name | None = key(None, "Write a report, as .html, .json or .csv.", metavar="FILE")
     reference: Name | None = key(None, "Audit the output against this ground truth.", metavar="HDR")
+    format: Literal["y4m", "ts"] | None = key(None, "What - writes: y4m, or a live transport stream.")
+
+    @property
+    def is_live(self) -> bool:
+        return self.format == "ts"
+
+    @property
+    def reading(self) -> Reading:
+        return replace(super().reading, salvage=self.salvage or self.is_live)
 
     @property
     def may_be_reported(self) -> bool:
@@ -440,6 +498,10 @@ class ConvertOptions(Options):
 
     def conflicts(self, spell: Spell) -> Iterator[str]:
         yield from super().conflicts(spell)
+        for name in (each for each in _NOT_LIVE if self.is_live and getattr(self, each)):
+            yield f"{spell(name)} needs the whole programme, which the live {spell('format')} ts cannot wait for"
+        if self.is_live and self.codec not in ("hevc", "h264"):
+            yield f"{spell('format')} ts holds hevc or h264, not {spell('codec')} {self.codec}"
         if self.reference and self.transfer == "sdr":
             yield f"{spell('reference')} audits HDR, not {spell('transfer')} sdr"
 

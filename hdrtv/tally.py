@@ -23,12 +23,17 @@ class Tally:
         self.outlines = bytearray()  # The frames' outlines end to end, if the engine was asked for them.
         self.columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
 
+    def add_to_totals(self, outcome: Outcome) -> None:
+        """Count a batch's frames and their light, and keep nothing for each."""
+        for measures in outcome.measures:
+            self.meter.add(outcome.source.format, measures.light, measures.bars)
+
     def add(self, outcome: Outcome, look: Look | None, way_back: DownMapping | None = None) -> None:
         """Add a batch's frames. With `way_back`, their round trip through that mapping is measured too."""
         format = outcome.source.format
         columns = self.columns
+        self.add_to_totals(outcome)
         for frame, measures in zip(outcome.source.frames, outcome.measures, strict=True):
-            self.meter.add(format, measures.light, measures.bars)
             columns["peak_nits"].append(measures.light.peak_nits)
             columns["average_nits"].append(measures.light.sum_nits / (format.width * format.height))
             columns["graphics_share"].append(measures.graphics_share)

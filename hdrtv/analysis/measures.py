@@ -10,7 +10,7 @@ import numpy as np
 
 from hdrtv.color.gamut import luminance
 from hdrtv.color.spec import PQ_PEAK_NITS, ColorSpec, Matrix
-from hdrtv.color.transfer import pq_to_nits
+from hdrtv.color.transfer import display_light, nits_to_pq, pq_to_nits
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.compiled.jit import kernel, step
 from hdrtv.compiled.rows import ONE, Picture, f32, read_row, to_read
@@ -27,7 +27,7 @@ SPREAD_SHARES = (
 LUMINANCE_BINS = 40_000  # The bins of the luminance histogram are even in nits.
 LUMINANCE_SHARE = 0.9999  # The quantile of luminance that is measured for HDR10+.
 SDR_NITS = 100  # The share of pixels at or below this luminance is measured too.
-SPREAD_LENGTH = 3 + len(SPREAD_SHARES) + 2
+SPREAD_LENGTH = 3 + len(SPREAD_SHARES) + 3
 
 Bars = tuple[int, ...]  # The number of black lines at the top, the bottom, the left and the right.
 
@@ -179,11 +179,18 @@ def luminances_of_bins() -> np.ndarray:
     return (luminance(np.eye(3))[:, None] * pq_to_nits(np.linspace(0, 1, SPREAD_BINS))).astype(f32)
 
 
+@cache
+def pq_of_bins(color: ColorSpec) -> np.ndarray:
+    """The PQ signal of the grey in each bin of an output's signal."""
+    return nits_to_pq(display_light(np.repeat(np.linspace(0, 1, SPREAD_BINS)[:, None], 3, 1), color)[:, 0])
+
+
 def spread_of(planes: Planes, format: FrameFormat) -> np.ndarray:
-    """Measure a PQ frame's light for HDR10+, as SPREAD_LENGTH numbers.
+    """Measure a frame's light for HDR10+ and Dolby Vision, as SPREAD_LENGTH numbers.
 
     They are its highest R', G' and B'; the quantiles of max(R', G', B') at SPREAD_SHARES; its luminance at
-    LUMINANCE_SHARE, as a share of PQ's peak; and the share of its pixels whose luminance is at most SDR_NITS.
+    LUMINANCE_SHARE, as a share of PQ's peak; the share of its pixels whose luminance is at most SDR_NITS; and the
+    mean of `pq_of_bins` for max(R', G', B'). Only the last has a meaning for HLG.
     """
     histograms = np.zeros((4, SPREAD_BINS), np.int32)
     by_luminance = np.zeros((2, LUMINANCE_BINS + 1), np.int32)
@@ -195,4 +202,5 @@ def spread_of(planes: Planes, format: FrameFormat) -> np.ndarray:
     quantiles = np.searchsorted(below, (SPREAD_SHARES * below[-1]).clip(1, None))
     high = np.searchsorted(darker, LUMINANCE_SHARE * darker[-1]) / LUMINANCE_BINS
     sdr_share = darker[round(SDR_NITS * bins_a_nit) - 1] / darker[-1]
-    return np.concatenate([np.concatenate([highest, quantiles]) / (SPREAD_BINS - 1), [high, sdr_share]])
+    mean = histograms.sum(0) @ pq_of_bins(format.color) / below[-1]
+    return np.concatenate([np.concatenate([highest, quantiles]) / (SPREAD_BINS - 1), [high, sdr_share, mean]])

@@ -68,7 +68,8 @@ def _forecast(item: Item) -> FileResult:
     seconds = info.frames_expected / info.frame_rate
     period = chunk_period(options, info) if tracks else 0
     size = info.frames_expected * info.format.width * info.format.height * bits / 8
-    size += seconds * _TRACK_BYTES_A_SECOND * len(tracks.carried if tracks else ())
+    mixes = tracks.sound.sound.mixes if tracks and tracks.sound else ()
+    size += seconds * _TRACK_BYTES_A_SECOND * (len(tracks.carried if tracks else ()) + len(mixes))
     chunks = math.ceil(seconds / period) if period else 1
     notices = (*info.notices, *(tracks.notices if tracks else ()))
     return replace(result, frames=info.frames_expected, chunks=chunks, bytes=round(size), notices=notices)

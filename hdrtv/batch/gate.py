@@ -42,5 +42,6 @@ def check_chunked(path: Path, plan: Plan, packets: PacketFacts, on_progress: OnP
     sdr = plan.options.transfer == "sdr"
     with suppress(PartsDiffer, InputError):
         chunks = filter(None, map(store.load, store.indices()))
-        return check_parts(path, [measure_chunk(plan, each) for each in chunks if each.segment], packets, sdr)
-    return check(path, sdr=sdr, on_progress=on_progress)
+        parts = [measure_chunk(plan, each) for each in chunks if each.segment]
+        return check_parts(path, parts, packets, sdr, plan.options.audio_layouts)
+    return check(path, sdr=sdr, audio_layout=plan.options.audio_layout, on_progress=on_progress)

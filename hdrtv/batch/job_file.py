@@ -27,6 +27,9 @@ class _Check(Table):
     fail_on_warnings: bool = False
     max_cll: float | None = None
     max_fall: float | None = None
+    min_loudness: float | None = None
+    max_loudness: float | None = None
+    max_true_peak: float | None = None
     max_round_trip: float | None = None
 
 

@@ -1,6 +1,7 @@
 """The tasks that workers run, on this machine or on a farm. Every task can be run again, or twice at once."""
 
 import json
+import operator
 import threading
 import time
 from collections import deque
@@ -49,6 +50,11 @@ from hdrtv.reports.report import Finding, QualityReport
 
 # In seconds. If keyframes are further apart than this and than a chunk, workers decode far more than they use.
 MAX_KEYFRAME_GAP = Fraction(20)
+_SOUND_LIMITS = {  # Each key is that of a mix's measure, after min_ or max_.
+    "min_loudness": ("Loudness limit", "LUFS", operator.ge),
+    "max_loudness": ("Loudness limit", "LUFS", operator.le),
+    "max_true_peak": ("True peak limit", "dBTP", operator.le),
+}
 _local = threading.local()
 
 
@@ -217,7 +223,12 @@ def judge(order: TaskContext, made: Finished) -> Finished:
         reports["check"] = (
             check_chunked(item.written, plan, packets, write_progress)
             if plan and packets
-            else check(item.written, sdr=item.options.transfer == "sdr", on_progress=write_progress)
+            else check(
+                item.written,
+                sdr=item.options.transfer == "sdr",
+                audio_layout=item.options.audio_layout,
+                on_progress=write_progress,
+            )
         )
         reports["check"].findings += _against_limits(item.check, receipt, reports["check"])
         if reports["check"].verdict != "fail":
@@ -262,6 +273,11 @@ def _against_limits(limits: CheckLimits, receipt: Receipt, report: QualityReport
         if key in limits and result[key] is not None:
             detail = f"{result[key]} nits, where at most {limits[key]:g} is required"
             yield Finding(name, "pass" if result[key] <= limits[key] else "fail", detail)
+    for mix in report.facts.get("mixes", ()):
+        for key, (name, unit, holds) in _SOUND_LIMITS.items():
+            if key in limits and (value := mix[key[4:]]) is not None:
+                detail = f"{mix['name']} has {value:.1f} {unit}, where {key} is {limits[key]:g}"
+                yield Finding(name, "pass" if holds(round(value, 1), limits[key]) else "fail", detail)
     if "max_round_trip" in limits and receipt.round_trip is not None:
         most = limits["max_round_trip"]
         detail = f"{receipt.round_trip:.2f} codes of luma in the worst shot, where at most {most:g} is required"

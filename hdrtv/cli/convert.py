@@ -16,11 +16,14 @@ from hdrtv.text import printable
 
 
 def convert(
-    source: Annotated[str, Argument(metavar="IN", help="A video, a picture, a folder of pictures, or - for Y4M.")],
+    source: Annotated[
+        str, Argument(metavar="IN", help="A video, a picture, a folder of pictures, or - for standard input.")
+    ],
     output: Annotated[
         str,
         Argument(
-            metavar="OUT", help="An .mkv, .mp4, .mov, .mxf, .ts, .y4m, .png, .tif or .exr file; a folder; or - for Y4M."
+            metavar="OUT",
+            help="An .mkv, .mp4, .mov, .mxf, .ts, .y4m, .png, .tif or .exr file; a folder; or - (see --format).",
         ),
     ],
     as_json: Json = False,
@@ -29,7 +32,7 @@ def convert(
     """Convert an SDR video, picture or folder of pictures to HDR10; or HDR to another transfer, or to SDR."""
     piped = output == "-"
     if piped and os.isatty(1):
-        raise SettingError("- writes raw video to standard output; pipe it into an encoder")
+        raise SettingError("- writes video to standard output; pipe it into another program")
     try:
         with progress_bar("fps") as update:
             result = hdrtv.convert(source, output, on_progress=lambda now: update("Converting", *now), **options)
@@ -37,7 +40,8 @@ def convert(
         if piped:
             give_up_standard_output()
         raise
-    for notice in result.notices:
+    is_live = options.get("format", "").lower() == "ts"  # Then the notes were printed as they came.
+    for notice in () if is_live else result.notices:
         say(f"note: {notice}")
     print(json.dumps(result.to_dict()) if as_json else _summary(result), file=sys.stderr if piped else sys.stdout)
 

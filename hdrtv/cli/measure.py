@@ -62,6 +62,9 @@ def table(report: "QualityReport") -> str:
 def check(
     file: Annotated[str, Argument(metavar="FILE", help="An HDR video, from any converter.")],
     sdr: Annotated[bool, Option("--sdr", help="Check it as a BT.709 SDR deliverable.")] = False,
+    audio_layout: Annotated[
+        str | None, Option(metavar="LAYOUTS", help="The mixes that unlabelled channels make.")
+    ] = None,
     as_json: Json = False,
     html: HtmlFile = None,
     csv: CsvFile = None,
@@ -70,7 +73,7 @@ def check(
     """Check that a file is a valid HDR deliverable. Exits with 3 if it is not."""
     files = report_files(html, csv, overwrite, [file])
     with progress_bar("fps") as update:
-        report = hdrtv.check(file, sdr=sdr, on_progress=lambda now: update("Checking", *now))
+        report = hdrtv.check(file, sdr=sdr, audio_layout=audio_layout, on_progress=lambda now: update("Checking", *now))
     finish(report, as_json, files, overwrite)
 
 

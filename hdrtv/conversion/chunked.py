@@ -23,12 +23,13 @@ from hdrtv.media.read.decode import scout
 from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding
+from hdrtv.media.write.dolby_vision import DolbyVision
 from hdrtv.media.write.encode import encode
 from hdrtv.media.write.mux import mux
 from hdrtv.media.write.pace import pace_of
 from hdrtv.metrics.flashing import FLASH_COLUMNS
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress
-from hdrtv.shots.listing import scenes_of
+from hdrtv.shots.listing import dolby_lights, scenes_of
 from hdrtv.tally import Tally
 from hdrtv.threads import in_background
 
@@ -98,6 +99,10 @@ class ChunkedVideo:
         whole = Converted(self._info, tally, display, plan.engine_label, plan.timeline)
         metadata = metadata_of([whole], Transfer.PQ) if plan.options.transfer == "pq" else None
         scenes = scenes_of(tally) if plan.options.hdr10plus else {}
+        dolby_vision = None
+        if plan.options.dolby_vision:
+            rows, columns = tally.meter.true_bars
+            dolby_vision = DolbyVision(dolby_lights(tally), [*columns, *rows], display.primaries, metadata)
         segments = [each.segment for each in chunks if each.segment]
         with self._source_unchanged():
             frames = mux(
@@ -106,6 +111,7 @@ class ChunkedVideo:
                 plan.presentation,
                 metadata,
                 scenes,
+                dolby_vision,
                 self._info,
                 plan.tracks,
                 staged,

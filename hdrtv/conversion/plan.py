@@ -18,6 +18,7 @@ from hdrtv.files.stamps import stamp
 from hdrtv.frames import output_video_format
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.reader import surveyed
+from hdrtv.media.syntax import dolby
 from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions, keyframe_interval
 from hdrtv.media.write.containers import container_of, suffixes_for
 from hdrtv.media.write.encode import Presentation
@@ -30,7 +31,7 @@ from hdrtv.shots.trims.timeline import Timeline, load_timeline
 # has a digest of its own trims.
 _NOT_FINGERPRINTED = (
     "device", "model", "look", "down_lut", "trims", "title", "keep_chunks", "decoder", "trust_source", "keep_location",
-    "ts_system",
+    "ts_system", "audio", "audio_bitrate", "audio_layout", "audio_downmix", "loudness",
 )  # fmt: skip
 # Encoder parameters whose promise spans the whole stream. A new encoder in mid-stream would break it.
 _WHOLE_STREAM = re.compile(r"(^|:)\s*(keyint|g|vbv[-_]\w+|hrd|b|bitrate|maxrate|bufsize|tbr|mbr|pass|zones|qpfile)\b")
@@ -89,6 +90,10 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
             f"--codec {options.codec} goes in {' or '.join(suffixes_for(options.codec))}, not {destination}; "
             f"{suffix} holds {', '.join(container.codecs)}"
         )
+    if options.dolby_vision and not container.has_dolby_vision:
+        raise SettingError(f"--dolby-vision goes in .mp4, .mov or .mkv, not {destination}")
+    if options.dolby_vision and not any(dolby.levels_for(shown.format.width, shown.format.height, shown.frame_rate)):
+        raise SettingError(f"{info.path} has pictures too large or too many for any level of --dolby-vision")
     if container.rates and shown.frame_rate not in container.rates:
         rates = ", ".join(f"{float(each):.5g}" for each in sorted(container.rates))
         raise SettingError(f"{suffix} holds {rates} fps, and {info.path} has {float(shown.frame_rate):.5g}; write .mov")
@@ -107,7 +112,9 @@ def make_plan(converter: Converter, options: Options, info: VideoInfo, destinati
     if not period and options.chunk_seconds is None and (info.seconds_in_header or 0) > DEFAULT_CHUNK_SECONDS:
         text = "encoded as one chunk, which cannot resume, to keep the keyframes or rate of --encoder-params"
         notify(Notice(NoticeKind.INFO, text))
-    needs = needs_of(converter, options, timeline)._replace(outline=True, spread=options.hdr10plus)
+    needs = needs_of(converter, options, timeline)._replace(
+        outline=True, spread=options.hdr10plus or options.dolby_vision
+    )
     engine = converter.open(info.format, shown.format, notify, needs=needs, frames_expected=info.frames_expected)
     # Nothing tells one piped stream from another, so no chunk of an earlier run may match.
     source_stamp = secrets.token_hex() if info.pipe else stamp(source_files(info), with_status=False)

@@ -24,6 +24,9 @@ _ONLY_IF_CHANGED = (
     "hdr10plus",
     "allow_hdr",
     "round_trip",
+    "dolby_vision",
+    "audio",
+    "audio_downmix",
 )
 
 

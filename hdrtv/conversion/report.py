@@ -18,13 +18,15 @@ from hdrtv.files.inputs import spare_inputs, with_members
 from hdrtv.frames import FrameFormat
 from hdrtv.looks.look import GUESS_DELTA_E
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.read.source import probe
 from hdrtv.metrics.flashing import FLASH_COLUMNS, RULE, stretches
 from hdrtv.metrics.round_trip import ROUND_TRIP_COLUMNS
 from hdrtv.metrics.spread import SPREAD_COLUMNS
 from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
 from hdrtv.qc.audit import audit
-from hdrtv.qc.footage import Footage
+from hdrtv.qc.footage import FOR_MEASURING, Footage
+from hdrtv.qc.sound import add_loudness
 from hdrtv.reports import views
 from hdrtv.reports.files import check_report_path, write_report
 from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
@@ -144,14 +146,15 @@ class Measurements:
         info = self._sources[0][1]
         is_file = result.output != "-" and written.is_file()
         format = info.format
-        shots_found = list_shots(info, self._tally, self._timeline, self._has_nits) if self._is_video else []
+        shots_found = list_shots(info, self._tally, self._timeline, options.output_transfer) if self._is_video else []
+        tracks = tracks_of(written) if is_file else []
         facts = {
             "title": title_of(options, info, result.source),
             "source": result.source,
             "source_format": {"size": f"{format.width}x{format.height}", "bits": format.bits, **asdict(format.color)},
             "output": result.output,
             "sha256": checksum or (checksum_of(written) if is_file else None),
-            "tracks": tracks_of(written) if is_file else [],
+            "tracks": tracks,
             "shot_list": list(map(asdict, shots_found)),
             "frames": result.frames,
             "seconds": result.seconds,
@@ -189,10 +192,12 @@ class Measurements:
         report = QualityReport(
             "convert", result.output, facts, summary, _CONVENTIONS, findings, list(result.notices), self._series, shots
         )
+        if any(track["kind"] == "audio" for track in tracks):
+            add_loudness(report, probe(written, FOR_MEASURING), options.audio_layouts)
         if audit:
             facts["reference"] = audit.facts["reference"]
-            report.summary = summary | audit.summary
-            report.conventions = _CONVENTIONS | audit.conventions
+            report.summary |= audit.summary
+            report.conventions = report.conventions | audit.conventions
             report.notices += audit.notices
             audited = audit.series
             ours = self._series

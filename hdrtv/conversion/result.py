@@ -27,7 +27,7 @@ class Converted(NamedTuple):
 
 def decoder_of(parts: Sequence[Converted]) -> str:
     used = {flag for part in parts for flag in part.tally.columns[NVDEC_COLUMN]}
-    return " and ".join(name for flag, name in ((1, "nvdec"), (0, "cpu")) if flag in used)
+    return " and ".join(name for flag, name in ((1, "nvdec"), (0, "cpu")) if flag in used) or "cpu"
 
 
 def route_of(infos: Sequence[VideoInfo], output: Transfer) -> str:

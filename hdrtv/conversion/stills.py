@@ -45,6 +45,8 @@ def pair_names(source: Path, destination: Path, kind: str, notify: Notify) -> di
 
 
 def picture_kind(target: Path, options: Options) -> str:
+    if options.dolby_vision:
+        raise SettingError(f"--dolby-vision goes in .mp4, .mov or .mkv, not {target}")
     if (kind := PICTURE_FORMATS[target.suffix.lower()]) == "exr" and options.transfer != "pq":
         raise SettingError(f"EXR pictures hold linear light, so they cannot be --transfer {options.transfer}")
     return kind

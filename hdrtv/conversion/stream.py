@@ -50,9 +50,10 @@ def converted(
 
     def decoding() -> Generator[FrameBatch, None, None]:
         has_one_core = engine.kind == "cpu" and usable_cores() <= 2
-        nvdec = choose_nvdec(info, engine.gpu, output, notify)
+        nvdec = None if info.tap else choose_nvdec(info, engine.gpu, output, notify)
         part = read_from(info, read_seconds)
-        with closing(decode(part, engine.batch_size, notify, lead_in, has_one_core, nvdec)) as batches:
+        batch_size = 1 if info.tap else engine.batch_size
+        with closing(decode(part, batch_size, notify, lead_in, has_one_core, nvdec)) as batches:
             needed_from = origin(info) + span.first * span.period - Fraction(lead_in.seconds) - TOLERANCE
             needed = (
                 _skip_early_batches(batches, needed_from / info.time_base, lead_in.frames) if span.first else batches
@@ -71,7 +72,9 @@ def converted(
     def finishing(begun: Iterable[Pending]) -> Generator[Piece, None, None]:
         flashes = FlashFinder(), FlashFinder()
         for piece in pieces((finish() for finish in begun), info, span):
-            if piece.outcome:
+            if piece.outcome and info.tap:  # A live job must not grow.
+                piece.chunk.tally.add_to_totals(piece.outcome)
+            elif piece.outcome:
                 _add_flashing(piece.chunk.tally, piece.outcome, flashes)
                 piece.chunk.tally.add(piece.outcome, model.look, converter.way_back(engine))
             yield piece
@@ -160,6 +163,8 @@ def stream_y4m(
 ) -> Converted:
     if options.codec != "hevc":
         raise SettingError(f"Y4M is not encoded, so it cannot be --codec {options.codec}")
+    if options.dolby_vision or options.audio != "copy":
+        raise SettingError("Y4M holds only the picture, so it has no Dolby Vision or --audio")
     if options.hdr10plus or options.bitrate or options.max_bitrate or options.keyframe_seconds:
         raise SettingError("Y4M is not encoded, so it has no HDR10+, bit rate or keyframes")
     check_fields(options, info)

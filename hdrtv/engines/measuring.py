@@ -79,6 +79,7 @@ class _Spread(nn.Module):
     ranks: Tensor
     high_rank: Tensor
     weights: Tensor
+    pq_of_bins: Tensor
 
     def __init__(self, format: FrameFormat) -> None:
         super().__init__()
@@ -93,6 +94,9 @@ class _Spread(nn.Module):
         self.register_buffer("digits", torch.arange(math.isqrt(SPREAD_BINS), dtype=torch.float32))
         self.register_buffer("ranks", torch.tensor(np.ceil(ranks), dtype=torch.float32))
         self.register_buffer("high_rank", torch.tensor([[float(math.ceil(measures.LUMINANCE_SHARE * samples))]]))
+        self.register_buffer(
+            "pq_of_bins", torch.tensor(measures.pq_of_bins(format.color)[:, None], dtype=torch.float32)
+        )
         self.register_buffer("weights", torch.tensor(luminance(np.eye(3)), dtype=torch.float32))
 
     def forward(self, frame: Channels) -> Tensor:
@@ -105,7 +109,9 @@ class _Spread(nn.Module):
         nits = (pq_to_nits(sampled / (SPREAD_BINS - 1)) * self.weights).sum(-1)
         high = self._quantiles((nits_to_pq(nits) * (SPREAD_BINS - 1) + 0.5).floor(), self.high_rank)
         high_nits = pq_to_nits(high / (SPREAD_BINS - 1))
-        return torch.cat([signals, high_nits / PQ_PEAK_NITS, (nits <= measures.SDR_NITS).float().mean()[None]])
+        sdr_share = (nits <= measures.SDR_NITS).float().mean()
+        mean = nn.functional.embedding(top.reshape(-1)[:: self.step].int(), self.pq_of_bins).mean()
+        return torch.cat([signals, high_nits / PQ_PEAK_NITS, sdr_share[None], mean[None]])
 
     def _quantiles(self, bins: Tensor, ranks: Tensor) -> Tensor:
         """Return the bin that holds each rank, by way of a histogram.

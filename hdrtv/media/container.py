@@ -31,7 +31,7 @@ INDEXED = ("mov", "matroska", "mxf")  # Seeking lands where it should only in th
 BARE_STREAMS = ("h264", "hevc", "mpegvideo", "m4v", "gif", "apng")  # These count time from the start, if at all.
 
 # PyAV 18 raises on tags that are not UTF-8 unless told otherwise. Later versions have no such option.
-_TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+TAG_OPTIONS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
 
 MAX_SIDE = 16384
@@ -128,7 +128,7 @@ def open_input(
             DECODER_OPTIONS | decoder_options,
             options,
             hwaccel=hwaccel,
-            **_TAG_OPTIONS,
+            **TAG_OPTIONS,
         )
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error

@@ -49,14 +49,19 @@ class LightMeter:
         self.sum_nits = max(self.sum_nits, light.sum_nits)
 
     @property
+    def true_bars(self) -> list[list[int]]:
+        """The `bars`, less any pair that is only a dark picture."""
+        return [
+            [first, second]
+            if 1 - (first + second) / side >= MIN_ACTIVE_SHARE and abs(first - second) <= MAX_BAR_DIFFERENCE * side
+            else [0, 0]
+            for side, (first, second) in zip(self.shape, self.bars, strict=True)
+        ]
+
+    @property
     def active_share(self) -> float:
         """The part of the frame that is inside the bars."""
-        share = 1.0
-        for side, (first, second) in zip(self.shape, self.bars, strict=True):
-            active = 1 - (first + second) / side
-            if active >= MIN_ACTIVE_SHARE and abs(first - second) <= MAX_BAR_DIFFERENCE * side:
-                share *= active
-        return share
+        return math.prod(1 - sum(pair) / side for side, pair in zip(self.shape, self.true_bars, strict=True))
 
     def metadata(self, display: MasteringDisplay, transfer: Transfer = Transfer.PQ) -> Hdr10Metadata:
         average = self.sum_nits / (math.prod(self.shape) * self.active_share)

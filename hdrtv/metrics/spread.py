@@ -1,16 +1,16 @@
-"""How light is spread in each shot, for HDR10+, from its spread in each frame."""
+"""How light is spread in each shot, for HDR10+ and Dolby Vision, from its spread in each frame."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hdrtv.analysis.measures import SPREAD_BINS, SPREAD_SHARES
-from hdrtv.color.spec import PQ_PEAK_NITS
-from hdrtv.color.transfer import pq_to_nits
+from hdrtv.color.spec import PQ_PEAK_NITS, ColorSpec, Primaries, Transfer
+from hdrtv.color.transfer import display_light, pq_to_nits
 
 _HIGHEST = ("highest_red", "highest_green", "highest_blue")
 _QUANTILES = tuple(f"quantile_{index}" for index in range(len(SPREAD_SHARES)))
-SPREAD_COLUMNS = (*_HIGHEST, *_QUANTILES, "high_luminance", "sdr_share")  # Those of `Measures.spread`.
+SPREAD_COLUMNS = (*_HIGHEST, *_QUANTILES, "high_luminance", "sdr_share", "mean_pq")  # Those of `Measures.spread`.
 
 
 def highest_nits(columns: Mapping[str, Sequence[float]], first: int, stop: int) -> tuple[float, ...]:
@@ -22,9 +22,16 @@ def luminance_of(columns: Mapping[str, Sequence[float]], first: int, stop: int) 
     return PQ_PEAK_NITS * max(columns["high_luminance"][first:stop]), float(np.mean(columns["sdr_share"][first:stop]))
 
 
-def lowest_nits(columns: Mapping[str, Sequence[float]], first: int, stop: int) -> float | None:
-    lows = columns.get(_QUANTILES[0])
-    return float(pq_to_nits(np.array(min(lows[first:stop])))) if lows else None
+def lowest_nits(columns: Mapping[str, Sequence[float]], first: int, stop: int, transfer: Transfer) -> float | None:
+    if not columns.get(_QUANTILES[0]):
+        return None
+    grey = np.full(3, lowest_signal(columns, first, stop, 0))
+    return float(display_light(grey, ColorSpec(Primaries.BT2020, transfer))[0])
+
+
+def lowest_signal(columns: Mapping[str, Sequence[float]], first: int, stop: int, bar_share: float) -> float:
+    """Give the lowest max(R', G', B') of any pixel outside black bars that take this share of each frame."""
+    return min(columns[_QUANTILES[np.searchsorted(SPREAD_SHARES, bar_share + 1e-9 * bool(bar_share))]][first:stop])
 
 
 def percentile_nits(

@@ -18,11 +18,13 @@ from hdrtv.media.read.source import probe
 from hdrtv.metrics.levels import Levels
 from hdrtv.metrics.light import LightMeter
 from hdrtv.notices import OnProgress, Progress, ignore
-from hdrtv.qc import delivery, headers
+from hdrtv.options import OutputOptions
+from hdrtv.qc import delivery, dolby_vision, headers
 from hdrtv.qc.footage import FOR_MEASURING
 from hdrtv.qc.frames import FAULTS, Measured, decoded_frames, measured
 from hdrtv.qc.level_findings import LevelJudge
 from hdrtv.qc.parts import Part, PartsDiffer, frames_of_parts
+from hdrtv.qc.sound import add_loudness
 from hdrtv.reports import views
 from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
 
@@ -35,25 +37,34 @@ _CONVENTIONS = {
 }
 
 
-def check(file: Name, *, sdr: bool = False, on_progress: OnProgress = ignore) -> QualityReport:
+def check(
+    file: Name, *, sdr: bool = False, audio_layout: str | float | None = None, on_progress: OnProgress = ignore
+) -> QualityReport:
     """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`.
 
-    With `sdr` it must be BT.709 SDR, and otherwise HDR.
+    With `sdr` it must be BT.709 SDR, and otherwise HDR. `audio_layout` is as for `convert`.
 
     >>> check("samples/room_sdr.mp4").verdict  # It is SDR.
     'fail'
     """
+    layouts = OutputOptions.checked({"audio_layout": audio_layout}).audio_layouts
     info = _probed(Path(as_text(file)))
     faults: list[Finding] = []
-    return _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, sdr, on_progress)
+    report = _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, sdr, on_progress)
+    add_loudness(report, info, layouts)
+    return report
 
 
-def check_parts(path: Path, parts: Sequence[Part], packets: PacketFacts, sdr: bool) -> QualityReport:
+def check_parts(
+    path: Path, parts: Sequence[Part], packets: PacketFacts, sdr: bool, layouts: Sequence[str]
+) -> QualityReport:
     """Judge a file from its packets and its measured parts. Only its brightest frames and some samples are decoded."""
     info = _probed(path)
     if any(notice.kind in FAULTS for notice in info.notices):
         raise PartsDiffer
-    return _report_of(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, sdr, ignore)
+    report = _report_of(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, sdr, ignore)
+    add_loudness(report, info, layouts)
+    return report
 
 
 def _probed(path: Path) -> VideoInfo:
@@ -85,6 +96,8 @@ def _report_of(
     seconds = []
     packets = packets or (None if is_picture(info.path) else read_packets(info))
     dynamic = delivery.Hdr10PlusJudge(packets) if packets and packets.scenes and is_pq else None
+    has_dolby = packets and (packets.dolby_record or packets.rpus)
+    dolby_judge = dolby_vision.LightJudge(packets, info.format.color.transfer) if packets and has_dolby else None
     brightest: Highest[tuple[Measured, str]] = Highest(BRIGHTEST_FRAMES, round(info.frame_rate))
     format = info.format
     pixels = info.format.width * info.format.height
@@ -97,6 +110,8 @@ def _report_of(
         seconds.append(float(frame.pts * info.time_base))
         if dynamic:
             dynamic.add(number, frame, levels.sum_nits / pixels, at)
+        if dolby_judge:
+            dolby_judge.add(number, frame, levels.sum_nits / pixels / meter.active_share, at)
         light = {
             "peak_nits": levels.peak_nits,
             "p9999_nits": levels.p9999_nits,
@@ -112,6 +127,9 @@ def _report_of(
     if packets:
         stated += [*delivery.stream_findings(info, packets, series), delivery.scan_finding(info)]
         measured += [dynamic.finding()] if dynamic else []
+        if dolby_judge:
+            stated += dolby_vision.stream_findings(info, packets, series)
+            measured.append(dolby_judge.finding())
         measured.append(delivery.flashing_finding(is_flashing, seconds, series))
     decoding = faults or [Finding("Decoding", "pass", f"all {meter.frames} frames decode cleanly")]
     findings = [replace(each, at=each.at or series.labels[0]) for each in (*stated, *measured, *decoding)]

@@ -24,7 +24,7 @@ from hdrtv.reports.report import Finding, Series, Status
 
 _FAILS_FROM_SECONDS = 0.5
 _WARNS_FROM_SECONDS = 0.1
-_LOST_IN_CODING = 2  # A small highlight can decode this many times dimmer.
+LOST_IN_CODING = 2  # A small highlight can decode this many times dimmer.
 
 
 def stream_findings(info: VideoInfo, packets: PacketFacts, series: Series) -> Iterator[Finding]:
@@ -64,10 +64,10 @@ def _level(info: VideoInfo, packets: PacketFacts, declared: tuple[int, bool], se
         first_level_without_underflow(by_preference(list(levels_for(*pictures))), packets.sizes, packets.seconds)
         or "8.5"
     )
-    return Finding("HEVC level", "fail", f"{text}; {why}, and it needs {needed}", _label(series, late or 0))
+    return Finding("HEVC level", "fail", f"{text}; {why}, and it needs {needed}", label_of(series, late or 0))
 
 
-def _label(series: Series, frame: int) -> str:
+def label_of(series: Series, frame: int) -> str:
     return series.labels[min(frame, len(series.labels) - 1)]
 
 
@@ -128,7 +128,7 @@ class _Shot:
         peak = max(self.scene.highest)
         limit = OVERSHOOT * (max(self.scene.highest) + 1)
         is_understated = self.brightest.levels.p9999_nits > limit and self.brightest.away_from_edges() > limit
-        if peak and (is_understated or peak > _LOST_IN_CODING * self.peak_nits + 1):
+        if peak and (is_understated or peak > LOST_IN_CODING * self.peak_nits + 1):
             return f"a peak of {peak:.0f} nits, and it measures {self.peak_nits:.0f}"
         if not min(self.averages) / OVERSHOOT - 1 <= self.scene.average <= OVERSHOOT * max(self.averages) + 1:
             return f"an average of {self.scene.average:.0f} nits, and it measures {np.mean(self.averages):.0f}"

@@ -77,8 +77,9 @@ def metadata_findings(declared: Declarations) -> list[Finding]:
         if field == "light" and not (having or declared.has_place_for_light):
             continue
         detail = f"in the {' and the '.join(having)}" + " only" * (len(having) < len(places)) if having else "missing"
+        is_excused = having or (field == "light" and declared.may_be_live)
         findings.append(
-            _finding(name, bool(having) and len(having) == len(places), detail, "warn" if having else "fail")
+            _finding(name, bool(having) and len(having) == len(places), detail, "warn" if is_excused else "fail")
         )
     light = declared_light(declared)
     peak = declared_peak(declared)

@@ -33,7 +33,7 @@ _CHARTS = {
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},
     "Flicker": {"flicker": "against the reference"},
 }
-_FACTS_SHOWN_ELSEWHERE = ("title", "tracks", "shot_list")
+_FACTS_SHOWN_ELSEWHERE = ("title", "tracks", "shot_list", "mixes")
 _TRACK_COLUMNS = {"kind": "Kind", "coding": "Coding", "format": "Format", "language": "Language", "title": "Title"}
 _SHOT_COLUMNS = {"number": "Shot", "start": "Start", "end": "End", "frames": "Frames", "peak_nits": "Peak, nits"}
 _SHOT_COLUMNS |= {"average_nits": "Average, nits", "round_trip_luma": "Round trip, codes", "trims": "Trims"}

@@ -208,7 +208,9 @@ class Scan:
         info = self._info
         first = self._shots[-1]["first_frame"] + self._shots[-1]["frames"] if self._shots else 0
         name = self._starts.get(first, "")
-        shot = describe_shot(info, self._tally, Timeline(), True, len(self._shots) + 1, first, stop, name)
+        shot = describe_shot(
+            info, self._tally, Timeline(), self._options.output_transfer, len(self._shots) + 1, first, stop, name
+        )
         reasons = {
             "held back": shot.held_back > _LEAST_HELD_BACK,
             "graphics": shot.graphics_share > _LEAST_GRAPHICS,

@@ -49,7 +49,7 @@ def find_shots(source: Name, *, on_progress: OnProgress = ignore, **options: Any
         for tally, batch in measuring(converter, chosen, info, timeline, converter.notices.add, True):  # noqa: B007
             on_progress(Progress(done := done + len(batch.frames), info.frames_expected))
     named = frames_at(cuts, info, tally.times) if cuts else None
-    shots = list_shots(info, tally, timeline, chosen.output_transfer.is_hdr, named)
+    shots = list_shots(info, tally, timeline, chosen.output_transfer, named)
     if chosen.csv:
         write_whole(Path(chosen.csv), _csv_text(shots).encode("utf-8-sig"), chosen.overwrite)
     if chosen.write_edl:
@@ -69,7 +69,7 @@ def measuring(
 ) -> Generator[tuple[Tally, FrameBatch], None, None]:
     """Convert a video without encoding it, and yield the tally so far with each converted batch."""
     needs = converter.needs_for(timeline.gradings)._replace(
-        outline=True, spread=with_spread and options.transfer == "pq"
+        outline=True, spread=with_spread and options.output_transfer.is_hdr
     )
     output = presentation(options, info, ignore).format
     engine = converter.open(info.format, output, notify, needs=needs, frames_expected=info.frames_expected)

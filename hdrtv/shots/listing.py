@@ -7,10 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from hdrtv.color.spec import Transfer
+from hdrtv.color.transfer import nits_to_pq
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import seconds_into, source_timecode
+from hdrtv.media.syntax.dolby import Light
 from hdrtv.media.syntax.hdr10plus import PERCENTILES, Scene
-from hdrtv.metrics.spread import highest_nits, lowest_nits, luminance_of, percentile_nits
+from hdrtv.metrics.spread import highest_nits, lowest_nits, lowest_signal, luminance_of, percentile_nits
 from hdrtv.shots.finding.edits import REACH, edits_in
 from hdrtv.shots.finding.outlines import OUTLINE_BYTES
 from hdrtv.shots.trims.timeline import Timeline
@@ -35,7 +38,7 @@ class ListedShot:
     peak_nits: float | None
     average_nits: float | None
     mean_nits: float | None  # The mean of its frames' averages.
-    min_nits: float | None  # The lowest of any pixel. A conversion measures it only for HDR10+.
+    min_nits: float | None  # The lowest of any pixel. A conversion measures it only for dynamic metadata.
     graphics_share: float  # The share of the picture that is graphics, on average.
     held_back: float  # The most of a frame's expansion that the light budget took away, from 0 to 1.
     guessed_share: float | None  # None unless there is a look.
@@ -69,13 +72,27 @@ def scenes_of(tally: Tally) -> dict[int, Scene]:
     }
 
 
+def dolby_lights(tally: Tally) -> dict[int, Light]:
+    """Compute each shot's L1 for Dolby Vision, without black bars, keyed by the number of its first frame."""
+    columns = tally.columns
+    active = tally.meter.active_share
+    return {
+        first: Light.of(
+            lowest_signal(columns, first, stop, 1 - active),
+            float(nits_to_pq(np.max(columns["peak_nits"][first:stop]))),
+            float(np.mean(columns["mean_pq"][first:stop])) / active,
+        )
+        for first, stop in pairwise([0, *found_cuts(tally), len(tally.times)])
+    }
+
+
 def list_shots(
-    info: VideoInfo, tally: Tally, timeline: Timeline, has_nits: bool, starts: Mapping[int, str] | None = None
+    info: VideoInfo, tally: Tally, timeline: Timeline, transfer: Transfer, starts: Mapping[int, str] | None = None
 ) -> list[ListedShot]:
     """Describe every shot. `starts` maps the shots' first frames to their names; without it, cuts are detected."""
     starts = dict.fromkeys(found_cuts(tally), "") if starts is None else starts
     edges = enumerate(pairwise(sorted({0, *starts, len(tally.times)})), 1)
-    return [describe_shot(info, tally, timeline, has_nits, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
+    return [describe_shot(info, tally, timeline, transfer, number, a, b, starts.get(a, "")) for number, (a, b) in edges]
 
 
 def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tuple[Fraction, Fraction]:
@@ -85,7 +102,7 @@ def span_of(info: VideoInfo, times: Sequence[int], first: int, stop: int) -> tup
 
 
 def describe_shot(
-    info: VideoInfo, tally: Tally, timeline: Timeline, has_nits: bool, number: int, first: int, stop: int, name: str
+    info: VideoInfo, tally: Tally, timeline: Timeline, transfer: Transfer, number: int, first: int, stop: int, name: str
 ) -> ListedShot:
     def measured(column: str, how: Callable[[Sequence[float]], float | np.floating], digits: int) -> float | None:
         return round(float(how(tally.columns[column][first:stop])), digits) if tally.columns.get(column) else None
@@ -99,10 +116,10 @@ def describe_shot(
         end_seconds=round(float(end), 4),
         first_frame=first,
         frames=stop - first,
-        peak_nits=measured("peak_nits", np.max, 1) if has_nits else None,
-        average_nits=measured("average_nits", np.max, 1) if has_nits else None,
-        mean_nits=measured("average_nits", np.mean, 2) if has_nits else None,
-        min_nits=(lowest := lowest_nits(tally.columns, first, stop)) and round(lowest, 4),
+        peak_nits=measured("peak_nits", np.max, 1) if transfer.is_hdr else None,
+        average_nits=measured("average_nits", np.max, 1) if transfer.is_hdr else None,
+        mean_nits=measured("average_nits", np.mean, 2) if transfer.is_hdr else None,
+        min_nits=(lowest := lowest_nits(tally.columns, first, stop, transfer)) and round(lowest, 4),
         graphics_share=measured("graphics_share", np.mean, 5) or 0.0,
         held_back=measured("held_back", np.max, 3) or 0.0,
         guessed_share=measured("guessed_share", np.mean, 3),

@@ -68,7 +68,7 @@ def test_salvage_takes_the_whole_frames(piped):
     ("data", "words"),
     [
         (b"", "is empty"),
-        (b"\x1aE\xdf\xa3" + bytes(5000), "is not Y4M"),
+        (b"\x1aE\xdf\xa3" + bytes(5000), "is not Y4M or a transport stream"),
         (b"YUV4MPEG2 W12000 H12000 F25:1 C420\nFRAME\n", "the limit is"),
         (b"YUV4MPEG2 W16 H16 F25:1 Cmono\n" + (b"FRAME\n" + bytes(256)) * 99 + b"a log line\n" * 99, "damaged"),
     ],

@@ -33,6 +33,7 @@ class Declarations:
     container: Declared | None  # None if the container has no place for any of this.
     bitstream: Declared
     has_place_for_light: bool = True  # MXF leaves MaxCLL and MaxFALL to a package's other files.
+    may_be_live: bool = False  # A live stream cannot know them.
 
 
 def read_declarations(info: VideoInfo) -> Declarations:
@@ -58,6 +59,7 @@ def read_declarations(info: VideoInfo) -> Declarations:
             in_container,
             _from_bitstream(container, stream),
             family(container) != "mxf",
+            family(container) == "mpegts",
         )
 
 

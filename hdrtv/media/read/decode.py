@@ -65,7 +65,8 @@ def decode(
             frames = deinterlaced(frames, interlacing)
         elif info.reading.deinterlace != "off":
             is_on_host = not nvdec or info.reading.trusts_source
-            frames = _with_interlace_notice(with_seen_orders(frames, info) if is_on_host else frames, notify)
+            may_look_ahead = is_on_host and not info.tap
+            frames = _with_interlace_notice(with_seen_orders(frames, info) if may_look_ahead else frames, notify)
             frames = deinterlaced(frames, interlacing)
         shown = (_as_shown(frame, info, notify, nvdec) for frame in within_excerpt(frames, info, lead_in))
         for (format, early), run in groupby(shown, lambda each: each[:2]):

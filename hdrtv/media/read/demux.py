@@ -51,6 +51,8 @@ def read_packets(
         """Tell a join from a loss. A programme stream has no counters for that, so every jump counts as a join."""
         if family(container) != "mpegts":
             return True
+        if info.pipe:  # In a feed it is a pause, and what follows keeps its time.
+            return False
         with info.path.open("rb") as file:
             return packet.is_keyframe and packet.pos is not None and starts_afresh(file, packet.pos)
 

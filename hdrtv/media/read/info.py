@@ -1,11 +1,14 @@
 """All that is known of a source before it is decoded."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+import av
 
 from hdrtv.frames import FrameFormat
 from hdrtv.media.immersion import Immersion
@@ -64,6 +67,7 @@ class VideoInfo:
     survey: Survey | None = None
     extra_lead_in_seconds: Fraction = Fraction(0)  # How many seconds of frames before an excerpt are decoded too.
     pipe: Pipe | None = None  # If the source is standard input. Then `path` is only its name in messages.
+    tap: Callable[[av.Packet], None] | None = None  # In a live job, it takes the other tracks' packets.
 
     @property
     def is_one_file(self) -> bool:

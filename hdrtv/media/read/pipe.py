@@ -1,8 +1,11 @@
-"""Y4M from standard input, which can be read only once."""
+"""Y4M or a transport stream from standard input, which can be read only once."""
 
+import re
 import sys
 import threading
 from contextlib import suppress
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from queue import Empty, Full, Queue
 from typing import BinaryIO
@@ -11,11 +14,15 @@ import av
 from av.container import InputContainer
 
 from hdrtv.errors import InputError, SettingError
-from hdrtv.media.container import DECODER_OPTIONS
+from hdrtv.media.container import DECODER_OPTIONS, TAG_OPTIONS
 
 _BLOCK_BYTES = 1 << 20
 _BLOCKS_AHEAD = 32
 _POLL_SECONDS = 0.1
+_OPENING_BYTES = 5 * 188
+_SYNC_BYTES = re.compile(rb".{0,187}?(\x47.{187}){3}\x47", re.DOTALL)  # A feed may be joined inside a packet.
+# A frame cannot leave before FFmpeg has described the streams, so it is told to do that quickly.
+_QUICK_PROBE = {"analyzeduration": "3000000", "fpsprobesize": "5", "probesize": str(32 << 20)}
 
 
 class Pipe:
@@ -28,7 +35,9 @@ class Pipe:
 
     def __init__(self) -> None:
         if sys.stdin is None or sys.stdin.isatty():
-            raise SettingError("- reads Y4M from standard input; pipe it in, as from ffmpeg -f yuv4mpegpipe -")
+            raise SettingError(
+                "- reads Y4M or a transport stream from standard input; pipe it in, as from ffmpeg -f yuv4mpegpipe -"
+            )
         self.position = 0  # How many bytes have been read since it was last opened.
         self._blocks: Queue[bytes | OSError] = Queue(_BLOCKS_AHEAD)
         self._kept: list[bytes] = []
@@ -45,17 +54,35 @@ class Pipe:
         """Open the stream from its start. After the `last_time` nothing is kept, so it cannot be opened again."""
         if not self._keeps:
             raise InputError(f"{self.name} cannot be read a second time; run the command again")
+        format, options = ("mpegts", _QUICK_PROBE) if self.is_transport_stream else ("yuv4mpegpipe", {})
         self._replayed = self._kept[::-1]
         self._unread = memoryview(b"")
         self.position = 0
         self._keeps = not last_time
         try:
-            return av.open(
-                _ReadOnlyView(self), "r", "yuv4mpegpipe", dict(DECODER_OPTIONS), {"protocol_whitelist": "none"}
-            )
+            options = options | {"protocol_whitelist": "none"}
+            return av.open(_ReadOnlyView(self), "r", format, dict(DECODER_OPTIONS), options, **TAG_OPTIONS)
         except av.FFmpegError as error:
-            cause = "is not Y4M; give FFmpeg -f yuv4mpegpipe, or vspipe -c y4m" if self.position else "is empty"
+            advice = "give FFmpeg -f yuv4mpegpipe or -f mpegts, or vspipe -c y4m"
+            cause = f"is not Y4M or a transport stream; {advice}" if self.position else "is empty"
             raise InputError(f"{self.name} {cause}") from error
+
+    @cached_property
+    def is_transport_stream(self) -> bool:
+        """Tell by its first bytes, which it waits for."""
+        opening = b"".join(self._kept)
+        while len(opening) < _OPENING_BYTES and not opening.startswith(b"YUV4MPEG2") and (block := self._next_block()):
+            opening += block
+        return not opening.startswith(b"YUV4MPEG2") and bool(_SYNC_BYTES.match(opening))
+
+    @property
+    def has_backlog(self) -> bool:
+        return bool(self._replayed) or not self._blocks.empty()
+
+    def copy_to(self, file: BinaryIO) -> None:
+        """Write the whole stream to a file. It cannot be opened afterwards."""
+        self._keeps = False
+        file.writelines(chain(self._kept, iter(self._next_block, b"")))
 
     def read(self, size: int) -> bytes:
         if not self._unread:

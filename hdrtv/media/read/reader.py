@@ -264,9 +264,12 @@ class Reader:
                     if packet.stream.index == info.stream_index:
                         end_byte = (packet.pos or 0) + packet.size
                         yield packet
+                    elif info.tap:
+                        info.tap(packet)
             except av.FFmpegError:
                 self._damaged("the rest of the file is unreadable")
-            if info.pipe and info.pipe.position > end_byte:  # FFmpeg takes a part of a frame for a normal end.
+            # FFmpeg takes a part of a Y4M frame for a normal end.
+            if info.pipe and not info.pipe.is_transport_stream and info.pipe.position > end_byte:
                 self._refuse_or_list(f"cut short: it ends inside a frame, after {read[info.stream_index]} whole ones")
             elif short := missing_time(container, end_seconds) or (
                 None if skipped else missing_samples(container, read)

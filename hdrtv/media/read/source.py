@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from hdrtv.errors import InputError, SettingError
 from hdrtv.media.container import DECODER_OPTIONS, family, fraction, is_still, open_input
-from hdrtv.media.dynamic import lacks_base_layer, no_base_layer
+from hdrtv.media.dynamic import dolby_record, no_base_layer
 from hdrtv.media.immersion import Immersion
 from hdrtv.media.pixels import frame_facts, has_alpha, side_data
 from hdrtv.media.read.alpha import matte_of, matte_of_track
@@ -29,7 +29,8 @@ from hdrtv.media.read.samples import Samples, decoder_of, some_frames, take_samp
 from hdrtv.media.read.scan import ASKED_FOR, Interlacing, Scan, counts_fields, find_interlacing
 from hdrtv.media.read.sequence import find_sequence, is_pattern
 from hdrtv.media.read.truncation import missing_end
-from hdrtv.media.syntax.mp4 import read_track, video_description
+from hdrtv.media.syntax.dolby import Record
+from hdrtv.media.syntax.mp4 import read_track
 from hdrtv.media.tags import ColorTags, refuse_hdr
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import Reading
@@ -65,8 +66,8 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
         if frame is None:
             raise InputError(f"{path} has no frame that can be decoded: it is damaged, or too large ({SIZE_LIMIT})")
         stored, assumed = describe_frame(path, frame, container_tags, reading)
-        if stored.color.is_hdr and reading.allows_hdr and family(container) == "mov":
-            _require_base_layer(path, stream)
+        if stored.color.is_hdr and reading.allows_hdr:
+            _require_base_layer(path, dolby_record(path, container, stream))
         notices += assumed + [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] * bool(cut)
         foreign = contents.outside(programme)
         time_base = fraction(stream.time_base)
@@ -115,8 +116,8 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
         return _with_scan(_cropped(info, container, frame, contents), stream, frame, samples, header_order)
 
 
-def _require_base_layer(path: Path, stream: av.VideoStream) -> None:
-    if lacks_base_layer(video_description(read_track(path, stream.id))):
+def _require_base_layer(path: Path, record: Record | None) -> None:
+    if record and not record.compatibility:
         raise no_base_layer(path)
 
 

@@ -2,8 +2,8 @@
 
 import struct
 
-from hdrtv.color.hdr10 import Hdr10Metadata
-from hdrtv.media.syntax.nal import REGISTERED_USER_DATA, escaped, joined, sei, unescaped, units_in
+from hdrtv.color.hdr10 import Hdr10Metadata, MasteringDisplay
+from hdrtv.media.syntax.nal import REGISTERED_USER_DATA, escaped, inserted, joined, sei, unescaped, units_in
 
 _VPS = 32
 _SPS = 33
@@ -21,7 +21,11 @@ _IS_COMPLETE = 0x80
 
 
 def metadata_units(metadata: Hdr10Metadata) -> list[bytes]:
-    return [_sei(_MASTERING_DISPLAY, metadata.display.payload()), _sei(_CONTENT_LIGHT_LEVEL, metadata.light_payload())]
+    return [display_unit(metadata.display), _sei(_CONTENT_LIGHT_LEVEL, metadata.light_payload())]
+
+
+def display_unit(display: MasteringDisplay) -> bytes:
+    return _sei(_MASTERING_DISPLAY, display.payload())
 
 
 def prefers_hlg() -> bytes:
@@ -100,6 +104,11 @@ def add_to_sample(sample: bytes, units: list[bytes]) -> bytes:
     own = [unit for unit in units_in(sample) if not _VPS <= _kind(unit) <= _PPS]
     first = next(index for index, unit in enumerate(own) if _kind(unit) < _VPS)
     return joined([*own[:first], *units, *own[first:]])
+
+
+def add_to_stream(access_unit: bytes, units: list[bytes]) -> bytes:
+    """Put SEI units just before the first slice of an access unit that has start codes."""
+    return inserted(access_unit, units, lambda header: _kind(bytes([header])) < _VPS)
 
 
 def metadata_in(sample: bytes, has_lengths: bool) -> bytes:

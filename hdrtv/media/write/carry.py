@@ -14,9 +14,11 @@ from av.stream import Stream
 from hdrtv.errors import InputError
 from hdrtv.media.container import fraction
 from hdrtv.media.read.demux import seek_before, stamp
+from hdrtv.media.sound.decoding import audio_context
 from hdrtv.media.syntax.mxf import caption_triplets
 from hdrtv.media.write.captions import TimedTriplets, paced
 from hdrtv.media.write.census import ANCILLARY, Source, seconds_of
+from hdrtv.media.write.encoded_sound import EncodedSound, packets_of
 from hdrtv.media.write.location import cover_without_location
 from hdrtv.media.write.sound import Gapless, Unpacker
 from hdrtv.media.write.streams import Carry, Track, add_track, copy_labels, cover_attachment
@@ -57,12 +59,19 @@ class CarriedTracks:
         own = [track for track in plan.carried if track.carry not in (Carry.ATTACH, Carry.EMBED)]
         self.targets: list[tuple[Track, Stream]] = []
         self._studio: dict[int, StudioSound] = {}
+        self.studio_sounds: list[StudioSound] = []
+        self._encoded = None
+        if plan.sound:
+            is_studio = plan.container.studio_sound
+            self._encoded = EncodedSound(plan.sound, source.container, source.info, window, output, is_studio)
+            self.targets += [(Track(mix.tracks[0], Carry.MIX), target) for mix, target in self._encoded.targets]
+            self.studio_sounds += [each for each in self._encoded.sinks if isinstance(each, StudioSound)]
         for track in own:
             stream = streams[track.index]
             if track.carry is Carry.STUDIO:
-                self._studio[track.index] = sound = StudioSound(
-                    output, stream, track.sound, window.origin, window.exact_end
-                )
+                layout = av.AudioLayout(track.sound.layout) if track.sound else audio_context(stream).layout
+                self._studio[track.index] = sound = StudioSound(output, layout, window.origin, window.exact_end)
+                self.studio_sounds.append(sound)
                 for target in sound.targets:
                     copy_labels(stream, target, plan.muxer)
                     self.targets.append((track, target))
@@ -80,15 +89,22 @@ class CarriedTracks:
 
     def packets(self) -> Iterator[av.Packet]:
         """Yield the packets in time order, each addressed to its output stream, and still on the source's clock."""
-        sounds = {track.index: (track, target) for track, target in self.targets if target.type == "audio"}
-        stored = (self._stored_packets(track, target) for track, target in self.targets if track.index not in sounds)
+        own = [(track, target) for track, target in self.targets if track.carry is not Carry.MIX]
+        sounds = {track.index: (track, target) for track, target in own if target.type == "audio"}
+        stored = (self._stored_packets(track, target) for track, target in own if track.index not in sounds)
         if self._window.exact_end is None:
-            return heapq.merge(self._audio(self._source, sounds), *stored, key=decode_time)
-        return heapq.merge(*(self._audio_to_the_end(*each) for each in sounds.values()), *stored, key=decode_time)
+            copied = [self._audio(self._source, sounds)]
+        else:
+            copied = [self._audio_to_the_end(*each) for each in sounds.values()]
+        return heapq.merge(self._mixes(), *copied, *stored, key=decode_time)
 
-    def layout_of(self, index: int) -> av.AudioLayout:
-        """Give the channel layout of a track that is carried as `StudioSound`."""
-        return self._studio[index].layout
+    def _mixes(self) -> Iterator[av.Packet]:
+        if self._encoded and self._plan.sound:
+            with closing(Source(self._source.info, self._plan.has_late_tracks)) as source:
+                start = self._window.origin if self._window.cuts_start else None
+                packets = packets_of(self._plan.sound.sound, source, start)
+                yield from self._encoded.packets(self._encoded.aligner.blocks_of(packets))
+            yield from self._encoded.last_packets()
 
     def _audio_to_the_end(self, track: Track, target: Stream) -> Iterator[av.Packet]:
         """Yield one audio track's packets, and then silence to the window's end.
@@ -191,6 +207,7 @@ class CarriedTracks:
 def sound_span(source: Source, plan: TrackPlan) -> tuple[Fraction, Fraction] | None:
     """Find when the excerpt's `StudioSound` tracks first start and last end, in seconds on the source's clock."""
     wanted = {track.index for track in plan.carried if track.carry is Carry.STUDIO}
+    wanted |= {each.track for each in plan.sound.sound.inputs} if plan.sound else set()
     if not wanted:
         return None
     info = source.info

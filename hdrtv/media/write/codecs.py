@@ -60,6 +60,7 @@ _PRESETS = {
     "placebo": ("p7", 0),
 }
 _KEYFRAME_INTERVAL = 250  # Frames. This is x265's default.
+_LIVE_KEYFRAME_SECONDS = 1
 _NO_KEYFRAMES = 1 << 20  # An interval that no chunk reaches.
 _HIGHEST_AVERAGE = {"hevc": MAX_BITRATE, "h264": MAX_BITRATE, "av1": 100_000_000}  # What the encoders accept.
 _RATE_PARAMETERS = {"vbv-maxrate", "vbv-bufsize", "level-idc", "level", "tier", "qp", "lossless", "maxrate", "bufsize"}
@@ -155,7 +156,8 @@ def _parameter_string(parameters: Mapping[str, object]) -> str:
 
 
 def keyframe_interval(options: Options, frame_rate: Fraction) -> int | None:
-    return max(1, round(options.keyframe_seconds * frame_rate)) if options.keyframe_seconds else None
+    seconds = options.keyframe_seconds or (_LIVE_KEYFRAME_SECONDS if options.is_live else None)
+    return max(1, round(seconds * frame_rate)) if seconds else None
 
 
 class Encoding:
@@ -200,6 +202,7 @@ class Encoding:
             case "libx265":
                 listed: dict[str, object] = {"log-level": "none", "info": 0, "open-gop": 0, "pools": self._threads}
                 listed |= {"lossless": 1} if chosen.lossless else {"hdr10-opt": 1} if format.color.is_hdr else {}
+                listed |= {"high-tier": 0} if chosen.is_live else {}
                 listed |= _keyframes_and_cap(interval, cap) | ({"const-vbv": 1} if cap else {})
                 return (
                     {"preset": chosen.preset, "x265-params": _parameter_string(listed | _with_buffer(own))}
@@ -259,7 +262,7 @@ class Encoding:
             raise SettingError(f"--max-bitrate cannot go with {min(own)} in --encoder-params")
         rate = None if own or self._chosen.lossless else highest_rate(self._chosen, format, frame_rate)
         speed = self._pace.highest if self._pace and self._chosen.max_bitrate else 1
-        return cap_of_a_chunk(rate, frame_rate, self._shortest_chunk, speed) if rate else None
+        return cap_of_a_chunk(self._chosen, rate, frame_rate, self._shortest_chunk, speed) if rate else None
 
     def _user_parameters(self) -> dict[str, str]:
         pairs = [part.strip().partition("=") for part in self.parameters.split(":") if part.strip()]

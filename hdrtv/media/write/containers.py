@@ -16,6 +16,8 @@ class Container(NamedTuple):
     options: dict[str, str]
     copies: tuple[str, ...] | None = None  # The codings of the tracks that it takes as they are. None asks FFmpeg.
     studio_sound: bool = False  # Its PCM is 24 bits at 48 kHz, in tracks of a shape of its own.
+    sound_codecs: tuple[str, ...] = ("aac", "ac3", "eac3", "opus", "pcm")  # What --audio can choose.
+    has_dolby_vision: bool = False
     has_text: bool = True  # Whether it holds text subtitles, chapters and the like.
     has_timecode: bool = True
     has_ancillary_data: bool = False  # If so, captions go there, whatever the codec.
@@ -27,14 +29,21 @@ class Container(NamedTuple):
 
 
 CONTAINERS = {
-    ".mkv": Container("matroska", ("hevc", "av1", "h264", "ffv1"), {}),
-    ".mp4": Container("mp4", ("hevc", "av1", "h264"), _QUICKTIME),
-    ".mov": Container("mov", ("hevc", "h264", "prores", "prores4444", "dnxhr"), _QUICKTIME),
+    ".mkv": Container("matroska", ("hevc", "av1", "h264", "ffv1"), {}, has_dolby_vision=True),
+    ".mp4": Container("mp4", ("hevc", "av1", "h264"), _QUICKTIME, has_dolby_vision=True),
+    ".mov": Container(
+        "mov",
+        ("hevc", "h264", "prores", "prores4444", "dnxhr"),
+        _QUICKTIME,
+        sound_codecs=("aac", "ac3", "eac3", "pcm"),
+        has_dolby_vision=True,
+    ),
     ".mxf": Container(
         "mxf",
         ("dnxhr", "prores", "prores4444"),
         {},
         copies=(),
+        sound_codecs=("pcm",),
         studio_sound=True,
         has_text=False,
         has_ancillary_data=True,

@@ -20,9 +20,8 @@ from hdrtv.media.write.codecs import CODECS, Encoding, keeping_priority
 from hdrtv.media.write.constant_rate import evenly
 from hdrtv.notices import Notify
 
-_REORDER_DEPTHS = {"hevc": 2, "h264": 2}  # How far a pyramid of B-frames can delay a frame.
+REORDER_DEPTHS = {"hevc": 2, "h264": 2}  # How far a pyramid of B-frames can delay a frame.
 _VC3_COLOUR_AT = 0x2C
-_HEVC_SITING_FILTER = "hevc_metadata=chroma_sample_loc_type=2"  # NVENC has no option for it.
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             times[number:] = array("q", [frame.pts, frame.pts + frame.duration])
             if frame.captions:
                 captions[number] = frame.captions
-            picture = _picture(frame, number, presentation)
+            picture = picture_of(frame, number, presentation)
             slot = encoding.keyframe_slot(frame.pts * presentation.time_base, presentation.frame_rate)
             if slot != last_slot:
                 picture.pict_type = PictureType.I
@@ -69,7 +68,6 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             yield picture
 
     is_hdr = presentation.format.color.is_hdr
-    needs_siting = encoding.codec == "hevc" and is_hdr
     muxer = CODECS[encoding.codec].chunk_muxer
     # A bitstream filter learns its input from a stream, so the encoder lives in a container that is never written to.
     with open_output(io.BytesIO(), muxer) as holder, open_output(path, muxer) as container:
@@ -87,9 +85,9 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
             packets = chain([next(packets)], packets)  # NVENC takes its CUDA context from the frame that opens it.
         holder.start_encoding()
         stream = container.add_stream_from_template(encoder, opaque=True)
-        siting = av.BitStreamFilterContext(_HEVC_SITING_FILTER if needs_siting else "null", encoder, stream)
+        siting = av.BitStreamFilterContext(siting_filter(encoding, presentation), encoder, stream)
         filtered = (packet for encoded in packets for packet in siting.filter(encoded))
-        for number, packet in enumerate(filtered, -_REORDER_DEPTHS.get(encoding.codec, 0)):
+        for number, packet in enumerate(filtered, -REORDER_DEPTHS.get(encoding.codec, 0)):
             if encoding.codec == "dnxhr" and is_hdr:
                 packet = _as_bt2020(packet, bool(presentation.fields))
             packet.dts = number  # x265 leaves the decoding time unset in clips of a frame or two.
@@ -106,6 +104,12 @@ def encode(batches: Iterable[FrameBatch], path: Path, presentation: Presentation
     return Segment(path, times, captions, stored)
 
 
+def siting_filter(encoding: Encoding, presentation: Presentation) -> str:
+    """Name the bitstream filter that states where HDR's chroma sits. NVENC has no option for it."""
+    is_needed = encoding.codec == "hevc" and presentation.format.color.is_hdr
+    return "hevc_metadata=chroma_sample_loc_type=2" if is_needed else "null"
+
+
 def frame_number(packet: av.Packet, stamp: int | None, frame_rate: Fraction) -> int:
     """Convert the pts or dts of a segment's packet to a frame number."""
     assert stamp is not None and packet.time_base
@@ -117,7 +121,7 @@ def packets_of(encoder: av.VideoStream, pictures: Iterable[av.VideoFrame]) -> It
         yield from encoder.encode(picture)
 
 
-def _picture(frame: Frame, number: int, presentation: Presentation) -> av.VideoFrame:
+def picture_of(frame: Frame, number: int, presentation: Presentation) -> av.VideoFrame:
     if frame.surface:
         picture = surface_to_av_frame(frame.surface)
     elif presentation.has_alpha:

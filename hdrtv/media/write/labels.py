@@ -12,6 +12,8 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
 
 from hdrtv.media.immersion import Immersion
+from hdrtv.media.sound.decoding import audio_context
+from hdrtv.media.sound.mixes import NEVER_IN_A_MIX
 from hdrtv.media.syntax import matroska, mp4, mxf_header
 from hdrtv.media.syntax.matroska import Element
 from hdrtv.media.write.carry import CarriedTracks
@@ -20,7 +22,6 @@ from hdrtv.media.write.channels import ROOM_CHARACTERS, Channel, channels_of, la
 from hdrtv.media.write.chapters import listed_chapters, matroska_chapters
 from hdrtv.media.write.encode import Presentation
 from hdrtv.media.write.location import without_location
-from hdrtv.media.write.sound import audio_context
 from hdrtv.media.write.streams import Carry, Track, channel_label, is_unlabelled_pcm
 from hdrtv.media.write.window import Window
 
@@ -28,7 +29,6 @@ _TAGS_OF_THE_OLD_FILE = ("encoder", "major_brand", "minor_version", "compatible_
 _REVERSE_DNS = re.compile(r"[a-z]+(\.[\w-]+){2,}", re.IGNORECASE)
 _TAGS_KEPT_IN_MXF = ("material_package_name", "file_package_name")
 _REEL_KEY = "com.apple.proapps.reel"
-_NEVER_IN_A_MIX = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
 _DISPLAY_SIZE = (0x54B0, 0x54BA, 0x54B2)  # Width, height and their unit.
 _AS_A_RATIO = 3
 _CODEC_DELAY = 0x56AA
@@ -51,7 +51,9 @@ class Labels:
     Call `take` and `make_room` before the header is written, and `finish` once the file is closed.
     """
 
-    def __init__(self, muxer: str, immersion: Immersion, shown: Presentation, has_hdr10plus: bool) -> None:
+    def __init__(
+        self, muxer: str, immersion: Immersion, shown: Presentation, has_hdr10plus: bool, dolby_boxes: list[mp4.Box]
+    ) -> None:
         self._muxer = muxer
         self._immersion = immersion
         self._tracks: list[_TrackLabels] = []
@@ -59,7 +61,8 @@ class Labels:
         self._keys: dict[str, str] = {}
         self._chapters: list[Element] = []
         self._channels: list[Channel] = []
-        self._brands = b"cdm4" if has_hdr10plus and muxer == "mp4" else b""
+        self._brands = b"cdm4" * has_hdr10plus + b"dby1" * bool(dolby_boxes) if muxer == "mp4" else b""
+        self._dolby_boxes = dolby_boxes
         self._shown_width = shown.format.width * shown.pixel_aspect
         self._shape = self._shown_width / shown.format.height
         if shown.pixel_aspect != 1 and not immersion.stereo_mode:
@@ -96,7 +99,8 @@ class Labels:
             self._chapters = matroska_chapters(source.header, window)
         else:
             output.set_chapters(listed_chapters(container, source.header, window))
-        mixed = _marked_mixes([(container.streams[track.index], target) for track, target in targets])
+        unmixed = [(track, target) for track, target in targets if track.carry is not Carry.MIX]
+        mixed = _marked_mixes([(container.streams[track.index], target) for track, target in unmixed])
         for track, target in targets:
             if target.type != "attachment" and not target.disposition & Disposition.attached_pic:
                 self._tracks.append(labels := self._track_labels(source, track))
@@ -104,10 +108,8 @@ class Labels:
                 labels.in_a_mix = track.index in mixed
                 if track.index in delays:
                     labels.elements.append(matroska.number(_CODEC_DELAY, round(delays[track.index] * 10**9)))
-        if self._muxer == "mxf":
-            sounds = {track.index: target for track, target in targets if track.carry is Carry.STUDIO}
-            for index, target in sounds.items():
-                self._channels += channels_of(tracks.layout_of(index), _name_of(target))
+        for sound in tracks.studio_sounds if self._muxer == "mxf" else ():
+            self._channels += channels_of(sound.layout, _name_of(sound.targets[0]))
         if self._immersion.stereo_mode and source.entries:
             own = source.entries[source.info.stream_index].at(matroska.VIDEO)
             self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
@@ -115,7 +117,8 @@ class Labels:
     def _track_labels(self, source: Source, track: Track) -> _TrackLabels:
         labels = _TrackLabels()
         is_verbatim = track.carry is Carry.VERBATIM
-        labels.is_unlabelled = self._muxer == "mp4" and is_unlabelled_pcm(source.container.streams[track.index])
+        is_kept_in_mp4 = self._muxer == "mp4" and track.carry is not Carry.MIX
+        labels.is_unlabelled = is_kept_in_mp4 and is_unlabelled_pcm(source.container.streams[track.index])
         if track.index < len(source.entries):
             entry = source.entries[track.index]
             labels.bcp_47 = entry.at(matroska.BCP_47).text
@@ -159,7 +162,7 @@ class Labels:
 
     def _finish_movie(self, movie: mp4.Box) -> None:
         tracks = movie.all(b"trak")
-        mp4.describe_video(tracks[0], self._immersion.boxes())
+        mp4.describe_video(tracks[0], self._immersion.boxes() + self._dolby_boxes)
         if self._muxer == "mp4":  # QuickTime has the stored width here.
             mp4.set_shown_width(tracks[0], self._shown_width)
         for track, labels in zip(tracks, self._tracks, strict=False):
@@ -215,7 +218,7 @@ def _marked_mixes(pairs: Sequence[tuple[Stream, Stream]]) -> set[int]:
         context = stream.codec_context
         is_mono = context and audio_context(stream).layout.nb_channels == 1
         is_master = is_mono and (context.codec.lossless or channel_label(stream))
-        if is_master and not stream.disposition & _NEVER_IN_A_MIX:
+        if is_master and not stream.disposition & NEVER_IN_A_MIX:
             groups[stream.metadata.get("language", "und")].append((stream, target))
     defaults = [stream.index for stream, _ in sounds if stream.disposition & Disposition.default]
     chosen = set(defaults or [stream.index for stream, _ in sounds[:1]])

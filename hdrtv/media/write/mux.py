@@ -12,8 +12,9 @@ import av
 from av.container import OutputContainer
 
 from hdrtv.color.hdr10 import Hdr10Metadata
-from hdrtv.media.container import fraction, open_input, open_output
+from hdrtv.media.container import open_input, open_output
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.syntax import dolby
 from hdrtv.media.syntax.hdr10plus import Scene
 from hdrtv.media.syntax.mp4 import Box, describe_video, editing_movie
 from hdrtv.media.timecode import retime
@@ -23,14 +24,15 @@ from hdrtv.media.write.census import Source
 from hdrtv.media.write.codecs import CODECS, FIELD_ORDERS, siting_of
 from hdrtv.media.write.constant_rate import Slots, evened_notice
 from hdrtv.media.write.containers import Container
+from hdrtv.media.write.dolby_vision import DolbyVision, level_of
 from hdrtv.media.write.encode import Presentation, Segment, frame_number
 from hdrtv.media.write.labels import Labels
 from hdrtv.media.write.rates import check_cap, with_true_level
 from hdrtv.media.write.side_data import SideData, ancillary_captions
 from hdrtv.media.write.streams import copy_labels
 from hdrtv.media.write.tracks import TrackPlan
-from hdrtv.media.write.transport import TransportWriter
-from hdrtv.media.write.window import Window
+from hdrtv.media.write.transport import open_transport_stream
+from hdrtv.media.write.window import Window, write_packets
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Options
 
@@ -45,6 +47,7 @@ def mux(
     presentation: Presentation,
     metadata: Hdr10Metadata | None,
     scenes: Mapping[int, Scene],
+    dolby_vision: DolbyVision | None,
     info: VideoInfo,
     plan: TrackPlan,
     path: Path,
@@ -63,12 +66,21 @@ def mux(
     is_dvb = plan.muxer == "mpegts" and options.ts_system == "dvb"
     is_dvb_hlg = is_dvb and options.transfer == "hlg"
     segment = _joined(segments, CODECS[codec].chunk_muxer, path.with_name("template"), is_dvb_hlg)
-    if metadata:
-        # PyAV cannot set a stream's side data. But it copies what it reads, for each muxer to write in its way.
+    seconds = array("d", (time * float(presentation.time_base) for time in segment.times))
+    boxes = [Box(b"mdcv", metadata.display.payload()), Box(b"clli", metadata.light_payload())] if metadata else []
+    dolby_level = None
+    dolby_boxes = []
+    if dolby_vision:
+        sizes = array("q", _packet_sizes(segments, SideData(codec, metadata, scenes, dolby_vision, {}, is_dvb_hlg)))
+        dolby_level = level_of(presentation.format, rate, sizes, seconds)
+        record = dolby.Record(dolby.PROFILE, dolby_level.number, dolby.COMPATIBILITY[options.transfer])
+        dolby_boxes = [Box(dolby.RECORD_KINDS[0], bytes(record))]
+    # PyAV cannot set a stream's side data. But it copies what it reads, for each muxer to write in its way.
+    # Those of MP4 and MOV leave Dolby's record out, so `Labels` adds it afterwards.
+    if boxes := boxes + (dolby_boxes if plan.muxer == "matroska" else []):
         with editing_movie(segment.path) as movie:
-            boxes = [Box(b"mdcv", metadata.display.payload()), Box(b"clli", metadata.light_payload())]
             describe_video(movie.at(b"trak"), boxes)
-    labels = Labels(plan.muxer, info.immersion, presentation, bool(scenes))
+    labels = Labels(plan.muxer, info.immersion, presentation, bool(scenes), dolby_boxes)
     with ExitStack() as stack:
         source = stack.enter_context(closing(Source(info, plan.has_late_tracks))) if info.is_one_file else None
         sound = sound_span(source, plan) if source and container.rates else None
@@ -102,16 +114,17 @@ def mux(
             others.append(
                 ancillary_captions(by_frame(sent, times, presentation.time_base), times, presentation, output)
             )
-        side_data = SideData(codec, metadata, scenes, captions, is_dvb_hlg)
+        side_data = SideData(codec, metadata, scenes, dolby_vision, captions, is_dvb_hlg)
         video.codec_context.extradata = side_data.configuration(video.codec_context.extradata)
         if codec in ("hevc", "h264"):
             sizes = array("q", _packet_sizes(segments, side_data))
-            seconds = array("d", (time * float(presentation.time_base) for time in times))
             check_cap(options, sizes, seconds)
         if codec == "hevc":
             hvcc = video.codec_context.extradata
             assert hvcc is not None
-            video.codec_context.extradata = with_true_level(hvcc, options, presentation.format, rate, sizes, seconds)
+            video.codec_context.extradata = with_true_level(
+                hvcc, options, presentation.format, rate, sizes, seconds, dolby_level
+            )
         later_by = times[0] * presentation.time_base - info.first_frame_seconds
         if info.timecode and (timecode := retime(info.timecode, info.stored_rate, rate, later_by)):
             video.metadata["timecode"] = output.metadata["timecode"] = timecode
@@ -121,7 +134,7 @@ def mux(
         pictures = _video_packets(
             _repeated(stored, slots.repeats) if slots else stored, times, side_data, presentation, video
         )
-        _write(heapq.merge(pictures, *others, key=decode_time), window.origin, output)
+        write_packets(heapq.merge(pictures, *others, key=decode_time), window.origin, output)
     labels.finish(path)
     return len(times) - 1
 
@@ -132,13 +145,8 @@ def _opened(path: Path, container: Container, is_dvb: bool) -> Iterator[OutputCo
         with open_output(path, container.muxer, dict(container.options)) as output:
             yield output
         return
-    with path.open("wb") as file:
-        writer = TransportWriter(file, is_dvb)
-        with open_output(
-            writer, "mpegts", container.options | ({"mpegts_flags": "system_b"} if is_dvb else {})
-        ) as output:
-            yield output
-        writer.finish()
+    with path.open("wb") as file, open_transport_stream(file, is_dvb, container.options) as output:
+        yield output
 
 
 def _slots(segment: Segment, shown: Presentation, sound: tuple[Fraction, Fraction] | None, notify: Notify) -> Slots:
@@ -237,21 +245,3 @@ def _video_packets(
         packet.time_base = presentation.time_base
         packet.stream = target
         yield packet
-
-
-def _write(packets: Iterator[av.Packet], origin: Fraction, output: OutputContainer) -> None:
-    last: dict[int, int] = {}
-    for packet in packets:
-        assert packet.pts is not None and packet.dts is not None
-        old = fraction(packet.time_base)
-        new = fraction(packet.stream.time_base)
-        pts, dts = (round((time * old - origin) / new) for time in (packet.pts, packet.dts))
-        # Where recordings were joined, audio can overlap, and times may not fall. In Matroska they may repeat, as
-        # they must for packets that are shorter than its millisecond.
-        step = packet.stream.type != "subtitle" and output.format.name != "matroska"
-        dts = last[packet.stream.index] = max(dts, last.get(packet.stream.index, dts - 1) + step)
-        packet.pts = max(pts, dts)
-        packet.dts = dts
-        packet.duration = round((packet.duration or 0) * old / new)
-        packet.time_base = new
-        output.mux(packet)

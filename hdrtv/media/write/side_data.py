@@ -13,8 +13,10 @@ from hdrtv.errors import OutputError
 from hdrtv.media.syntax import av1, h264, hevc
 from hdrtv.media.syntax.hdr10plus import Scene, payload
 from hdrtv.media.syntax.mxf import CAPTION_RATES, caption_elements
+from hdrtv.media.syntax.nal import joined
 from hdrtv.media.write.captions import user_data
 from hdrtv.media.write.containers import CAPTION_CODECS
+from hdrtv.media.write.dolby_vision import DolbyVision
 from hdrtv.media.write.encode import Presentation
 
 
@@ -38,12 +40,14 @@ class SideData:
         codec: str,
         metadata: Hdr10Metadata | None,
         scenes: Mapping[int, Scene],
+        dolby_vision: DolbyVision | None,
         captions: dict[int, bytes],
         is_dvb_hlg: bool,
     ) -> None:
         bitstream = _BITSTREAMS.get(codec)
         self._bitstream = bitstream
         self._codec = codec
+        self._dolby_vision = dolby_vision
         self._captions = captions if codec in CAPTION_CODECS else {}
         self._starts = sorted(scenes)
         self._static = bitstream.metadata_units(metadata) if bitstream and metadata else []
@@ -62,13 +66,16 @@ class SideData:
 
     def size(self, frame: int, is_keyframe: bool) -> int:
         """Count the bytes that are added to a frame of HEVC or H.264."""
-        return sum(4 + len(unit) for unit in self._units(frame, is_keyframe))
+        return sum(4 + len(unit) for unit in self._units(frame, is_keyframe)) + len(self._ending(frame))
 
     def added_to(self, stored: av.Packet, frame: int) -> av.Packet:
         units = self._units(frame, stored.is_keyframe)
-        if self._bitstream and (units or stored.is_keyframe):
-            return av.Packet(self._bitstream.add_to_sample(bytes(stored), units))
+        if self._bitstream and (units or stored.is_keyframe or self._dolby_vision):
+            return av.Packet(self._bitstream.add_to_sample(bytes(stored), units) + self._ending(frame))
         return av.Packet(h264.add_to_sample(bytes(stored), units)) if units else stored
+
+    def _ending(self, frame: int) -> bytes:
+        return joined([self._dolby_vision.rpu_of(frame)]) if self._dolby_vision else b""
 
     def _units(self, frame: int, is_keyframe: bool) -> list[bytes]:
         shot = bisect_right(self._starts, frame)

@@ -10,6 +10,7 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
 from hdrtv.media.container import JOINABLE, family, fraction
+from hdrtv.media.sound.decoding import Decoder, audio_context, is_gap_or_overlap
 
 _PCM_BY_SAMPLE_FORMAT = {
     "u8": "pcm_s16le",
@@ -22,7 +23,6 @@ _AT_MOST_24_BITS = ("pcm_s24", "pcm_bluray", "pcm_dvd", "pcm_lxf", "s302m", "tru
 _SILENCE = {"pcm_u8": b"\x80", "pcm_alaw": b"\xd5", "pcm_mulaw": b"\xff"}
 _AAC_RATES = (96_000, 88_200, 64_000, 48_000, 44_100, 32_000, 24_000, 22_050, 16_000, 12_000, 11_025, 8000, 7350)
 _AAC_LAYOUTS = {1: 1, 2: 2, 3: 3, 4: 4, 5: 5, 6: 6, 7: 11, 8: 7}  # The channel configuration, by channel count.
-_MAX_JITTER = Fraction(1, 100)  # Seconds. Discs and coarse clocks misplace packets by up to half of this.
 
 
 class Sound(NamedTuple):
@@ -32,22 +32,10 @@ class Sound(NamedTuple):
     layout: str
 
 
-def audio_context(stream: Stream) -> av.AudioCodecContext:
-    """Give the codec context of a stream that is known to be audio in a coding that FFmpeg knows."""
-    context = stream.codec_context
-    assert isinstance(context, av.AudioCodecContext)
-    return context
-
-
 def first_sample(packet: av.Packet, rate: int) -> int:
     """Give the time at which an audio packet starts, in samples at `rate`."""
     assert packet.pts is not None
     return round(packet.pts * fraction(packet.time_base) * rate)
-
-
-def is_gap_or_overlap(start: int, expected: int, rate: int) -> bool:
-    """Tell whether a packet starts further from where it was expected than jitter explains. Both are in samples."""
-    return abs(start - expected) > _MAX_JITTER * rate
 
 
 def pcm_codec(stream: Stream) -> str | None:
@@ -95,28 +83,6 @@ def add_pcm_stream(output: OutputContainer, source: Stream, sound: Sound | None)
     stream = output.add_stream(pcm_codec(source) or "", sound.rate if sound else context.sample_rate)
     audio_context(stream).layout = sound.layout if sound else context.layout
     return stream
-
-
-class Decoder:
-    """A decoder that gives one sample format, layout and rate, even if those of the track change part-way.
-
-    Where the track has fewer channels than the layout, each keeps its place and its level.
-    """
-
-    def __init__(self, format: av.AudioFormat | str, layout: av.AudioLayout, rate: int) -> None:
-        self._wanted = format, layout, rate
-        self._input_kind: tuple[str, str, int] | None = None
-        self._resampler: av.AudioResampler | None = None
-
-    def frames(self, packet: "av.Packet[av.AudioStream]") -> Iterator[av.AudioFrame]:
-        for frame in packet.decode():
-            kind = frame.format.name, frame.layout.name, frame.sample_rate
-            if self._resampler is None or kind != self._input_kind:
-                self._resampler = av.AudioResampler(*self._wanted)
-                self._input_kind = kind
-            frame.pts = None
-            frame.time_base = Fraction(1, frame.sample_rate)
-            yield from self._resampler.resample(frame)
 
 
 class Unpacker:

@@ -9,7 +9,8 @@ from av.container import OutputContainer
 from av.stream import Stream
 
 from hdrtv.media.container import open_output
-from hdrtv.media.write.sound import Sound, add_pcm_stream, audio_context, missing_aac_configuration
+from hdrtv.media.sound.decoding import audio_context
+from hdrtv.media.write.sound import Sound, add_pcm_stream, missing_aac_configuration
 from hdrtv.media.write.subtitles import Cue, add_text_stream
 
 COVER_TYPES = {"mjpeg": "jpeg", "png": "png"}
@@ -34,6 +35,7 @@ class Carry(Enum):
     COPY = auto()
     PCM = auto()
     STUDIO = auto()  # As 24-bit PCM at 48 kHz, by `StudioSound`.
+    MIX = auto()  # As a part of a mix, by `EncodedSound`.
     TEXT = auto()
     ATTACH = auto()  # Cover art, as a Matroska attachment.
     EMBED = auto()  # A caption track, inside the video.

@@ -10,9 +10,9 @@ import numpy as np
 from av.container import OutputContainer
 from av.stream import Stream
 
-from hdrtv.media.write.sound import Decoder, Sound, audio_context, first_sample, is_gap_or_overlap, pcm_packet
+from hdrtv.media.sound.decoding import RATE, Decoder, audio_context, is_gap_or_overlap
+from hdrtv.media.write.sound import first_sample, pcm_packet
 
-RATE = 48_000
 MAX_PAIRED_CHANNELS = 8
 _BLOCK = 1024  # Samples.
 _AES_BLOCK = 192  # Samples from one framing bit to the next.
@@ -30,10 +30,7 @@ class StudioSound:
     If `end` is given, the PCM runs from `origin` to `end`, in seconds on the source's clock.
     """
 
-    def __init__(
-        self, output: OutputContainer, stream: Stream, sound: Sound | None, origin: Fraction, end: Fraction | None
-    ) -> None:
-        layout = av.AudioLayout(sound.layout) if sound else audio_context(stream).layout
+    def __init__(self, output: OutputContainer, layout: av.AudioLayout, origin: Fraction, end: Fraction | None) -> None:
         self.layout = layout
         self._channels = layout.nb_channels
         self._is_mono = output.format.name == "mxf"
@@ -50,9 +47,10 @@ class StudioSound:
         start = first_sample(packet, RATE)
         blocks = [frame.to_ndarray().reshape(-1, self._channels) for frame in self._decoder.frames(packet)]
         samples = np.concatenate([np.zeros((0, self._channels), np.int32), *blocks])
-        return self._placed(samples, start)
+        return self.placed(samples, start)
 
-    def _placed(self, samples: np.ndarray, start: int) -> Iterator[av.Packet]:
+    def placed(self, samples: np.ndarray, start: int) -> Iterator[av.Packet]:
+        """Give the PCM of int32 samples (count, channels), which begin at the sample `start`."""
         self._position = start if self._position is None else self._position
         if self._is_first or is_gap_or_overlap(start, self._position, RATE):
             samples = samples[max(0, self._position - start) :]

@@ -13,14 +13,16 @@ from av.stream import Disposition, Stream
 from hdrtv.errors import OutputError, SettingError
 from hdrtv.media.container import JOINABLE, family, open_input
 from hdrtv.media.read.info import VideoInfo
+from hdrtv.media.sound.decoding import audio_context, is_decodable
 from hdrtv.media.syntax.matroska import PROJECTION, PROJECTION_TYPE, VIDEO
 from hdrtv.media.syntax.mp4 import read_track, video_description
 from hdrtv.media.syntax.teletext import Teletext
 from hdrtv.media.write.census import ANCILLARY, TELETEXT, Source, TrackContents, take_census
 from hdrtv.media.write.chapters import is_nested
 from hdrtv.media.write.containers import CONTAINERS, Container, container_of
+from hdrtv.media.write.encoded_sound import SoundPlan, plan_sound, with_levels
 from hdrtv.media.write.location import may_tell_location, without_location
-from hdrtv.media.write.sound import audio_context, pcm_codec, widest
+from hdrtv.media.write.sound import pcm_codec, widest
 from hdrtv.media.write.streams import COVER_TYPES, Carry, Track, channel_label, holds
 from hdrtv.media.write.studio_sound import MAX_PAIRED_CHANNELS, is_exact
 from hdrtv.media.write.subtitles import Cue
@@ -44,6 +46,7 @@ class TrackPlan:
     notices: tuple[Notice, ...]
     keeps_location: bool
     has_late_tracks: bool = False
+    sound: SoundPlan | None = None  # The audio that is encoded, which is not among the `carried` tracks.
 
     @property
     def muxer(self) -> str:
@@ -84,6 +87,10 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
         is_late = _types_and_rates(source.container) != known
         for stream in source.others:
             planner.place(stream)
+        sound = None
+        if planner.encoded:
+            sound = plan_sound(planner.encoded, planner.widest_layouts(), info, target, options, planner.notices.append)
+            sound = with_levels(sound, info, is_late, planner.notices.append)
         tags = (source.container.metadata, *(stream.metadata for stream in source.container.streams))
         if not options.keep_location and any(without_location(each) != each for each in tags):
             planner.say(NoticeKind.LEFT_OUT, "left out the place where the source was shot; --keep-location keeps it")
@@ -93,7 +100,18 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
             planner.say(NoticeKind.LEFT_OUT, f"{destination.suffix.lower()} has no place for the chapters")
         elif muxer != "matroska" and is_nested(source.header):
             planner.say(NoticeKind.CHANGED, "listed the nested chapters on one level; only MKV can nest them")
-    return replace(plan, carried=tuple(planner.tracks), notices=(*notices, *planner.notices), has_late_tracks=is_late)
+    return replace(
+        plan, carried=tuple(planner.tracks), notices=(*notices, *planner.notices), has_late_tracks=is_late, sound=sound
+    )
+
+
+def kind_of(stream: Stream, coding: str) -> str:
+    """Name a track's kind, as --drop and notices do."""
+    if coding == "eia_608":
+        return "captions"
+    if stream.type == "subtitle" or coding in _SUBTITLES_AS_DATA:
+        return "subtitles"
+    return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
 
 
 def _unread_layouts(source: Source) -> Iterator[str]:
@@ -123,7 +141,9 @@ class _Planner:
         self._container = container_of(destination)
         self._muxer = self._container.muxer
         self._holds_captions = self._container.holds_captions(options.codec)
+        self._encodes_sound = options.audio != "copy"
         self.tracks: list[Track] = []
+        self.encoded: list[Stream] = []
         self.notices: list[Notice] = []
 
     def say(self, kind: NoticeKind, text: str) -> None:
@@ -145,6 +165,8 @@ class _Planner:
             self._place_blanking_lines(stream, name)
         elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
+        elif self._encodes_sound and is_decodable(stream):
+            self.encoded.append(stream)
         elif track := self._track_for(self._container, stream):
             self.tracks.append(track)
             for text in self._change_notices(track, stream, name):
@@ -158,16 +180,18 @@ class _Planner:
     def _census(self) -> dict[int, TrackContents]:
         source = self._source
         sounds = [stream for stream in source.others if stream.type == "audio" and stream.codec_context]
-        changing = {stream.index for stream in sounds if source.coding(stream) not in _SELF_DESCRIBING}
+        changing = {
+            stream.index for stream in sounds if self._encodes_sound or source.coding(stream) not in _SELF_DESCRIBING
+        }
         return take_census(source, changing if source.family in JOINABLE else set())
 
+    def widest_layouts(self) -> dict[int, str]:
+        """Give the widest layout of each encoded track of a recording, in which it may change."""
+        found = self._census if self._source.family in JOINABLE else {}
+        return {index: widest(contents.sounds).layout for index, contents in found.items() if contents.sounds}
+
     def _kind(self, stream: Stream) -> str:
-        coding = self._source.coding(stream)
-        if coding == "eia_608":
-            return "captions"
-        if stream.type == "subtitle" or coding in _SUBTITLES_AS_DATA:
-            return "subtitles"
-        return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
+        return kind_of(stream, self._source.coding(stream))
 
     def _track_for(self, container: Container, stream: Stream) -> Track | None:
         muxer = container.muxer
@@ -285,6 +309,7 @@ class _Planner:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
         elif able or stream.codec_context:
             advice = f"write {' or '.join(able)}, or " if able else ""
+            advice += "pass --audio aac, or " * is_decodable(stream)
             raise OutputError(
                 f"{self._destination} cannot hold {name} of {source.info.path}; {advice}pass --drop {stream.index}"
             )

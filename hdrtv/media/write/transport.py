@@ -1,13 +1,26 @@
 """Mending a transport stream as FFmpeg writes it (ISO/IEC 13818-1; ETSI TR 101 290)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
+from av.container import OutputContainer
+
+from hdrtv.media.container import open_output
 
 _PACKET_BYTES = 188
 _SERVICE_TABLE = 0x11  # The PID of DVB's SDT.
 _LONGEST_GAP = 27_000_000 // 25  # 40 ms, in the ticks of a PCR.
 _CLOCK_WRAP = 300 << 33
+
+
+@contextmanager
+def open_transport_stream(file: BinaryIO, is_dvb: bool, options: dict[str, str]) -> Iterator[OutputContainer]:
+    writer = TransportWriter(file, is_dvb)
+    with open_output(writer, "mpegts", options | ({"mpegts_flags": "system_b"} if is_dvb else {})) as output:
+        yield output
+    writer.finish()
 
 
 class TransportWriter:
@@ -34,10 +47,12 @@ class TransportWriter:
             sent = int(start)
         del self._waiting[:sent]
         self._scanned = whole - sent
+        self._file.flush()  # Whoever reads a live stream is waiting.
         return len(data)
 
     def finish(self) -> None:
         self._send(_packets(self._waiting), None)
+        self._file.flush()
 
     def _send(self, packets: np.ndarray, next_clock: int | None) -> None:
         """Write the packets between two PCRs, with as many more spread among them as are needed."""
