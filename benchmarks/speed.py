@@ -133,6 +133,12 @@ def additions(clip: Path) -> None:
     print(f"x265 with no luma adjustment {bare:.2f} s; with it and HDR10+ {whole:.2f} s, {whole / bare - 1:+.1%}")
 
 
+def dolby_vision(clip: Path) -> None:
+    job: list[str | Path] = [HDRTV, "convert", excerpt(clip, ENCODED_FRAMES), clip.with_name("out.mkv"), "--overwrite"]
+    plain, whole = race(2 * REPEATS + 1, job, [*job, "--dolby-vision"])
+    print(f"x265 {plain:.2f} s; with Dolby Vision {whole:.2f} s, {whole / plain - 1:+.1%}")
+
+
 def routes(clip: Path) -> None:
     """HDR sources, made by zscale. They have no metadata, so the PQ one is read twice where its peak matters."""
     curves = {"pq": "smpte2084", "hlg": "arib-std-b67"}
@@ -178,7 +184,7 @@ def full_hd_clip(folder: Path) -> Path:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (y4m, deep, x265, additions, routes, start, memory)}
+    parts = {part.__name__: part for part in (y4m, deep, x265, additions, dolby_vision, routes, start, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; all by default")
     chosen = parser.parse_args().parts or list(parts)
