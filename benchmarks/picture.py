@@ -19,7 +19,7 @@ from benchmarks.speed import BT709, FFMPEG
 from hdrtv.color.transfer import nits_to_pq
 from hdrtv.frames import output_picture_format
 from hdrtv.media.pictures import write_picture
-from hdrtv.metrics.signal import from_nits, matching_gain, to_nits
+from hdrtv.metrics.signal import brightened, matching_gain
 from hdrtv.qc.footage import Footage
 from hdrtv.reports import views
 
@@ -87,13 +87,11 @@ def worst_ten(report: hdrtv.QualityReport, pairs: Path, converted: Path, sheet: 
     rows = []
     for error, name in sorted(zip(report.series.columns[SCORES[0]], report.series.labels, strict=True))[:-11:-1]:
         sdr, ours, truth = (
-            next(Footage(folder / name, lambda notice: None, sdr=folder.name == "sdr").stills()).signal()
+            next(Footage(folder / name, lambda notice: None, sdr=folder.name == "sdr").stills()).signal
             for folder in (pairs / "sdr", converted, pairs / "hdr")
         )
-        ours = from_nits(to_nits(ours) * matching_gain(to_nits(ours), to_nits(truth), sdr))
-        panels = [
-            view(views.shrunk(each)) for view in (views.tone_mapped, views.false_colour) for each in (ours, truth)
-        ]
+        pictures = brightened(ours.whole(), matching_gain(ours, truth, sdr)), truth.whole()
+        panels = [view(views.shrunk(each)) for view in (views.tone_mapped, views.false_colour) for each in pictures]
         rows.append((f"{name}: {error:.1f}", [np.asarray(Image.fromarray(each).resize((400, 270))) for each in panels]))
     views.contact_sheet(["Converted", "Reference", "Converted, in nits", "Reference, in nits"], rows).save(sheet)
 

@@ -1,4 +1,6 @@
-"""Speed and memory of `audit` and `check` at 1080p: python -m benchmarks.quality [memory] [measures] [check].
+"""Speed and memory of `audit`, `compare` and `check` at 1080p.
+
+    python -m benchmarks.quality [memory] [measures] [audit] [check]
 
 Needs the dev extra and FFmpeg.
 """
@@ -15,10 +17,8 @@ from pathlib import Path
 import numpy as np
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+import hdrtv
 from benchmarks.speed import FFMPEG, FRAMES, HDRTV, describe_machine, excerpt, full_hd_clip, race, run
-from hdrtv.metrics.itp import delta_e_itp
-from hdrtv.metrics.psnr import psnr
-from hdrtv.metrics.ssim import ssim
 from hdrtv.qc.footage import Footage
 
 with warnings.catch_warnings(action="ignore"):
@@ -34,7 +34,8 @@ with av.open(sys.argv[1]) as container:
 
 
 def ours(first: np.ndarray, second: np.ndarray) -> tuple[float | None, ...]:
-    return delta_e_itp(first, second).mean(dtype=float), ssim(first, second), psnr(first, second)
+    scores = hdrtv.score(first, second)
+    return scores["delta_e_itp"], scores["ssim"], scores["psnr"]
 
 
 def theirs(first: np.ndarray, second: np.ndarray) -> tuple[float, ...]:
@@ -68,10 +69,16 @@ def memory(converted: Path, reference: Path) -> None:
 
 def measures(converted: Path, reference: Path) -> None:
     stills = (islice(Footage(path, print).stills(), 0, 75, 15) for path in (converted, reference))
-    pairs = [[still.signal() for still in pair] for pair in zip(*stills, strict=True)]
+    pairs = [[np.moveaxis(still.signal.whole(), 0, -1).copy() for still in pair] for pair in zip(*stills, strict=True)]
     print("Delta E ITP, SSIM and PSNR on one thread, hdrtv against colour-science with scikit-image:")
-    interleaved = [[np.ascontiguousarray(np.moveaxis(picture, 0, -1)) for picture in pair] for pair in pairs]
-    print(f"  {timed(theirs, interleaved) / timed(ours, pairs):.1f} times as fast")
+    print(f"  {timed(theirs, pairs) / timed(ours, pairs):.1f} times as fast")
+
+
+def audit(converted: Path, reference: Path) -> None:
+    """The three candidates are one file, which is decoded for each."""
+    one, truth = (excerpt(each, FRAMES).rename(each.with_suffix(".long.mp4")) for each in (converted, reference))
+    alone, three = race(3, [HDRTV, "audit", one, truth], [HDRTV, "compare", truth, one, one, one])
+    print(f"audit, {FRAMES} frames: {alone:.1f} s; compare with three candidates {three / alone:.2f} times that")
 
 
 def check(converted: Path, reference: Path) -> None:
@@ -93,7 +100,7 @@ def main() -> None:
         run([HDRTV, "convert", clip, converted])
         run([HDRTV, "convert", clip, reference, "--model", "direct", "--preset", "ultrafast"])
         # Memory comes first: Linux counts this process's own peak toward its children's.
-        for part in (memory, measures, check):
+        for part in (memory, measures, audit, check):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(converted, reference)
 

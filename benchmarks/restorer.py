@@ -101,7 +101,9 @@ def crops(folder: Path, figure: Path) -> None:
         panels = []
         for clip, model in ((source, "kunet-fast"), (source, "kunet"), (clean, "kunet-fast")):
             *_, still = Footage(converted(clip, model), lambda notice: None).stills()
-            view = Image.fromarray(views.tone_mapped(still.signal())).crop((left, top, *np.add((left, top), CROP_SIZE)))
+            view = Image.fromarray(views.tone_mapped(still.signal.whole())).crop(
+                (left, top, *np.add((left, top), CROP_SIZE))
+            )
             panels.append(np.asarray(view.resize(np.multiply(CROP_SIZE, ENLARGEMENT).tolist(), Image.NEAREST)))
         rows.append((f"{sample.name}: {coding}", panels))
     views.contact_sheet(["kunet-fast", "kunet", "Before coding"], rows, []).save(figure, optimize=True)

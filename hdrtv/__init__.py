@@ -9,6 +9,7 @@ from hdrtv.notices import Notice, NoticeKind, Progress
 if TYPE_CHECKING:
     from hdrtv.batch.api import run_batch
     from hdrtv.batch.results import BatchResult
+    from hdrtv.comparing.api import compare
     from hdrtv.conversion.api import convert
     from hdrtv.conversion.preview import preview
     from hdrtv.conversion.result import ConvertResult
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
     from hdrtv.derender.calibrate import calibrate
     from hdrtv.looks.making.fit import fit
     from hdrtv.looks.making.renderings import fit_rendering
-    from hdrtv.qc.audit import audit
+    from hdrtv.qc.audit import audit, score
     from hdrtv.qc.check import check
+    from hdrtv.reports.comparison import Comparison
     from hdrtv.reports.files import write_report
     from hdrtv.reports.report import QualityReport
     from hdrtv.shots.api import find_shots
@@ -29,16 +31,18 @@ if TYPE_CHECKING:
 
 __version__ = "0.6.0"
 __all__ = [
-    "BatchResult", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError", "InputError",
-    "ListedShot", "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError", "audit",
-    "calibrate", "check", "convert", "derender_picture", "doctor", "export", "find_shots", "fit", "fit_rendering",
-    "load_camera", "make_pack", "merge_exposures", "preview", "run_batch", "surface_normals", "train", "write_report",
+    "BatchResult", "Comparison", "ConvertResult", "ConvertedFrame", "Converter", "EngineError", "HdrtvError",
+    "InputError", "ListedShot", "Notice", "NoticeKind", "OutputError", "Progress", "QualityReport", "SettingError",
+    "audit", "calibrate", "check", "compare", "convert", "derender_picture", "doctor", "export", "find_shots", "fit",
+    "fit_rendering", "load_camera", "make_pack", "merge_exposures", "preview", "run_batch", "score", "surface_normals",
+    "train", "write_report",
 ]  # fmt: skip
 
 # These load on first use, so that `hdrtv --help` does not wait for NumPy and PyAV.
 _MODULES = {
     "batch.api": ["run_batch"],
     "batch.results": ["BatchResult"],
+    "comparing.api": ["compare"],
     "conversion.api": ["convert"],
     "conversion.preview": ["preview"],
     "conversion.result": ["ConvertResult"],
@@ -50,8 +54,9 @@ _MODULES = {
     "derender.calibrate": ["calibrate"],
     "looks.making.fit": ["fit"],
     "looks.making.renderings": ["fit_rendering"],
-    "qc.audit": ["audit"],
+    "qc.audit": ["audit", "score"],
     "qc.check": ["check"],
+    "reports.comparison": ["Comparison"],
     "reports.files": ["write_report"],
     "reports.report": ["QualityReport"],
     "shots.api": ["find_shots"],

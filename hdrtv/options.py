@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, get_args
 
 from hdrtv.color.spec import HLG_DISPLAY_NITS, PQ_PEAK_NITS, Matrix, Primaries, Transfer
 from hdrtv.files.staging import Name
@@ -36,6 +36,9 @@ _NOT_LIVE = (
     "chunk_seconds", "start",
 )  # fmt: skip
 _LOOK_HELP = "A name from hdrtv looks, a look from hdrtv fit, or a .cube from SDR to HDR."
+RankedScore = Literal["delta_e_itp", "delta_e_itp_highlights", "ssim", "psnr", "sr_sim", "pu21_psnr", "flicker"]
+RANKED_SCORES: tuple[str, ...] = get_args(RankedScore)
+MAX_CANDIDATES = 16
 MAX_PREVIEWED_LOOKS = 8
 MAX_PREVIEWED_FRAMES = 24
 _REPLACES_TAG = "Overrule the source's tag."
@@ -114,7 +117,8 @@ class LutOptions(Table):
 
 class _Picture(Table):
     model: Name = key(
-        "kunet-fast", "kunet-fast, kunet (slow; mends compressed sources), direct, bt2446a, or a weights file."
+        "kunet-fast",
+        "kunet-fast, kunet (slow; mends compressed sources), direct, bt2446a, a weights file, or an .onnx.",
     )
     look: Name | None = key(None, _LOOK_HELP, metavar="LOOK")
     peak: float = key(1000.0, "The mastering display's peak, in nits.", within=(100, 10_000))
@@ -608,17 +612,43 @@ class Thresholds(Table):
     min_sr_sim: float | None = key(None, "Fail if SR-SIM is below this.")
 
 
-class ScoringOptions(Thresholds):
-    """All that a job file can set for an audit."""
-
+class _Pairing(Table):
     match_exposure: bool = key(False, "Scale each frame to the reference's mid-tones.")
-    offset: int | None = key(None, "How many frames CONVERTED runs behind REFERENCE.")
+    align: bool = key(False, "Find and undo a difference of frame offset, size, bars, crop or transfer.")
+    offset: int | None = key(None, "How many frames a conversion runs behind REFERENCE.")
     every: int = key(1, "Score every Nth frame or picture.", within=(1, 10**9), metavar="N", wanted="at least 1")
 
 
-class AuditOptions(ScoringOptions):
-    """The keywords of `hdrtv.audit`."""
+class ScoringOptions(_Pairing, Thresholds):
+    """All that a job file can set for an audit."""
+
+
+class Measuring(_Pairing):
+    """How `audit` and `compare` score a conversion."""
 
     source: Name | None = key(None, "The SDR source, from which to pick mid-tones and highlights.", metavar="SDR")
-    read_as: Literal["pq", "hlg"] | None = key(None, "Overrule both files' transfer tags.")
+    read_as: Literal["pq", "hlg"] | None = key(None, "Overrule the HDR files' transfer tags.")
     cvvdp: bool = key(False, "Add ColorVideoVDP, which needs the cvvdp extra.")
+
+
+class AuditOptions(Measuring, Thresholds):
+    """The keywords of `hdrtv.audit`."""
+
+
+class CompareOptions(Measuring):
+    """The keywords of `hdrtv.compare`."""
+
+    model: list[Name] | Name | None = key(None, "Add this model's conversion of --source. Repeat it.", metavar="MODEL")
+    look: list[Name] | Name | None = key(None, "Add the conversion under this look. Repeat it.", metavar="LOOK")
+    rank_by: RankedScore = key("delta_e_itp", "The score to rank by.")
+
+    @property
+    def conversions(self) -> list[tuple[str, Name]]:
+        """The option and the value of each candidate that hdrtv makes itself."""
+        given = {"model": self.model, "look": self.look}
+        lists = {name: value if isinstance(value, list) else [value] for name, value in given.items() if value}
+        return [(name, value) for name, values in lists.items() for value in values]
+
+    def conflicts(self, spell: Spell) -> Iterator[str]:
+        if self.conversions and not self.source:
+            yield f"{spell(self.conversions[0][0])} needs {spell('source')}, the SDR to convert"

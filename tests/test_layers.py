@@ -16,7 +16,7 @@ LEVELS = [
     ["converter", "qc", "shots.trims"],
     ["shots.listing"],
     ["conversion", "derender", "training"],
-    ["batch", "looks.making", "shots"],
+    ["batch", "comparing", "looks.making", "shots"],
     ["deploy", "looks.__main__", "review"],
     ["cli"],
 ]

@@ -25,6 +25,7 @@ TABLES = {
     "review": ["TrimsOption", "CutsOption", "PageOptions", "PictureOptions", "SourceOptions", "EngineOptions"],
     "fit": ["RenderingOptions"],
     "audit": ["AuditOptions"],
+    "compare": ["CompareOptions"],
 }
 
 

@@ -17,7 +17,7 @@ from hdrtv.cli.derender import derender
 from hdrtv.cli.flags import TABLES, with_flags
 from hdrtv.cli.learn import train
 from hdrtv.cli.looks import fit, looks
-from hdrtv.cli.measure import audit, check
+from hdrtv.cli.measure import audit, check, compare
 from hdrtv.cli.shots import review, shots
 from hdrtv.cli.terminal import Stopped, Warnings, fill_closed_streams, give_up_standard_output, say
 from hdrtv.errors import HdrtvError, OutputError, SettingError
@@ -29,7 +29,7 @@ def make_app(chosen: str) -> typer.Typer:
     """Build the command line. Only the `chosen` command gets its flags."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.callback()(_options)
-    for command in (convert, batch, preview, shots, review, check, audit, fit, looks, doctor, export, train):
+    for command in (convert, batch, preview, shots, review, check, audit, compare, fit, looks, doctor, export, train):
         app.command()(with_flags(command, TABLES.get(chosen, []) if command.__name__ == chosen else []))
     app.add_typer(derender, name="derender")
     return app

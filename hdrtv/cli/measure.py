@@ -1,4 +1,4 @@
-"""`hdrtv check` and `hdrtv audit`, and the table that a report prints as."""
+"""`hdrtv check`, `audit` and `compare`, and the table that a report prints as."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -13,12 +13,13 @@ from hdrtv.errors import SettingError
 from hdrtv.text import printable
 
 if TYPE_CHECKING:
+    from hdrtv.reports.comparison import Comparison
     from hdrtv.reports.report import QualityReport
 
 NOT_MET = 3
 
 HtmlFile = Annotated[str | None, Option(metavar="FILE", help="Also write the report as one .html page.")]
-CsvFile = Annotated[str | None, Option(metavar="FILE", help="Also write each frame's numbers to a .csv file.")]
+CsvFile = Annotated[str | None, Option(metavar="FILE", help="Also write the numbers to a .csv file.")]
 OverwriteFlag = Annotated[bool, Option("--overwrite", help="Replace existing report files.")]
 
 
@@ -46,9 +47,15 @@ def finish(report: "QualityReport", as_json: bool, files: list[Path], overwrite:
 
 
 def table(report: "QualityReport") -> str:
+    from hdrtv.reports.comparison import Comparison
     from hdrtv.reports.report import shown
 
-    findings = [(each.name, each.status, printable(each.at or ""), printable(each.detail)) for each in report.findings]
+    if isinstance(report, Comparison):
+        return _ranking(report)
+    findings = [
+        (printable(each.name), each.status, printable(each.at or ""), printable(each.detail))
+        for each in report.findings
+    ]
     measures = [(report.conventions[key][0], shown(value)) for key, value in report.summary.items()]
     names = max(len(row[0]) for row in (*findings, *measures))
     times = max(len(row[2]) for row in findings)
@@ -59,8 +66,18 @@ def table(report: "QualityReport") -> str:
     return "\n".join(lines)
 
 
+def _ranking(report: "Comparison") -> str:
+    headings, rows = report.ranking()
+    cells = [list(map(printable, row)) for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [f"Against {printable(report.subject)}, {report.facts['frames']} frames", ""]
+    lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines += ["", *(printable(f"{each.name}: {each.detail}") for each in report.findings)]
+    return "\n".join(lines)
+
+
 def check(
-    file: Annotated[str, Argument(metavar="FILE", help="An HDR video, from any converter.")],
+    file: Annotated[str, Argument(metavar="FILE", help="An HDR video from any converter, or a folder of them.")],
     sdr: Annotated[bool, Option("--sdr", help="Check it as a BT.709 SDR deliverable.")] = False,
     audio_layout: Annotated[
         str | None, Option(metavar="LAYOUTS", help="The mixes that unlabelled channels make.")
@@ -92,4 +109,23 @@ def audit(
     files = report_files(html, csv, overwrite, (converted, reference, options.get("source")))
     with progress_bar("fps") as update:
         report = hdrtv.audit(converted, reference, on_progress=lambda now: update("Scoring", *now), **options)
+    finish(report, as_json, files, overwrite)
+
+
+def compare(
+    reference: Annotated[str, Argument(metavar="REFERENCE", help="The ground truth: a video, a picture or a folder.")],
+    candidates: Annotated[
+        list[str] | None, Argument(metavar="CANDIDATE...", help="HDR files or folders, from any converters.")
+    ] = None,
+    as_json: Json = False,
+    html: HtmlFile = None,
+    csv: CsvFile = None,
+    overwrite: OverwriteFlag = False,
+    **options: Any,
+) -> None:
+    """Rank several conversions against HDR ground truth."""
+    candidates = candidates or []
+    files = report_files(html, csv, overwrite, (reference, *candidates, options.get("source")))
+    with progress_bar("fps") as update:
+        report = hdrtv.compare(reference, *candidates, on_progress=lambda now: update("Scoring", *now), **options)
     finish(report, as_json, files, overwrite)

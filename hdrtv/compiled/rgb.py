@@ -3,18 +3,20 @@
 import numpy as np
 
 from hdrtv.compiled.jit import kernel
-from hdrtv.compiled.rows import Picture, f32, read_row_with_lead, to_read
+from hdrtv.compiled.rows import Picture, aligned_rows, f32, read_row_with_lead, to_read, unset_picture
 from hdrtv.frames import FrameFormat, Planes
 
 
 @kernel
-def _read(source: Picture, rows: np.ndarray, ceiling: f32, super_white_lead: f32, rgb: np.ndarray) -> None:
-    row = np.empty((3, rgb.shape[2] + 4), f32)
+def _read(source: Picture, rows: np.ndarray, width: int, ceiling: f32, super_white_lead: f32) -> np.ndarray:
+    rgb = unset_picture(len(rows), width)
+    row = aligned_rows(3, width)
     for index, y in enumerate(rows):
         read_row_with_lead(source, y, row, ceiling, super_white_lead)
         for channel in range(3):
-            for x in range(rgb.shape[2]):
+            for x in range(width):
                 rgb[channel, index, x] = row[channel, x]
+    return rgb
 
 
 def to_rgb(
@@ -25,6 +27,4 @@ def to_rgb(
     The last two arguments are those of `read_row_with_lead`.
     """
     rows = np.arange(format.height) if rows is None else rows
-    rgb = np.empty((3, len(rows), format.width), f32)
-    _read(to_read(planes, format), rows, f32(ceiling), f32(super_white_lead), rgb)
-    return rgb
+    return _read(to_read(planes, format), rows, format.width, f32(ceiling), f32(super_white_lead))

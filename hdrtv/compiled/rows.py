@@ -96,11 +96,24 @@ def to_write(planes: Planes, format: FrameFormat) -> Picture:
 
 
 @step
-def aligned(count: int) -> np.ndarray:
-    """Return zeros that start on a cache line. A vector that lies across two lines takes twice as long to store."""
-    spare = np.zeros(count + LANES, f32)
+def _unset(count: int) -> np.ndarray:
+    """Return room that starts on a cache line. A vector that lies across two lines takes twice as long to store."""
+    spare = np.empty(count + LANES, f32)
     first = -np.intp(spare.ctypes.data) // 4 % LANES
     return spare[first : first + count]
+
+
+@step
+def unset_picture(height: int, width: int) -> np.ndarray:
+    return _unset(3 * height * width).reshape(3, height, width)
+
+
+@step
+def aligned(count: int) -> np.ndarray:
+    """Return zeros that start on a cache line."""
+    zeros = _unset(count)
+    zeros[:] = 0
+    return zeros
 
 
 @step
@@ -247,7 +260,7 @@ def read_row_with_lead(source: Picture, y: int, rgb: np.ndarray, ceiling: f32, s
 
 
 @lean_step
-def _polynomial(coefficients: tuple[f32, ...], x: f32) -> f32:
+def polynomial(coefficients: tuple[f32, ...], x: f32) -> f32:
     value = ZERO
     for coefficient in coefficients:
         value = value * x + coefficient
@@ -256,7 +269,7 @@ def _polynomial(coefficients: tuple[f32, ...], x: f32) -> f32:
 
 @lean_step
 def _hlg_scene(signal: f32) -> f32:
-    logarithmic = _polynomial(_HLG_SCENE_POLYNOMIAL, signal - HALF)
+    logarithmic = polynomial(_HLG_SCENE_POLYNOMIAL, signal - HALF)
     return signal * signal * f32(1 / 3) if signal <= HALF else logarithmic
 
 
@@ -265,7 +278,7 @@ def hlg_top_nits(red: f32, green: f32, blue: f32) -> f32:
     """Compute max(R, G, B) in nits for an HLG colour, as `hlg_to_nits` does for a 1,000-nit display."""
     scene = _hlg_scene(red), _hlg_scene(green), _hlg_scene(blue)
     root = np.sqrt(np.sqrt(np.sqrt(dot(_LUMINANCE, scene))))
-    return max(max(scene[0], scene[1], scene[2]) * _polynomial(_HLG_GAIN_POLYNOMIAL, root), ZERO)
+    return max(max(scene[0], scene[1], scene[2]) * polynomial(_HLG_GAIN_POLYNOMIAL, root), ZERO)
 
 
 @lean_step
@@ -280,7 +293,7 @@ def measure_row(rgb: np.ndarray, width: int, is_hlg: bool) -> tuple[f32, f32]:
     for x in range(0 if is_hlg else width):
         top = max(rgb[0, x], rgb[1, x], rgb[2, x])
         peak = max(peak, f32(top).view(np.int32))
-        root = _polynomial(LIGHT_POLYNOMIAL, top)
+        root = polynomial(LIGHT_POLYNOMIAL, top)
         total += (root * root) * (root * root)
     return np.int32(peak).view(f32), total
 

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from hdrtv.color.hdr10 import Hdr10Metadata
+from hdrtv.compiled.curves import to_nits
 from hdrtv.conversion.plan import source_files
 from hdrtv.conversion.result import metadata_of
 from hdrtv.conversion.stills import convert_still
@@ -24,7 +25,6 @@ from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.positions import check_inside, seconds_at, source_timecode, timecode_at
 from hdrtv.media.read.source import probe_source
-from hdrtv.metrics.signal import to_nits
 from hdrtv.notices import Notice, NoticeKind, Notices, Notify, ignore
 from hdrtv.options import ConverterOptions, Number, PreviewOptions, SeveralLooks
 from hdrtv.reports import views

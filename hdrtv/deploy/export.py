@@ -16,7 +16,7 @@ from hdrtv.files.inputs import spare_inputs
 from hdrtv.files.staging import Name, as_text, staged_file
 from hdrtv.files.tomlfile import naming, read_toml
 from hdrtv.frames import FrameFormat, output_video_format
-from hdrtv.kinds.catalog import ITU_MAPPINGS, PYTORCH_SUFFIXES
+from hdrtv.kinds.catalog import ITU_MAPPINGS, PYTORCH_SUFFIXES, is_onnx
 from hdrtv.looks.look import read_look
 from hdrtv.looks.making.cube import write_cube
 from hdrtv.looks.names import is_look_name, look_path
@@ -61,10 +61,12 @@ def export(
         wanted = ExportRecipe.checked(_options_for_name(fspath(recipe), model))
     else:
         wanted = _read_recipe(Path(as_text(recipe)), model)
+    if is_onnx(wanted.model):
+        raise SettingError(f"{wanted.model} is ONNX already, and runs as it is; export takes hdrtv's weights or a .pth")
     spare_inputs([destination], [recipe, *wanted.files])
     source = FrameFormat(wanted.width, wanted.height, wanted.bits, ColorSpec(), *_CHROMA[wanted.chroma])
     if suffix != ".cube":
-        require("hdrtv export", "torch", "torch", "onnx")
+        require("hdrtv export", "torch", "torch")
     module = tensorrt_module() if suffix == ".engine" else None
     with staged_file(destination, overwrite) as staged, Converter(**wanted.part(PictureOptions)) as converter:
         if suffix != ".cube":

@@ -77,7 +77,7 @@ def tensorrt_module() -> ModuleType:
     name = next((name for name in _TENSORRT_MODULES if find_spec(name)), None)
     if name is None:
         raise EngineError(f"the tensorrt engine needs TensorRT; {install_hint('tensorrt')}, or '.[tensorrt-rtx]'")
-    require("the tensorrt engine", name.replace("_", "-"), "torch", "onnx", "platformdirs")
+    require("the tensorrt engine", name.replace("_", "-"), "torch", "platformdirs")
     try:
         module = import_module(name)
     except (ImportError, OSError) as error:

@@ -16,9 +16,9 @@ from hdrtv.compiled.overshoot import limit_luma, needs_limit
 from hdrtv.compiled.rows import f32, peak_in_nits, to_read, to_write
 from hdrtv.engines.base import Engine, Memory, Outcome, Pending, Task
 from hdrtv.engines.chroma import lean_map
-from hdrtv.engines.kernels import NO_REPAIR, Repair, Table, convert_rows
+from hdrtv.engines.full_size import TiledNetwork
+from hdrtv.engines.kernels import NOTHING_MADE, Table, convert_rows
 from hdrtv.engines.lifting import NO_LIFT, Lift
-from hdrtv.engines.restoring import TiledRestorer
 from hdrtv.frames import Frame, FrameBatch, FrameFormat, FrameLight
 from hdrtv.models.table import Baked
 from hdrtv.threads import usable_cores
@@ -60,9 +60,9 @@ class CpuEngine(Engine):
         self._threads = task.threads or usable_cores()
         self._analysis_pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-analyse")
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="hdrtv-kernel")
-        self._restoring = TiledRestorer(model.name, model.network, output, self._threads) if model.network else None
+        self._network = TiledNetwork(model, output, self._threads) if model.network else None
         pixels = min(self._threads, 8) * PIXELS_PER_THREAD
-        most = 1 if self._restoring else MAX_BATCH_FRAMES
+        most = 1 if self._network else MAX_BATCH_FRAMES
         self.batch_size = max(1, min(most, pixels // (output.width * output.height)))
 
     def begin(self, batch: FrameBatch, grades: Sequence[Graded], memory: Memory) -> Pending:
@@ -138,10 +138,10 @@ class CpuEngine(Engine):
             else NO_LIFT
             for each, baked in zip(maps, tables, strict=True)
         ]
-        repairs = [
-            Repair(self._restoring.corrections(frame.planes, batch.format), np.float32(baked.grade.strength))
-            if self._restoring and baked.grade.strength
-            else NO_REPAIR
+        made = [
+            self._network.made(frame.planes, batch.format, baked)
+            if self._network and baked.grade.strength
+            else NOTHING_MADE
             for frame, baked in zip(batch.frames, tables, strict=True)
         ]
         stripes = -(-self._threads // len(converted))
@@ -154,7 +154,7 @@ class CpuEngine(Engine):
                 convert_rows,
                 source,
                 _for_the_kernel(tables[index]),
-                repairs[index],
+                made[index],
                 lifts[index],
                 leans[index],
                 to_write(converted[index].planes, output),
@@ -172,12 +172,12 @@ class CpuEngine(Engine):
         return FrameBatch(output, converted, batch.time_base), list(map(FrameLight, peaks.tolist(), sums.tolist()))
 
     def slow_frame_seconds(self) -> float | None:
-        return self._restoring.frame_seconds() if self._restoring else None
+        return self._network.frame_seconds() if self._network else None
 
     def interrupt(self) -> None:
-        if self._restoring:
+        if self._network:
             self.interrupted = True
-            self._restoring.interrupt()
+            self._network.interrupt()
 
     def close(self) -> None:
         self._analysis_pool.shutdown(cancel_futures=True)

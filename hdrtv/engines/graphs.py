@@ -25,6 +25,14 @@ from hdrtv.engines.planes import ReadPlanes, WritePlanes, code_planes, flat_fram
 _LEVELS = (len(Levels._fields),)
 
 
+class GivenAsOnnx(nn.Module):
+    """A module that came as an ONNX graph with the right inputs and outputs, and so needs no export."""
+
+    def __init__(self, graph: bytes) -> None:
+        super().__init__()
+        self.graph = graph
+
+
 @dataclass(frozen=True)
 class Graph:
     name: str

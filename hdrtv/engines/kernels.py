@@ -38,11 +38,15 @@ from hdrtv.models.highlights import CELL
 from hdrtv.models.table import SDR_TOE
 
 
-class Repair(NamedTuple):
-    """What the restorer of `kunet` adds to a frame's R'G'B', as (3, H, W) or larger, and the share of it to take."""
+class Made(NamedTuple):
+    """A full-size network's result for a frame, as (3, H, W) or larger.
 
-    corrections: np.ndarray
+    It is the output's R'G'B' if it `is_whole`. Otherwise `strength` times it is added to the source's.
+    """
+
+    values: np.ndarray
     strength: np.float32
+    is_whole: bool
 
 
 class Table(NamedTuple):
@@ -56,7 +60,7 @@ class Table(NamedTuple):
     is_sdr: bool
 
 
-NO_REPAIR = Repair(np.zeros((3, 1, 1), f32), ZERO)
+NOTHING_MADE = Made(np.zeros((3, 1, 1), f32), ZERO, False)
 
 
 @lean_step
@@ -151,7 +155,7 @@ class _Scratch(NamedTuple):
 def convert_rows(
     source: Picture,
     table: Table,
-    repair: Repair,
+    made: Made,
     lifting: Lift,
     leans: np.ndarray,
     output: Picture,
@@ -188,14 +192,14 @@ def convert_rows(
     headroom = table.halves[1].reshape(-1)
     nodes = base + share * headroom if share else base
     tables = _Tables(nodes, headroom, share, table)
-    _convert_rows(source, tables, repair, lifting, leans, output, start, stop, light, scratch)
+    _convert_rows(source, tables, made, lifting, leans, output, start, stop, light, scratch)
 
 
 @lean_step
 def _convert_rows(
     source: Picture,
     tables: _Tables,
-    repair: Repair,
+    made: Made,
     lifting: Lift,
     leans: np.ndarray,
     output: Picture,
@@ -210,9 +214,14 @@ def _convert_rows(
     for y in range(first, stop):
         row = scratch.recent[y % 3]
         read_row_with_lead(source, y, row, table.ceiling, table.super_white_lead)
-        for channel in range(3 if repair.strength else 0):
-            _correct(row[channel, :width], repair.corrections[channel, y], repair.strength, table.ceiling)
-        _convert_row(row, y, tables, lifting, scratch)
+        for channel in range(3 if made.strength else 0):
+            _correct(row[channel, :width], made.values[channel, y], made.strength, table.ceiling)
+        if made.is_whole:
+            for channel in range(3):
+                for x in range(width):
+                    row[channel, x] = made.values[channel, y, x]
+        else:
+            _convert_row(row, y, tables, lifting, scratch)
         for channel in range(3 if table.is_sdr else 0):
             _to_sdr_signal(row[channel, :width])
         if y >= start:

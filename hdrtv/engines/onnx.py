@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from hdrtv.engines.graph_engine import Runner
-from hdrtv.engines.graphs import Graph
+from hdrtv.engines.graphs import GivenAsOnnx, Graph
 from hdrtv.models.freeze import to_onnx
 from hdrtv.models.runtime import cpu_session, onnxruntime
 from hdrtv.threads import usable_cores
@@ -17,6 +17,8 @@ def export_graph(graph: Graph) -> bytes:
 
     The network is traced on a tiny tile, and gets its size from whoever loads it.
     """
+    if isinstance(graph.module, GivenAsOnnx):
+        return graph.module.graph
     if graph.name == "network":
         sides = {name: {2: "height", 3: "width"} for name in ("sdr", "made")}
         return to_onnx(graph.module, {"sdr": torch.zeros(1, 3, 32, 32)}, list(graph.outputs), sides)

@@ -51,7 +51,7 @@ def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Eng
 
         return CpuEngine(task)
     _claim_torch()
-    require(task.model.name, "torch", "onnx")
+    require(task.model.name, "torch")
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.onnx import OnnxRuntime
 
@@ -61,7 +61,7 @@ def _open_cpu(device: str | None, half: bool, task: Task, notify: Notify) -> Eng
 def _open_torch(device: str | None, half: bool, task: Task, notify: Notify) -> Engine:
     _claim_torch()
     target = torch_device(device, "torch", "torch")
-    require("the torch engine", "torch", "onnx")
+    require("the torch engine", "torch")
     from hdrtv.engines.graph_engine import GraphEngine
     from hdrtv.engines.pytorch import TorchRuntime, inductor
 

@@ -12,7 +12,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, conv2d, interpolate, max_pool2d, pad, pixel_shuffle
+from torch.nn.functional import avg_pool2d, conv2d, interpolate, leaky_relu, max_pool2d, pad, pixel_shuffle
 
 from hdrtv.errors import EngineError
 
@@ -112,6 +112,7 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "DepthToSpace": lambda given, *, blocksize, mode: pixel_shuffle(given, blocksize),
     "Div": operator.truediv,
     "Identity": lambda given: given,
+    "LeakyRelu": lambda given, *, alpha=0.01: leaky_relu(given, alpha),
     "Log": torch.log,
     "MaxPool": _max_pool,
     "Mul": operator.mul,
@@ -155,7 +156,7 @@ def _folded(node: onnx.NodeProto, constants: dict[str, np.ndarray]) -> list[np.n
 
 
 class StoredGraph(nn.Module):
-    """Runs an ONNX graph of one input and one output, with only the operators that `hdrtv train` has ever written.
+    """Runs an ONNX graph of one input and one output, with little more than the operators that `hdrtv train` writes.
 
     With `half`, the convolutions and all that lies between them run in FP16.
     """

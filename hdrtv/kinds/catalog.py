@@ -40,6 +40,10 @@ def weights_path(name: str) -> Path | None:
     return BUNDLED.get(name.lower(), Path(name))
 
 
+def is_onnx(model: Name) -> bool:
+    return Path(model).suffix.lower() == ".onnx"
+
+
 def model_digest(name: Name, look: Name | None = None, down_lut: Name | None = None) -> str:
     """Identify a model's weights, its look and any down-LUT by their content, wherever their files are."""
     name = fspath(name)
@@ -133,6 +137,10 @@ def _load_weights(name: str) -> Model:
         return Model(
             known, lambda rgb, source: (ITU_MAPPINGS[known](rgb, source),) * 2, keeps_super_whites=known == "direct"
         )
+    if is_onnx(path):
+        from hdrtv.kinds.foreign import ForeignNetwork
+
+        return network_model(name, ForeignNetwork(path))
     if path.suffix.lower() not in PYTORCH_SUFFIXES:
         return trained_model(known if known in BUNDLED else name, read_checkpoint(path))
     _require_torch(name)

@@ -13,14 +13,13 @@ _KNOTS = np.linspace(0, 0.8, 13)
 _WORTH_A_LOOK = 3.0  # Delta E ITP.
 
 
-def sample_colours(pq: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Sample the same N pixels from two PQ frames (3, H, W), as (2, N, 3)."""
-    step = max(1, round((pq[0].size) ** 0.5 / _SAMPLES_A_SIDE))
-    return np.stack([each[:, ::step, ::step].reshape(3, -1).T for each in (pq, reference)])
+def sample_step(pixels: int) -> int:
+    """Give the distance between the pixels that are sampled from a frame, across and down."""
+    return max(1, round(pixels**0.5 / _SAMPLES_A_SIDE))
 
 
 class MappingTest:
-    """This test fits one colour mapping to the `sample_colours` of a video's frames.
+    """This test fits one colour mapping to the same pixels (2, N, 3) of a video's frames and of their reference.
 
     It keeps a bounded number of frames, evenly spread, however long the video is.
     """

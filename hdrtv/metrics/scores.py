@@ -1,17 +1,21 @@
-"""All the scores of one frame against its reference, and the conventions that they follow."""
+"""All the scores of frames against their reference, and the conventions that they follow."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, nits_to_pq, pq_to_nits
+from hdrtv.compiled.curves import pq_lms
 from hdrtv.compiled.jit import kernel
-from hdrtv.errors import HdrtvError, install_hint
-from hdrtv.metrics.itp import delta_e_itp
-from hdrtv.metrics.psnr import psnr, pu21_psnr
-from hdrtv.metrics.srsim import sr_sim
-from hdrtv.metrics.ssim import ssim
+from hdrtv.compiled.rows import ZERO, f32
+from hdrtv.metrics.itp import distances
+from hdrtv.metrics.mapping import sample_step
+from hdrtv.metrics.motion import Cells
+from hdrtv.metrics.psnr import decibels, squared_error, to_pu21
+from hdrtv.metrics.signal import Signal, brightened, matching_gain
+from hdrtv.metrics.srsim import Features, ShrunkLuma, sr_sim
+from hdrtv.metrics.ssim import WINDOW, ssim_loss
 
 MIN_HIGHLIGHT_PIXELS = 200
 BINS_PER_UNIT = 20
@@ -39,56 +43,130 @@ CONVENTIONS = {
         "Mean gap between the two videos' frame-to-frame changes in PQ luma, times 720, over 32x18 cells. "
         "0 is as steady as the reference. Taken before any exposure matching.",
     ),
-    "cvvdp": ("ColorVideoVDP", "In JOD, 10 at best; each frame as a still on its standard_hdr_pq display."),
+    "cvvdp": ("ColorVideoVDP", "In JOD, 10 at best; a video is scored as a whole, on its standard_hdr_pq display."),
     "exposure_gain": (
         "Exposure gain",
         "What each converted frame was multiplied by, to match the reference's mid-tones.",
     ),
 }
+_WHITE = f32(nits_to_pq(np.array(REFERENCE_WHITE_NITS)))
+_SDR_HIGHLIGHT = f32(0.9)
+
+
+class FrameScores(NamedTuple):
+    scores: Scores
+    errors: np.ndarray  # The histogram of Delta E ITP.
+    samples: np.ndarray  # The same pixels of the frame and of its reference, as (2, N, 3).
+    cells: np.ndarray  # `coarse` of both, before any exposure matching.
 
 
 @kernel
-def _count(errors: np.ndarray, histogram: np.ndarray) -> None:
-    for error in errors:
-        histogram[min(np.uint32(error * BINS_PER_UNIT), np.uint32(BINS - 1))] += 1
+def _add_errors(errors: np.ndarray, picture: np.ndarray, level: f32, histogram: np.ndarray) -> np.ndarray:
+    """Count errors (H, W) in a histogram. Give their sum, and their sum and count where `picture` passes a level."""
+    sums = np.zeros(3)
+    bins = np.empty(errors.shape[1], np.uint32)
+    for y in range(len(errors)):
+        total = bright_total = bright_count = ZERO
+        for x in range(len(bins)):
+            is_bright = f32(max(picture[0, y, x], picture[1, y, x], picture[2, y, x]) > level)
+            total += errors[y, x]
+            bright_total += is_bright * errors[y, x]
+            bright_count += is_bright
+            bins[x] = np.int32(min(errors[y, x] * f32(BINS_PER_UNIT), f32(BINS - 1)))
+        for index in bins:
+            histogram[index] += 1
+        sums[0] += total
+        sums[1] += bright_total
+        sums[2] += bright_count
+    return sums
 
 
 def percentile_99(histogram: np.ndarray) -> float:
     return int(np.searchsorted(histogram.cumsum(), 0.99 * histogram.sum())) / BINS_PER_UNIT
 
 
-def score_frame(pq: np.ndarray, reference: np.ndarray, sdr: np.ndarray | None) -> tuple[Scores, np.ndarray]:
-    """Score a PQ frame (3, H, W) against its reference, and give the histogram of its Delta E ITP too."""
-    errors = delta_e_itp(pq, reference)
-    histogram = np.zeros(BINS, np.int64)
-    _count(errors.ravel(), histogram)
-    reference_top = reference.max(0)
-    bright = reference_top > nits_to_pq(np.array(REFERENCE_WHITE_NITS)) if sdr is None else sdr.max(0) > 0.9
-    scores = {
-        "delta_e_itp": float(errors.mean(dtype=float)),
-        "delta_e_itp_p99": percentile_99(histogram),
-        "delta_e_itp_highlights": float(errors[bright].mean(dtype=float))
-        if bright.sum() >= MIN_HIGHLIGHT_PIXELS
-        else None,
-        "ssim": ssim(pq, reference),
-        "psnr": psnr(pq, reference),
-        "sr_sim": sr_sim(pq, reference),
-        "pu21_psnr": pu21_psnr(pq, reference),
-        "peak_nits": float(pq_to_nits(np.float64(pq.max()))),
-        "reference_peak_nits": float(pq_to_nits(np.float64(reference_top.max()))),
-    }
-    return scores, histogram
+class _Reading:
+    """What the scores need of one picture: of its current strip, and gathered over all strips so far."""
+
+    def __init__(self, signal: Signal, gain: float | None = None) -> None:
+        self._signal = signal
+        self._gain = gain
+        self._step = sample_step(signal.width * signal.height)
+        self._samples: list[np.ndarray] = []
+        self.luma = ShrunkLuma(signal.width, signal.height)
+        self.cells = Cells(signal.width, signal.height)
+        self.peak = 0.0
+
+    def read(self, rows: np.ndarray) -> None:
+        """Move to a strip. `windows` also has the rows below it that its SSIM windows reach."""
+        self.windows = self._signal.at(np.arange(rows[0], min(rows[-1] + WINDOW, self._signal.height)))
+        self.cells.add(self.windows, rows)
+        if self._gain is not None:
+            self.windows = brightened(self.windows, self._gain)
+        self.lms = pq_lms(self.windows, len(rows))
+        self.pu21, peak = to_pu21(self.windows, len(rows))
+        self.peak = max(self.peak, peak)
+        self.luma.add(self.windows, rows)
+        self._samples.append(self.windows[:, -rows[0] % self._step : len(rows) : self._step, :: self._step].copy())
+
+    @property
+    def samples(self) -> np.ndarray:
+        return np.concatenate(self._samples, 1).reshape(3, -1).T
 
 
-@cache
-def color_video_vdp() -> Callable[[np.ndarray, np.ndarray], float]:
-    """Load ColorVideoVDP, as a function that scores a PQ picture (3, H, W) against its reference.
+class _Sums:
+    """The sums over one candidate's strips."""
 
-    It stands in for HDR-VDP-3, which has no validated Python version.
-    """
-    try:
-        import pycvvdp
-    except (ImportError, RuntimeError) as error:
-        raise HdrtvError(f"--cvvdp needs ColorVideoVDP ({error}); {install_hint('cvvdp')}") from error
-    metric = pycvvdp.cvvdp(display_name="standard_hdr_pq", quiet=True)
-    return lambda pq, reference: float(metric.predict(pq, reference, dim_order="CHW")[0])
+    def __init__(self) -> None:
+        self.histogram = np.zeros(BINS, np.int32)
+        self._errors = np.zeros(3)
+        self._ssim_loss = self._squares = self._pu21_squares = 0.0
+
+    def add(self, own: _Reading, reference: _Reading, sdr: np.ndarray | None) -> None:
+        errors = distances(own.lms, reference.lms)
+        highlights = (reference.windows, _WHITE) if sdr is None else (sdr, _SDR_HIGHLIGHT)
+        self._errors += _add_errors(errors, *highlights, self.histogram)
+        self._ssim_loss += ssim_loss(own.windows, reference.windows)
+        self._squares += squared_error(own.windows, reference.windows, len(errors))
+        self._pu21_squares += squared_error(own.pu21, reference.pu21, len(errors))
+
+    def scores(self, own: _Reading, reference: _Reading, truth: Features | None, width: int, height: int) -> Scores:
+        total, bright_total, bright_count = self._errors.tolist()
+        windows = 3 * max(0, width - WINDOW + 1) * max(0, height - WINDOW + 1)
+        return {
+            "delta_e_itp": total / (width * height),
+            "delta_e_itp_p99": percentile_99(self.histogram),
+            "delta_e_itp_highlights": bright_total / bright_count if bright_count >= MIN_HIGHLIGHT_PIXELS else None,
+            "ssim": 1 - self._ssim_loss / windows if windows else None,
+            "psnr": decibels(self._squares / (3 * width * height)),
+            "sr_sim": sr_sim(features, truth) if truth and (features := own.luma.features()) else None,
+            "pu21_psnr": decibels(self._pu21_squares / (3 * width * height)),
+            "peak_nits": float(pq_to_nits(np.float64(own.peak))),
+            "reference_peak_nits": float(pq_to_nits(np.float64(reference.peak))),
+        }
+
+
+def score_frames(
+    candidates: Sequence[Signal], reference: Signal, sdr: Signal | None, match_exposure: bool
+) -> list[FrameScores]:
+    """Score PQ frames against one reference, which is read once for them all."""
+    gains = [matching_gain(each, reference, sdr) if match_exposure else None for each in candidates]
+    readings = [_Reading(each, gain) for each, gain in zip(candidates, gains, strict=True)]
+    sums = [_Sums() for _ in candidates]
+    truth = _Reading(reference)
+    for rows in reference.strips():
+        truth.read(rows)
+        source = sdr.at(rows) if sdr else None
+        for reading, own in zip(readings, sums, strict=True):
+            reading.read(rows)
+            own.add(reading, truth, source)
+    features = truth.luma.features()
+    return [
+        FrameScores(
+            own.scores(reading, truth, features, *reference[:2]) | ({"exposure_gain": gain} if gain else {}),
+            own.histogram,
+            np.stack([reading.samples, truth.samples]),
+            np.stack([reading.cells.means(), truth.cells.means()]),
+        )
+        for reading, own, gain in zip(readings, sums, gains, strict=True)
+    ]

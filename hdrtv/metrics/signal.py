@@ -1,24 +1,46 @@
-"""Converting frames to the form that every measure takes: float32 PQ BT.2020 R'G'B', of shape (3, H, W)."""
+"""The form that every measure takes: float32 PQ BT.2020 R'G'B' of shape (3, H, W), read a strip of rows at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from hdrtv.color.gamut import convert_gamut, luminance
 from hdrtv.color.spec import Primaries, Transfer
-from hdrtv.color.transfer import REFERENCE_WHITE_NITS, display_light, nits_to_pq, pq_to_nits
-from hdrtv.compiled.jit import kernel, step
+from hdrtv.color.transfer import REFERENCE_WHITE_NITS, bt1886_to_linear, display_light
+from hdrtv.compiled.curves import from_nits, hlg_to_pq, light_of_pq, pq_of_light, to_nits
+from hdrtv.compiled.jit import kernel
 from hdrtv.compiled.rgb import to_rgb
 from hdrtv.compiled.rows import f32
 from hdrtv.frames import FrameFormat, Planes
 
-CURVE_SIGNALS = np.linspace(0, 1, 32769)  # Where `look_up` expects a curve to be sampled.
+_STRIP_PIXELS = 1920 * 36  # Strips of this size stay in the processor's caches while they are measured.
+_LEAST_STRIP_ROWS = 24
+_MID_TONES = (0.2, 0.7)
 
 
-@step
-def look_up(curve: np.ndarray, signal: np.float32) -> np.float32:
-    """Interpolate a curve, which is sampled at CURVE_SIGNALS, at a signal in 0..1."""
-    position = signal * f32(len(curve) - 1)
-    index = min(np.uint32(position), np.uint32(len(curve) - 2))
-    return curve[index] + (position - f32(index)) * (curve[index + 1] - curve[index])
+class Signal(NamedTuple):
+    """A picture that is unpacked only as it is read. `at` takes rows' numbers to those rows, as (3, rows, W)."""
+
+    width: int
+    height: int
+    at: Callable[[np.ndarray], np.ndarray]
+
+    @classmethod
+    def of(cls, picture: np.ndarray) -> "Signal":
+        return cls(picture.shape[2], picture.shape[1], lambda rows: np.ascontiguousarray(picture[:, rows], f32))
+
+    def whole(self) -> np.ndarray:
+        return self.at(np.arange(self.height))
+
+    def strips(self) -> Iterator[np.ndarray]:
+        """Yield the row numbers of each strip."""
+        step = max(_LEAST_STRIP_ROWS, _STRIP_PIXELS // self.width)
+        return (np.arange(top, min(top + step, self.height)) for top in range(0, self.height, step))
+
+
+def brightened(pq: np.ndarray, gain: float) -> np.ndarray:
+    return pq_of_light(light_of_pq(pq) * f32(gain))
 
 
 def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -> np.ndarray:
@@ -28,47 +50,40 @@ def to_pq(planes: Planes, format: FrameFormat, rows: np.ndarray | None = None) -
     """
     rgb = to_rgb(planes, format, rows)
     color = format.color
-    if (color.transfer, color.primaries) == (Transfer.PQ, Primaries.BT2020):
-        return rgb
-    return from_nits(display_light(np.moveaxis(rgb, 0, -1).astype(float), color))
+    if color.primaries is not Primaries.BT2020 or not color.is_hdr:
+        return from_nits(display_light(np.moveaxis(rgb, 0, -1).astype(float), color))
+    if color.transfer is Transfer.HLG:
+        hlg_to_pq(rgb)
+    return rgb
 
 
 @kernel
-def luma_strips(picture: np.ndarray, weights: np.ndarray, strips: np.ndarray) -> np.ndarray:
-    """Sum a picture's luma down each strip of rows. `strips` has each row's strip, in rising order from 0."""
-    sums = np.zeros((strips[-1] + 1, picture.shape[2]))
-    for y in range(len(strips)):
-        red = picture[0, y]
-        green = picture[1, y]
-        blue = picture[2, y]
-        out = sums[strips[y]]
-        for x in range(len(out)):
+def add_luma(strip: np.ndarray, weights: np.ndarray, bands: np.ndarray, sums: np.ndarray) -> None:
+    """Add the luma of each row of a strip to that row of `sums` which `bands` names for it."""
+    for y in range(len(bands)):
+        red = strip[0, y]
+        green = strip[1, y]
+        blue = strip[2, y]
+        out = sums[bands[y]]
+        for x in range(len(red)):
             out[x] += weights[0] * red[x] + weights[1] * green[x] + weights[2] * blue[x]
-    return sums
 
 
-def from_nits(nits: np.ndarray) -> np.ndarray:
-    """Convert linear BT.2020 in nits, of shape (H, W, 3), to float32 PQ of shape (3, H, W)."""
-    return np.ascontiguousarray(np.moveaxis(nits_to_pq(nits.astype(float)), -1, 0), f32)
-
-
-def to_nits(pq: np.ndarray) -> np.ndarray:
-    return pq_to_nits(np.moveaxis(pq, 0, -1).astype(float))
-
-
-def matching_gain(nits: np.ndarray, reference_nits: np.ndarray, sdr: np.ndarray | None) -> float:
+def matching_gain(picture: Signal, reference: Signal, sdr: Signal | None) -> float:
     """The one gain that brings a picture's mid-tones to the reference's: their median ratio in luminance.
 
     Mid-tones are where the SDR source's max(R', G', B') is between 0.2 and 0.7. With no source, they are where that
-    holds for the SDR picture whose direct mapping `nits` would be.
+    holds for the SDR picture whose direct mapping the picture would be.
     """
-    if sdr is None:
-        top = (convert_gamut(nits, Primaries.BT2020, Primaries.BT709).max(-1).clip(0, None) / REFERENCE_WHITE_NITS) ** (
-            1 / 2.4
-        )
-    else:
-        top = sdr.max(0).astype(float).round(6)  # So that a code of exactly 0.2 is not taken for more.
-    middle = (top > 0.2) & (top < 0.7)
-    if not middle.any():
-        return 1.0
-    return float(np.median((luminance(reference_nits[middle]) + 1e-3) / (luminance(nits[middle]) + 1e-3)))
+    found = []
+    for rows in picture.strips():
+        nits = to_nits(picture.at(rows))
+        low, high = _MID_TONES if sdr else REFERENCE_WHITE_NITS * bt1886_to_linear(np.array(_MID_TONES))
+        if sdr:
+            top = sdr.at(rows).max(0).astype(float).round(6)  # So that a code of exactly 0.2 is not taken for more.
+        else:
+            top = np.moveaxis(convert_gamut(nits, Primaries.BT2020, Primaries.BT709), -1, 0).copy().max(0)
+        ratios = (luminance(to_nits(reference.at(rows))) + 1e-3) / (luminance(nits) + 1e-3)
+        found.append(ratios[(top > low) & (top < high)].astype(f32))
+    ratios = np.concatenate(found)
+    return float(np.median(ratios)) if len(ratios) else 1.0

@@ -5,13 +5,14 @@ Where the paper leaves borders and rounding open, this agrees with piq, which fo
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from hdrtv.compiled.jit import kernel
-from hdrtv.metrics.signal import luma_strips
+from hdrtv.metrics.signal import add_luma
 
-_LUMA = 255 * np.array([0.299, 0.587, 0.114])
+_LUMA = 255 * np.array([0.299, 0.587, 0.114], np.float32)
 _SALIENCY_SCALE = 0.25
 _BLUR_TAPS = 10
 _BLUR_SIGMA = 3.8
@@ -20,49 +21,79 @@ _GRADIENT_CONSTANT = 225.0
 _TINY = 1e-12
 
 
-def sr_sim(first: np.ndarray, second: np.ndarray) -> float | None:
-    """Measure SR-SIM of two pictures (3, H, W) in 0..1, or give None if they are too small for the saliency's blur."""
-    if min(first.shape[1:]) * _SALIENCY_SCALE < _BLUR_TAPS:
-        return None
-    lumas = [_shrunk_luma(picture) for picture in (first, second)]
-    saliencies = [_saliency(luma) for luma in lumas]
-    gradients = [_gradient(luma) for luma in lumas]
-    likeness = _likeness(saliencies, _SALIENCY_CONSTANT) * np.sqrt(_likeness(gradients, _GRADIENT_CONSTANT))
-    weights = np.maximum(saliencies[0], saliencies[1]) + _TINY  # Blank pictures have no saliency at all.
+class Features(NamedTuple):
+    saliency: np.ndarray
+    gradient: np.ndarray
+
+
+class ShrunkLuma:
+    """A picture's luma in 0..255, box-filtered strip by strip so that its shorter side is about 256."""
+
+    def __init__(self, width: int, height: int) -> None:
+        self._size = width, height
+        self._factor = max(1, round(min(width, height) / 256))
+        self._before = (self._factor - 1) // 2  # The picture is padded with black, by so much at the top and the left.
+        self._sums = np.zeros((height // self._factor + 2, width), np.float32)
+
+    def add(self, strip: np.ndarray, rows: np.ndarray) -> None:
+        add_luma(strip, _LUMA, (rows + self._before) // self._factor, self._sums)
+
+    def features(self) -> Features | None:
+        """Give what SR-SIM compares, or None if the picture is too small for the saliency's blur."""
+        if min(self._size) * _SALIENCY_SCALE < _BLUR_TAPS:
+            return None
+        width, height = (-(-side // self._factor) for side in self._size)
+        luma = _boxed(self._sums[:height], self._factor, self._before, width)
+        return Features(_saliency(luma[1:-1, 1:-1]), _gradient(luma))
+
+
+@kernel
+def _boxed(sums: np.ndarray, factor: int, before: int, width: int) -> np.ndarray:
+    """Finish the box filter along the rows, and give the result a black border."""
+    luma = np.zeros((len(sums) + 2, width + 2), np.float32)
+    for y in range(len(sums)):
+        out = luma[y + 1, 1:-1]
+        for column in range(factor):
+            first = int(column < before)
+            part = sums[y, first * factor + column - before :: factor][: width - first]
+            for x in range(len(part)):
+                out[first + x] += part[x] * np.float32(1 / factor**2)
+    return luma
+
+
+def sr_sim(first: Features, second: Features) -> float:
+    likeness = _likeness(first.saliency, second.saliency, _SALIENCY_CONSTANT)
+    likeness *= np.sqrt(_likeness(first.gradient, second.gradient, _GRADIENT_CONSTANT))
+    weights = np.maximum(first.saliency, second.saliency) + _TINY  # Blank pictures have no saliency at all.
     return float((likeness * weights).sum() / weights.sum())
 
 
-def _likeness(pair: list[np.ndarray], constant: float) -> np.ndarray:
-    return (2 * pair[0] * pair[1] + constant) / (pair[0] ** 2 + pair[1] ** 2 + constant)
+def _likeness(first: np.ndarray, second: np.ndarray, constant: float) -> np.ndarray:
+    return (2 * first * second + constant) / (first * first + second * second + constant)
 
 
-def _shrunk_luma(picture: np.ndarray) -> np.ndarray:
-    """Give a picture's luma in 0..255, box-filtered so that its shorter side is about 256."""
-    factor = max(1, round(min(picture.shape[1:]) / 256))
-    before = (factor - 1) // 2  # The picture is padded with black, by so much at the top and the left.
-    height, width = ((side + factor - 1) // factor for side in picture.shape[1:])
-    strips = luma_strips(picture, _LUMA, (np.arange(picture.shape[1]) + before) // factor)[:height]
-    padded = np.pad(strips, ((0, 0), (before, factor)))
-    return np.sum([padded[:, column::factor][:, :width] for column in range(factor)], 0) / factor**2
-
-
+@kernel
 def _gradient(luma: np.ndarray) -> np.ndarray:
-    """Give the magnitude of the gradient, by Scharr's operator."""
-
-    def across(plane: np.ndarray) -> np.ndarray:
-        step = plane[:, 2:] - plane[:, :-2]
-        return (3 * (step[:-2] + step[2:]) + 10 * step[1:-1]) / 16
-
-    padded = np.pad(luma, 1)
-    return np.hypot(across(padded), across(padded.T).T)
+    """Give the magnitude of the gradient inside a picture's border, by Scharr's operator."""
+    side, middle = np.float32(3 / 16), np.float32(10 / 16)
+    out = np.empty((len(luma) - 2, luma.shape[1] - 2), np.float32)
+    for y in range(len(out)):
+        up, here, down = luma[y], luma[y + 1], luma[y + 2]
+        for x in range(out.shape[1]):
+            across = side * (up[x + 2] - up[x] + down[x + 2] - down[x]) + middle * (here[x + 2] - here[x])
+            along = side * (down[x] - up[x] + down[x + 2] - up[x + 2]) + middle * (down[x + 1] - up[x + 1])
+            out[y, x] = np.sqrt(across * across + along * along)
+    return out
 
 
 def _saliency(luma: np.ndarray) -> np.ndarray:
     (shrink_y, blur_y, enlarge_y), (shrink_x, blur_x, enlarge_x) = map(_filters, luma.shape)
-    spectrum = np.fft.fft2(_filtered(luma, shrink_y, shrink_x))
+    spectrum = np.fft.fft2(_filtered(luma, shrink_y, shrink_x).astype(float))
     log_amplitude = np.log(np.abs(spectrum) + _TINY)
-    trend = np.lib.stride_tricks.sliding_window_view(np.pad(log_amplitude, 1, "edge"), (3, 3)).mean((2, 3))
-    residual = np.fft.ifft2(np.exp(log_amplitude - trend + 1j * np.angle(spectrum)))
+    padded = np.pad(log_amplitude, 1, "edge")
+    down = padded[:-2] + padded[1:-1] + padded[2:]
+    trend = (down[:, :-2] + down[:, 1:-1] + down[:, 2:]) / 9
+    residual = np.fft.ifft2((spectrum + _TINY * (spectrum == 0)) * np.exp(-trend))
     saliency = _filtered(np.abs(residual) ** 2, blur_y, blur_x)
     return _filtered((saliency - saliency.min()) / (np.ptp(saliency) + _TINY), enlarge_y, enlarge_x)
 
@@ -72,15 +103,17 @@ def _filtered(plane: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.nda
 
     BLAS would wait for threads of its own, which find every core busy with a frame.
     """
-    return _banded_product(across, np.ascontiguousarray(_banded_product(down, np.ascontiguousarray(plane)).T)).T
+    if len(down) > len(plane):  # Transposing is slow, so it is done where the picture is smaller.
+        return _banded_product(down, _banded_product(across, plane.T.astype(np.float32, "C")).T.copy())
+    return _banded_product(across, _banded_product(down, plane.astype(np.float32, "C")).T.copy()).T
 
 
 @kernel
 def _banded_product(weights: np.ndarray, plane: np.ndarray) -> np.ndarray:
-    product = np.zeros((len(weights), plane.shape[1]))
+    product = np.zeros((len(weights), plane.shape[1]), np.float32)
     for y in range(len(weights)):
         for source in range(len(plane)):
-            weight = weights[y, source]
+            weight = np.float32(weights[y, source])
             for x in range(plane.shape[1] if weight else 0):
                 product[y, x] += weight * plane[source, x]
     return product

@@ -20,6 +20,7 @@ from hdrtv.metrics.light import LightMeter
 from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.options import OutputOptions
 from hdrtv.qc import delivery, dolby_vision, headers
+from hdrtv.qc.folders import check_folder
 from hdrtv.qc.footage import FOR_MEASURING
 from hdrtv.qc.frames import FAULTS, Measured, decoded_frames, measured
 from hdrtv.qc.level_findings import LevelJudge
@@ -40,7 +41,7 @@ _CONVENTIONS = {
 def check(
     file: Name, *, sdr: bool = False, audio_layout: str | float | None = None, on_progress: OnProgress = ignore
 ) -> QualityReport:
-    """Decode a whole file and judge it. Faults are findings; only a file that cannot be read raises `HdrtvError`.
+    """Decode a whole file, or each in a folder, and judge it. Only a lone file that cannot be read raises an error.
 
     With `sdr` it must be BT.709 SDR, and otherwise HDR. `audio_layout` is as for `convert`.
 
@@ -48,7 +49,9 @@ def check(
     'fail'
     """
     layouts = OutputOptions.checked({"audio_layout": audio_layout}).audio_layouts
-    info = _probed(Path(as_text(file)))
+    if (path := Path(as_text(file))).is_dir():
+        return check_folder(path, lambda each: check(each, sdr=sdr, audio_layout=audio_layout, on_progress=on_progress))
+    info = _probed(path)
     faults: list[Finding] = []
     report = _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, sdr, on_progress)
     add_loudness(report, info, layouts)

@@ -1,130 +1,172 @@
-"""Lining a conversion up with its reference, frame by frame or picture by picture."""
+"""Lining conversions up with their reference, frame by frame."""
 
-from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, repeat
-from pathlib import Path
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from hdrtv.errors import InputError, SettingError
-from hdrtv.media.container import is_picture
-from hdrtv.media.pictures import is_exr
-from hdrtv.media.read.sequence import paired_files
-from hdrtv.metrics.motion import coarse, find_offset
+from hdrtv.metrics.motion import OffsetWatch, coarse
+from hdrtv.metrics.signal import Signal
 from hdrtv.notices import Notice, NoticeKind, Notify
-from hdrtv.qc.footage import Footage, Still, require_comparable
+from hdrtv.options import Measuring
+from hdrtv.qc.footage import Footage, Still, lag_text, require_comparable, require_hdr
+from hdrtv.qc.overlap import Part
 from hdrtv.threads import in_thread
 
-_OFFSET_FRAMES = 60
-_MAX_OFFSET_FRAMES = 1500
 _OFFSET_ROWS = 180  # At most this many rows of each frame are read to find an offset.
 
 
+class View(NamedTuple):
+    """How some footage is read beside the reference: how many frames behind it runs, and which part counts."""
+
+    footage: Footage
+    offset: int = 0
+    part: Part | None = None
+
+
+class Lined(NamedTuple):
+    """A conversion that is lined up with its reference. They have so many `frames` in common."""
+
+    converted: View
+    reference: View
+    source: View | None
+    frames: int
+    is_watched: bool = False  # Whether an offset is still to be looked for, as the frames are scored.
+    alignment: dict[str, object] | None = None
+
+    @property
+    def first(self) -> int:
+        """The reference's number for the first of those frames."""
+        return max(-self.converted.offset, 0)
+
+
 class Pair(NamedTuple):
-    number: int
+    number: int  # The converted frame's.
     converted: Still
     reference: Still
     source: Still | None
     previous: tuple[Still, Still] | None  # The frames just before, in a video, if they are not a pair themselves.
-    follows: bool  # Whether the frames just before were the previous pair.
     pixel_aspect: Fraction
 
-
-@dataclass(frozen=True)
-class Pairing:
-    pairs: Generator[Pair, None, None]
-    count: int  # The number of pairs, before any are skipped for `every`.
-    frames_a_second: int
+    @property
+    def sdr(self) -> Signal | None:
+        return self.source.signal if self.source else None
 
 
-def pair_up(
-    converted: Path,
-    reference: Path,
-    source: Path | None,
-    offset: int | None,
-    every: int,
-    read_as: str | None,
-    notify: Notify,
-) -> Pairing:
-    def opened(converted: Path, reference: Path, source: Path | None = None) -> tuple[Footage, Footage, Footage | None]:
-        found = (
-            Footage(converted, notify, read_as),
-            Footage(reference, notify, read_as),
-            Footage(source, notify, sdr=True) if source else None,
-        )
-        require_comparable(*found)
-        return found
+class Moment(NamedTuple):
+    """A frame of the reference, and its pairs by the numbers of the conversions that are scored there."""
 
-    if any(path.is_dir() for path in (converted, reference)):
-        if offset:
-            raise SettingError("--offset is for videos; folders are paired by name")
-        names = paired_files(
-            [converted, reference, *filter(None, [source])], lambda path: is_picture(path) or is_exr(path)
-        )
-        chosen = ((number, opened(*paths)) for number, paths in enumerate(names) if number % every == 0)
-        return Pairing(
-            (pair._replace(number=number) for number, found in chosen for pair in _frames(*found, 0, 1)), len(names), 1
-        )
+    number: int
+    reference: Still
+    pairs: dict[int, Pair]
 
-    first, second, sdr = opened(converted, reference, source)
-    counts = first.count(), second.count()
-    if offset is None and not first.is_still and (found := detect_offset(first, second)):
-        raise InputError(
-            f"{converted} runs {abs(found)} frames {'behind' if found > 0 else 'ahead of'} {reference}; "
-            f"pass --offset {found} to line them up, or --offset 0 to score them as they are"
-        )
+
+def line_up(
+    converted: Footage, reference: Footage, source: Footage | None, options: Measuring, notify: Notify
+) -> Lined:
+    """Check that a pair can be scored, or with --align find out how."""
+    require_hdr(converted, reference)
+    counts = converted.count, reference.count
+    offset = options.offset
+    parts: Sequence[Part | None] = (None, None)
+    facts = None
+    if options.align:
+        from hdrtv.qc.alignment import find_alignment  # SciPy is slow to load.
+
+        if counts[0] != counts[1] and abs(converted.rate / reference.rate - 1) > 0.05 and min(counts) > 1:
+            rates = [f"{float(each.rate):.5g}" for each in (converted, reference)]
+            raise InputError(f"{converted.path} has {rates[0]} frames a second but {reference.path} has {rates[1]}")
+        alignment = find_alignment(converted, reference, offset)
+        offset = alignment.offset
+        parts = [alignment.part(sides) for sides in (alignment.own, alignment.reference)]
+        parts = [
+            None if part == whole.part else part for part, whole in zip(parts, (converted, reference), strict=True)
+        ]
+        facts = alignment.facts(converted, reference)
+        for text in alignment.statements(converted, reference):
+            notify(Notice(NoticeKind.CHANGED, text))
+    else:
+        require_comparable(converted, reference)
+    is_watched = offset is None and not converted.is_still
+    if is_watched and (counts[0] != counts[1] or options.every > 1):
+        refuse_offset(converted, reference, detect_offset(converted, reference))
+        is_watched = False
     if offset is None and counts[0] != counts[1]:
         raise InputError(
-            f"{converted} has {counts[0]} frames but {reference} has {counts[1]}; --offset 0 scores the overlap"
+            f"{converted.path} has {counts[0]} frames but {reference.path} has {counts[1]}; "
+            "--align or --offset 0 scores the overlap"
         )
-    if sdr and (source_count := sdr.count()) != counts[0]:
-        raise InputError(f"{converted} has {counts[0]} frames but its source {sdr.path} has {source_count}")
     offset = offset or 0
     count = min(counts[0] - max(offset, 0), counts[1] - max(-offset, 0))
     if count < 1:
-        raise SettingError(f"--offset {offset} leaves no frames that {converted} and {reference} both have")
+        raise SettingError(f"--offset {offset} leaves no frames that {converted.path} and {reference.path} both have")
     if count < max(counts):
-        text = f"only {count} frames line up, of {counts[0]} converted and {counts[1]} in the reference"
+        text = f"only {count} frames line up, of {counts[0]} in {converted.name} and {counts[1]} in the reference"
         notify(Notice(NoticeKind.LEFT_OUT, text))
-    return Pairing(_frames(first, second, sdr, offset, every), count, max(1, round(first.rate)))
+    views = View(converted, offset, parts[0]), View(reference, 0, parts[1])
+    return Lined(*views, _view_of_source(source, *views) if source else None, count, is_watched, facts)
 
 
-def _frames(
-    converted: Footage, reference: Footage, source: Footage | None, offset: int, every: int
-) -> Generator[Pair, None, None]:
+def _view_of_source(source: Footage, converted: View, reference: View) -> View:
+    """Read an SDR source as whichever of the pair it has the size and the length of."""
+    for view in converted, reference:
+        if (source.size, source.count) == (view.footage.size, view.footage.count):
+            return view._replace(footage=source)
+    own = converted.footage
+    if source.size != own.size:
+        raise InputError(f"{own.path} is {own.size_text} but its source {source.path} is {source.size_text}")
+    raise InputError(f"{own.path} has {own.count} frames but its source {source.path} has {source.count}")
+
+
+def refuse_offset(converted: Footage, reference: Footage, found: int) -> None:
+    if found:
+        raise InputError(
+            f"{lag_text(converted.path, found, reference.path)}; "
+            f"pass --align or --offset {found} to line them up, or --offset 0 to score them as they are"
+        )
+
+
+def moments(lined: Sequence[Lined], every: int) -> Generator[Moment, None, None]:
+    """Yield the reference's frames that any conversion has, with every Nth pair of each. Each view is decoded once."""
+    views = {view for each in lined for view in (each.converted, each.reference, each.source) if view}
+    start = min(each.first for each in lined)
     with ExitStack() as stack:
 
-        def stills(footage: Footage, skipped: int) -> Iterator[Still]:
-            return islice(stack.enter_context(closing(footage.stills())), max(skipped, 0), None)
+        def stills(footage: Footage, offset: int) -> Iterator[Still | None]:
+            yield from [None] * max(0, -start - offset)
+            yield from islice(stack.enter_context(closing(footage.stills())), max(0, start + offset), None)
 
-        sources = stills(source, offset) if source else repeat(None)
-        previous = None
-        for index, (first, second, sdr) in enumerate(
-            zip(stills(converted, offset), stills(reference, -offset), sources, strict=False)
-        ):
-            if index % every == 0:
-                follows = every == 1 and index > 0
-                number = index + max(offset, 0)
-                unscored = None if follows else previous
-                yield Pair(number, first, second, sdr, unscored, follows, converted.pixel_aspect)
-            previous = first, second
+        streams = {(view.footage, view.offset): stills(view.footage, view.offset) for view in views}
+        before: dict[View, Still] = {}
+        for number in range(start, max(each.first + each.frames for each in lined)):
+            wholes = {key: next(stream, None) for key, stream in streams.items()}
+            now = {view: whole.within(view.part) for view in views if (whole := wholes[view.footage, view.offset])}
+            if not (reference := wholes[lined[0].reference.footage, 0]):
+                return
+            pairs = {}
+            for index, (own, truth, source, count, *_) in enumerate(lined):
+                step = number - lined[index].first
+                if 0 <= step < count and step % every == 0 and own in now:
+                    previous = (before[own], before[truth]) if every > 1 and step else None
+                    sdr = now.get(source) if source else None
+                    aspect = truth.footage.pixel_aspect
+                    pairs[index] = Pair(number + own.offset, now[own], now[truth], sdr, previous, aspect)
+            yield Moment(number, reference, pairs)
+            before = now
 
 
 def detect_offset(converted: Footage, reference: Footage) -> int:
-    """Find how many frames one video lags the other. It skips still frames, as programmes often open on a slate."""
-    cells: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_OFFSET_FRAMES + _OFFSET_FRAMES // 3)
-    moving = 0
+    """Find how many frames one video lags another of the same size, from a few rows of their first frames."""
+    watch = OffsetWatch()
     height = converted.size[1]
     rows = np.arange(0, height, -(-height // _OFFSET_ROWS))
-    with in_thread(_frames(converted, reference, None, 0, 1), "decode") as pairs:
-        for pair in islice(pairs, _MAX_OFFSET_FRAMES):
-            cells.append((coarse(pair.converted.signal(rows)), coarse(pair.reference.signal(rows))))
-            moving += bool(moving or (len(cells) > 1 and np.abs(cells[-1][1] - cells[-2][1]).max() > 2))
-            if moving >= _OFFSET_FRAMES:
+    lined = Lined(View(converted), View(reference), None, min(converted.count, reference.count))
+    with in_thread(moments([lined], 1), "decode") as found:
+        for pair in (pair for moment in found for pair in moment.pairs.values()):
+            if watch.has_enough(coarse(pair.converted.signal.at(rows)), coarse(pair.reference.signal.at(rows))):
                 break
-    return find_offset([first for first, _ in cells], [second for _, second in cells]) if moving else 0
+    return watch.offset()

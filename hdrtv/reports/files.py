@@ -1,6 +1,7 @@
 """Writing reports to files."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from operator import methodcaller
 from pathlib import Path
 
 from hdrtv.errors import OutputError, SettingError
@@ -8,7 +9,12 @@ from hdrtv.files.staging import Name, check_writable, write_whole
 from hdrtv.reports.page import to_html
 from hdrtv.reports.report import QualityReport
 
-_FORMS = {".html": to_html, ".htm": to_html, ".json": QualityReport.to_json, ".csv": QualityReport.to_csv}
+_FORMS: dict[str, Callable[[QualityReport], str]] = {
+    ".html": to_html,
+    ".htm": to_html,
+    ".json": methodcaller("to_json"),
+    ".csv": methodcaller("to_csv"),
+}
 
 
 def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Name | None] = ()) -> None:
@@ -21,7 +27,7 @@ def check_report_path(path: Path, overwrite: bool, inputs: Iterable[Name | None]
 
 
 def write_report(report: QualityReport, path: Name, overwrite: bool = False) -> None:
-    """Write a report as HTML, JSON or per-frame CSV, by the path's extension."""
+    """Write a report as HTML, JSON or CSV, by the path's extension."""
     path = Path(path)
     check_report_path(path, overwrite)
     # Excel takes a CSV file for UTF-8 only if it starts with a byte-order mark.

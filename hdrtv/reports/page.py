@@ -3,10 +3,13 @@
 import base64
 import html
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 
 import numpy as np
 
+from hdrtv.reports.comparison import Comparison, Table
 from hdrtv.reports.report import WORST_FIRST, QualityReport, Series, shown
 from hdrtv.reports.views import DELTA_E_SCALE, NITS_SCALE, Scale, band_label
 from hdrtv.text import printable
@@ -17,7 +20,7 @@ _HEIGHT = 170
 _LEFT = 52
 _TOP = 10
 _BOTTOM = 24
-_LINE_COLOURS = ("#6cb4ff", "#ffb454", "#7fd98a")
+_LINE_COLOURS = ("#6cb4ff", "#ffb454", "#7fd98a", "#ff8fb8", "#c9a7ff", "#f5f08a", "#6fe3dc", "#d9d9d9")
 _CHARTS = {
     "Light levels, nits": {
         "peak_nits": "peak",
@@ -43,8 +46,9 @@ body{font:15px/1.45 system-ui,sans-serif;background:#17181b;color:#e4e5e8;
 max-width:1180px;margin:24px auto;padding:0 16px}
 h1{font-size:22px;overflow-wrap:anywhere}h2{font-size:17px;margin:28px 0 8px}
 table{border-collapse:collapse;width:100%}td,th{border-top:1px solid #33353b;padding:5px 12px 5px 0;text-align:left;
-vertical-align:top}th{font-weight:600;white-space:nowrap}td:last-child{overflow-wrap:anywhere;color:#b4b7be}
-td{font-variant-numeric:tabular-nums}a{color:#6cb4ff}
+vertical-align:top}th{font-weight:600;min-width:11em}td:last-child{overflow-wrap:anywhere;color:#b4b7be}
+.wide{overflow-x:auto}.wide th,.wide td{white-space:normal;overflow-wrap:anywhere;min-width:4.5em;color:inherit}
+th,figcaption,p{overflow-wrap:anywhere}td{font-variant-numeric:tabular-nums}a{color:#6cb4ff}
 .pass,.untested,.warn,.fail{border-radius:4px;padding:1px 9px;color:#111;font-weight:700;text-transform:uppercase}
 .pass{background:#6fd08c}.untested{background:#b4b7be}.warn{background:#f2c94c}.fail{background:#ff8577}
 .charts{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(440px,100%),1fr));gap:14px 24px}
@@ -79,10 +83,31 @@ def to_html(report: QualityReport) -> str:
         "Tracks": _headed_table(report.facts.get("tracks", ()), _TRACK_COLUMNS),
         "Frames to look at": _shots(report),
         "Shots": _headed_table(report.facts.get("shot_list", ()), _SHOT_COLUMNS),
+    }
+    if isinstance(report, Comparison):
+        sections = _comparison_sections(report, sections["Findings"])
+    sections |= {
         "Notes": "".join(f"<p>{escaped(notice)}</p>" for notice in report.notices),
         "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in record.items()),
     }
     return page(report.facts.get("title") or f"hdrtv {report.kind}: {report.subject}", report.verdict, sections)
+
+
+def _comparison_sections(report: Comparison, findings: str) -> dict[str, str]:
+    def drawn(found: Table) -> str:
+        headings = "".join(f"<th>{escaped(each)}</th>" for each in found.headings)
+        rows = "".join(f"<tr>{''.join(f'<td>{escaped(cell)}</td>' for cell in row)}</tr>" for row in found.rows)
+        return f'<div class="wide"><table><tr>{headings}</tr>{rows}</table></div>'
+
+    score = report.conventions[report.ranked_by][0]
+    chart = _chart(score, {each.name: each.name for each in report.candidates}, report.series)
+    return {
+        "Ranking": drawn(report.ranking()) + findings,
+        f"{score} by title": drawn(report.by_title()),
+        "Over time": chart and f'<div style="max-width:900px">{chart}</div>',
+        "Where they differ most": _shots(report),
+        "Measures": table([escaped(each) for each in report.conventions[key]] for key in report.summary),
+    }
 
 
 def _headed_table(rows: Sequence[Mapping[str, object]], headings: Mapping[str, str]) -> str:
@@ -166,7 +191,7 @@ def _chart(heading: str, lines: dict[str, str], series: Series) -> str:
     if not columns or len(series.frames) < 2:
         return ""
     low, high = (float(extreme(list(columns.values()))) for extreme in (np.nanmin, np.nanmax))
-    ticks = _round_ticks(low if heading in ("Structure", "PSNR, dB") else 0.0, high)
+    ticks = _round_ticks(low if re.search("Structure|PSNR|SIM", heading) else 0.0, high)
     low = ticks[0]
     span = ticks[-1] - ticks[0]
     plot_height = _HEIGHT - _TOP - _BOTTOM
@@ -177,13 +202,13 @@ def _chart(heading: str, lines: dict[str, str], series: Series) -> str:
         y = round(_TOP + (1 - (tick - low) / span) * plot_height, 1)
         drawn.append(f'<path d="M{_LEFT} {y}H{_WIDTH}" stroke="#33353b"/>')
         drawn.append(f'<text x="{_LEFT - 6}" y="{y + 4}" text-anchor="end">{tick:g}</text>')
-    for values, colour in zip(columns.values(), _LINE_COLOURS * 2, strict=False):
+    for values, colour in zip(columns.values(), cycle(_LINE_COLOURS), strict=False):
         extremes = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]).ravel()
         ys = _TOP + (1 - (extremes - low) / span) * plot_height
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True) if np.isfinite(y))
         drawn.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
     for x, anchor, label in ((_LEFT, "start", series.labels[0]), (_WIDTH, "end", series.labels[-1])):
         drawn.append(f'<text x="{x}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escaped(label[:40])}</text>')
-    legend = "".join(map(_swatch, _LINE_COLOURS * 2, columns))
+    legend = "".join(map(_swatch, cycle(_LINE_COLOURS), columns))
     plot = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(drawn)}</svg>'
     return f"<figure><figcaption><b>{heading}</b>{legend}</figcaption>{plot}</figure>"

@@ -18,8 +18,9 @@ from hdrtv.color.transfer import (
     pq_to_nits,
     shoulder,
 )
+from hdrtv.compiled.curves import to_nits
 from hdrtv.frames import FrameBatch, FrameFormat, Planes
-from hdrtv.metrics.signal import to_nits, to_pq
+from hdrtv.metrics.signal import to_pq
 
 VIEW_SIDE = 560
 _STRIP_ROWS = 32

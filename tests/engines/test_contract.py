@@ -8,6 +8,7 @@ import onnx
 import pytest
 import torch
 
+import hdrtv
 from harness.engine_tasks import EVERYTHING, LAYOUTS, frames, make_task, model_named, outcome_of, run, titled_frames
 from hdrtv.analysis.measures import Measures
 from hdrtv.analysis.sizes import sketch_size
@@ -15,10 +16,10 @@ from hdrtv.color.spec import ColorSpec, Matrix
 from hdrtv.color.ycbcr import rgb_to_codes
 from hdrtv.engines.availability import tensorrt_module
 from hdrtv.engines.base import Memory
+from hdrtv.engines.full_size import TiledNetwork
 from hdrtv.engines.graph_engine import GraphEngine
 from hdrtv.engines.onnx import OnnxRuntime
 from hdrtv.engines.pytorch import TorchRuntime, inductor
-from hdrtv.engines.restoring import TiledRestorer
 from hdrtv.engines.select import open_engine
 from hdrtv.engines.stored_graph import StoredGraph
 from hdrtv.engines.verify import code_errors, with_subtitle
@@ -109,10 +110,10 @@ def test_tiles_leave_no_seam(make_engine):
 
 def test_the_restorers_tiles_leave_no_seam_on_the_cpu():
     source = replace(LAYOUTS["8-bit 4:2:0"], width=522, height=390)
-    planes, restorer = frames(source, 1).frames[0].planes, model_named("kunet").network
-    tiled, whole = (TiledRestorer("kunet", restorer, source, 1, pixels) for pixels in (1, 10**6))
+    given = frames(source, 1).frames[0].planes, source, hdrtv.Converter(model="kunet").table_for(source.color)
+    tiled, whole = (TiledNetwork(model_named("kunet"), source, 1, pixels) for pixels in (1, 10**6))
     assert len(tiled.tiles.tiles) > len(whole.tiles.tiles)
-    np.testing.assert_allclose(tiled.corrections(planes, source), whole.corrections(planes, source), atol=1e-5)
+    np.testing.assert_allclose(tiled.made(*given).values, whole.made(*given).values, atol=1e-5)
 
 
 def test_results_do_not_depend_on_batches_and_outlive_them(make_engine):

@@ -11,13 +11,11 @@ import pytest
 import torch
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+import hdrtv
 from harness.pictures import direct_pq, lamp_picture, nits, real_picture, to_pq
 from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.metrics.motion import coarse, find_offset, flicker
-from hdrtv.metrics.psnr import linear_psnr, psnr, psnr_mu, pu21, pu21_psnr
-from hdrtv.metrics.scores import score_frame
-from hdrtv.metrics.srsim import sr_sim
-from hdrtv.metrics.ssim import ssim
+from hdrtv.metrics.psnr import linear_psnr, psnr_mu, pu21
 from tests.conftest import unavailable
 
 
@@ -51,17 +49,23 @@ def pair(request):
 def test_delta_e_itp_agrees_with_colour_science(pair):
     expected = colour.difference.delta_E_ITP(*(colour.RGB_to_ICtCp(nits(picture)) for picture in pair))
     assert np.abs(delta_e_itp(*map(planar, pair)) - expected).max() < 0.01
-    scores, _ = score_frame(*map(planar, pair), None)
+    scores = hdrtv.score(*pair)
     assert scores["delta_e_itp_p99"] == pytest.approx(np.percentile(expected, 99), abs=0.06)
     bright = nits(pair[1]).max(-1) > 203.001
     assert bright.sum() < 200 or scores["delta_e_itp_highlights"] == pytest.approx(expected[bright].mean(), abs=0.01)
 
 
 def test_ssim_and_psnr_agree_with_scikit_image(pair):
-    assert ssim(*map(planar, pair)) == pytest.approx(
+    assert hdrtv.score(*pair)["ssim"] == pytest.approx(
         structural_similarity(*pair, data_range=1, channel_axis=-1), abs=1e-6
     )
-    assert psnr(*map(planar, pair)) == pytest.approx(peak_signal_noise_ratio(*pair, data_range=1), abs=1e-3)
+    assert hdrtv.score(*pair)["psnr"] == pytest.approx(peak_signal_noise_ratio(*pair, data_range=1), abs=1e-3)
+
+
+def test_ssim_is_exact_where_flat_pictures_are_far_apart():
+    pair = np.pad(np.full((30, 400, 3), 0.9), ((9, 9), (9, 9), (0, 0))), np.full((48, 418, 3), 0.3)
+    expected = structural_similarity(*pair, data_range=1, channel_axis=-1)
+    assert hdrtv.score(*pair)["ssim"] == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.fixture
@@ -77,13 +81,13 @@ def piq_srsim(monkeypatch):
 def test_sr_sim_agrees_with_piq(pair, piq_srsim):
     expected = float(piq_srsim(*(torch.tensor(planar(picture))[None] for picture in pair)))
     assert expected < 0.9995
-    assert sr_sim(*map(planar, pair)) == pytest.approx(expected, abs=1e-4)
+    assert hdrtv.score(*pair)["sr_sim"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_pu21(pair):
     assert pu21(np.array([0.005, 100, 10_000])) == pytest.approx([0, 256.4, 595.4], abs=0.1)
     expected = peak_signal_noise_ratio(*(pu21(nits(picture)) / 1024 for picture in pair), data_range=256 / 1024)
-    assert pu21_psnr(*map(planar, pair)) == pytest.approx(expected, abs=0.01)
+    assert hdrtv.score(*pair)["pu21_psnr"] == pytest.approx(expected, abs=0.01)
 
 
 def test_linear_scores_by_hand():
@@ -93,11 +97,11 @@ def test_linear_scores_by_hand():
     assert psnr_mu(reference / 2, reference) == pytest.approx(-20 * np.log10(step))
 
 
-@pytest.mark.parametrize("shape", [(3, 64, 64), (3, 5, 3)])
+@pytest.mark.parametrize("shape", [(64, 64, 3), (5, 3, 3)])
 @pytest.mark.parametrize("level", [0, 1])
 def test_blank_and_tiny_pictures_score_finite_numbers_or_none(shape, level):
     blank = np.full(shape, level, np.float32)
-    scores, _ = score_frame(blank, blank, None)
+    scores = hdrtv.score(blank, blank)
     structure = 1 if shape[1] == 64 else None
     assert [scores[name] for name in ("delta_e_itp", "psnr", "ssim", "sr_sim")] == pytest.approx(
         [0, 100, structure, structure]

@@ -2,7 +2,6 @@ import json
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import cv2
 import numpy as np
@@ -10,7 +9,6 @@ import pytest
 
 import hdrtv
 from harness.pictures import real_picture
-from hdrtv.metrics.scores import color_video_vdp
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import call_hdrtv, ffmpeg
 
@@ -120,18 +118,6 @@ def test_matching_exposure_does_what_the_scoring_script_does(shared, tmp_path):
     # With no source, mid-tones are picked as if from a direct mapping. The default curve is up to 20% above that at
     # their upper end, so fewer of those count.
     assert unaided["delta_e_itp"] == pytest.approx(expected[0], abs=0.3)
-
-
-def test_colorvideovdp_names_its_extra_if_it_is_missing(room, monkeypatch):
-    color_video_vdp.cache_clear()
-    monkeypatch.setitem(sys.modules, "pycvvdp", None)
-    with pytest.raises(hdrtv.HdrtvError, match=r"pip install '\.\[cvvdp\]'"):
-        hdrtv.audit(room, ROOM_HDR, cvvdp=True)
-
-
-@pytest.mark.skipif(not (find_spec("pycvvdp") and find_spec("torchvision")), reason="needs the cvvdp extra")
-def test_colorvideovdp_scores(room):
-    assert 5 < hdrtv.audit(room, ROOM_HDR, every=50, cvvdp=True).summary["cvvdp"] < 10
 
 
 def test_a_threshold_that_cannot_be_measured_fails(tmp_path):

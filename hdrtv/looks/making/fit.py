@@ -27,7 +27,7 @@ from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.models.highlights import NOMINAL_PEAK_NITS
 from hdrtv.notices import OnProgress, Progress, ignore
 from hdrtv.options import PictureOptions, Reading
-from hdrtv.qc.footage import Footage
+from hdrtv.qc.footage import Footage, lag_text
 from hdrtv.qc.material import Shot, is_material, paired_shots
 from hdrtv.qc.pairing import detect_offset
 from hdrtv.threads import usable_cores
@@ -86,8 +86,7 @@ def _shots(sdr: Path, hdr: Path) -> list[Shot]:
         # As a source it is read much faster, but it would also be deinterlaced, which the HDR is not.
         as_source = probe(one, Reading()).scan is not Scan.INTERLACED
         if offset := detect_offset(Footage(one, ignore, sdr=as_source), Footage(other, ignore)):
-            way = "behind" if offset > 0 else "ahead of"
-            raise InputError(f"{one} does not line up: it runs {abs(offset)} frames {way} {other}")
+            raise InputError(f"{one} does not line up: {lag_text('it', offset, other)}")
     pictures = [shot for shot in shots if shot.name == shot.group]
     kept = {shot.name for shot in pictures[:: -(-len(pictures) // MAX_PICTURES) or 1]}
     return [shot for shot in shots if shot.name != shot.group or shot.name in kept]

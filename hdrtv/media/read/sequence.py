@@ -25,17 +25,20 @@ def visible_entries(folder: Path) -> list[Path]:
         raise InputError(f"cannot read {folder}: {error.strerror}") from error
 
 
+def files_by_name(folder: Path, wanted: Callable[[Path], bool]) -> dict[str, Path]:
+    """List a folder's files by their names, in lower case and with no extension."""
+    files: dict[str, Path] = {}
+    for entry in filter(wanted, visible_entries(folder)):
+        if (twin := files.setdefault(entry.stem.lower(), entry)) != entry:
+            raise InputError(f"{twin} and {entry} have the same name, so they cannot be paired")
+    if not files:
+        raise InputError(f"{folder} has no pictures or videos in it")
+    return files
+
+
 def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tuple[Path, ...]]:
-    """Give one file from each folder for every name. Letter case and extensions are ignored."""
-    listings = []
-    for folder in folders:
-        pictures: dict[str, Path] = {}
-        for entry in filter(wanted, visible_entries(folder)):
-            if (twin := pictures.setdefault(entry.stem.lower(), entry)) != entry:
-                raise InputError(f"{twin} and {entry} have the same name, so they cannot be paired")
-        if not pictures:
-            raise InputError(f"{folder} has no pictures in it")
-        listings.append(pictures)
+    """Give one file from each folder for every name."""
+    listings = [files_by_name(folder, wanted) for folder in folders]
     names = sorted(set().union(*listings))
     for folder, pictures in zip(folders, listings, strict=True):
         if missing := [name for name in names if name not in pictures]:

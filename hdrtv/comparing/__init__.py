@@ -1,0 +1,1 @@
+"""`hdrtv compare`: ranking several conversions, ours among them, against one reference."""

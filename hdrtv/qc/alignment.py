@@ -1,0 +1,192 @@
+"""Finding how a conversion differs from its reference in time, size, bars, crop and transfer, for --align."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from hdrtv.errors import InputError
+from hdrtv.metrics.motion import MOST_STILL_FRAMES, coarse, find_offset, has_moved
+from hdrtv.metrics.registration import IN_PLACE, Fit, Picture, Placing, inside_bars, placed
+from hdrtv.qc.footage import Footage, lag_text
+from hdrtv.qc.overlap import Part, Side, sides_along
+from hdrtv.threads import in_thread
+
+MAX_OFFSET = 100
+_MOVING_FRAMES = 200
+_THUMBNAIL = (72, 128)
+_ROWS_READ = 216
+_WHOLE_FRAMES = 4
+_FINEST_WIDTH = 1280
+_LEAST_LIKENESS = 0.5
+_PLAINLY_BETTER = 0.8  # A plainer placing is kept unless another leaves only this share of its misfit.
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """How many frames the conversion runs behind, and its `Side` and the reference's, down and then across."""
+
+    offset: int
+    own: tuple[Side, Side]
+    reference: tuple[Side, Side]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The size that both are scored at, which is that of the common part in the reference."""
+        height, width = (round(side.common[1] - side.common[0]) for side in self.reference)
+        return width, height
+
+    def part(self, sides: tuple[Side, Side]) -> Part:
+        (top, bottom), (left, right) = (side.common for side in sides)
+        return Part((left, top, right, bottom), self.size)
+
+    @property
+    def scale(self) -> list[float]:
+        """How many times as wide and as high things are in the conversion."""
+        left, top, right, bottom = self.part(self.own).box
+        return [
+            round(float(length / side), 3) for length, side in zip((right - left, bottom - top), self.size, strict=True)
+        ]
+
+    def facts(self, converted: Footage, reference: Footage) -> dict[str, object]:
+        def of(footage: Footage, sides: tuple[Side, Side]) -> dict[str, object]:
+            margins = {name: _margins(sides, name) for name in ("bars", "crop")}
+            return {"size": footage.size_text, "transfer": footage.transfer, **margins}
+
+        own, other = of(converted, self.own), of(reference, self.reference)
+        return {"offset": self.offset, "scale": self.scale, "converted": own, "reference": other}
+
+    def statements(self, converted: Footage, reference: Footage) -> Iterator[str]:
+        own, other = converted.name, reference.name
+        own, other = ("the conversion", "the reference") if own == other else (own, other)
+        if self.offset:
+            yield f"aligned the frame offset: {lag_text(own, self.offset, other)}"
+        if self.scale != [1, 1]:
+            times = " by ".join(f"{each:g}" for each in dict.fromkeys(self.scale))
+            yield (
+                f"aligned the size: {own} ({converted.size_text}) is scaled by {times} against {other} "
+                f"({reference.size_text}), and was scaled back"
+            )
+        for name, whose, sides in (own, other, self.own), (other, own, self.reference):
+            if bars := _margins_text(sides, "bars"):
+                yield f"aligned the black bars: {name} has bars of {bars}"
+            if crop := _margins_text(sides, "crop"):
+                yield f"aligned the crop: {name} is cropped by {crop}, in the pixels of {whose}"
+        if converted.transfer != reference.transfer:
+            transfers = f"{own} is {converted.transfer} and {other} is {reference.transfer}"
+            yield f"aligned the transfer: {transfers}, so both were taken to display light"
+
+
+def _margins(sides: tuple[Side, Side], kind: str) -> dict[str, int]:
+    amounts = [int(amount) for side in sides for amount in getattr(side, kind)]
+    return dict(zip(("top", "bottom", "left", "right"), amounts, strict=True))
+
+
+def _margins_text(sides: tuple[Side, Side], kind: str) -> str:
+    return ", ".join(f"{amount} at the {edge}" for edge, amount in _margins(sides, kind).items() if amount)
+
+
+def find_alignment(converted: Footage, reference: Footage, offset: int | None) -> Alignment:
+    """Align two videos by their openings, or two pictures. With `offset`, only the geometry is sought."""
+    first, own, others = _thumbnails(converted, reference, offset or 0)
+    lag, placing = _roughly_aligned(own, others, is_lag_known=offset is not None or len(own) < 2)
+    numbers = [first + each for each in _telling_frames(own, others, lag)]
+    later = (offset or 0) + lag
+    wholes = _whole_frames(converted, [each + later for each in numbers]), _whole_frames(reference, numbers)
+    own_inside, inside = map(inside_bars, wholes)
+    fits = [Fit(Picture(one, own_inside), Picture(other, inside)) for one, other in zip(*wholes, strict=True)]
+    fit = max(fits, key=lambda each: each.likeness(placing, _THUMBNAIL[1]))
+    found = IN_PLACE, fit.plain, fit.refined(placing, _FINEST_WIDTH, _THUMBNAIL[1])
+    misfits = [(1.001 - fit.likeness(each, _FINEST_WIDTH)) / _PLAINLY_BETTER**rank for rank, each in enumerate(found)]
+    placing = found[int(np.argmin(misfits))]
+    if fit.likeness(placing, _THUMBNAIL[1]) < _LEAST_LIKENESS:
+        if min(max(each.std() for each in side) for side in wholes) > 1:
+            raise InputError(f"{converted.path} cannot be aligned with {reference.path}: they show different pictures")
+        placing = fit.plain
+    down, across = map(sides_along, placing, own_inside, converted.size[::-1], inside, reference.size[::-1])
+    return Alignment(later, (down[0], across[0]), (down[1], across[1]))
+
+
+def _thumbnails(converted: Footage, reference: Footage, offset: int) -> tuple[int, list[np.ndarray], list[np.ndarray]]:
+    """Read small pictures of both, past any slate. Also give the reference's number for the first of them."""
+
+    def of(footage: Footage, skipped: int) -> Generator[np.ndarray, None, None]:
+        height = footage.size[1]
+        rows = ((np.arange(min(_ROWS_READ, height)) + 0.5) * height / min(_ROWS_READ, height)).astype(int)
+        with closing(footage.stills()) as stills:
+            for still in islice(stills, skipped, skipped + MOST_STILL_FRAMES):
+                yield coarse(still.signal.at(rows), _THUMBNAIL).astype(np.float32)
+
+    own: list[np.ndarray] = []
+    others: list[np.ndarray] = []
+    moving = 0
+    with (
+        in_thread(of(converted, max(offset, 0)), "decode") as own_frames,
+        closing(of(reference, max(-offset, 0))) as other_frames,
+    ):
+        while moving < _MOVING_FRAMES:
+            one, other = next(own_frames, None), next(other_frames, None)
+            if one is None and other is None:
+                break
+            own += [] if one is None else [one]
+            others += [] if other is None else [other]
+            moving += bool(moving or (len(others) > 1 and has_moved(*others[-2:])))
+    start = max(0, min(len(own), len(others)) - _MOVING_FRAMES - MAX_OFFSET)
+    if not (own and others):
+        raise InputError(f"--offset {offset} leaves no frames that {converted.path} and {reference.path} both have")
+    return start + max(-offset, 0), own[start:], others[start:]
+
+
+def _telling_frames(own: Sequence[np.ndarray], others: Sequence[np.ndarray], lag: int) -> list[int]:
+    """Choose a few of the reference's frames that both have: from each stretch, the one with the most detail."""
+    common = np.arange(max(0, -lag), min(len(others), len(own) - lag))
+    stretches = (each for each in np.array_split(common, _WHOLE_FRAMES) if len(each))
+    return [int(max(each, key=lambda n: np.abs(np.diff(others[n])).mean())) for each in stretches]
+
+
+def _roughly_aligned(own: list[np.ndarray], others: list[np.ndarray], is_lag_known: bool) -> tuple[int, Placing]:
+    """Find the lag and the placing of thumbnails. Each needs the other, so a few guesses are followed up."""
+    own_inside, inside = inside_bars(own), inside_bars(others)
+
+    def fits(lag: int) -> list[Fit]:
+        numbers = _telling_frames(own, others, lag)
+        return [Fit(Picture(own[each + lag], own_inside), Picture(others[each], inside)) for each in numbers]
+
+    def lag_under(placing: Placing) -> int:
+        shape = others[0].shape
+        moved = np.array([placed(each, placing, shape) for each in own])
+        common = np.isfinite(moved[0])
+        cells, other_cells = (list(np.where(common, each, 0)[:, ::4, ::4]) for each in (moved, np.array(others)))
+        return 0 if is_lag_known else find_offset(cells, other_cells, MAX_OFFSET)
+
+    def likeness(found: tuple[int, Placing]) -> float:
+        return float(np.mean([each.likeness(found[1], _THUMBNAIL[1]) for each in fits(found[0])]))
+
+    def followed_up(placing: Placing) -> tuple[int, Placing]:
+        for _ in range(2):
+            lag = lag_under(placing)
+            tries = (each.refined(placing, _THUMBNAIL[1]) for each in fits(lag))
+            placing = max(tries, key=lambda each: likeness((lag, each)))
+        return lag, placing
+
+    found = [followed_up(fits(0)[0].plain)]
+    for lag in dict.fromkeys([found[0][0], *(() if is_lag_known else [_lag_by_activity(own, others)])]):
+        for fit in fits(lag)[::-2]:
+            if likeness(max(found, key=likeness)) < 0.97:
+                found.append(followed_up(fit.searched()))
+    return max(found, key=likeness)
+
+
+def _lag_by_activity(own: list[np.ndarray], others: list[np.ndarray]) -> int:
+    """Guess the lag from how much each whole frame changes, which needs no placing."""
+    changes = (np.abs(np.diff(each, axis=0)).mean((1, 2)) for each in (own, others))
+    activity, other_activity = (list(np.log(each + 0.05).cumsum()) for each in changes)
+    return find_offset(activity, other_activity, MAX_OFFSET)
+
+
+def _whole_frames(footage: Footage, numbers: list[int]) -> list[np.ndarray]:
+    with closing(footage.stills()) as stills:
+        wanted = (still for number, still in enumerate(islice(stills, max(numbers) + 1)) if number in numbers)
+        return [coarse(still.signal.whole(), footage.size[::-1]).astype(np.float32) for still in wanted]
