@@ -72,7 +72,8 @@ def _ranking(report: "Comparison") -> str:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = [f"Against {printable(report.subject)}, {report.facts['frames']} frames", ""]
     lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-    lines += ["", *(printable(f"{each.name}: {each.detail}") for each in report.findings)]
+    lines += ["", f"Intervals: {report.facts['intervals']}."]
+    lines += [printable(f"Left out {each.name}. {each.detail}") for each in report.findings]
     return "\n".join(lines)
 
 

@@ -20,7 +20,7 @@ from hdrtv.qc.panels import comparison_panels
 from hdrtv.qc.scoring import MoreCandidates, Scoring
 from hdrtv.qc.titles import Title, titles_of
 from hdrtv.reports.comparison import Comparison
-from hdrtv.reports.report import FileReport, Finding, Panels, Shot
+from hdrtv.reports.report import FileReport, Panels, Shot
 
 
 def compare(
@@ -59,10 +59,11 @@ def compare(
         "files": list(map(fspath, paths)),
         "frames": len(ranking.series.frames),
         "rank_by": chosen.rank_by,
+        "intervals": method,
         **{name: getattr(chosen, name) for name in ("every", "align", "match_exposure")},
         "hdrtv": hdrtv.__version__,
     }
-    findings = [Finding("Intervals", "untested", method), *(each.finding for each in failed)]
+    findings = [each.finding for each in failed]
     shots = [Shot(each.at, "", Panels(partial(comparison_panels, each, order))) for each in scoring.shown]
     notices = [*scoring.notices, *ranking.notices]
     summary = ranked[0].summary

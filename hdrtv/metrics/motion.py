@@ -47,7 +47,7 @@ def flicker(change: np.ndarray, reference_change: np.ndarray) -> float:
     return float(np.abs(change - reference_change).mean())
 
 
-def find_offset(cells: Sequence[np.ndarray], reference_cells: Sequence[np.ndarray], most: int = MAX_OFFSET) -> int:
+def find_offset(cells: Sequence[np.ndarray], reference_cells: Sequence[np.ndarray]) -> int:
     """Find how many frames a video lags its reference. The answer is 0 unless another offset clearly fits better."""
     if min(len(cells), len(reference_cells)) <= _MIN_PAIRS:
         return 0
@@ -57,14 +57,14 @@ def find_offset(cells: Sequence[np.ndarray], reference_cells: Sequence[np.ndarra
         first = changes[max(offset, 0) :]
         second = reference[max(-offset, 0) :]
         overlap = min(len(first), len(second))
-        if overlap < max(_MIN_PAIRS, (abs(offset) - MAX_OFFSET) / 2):
+        if overlap < _MIN_PAIRS:
             return 2.0
         # Each cell's usual change is taken out, or a steady pan or fade would fit every offset.
         first, second = (each[:overlap] - each[:overlap].mean(0) for each in (first, second))
         # One less the correlation, which another grade's contrast leaves alone.
         return 1 - float((first * second).sum() / (np.sqrt((first * first).sum() * (second * second).sum()) + 1e-9))
 
-    best = min(sorted(range(-most, most + 1), key=abs), key=misfit)
+    best = min(sorted(range(-MAX_OFFSET, MAX_OFFSET + 1), key=abs), key=misfit)
     return best if misfit(best) < 0.5 * min(1.0, misfit(0)) - 0.01 else 0
 
 

@@ -1,6 +1,6 @@
 """Finding how a conversion differs from its reference in time, size, bars, crop and transfer, for --align."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
@@ -8,8 +8,9 @@ from itertools import islice
 import numpy as np
 
 from hdrtv.errors import InputError
-from hdrtv.metrics.motion import MOST_STILL_FRAMES, coarse, find_offset, has_moved
-from hdrtv.metrics.registration import IN_PLACE, Fit, Picture, Placing, inside_bars, placed
+from hdrtv.metrics.motion import MOST_STILL_FRAMES, coarse, has_moved
+from hdrtv.metrics.openings import Openings
+from hdrtv.metrics.registration import IN_PLACE, Fit, Picture, inside_bars
 from hdrtv.qc.footage import Footage, lag_text
 from hdrtv.qc.overlap import Part, Side, sides_along
 from hdrtv.threads import in_thread
@@ -18,7 +19,6 @@ MAX_OFFSET = 100
 _MOVING_FRAMES = 200
 _THUMBNAIL = (72, 128)
 _ROWS_READ = 216
-_WHOLE_FRAMES = 4
 _FINEST_WIDTH = 1280
 _LEAST_LIKENESS = 0.5
 _PLAINLY_BETTER = 0.8  # A plainer placing is kept unless another leaves only this share of its misfit.
@@ -91,8 +91,9 @@ def _margins_text(sides: tuple[Side, Side], kind: str) -> str:
 def find_alignment(converted: Footage, reference: Footage, offset: int | None) -> Alignment:
     """Align two videos by their openings, or two pictures. With `offset`, only the geometry is sought."""
     first, own, others = _thumbnails(converted, reference, offset or 0)
-    lag, placing = _roughly_aligned(own, others, is_lag_known=offset is not None or len(own) < 2)
-    numbers = [first + each for each in _telling_frames(own, others, lag)]
+    openings = Openings(own, others, MAX_OFFSET if offset is None else 0)
+    lag, placing = openings.aligned()
+    numbers = [first + each for each in openings.telling_frames(lag)]
     later = (offset or 0) + lag
     wholes = _whole_frames(converted, [each + later for each in numbers]), _whole_frames(reference, numbers)
     own_inside, inside = map(inside_bars, wholes)
@@ -137,53 +138,6 @@ def _thumbnails(converted: Footage, reference: Footage, offset: int) -> tuple[in
     if not (own and others):
         raise InputError(f"--offset {offset} leaves no frames that {converted.path} and {reference.path} both have")
     return start + max(-offset, 0), own[start:], others[start:]
-
-
-def _telling_frames(own: Sequence[np.ndarray], others: Sequence[np.ndarray], lag: int) -> list[int]:
-    """Choose a few of the reference's frames that both have: from each stretch, the one with the most detail."""
-    common = np.arange(max(0, -lag), min(len(others), len(own) - lag))
-    stretches = (each for each in np.array_split(common, _WHOLE_FRAMES) if len(each))
-    return [int(max(each, key=lambda n: np.abs(np.diff(others[n])).mean())) for each in stretches]
-
-
-def _roughly_aligned(own: list[np.ndarray], others: list[np.ndarray], is_lag_known: bool) -> tuple[int, Placing]:
-    """Find the lag and the placing of thumbnails. Each needs the other, so a few guesses are followed up."""
-    own_inside, inside = inside_bars(own), inside_bars(others)
-
-    def fits(lag: int) -> list[Fit]:
-        numbers = _telling_frames(own, others, lag)
-        return [Fit(Picture(own[each + lag], own_inside), Picture(others[each], inside)) for each in numbers]
-
-    def lag_under(placing: Placing) -> int:
-        shape = others[0].shape
-        moved = np.array([placed(each, placing, shape) for each in own])
-        common = np.isfinite(moved[0])
-        cells, other_cells = (list(np.where(common, each, 0)[:, ::4, ::4]) for each in (moved, np.array(others)))
-        return 0 if is_lag_known else find_offset(cells, other_cells, MAX_OFFSET)
-
-    def likeness(found: tuple[int, Placing]) -> float:
-        return float(np.mean([each.likeness(found[1], _THUMBNAIL[1]) for each in fits(found[0])]))
-
-    def followed_up(placing: Placing) -> tuple[int, Placing]:
-        for _ in range(2):
-            lag = lag_under(placing)
-            tries = (each.refined(placing, _THUMBNAIL[1]) for each in fits(lag))
-            placing = max(tries, key=lambda each: likeness((lag, each)))
-        return lag, placing
-
-    found = [followed_up(fits(0)[0].plain)]
-    for lag in dict.fromkeys([found[0][0], *(() if is_lag_known else [_lag_by_activity(own, others)])]):
-        for fit in fits(lag)[::-2]:
-            if likeness(max(found, key=likeness)) < 0.97:
-                found.append(followed_up(fit.searched()))
-    return max(found, key=likeness)
-
-
-def _lag_by_activity(own: list[np.ndarray], others: list[np.ndarray]) -> int:
-    """Guess the lag from how much each whole frame changes, which needs no placing."""
-    changes = (np.abs(np.diff(each, axis=0)).mean((1, 2)) for each in (own, others))
-    activity, other_activity = (list(np.log(each + 0.05).cumsum()) for each in changes)
-    return find_offset(activity, other_activity, MAX_OFFSET)
 
 
 def _whole_frames(footage: Footage, numbers: list[int]) -> list[np.ndarray]:

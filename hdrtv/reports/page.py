@@ -36,7 +36,7 @@ _CHARTS = {
     "Structure": {"ssim": "SSIM", "sr_sim": "SR-SIM"},
     "Flicker": {"flicker": "against the reference"},
 }
-_FACTS_SHOWN_ELSEWHERE = ("title", "tracks", "shot_list", "mixes")
+_FACTS_SHOWN_ELSEWHERE = ("title", "tracks", "shot_list", "mixes", "intervals")
 _TRACK_COLUMNS = {"kind": "Kind", "coding": "Coding", "format": "Format", "language": "Language", "title": "Title"}
 _SHOT_COLUMNS = {"number": "Shot", "start": "Start", "end": "End", "frames": "Frames", "peak_nits": "Peak, nits"}
 _SHOT_COLUMNS |= {"average_nits": "Average, nits", "round_trip_luma": "Round trip, codes", "trims": "Trims"}
@@ -90,7 +90,8 @@ def to_html(report: QualityReport) -> str:
         "Notes": "".join(f"<p>{escaped(notice)}</p>" for notice in report.notices),
         "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in record.items()),
     }
-    return page(report.facts.get("title") or f"hdrtv {report.kind}: {report.subject}", report.verdict, sections)
+    title = report.facts.get("title") or f"hdrtv {report.kind}: {report.subject}"
+    return page(title, report.verdict if report.findings else "", sections)
 
 
 def _comparison_sections(report: Comparison, findings: str) -> dict[str, str]:
@@ -102,7 +103,8 @@ def _comparison_sections(report: Comparison, findings: str) -> dict[str, str]:
     score = report.conventions[report.ranked_by][0]
     chart = _chart(score, {each.name: each.name for each in report.candidates}, report.series)
     return {
-        "Ranking": drawn(report.ranking()) + findings,
+        "Ranking": drawn(report.ranking()) + f'<p class="key">Intervals: {escaped(report.facts["intervals"])}.</p>',
+        "Titles that are left out": findings,
         f"{score} by title": drawn(report.by_title()),
         "Over time": chart and f'<div style="max-width:900px">{chart}</div>',
         "Where they differ most": _shots(report),
@@ -133,7 +135,7 @@ def page(subject: str, verdict: str, sections: dict[str, str]) -> str:
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<link rel="icon" href="data:,"><title>{title}</title><style>{_STYLE}</style>'
-        f"<h1>{badge(verdict)} {title}</h1>"
+        f"<h1>{verdict and badge(verdict)} {title}</h1>"
         + "".join(f"<h2>{heading}</h2>{body}" for heading, body in sections.items() if body)
         + "</html>\n"
     )
@@ -208,7 +210,7 @@ def _chart(heading: str, lines: dict[str, str], series: Series) -> str:
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True) if np.isfinite(y))
         drawn.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>')
     for x, anchor, label in ((_LEFT, "start", series.labels[0]), (_WIDTH, "end", series.labels[-1])):
-        drawn.append(f'<text x="{x}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escaped(label[:40])}</text>')
+        drawn.append(f'<text x="{x}" y="{_HEIGHT - 6}" text-anchor="{anchor}">{escaped(label[-40:])}</text>')
     legend = "".join(map(_swatch, cycle(_LINE_COLOURS), columns))
     plot = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(drawn)}</svg>'
     return f"<figure><figcaption><b>{heading}</b>{legend}</figcaption>{plot}</figure>"

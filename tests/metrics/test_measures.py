@@ -13,6 +13,7 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import hdrtv
 from harness.pictures import direct_pq, lamp_picture, nits, real_picture, to_pq
+from hdrtv.compiled.curves import hlg_to_pq
 from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.metrics.motion import coarse, find_offset, flicker
 from hdrtv.metrics.psnr import linear_psnr, psnr_mu, pu21
@@ -121,3 +122,11 @@ def test_an_offset_is_found_through_another_grade_and_noise(offset):
     cells = rng.normal(0, 5, (100, 18, 32)).cumsum(0)
     assert find_offset(1.5 * cells[20 - offset :][:60] + rng.normal(0, 2, (60, 18, 32)), cells[20:80]) == offset
     assert find_offset(rng.normal(0, 1, (60, 18, 32)), rng.normal(0, 1, (60, 18, 32))) == 0
+
+
+def test_hlg_is_scored_as_colour_science_shows_it():
+    signal = np.random.default_rng(0).random((20, 30, 3))
+    hlg_to_pq(pq := planar(signal))
+    np.testing.assert_allclose(
+        nits(np.moveaxis(pq, 0, -1).astype(float)), colour.models.eotf_BT2100_HLG(signal), rtol=1e-4
+    )

@@ -38,7 +38,10 @@ def test_a_scaled_cropped_delayed_hlg_reference_is_aligned_and_each_change_is_na
     assert found["converted"]["crop"] == found["converted"]["bars"] == found["reference"]["bars"] == NONE
     said = [notice.split(":")[0] for notice in report.notices if notice.startswith("aligned")]
     assert said == [f"aligned the {each}" for each in ("frame offset", "size", "crop", "transfer")]
-    assert report.summary["delta_e_itp"] < 1.5 and report.summary["ssim"] > 0.99 and report.facts["frames"] == 30
+    assert report.summary["ssim"] > 0.99 and report.facts["frames"] == 30
+    # zscale applies HLG's system gamma to each channel, so colours are exact only without that step.
+    in_pq = changed(master, tmp_path / "pq.mkv", filters.removesuffix(f",{TO_HLG}"))
+    assert hdrtv.audit(master, in_pq, align=True).summary["delta_e_itp"] < 1.5
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_candidates_get_an_audits_scores_from_one_reading_of_the_reference(made,
         assert by_name[name].summary == hdrtv.audit(made / file, truth, source=source).summary
     difference = by_name["bt2446a.mkv"].differences["delta_e_itp"]
     assert 0 < difference.interval[0] < difference.value < difference.interval[1] and by_name["bt2446a"].rank > 2
-    assert "shots" in found.findings[0].detail and "stretches" not in found.findings[0].detail
+    assert "shots" in found.facts["intervals"] and "stretches" not in found.facts["intervals"]
 
 
 def test_every_form_has_the_ranking_and_keeps_a_name_as_text(made, tmp_path):
