@@ -1,6 +1,6 @@
 """The PQ and HLG curves for whole pictures, in float32. Light is given as a share of PQ's 10,000 nits.
 
-They are polynomials, which vectorise where `pow` and tables do not. A PQ signal comes back from light within 1e-6.
+They are polynomials, which vectorise where `pow` and tables do not. A PQ signal comes back from light within 3e-6.
 """
 
 from collections.abc import Callable
@@ -10,9 +10,9 @@ import numpy as np
 from hdrtv.color.gamut import luminance
 from hdrtv.color.ictcp import RGB_TO_LMS
 from hdrtv.color.spec import HLG_DISPLAY_NITS, PQ_PEAK_NITS
-from hdrtv.color.transfer import C1, C3, HLG_A, HLG_B, HLG_C, M1, M2, hlg_system_gamma
+from hdrtv.color.transfer import hlg_system_gamma, hlg_to_scene
 from hdrtv.compiled.jit import kernel, lean_step
-from hdrtv.compiled.rows import HALF, ONE, aligned_rows, dot, f32, polynomial, unset_picture
+from hdrtv.compiled.rows import HALF, ZERO, aligned_rows, dot, f32, polynomial, unit, unset_picture
 
 
 def fitted(function: Callable[[np.ndarray], np.ndarray], low: float, high: float, degree: int) -> tuple[f32, ...]:
@@ -21,56 +21,42 @@ def fitted(function: Callable[[np.ndarray], np.ndarray], low: float, high: float
     return tuple(np.polyfit(points, function(points), degree).astype(f32))
 
 
-_SPAN = f32(1 - C1)  # ST 2084's C2 - C3 is the same.
-_ROOT_HALF_BITS = f32(0.5**0.5).view(np.int32)
-_LOG = fitted(lambda x: np.log2(1 + x) / x, 0.5**0.5 - 1, 2**0.5 - 1, 7)
-_EXP = fitted(np.exp2, 0, 1, 5)
-_ROOT_GAP = fitted(lambda stops: -np.expm1(stops * np.log(2) / M2) / stops, -21, 0, 3)
-_STOPS_OF_GAP = fitted(lambda gap: M2 * np.log2(1 - gap) / gap, 0, 1 - C1, 4)
-_LEAST_SIGNAL = f32(2**-21)  # ST 2084 gives no light below this.
-_LEAST_RATIO = f32(2e-5)
-_LEAST_LIGHT = f32(1e-30)
+def _ratio(above: tuple[float, ...], below: tuple[float, ...]) -> tuple[tuple[f32, ...], tuple[f32, ...]]:
+    return tuple(map(f32, above)), tuple(map(f32, below))
+
+
+# The fourth root of light and the square root of PQ are nearly in proportion. Each is a ratio of polynomials of the
+# other, fitted to ST 2084 by least squares in PQ. The highest power is first.
+_LIGHT_OF_PQ = _ratio(
+    (-1.5908316, -3.7653165, 20.403095, 8.06888, 0.35207224, -1.817686e-04),
+    (78.69687, -217.69032, 119.39257, 42.068558, 1.0),
+)
+_PQ_OF_LIGHT = _ratio(
+    (15.6785145, 2694.9753, 2916.8142, 453.78445, 2.4445994, 0.0011420322),
+    (2059.3523, 3032.6091, 919.2244, 71.51158, 1.0),
+)
+_HLG_SCENE = fitted(lambda above: hlg_to_scene(above + 0.75), -0.25, 0.25, 8)
+# The display's gain is smooth in the sixteenth root of scene luminance. Both variables are centred.
+_HLG_EXPONENT = hlg_system_gamma(HLG_DISPLAY_NITS) - 1
+_HLG_GAIN = fitted(lambda root: HLG_DISPLAY_NITS / PQ_PEAK_NITS * (root + 0.6) ** (16 * _HLG_EXPONENT), -0.5, 0.4, 7)
 _TO_LMS = tuple(map(tuple, RGB_TO_LMS.astype(f32)))
 _LUMINANCE = tuple(luminance(np.eye(3)).astype(f32))
-_HLG_EXPONENT = f32(hlg_system_gamma(HLG_DISPLAY_NITS) - 1)
-
-
-@lean_step
-def _log2(value: f32) -> f32:
-    bits = f32(value).view(np.int32)
-    stops = np.int32(np.int32(bits - _ROOT_HALF_BITS) >> 23)
-    rest = np.int32(bits - np.int32(stops << 23)).view(f32) - ONE
-    return f32(stops) + rest * polynomial(_LOG, rest)
-
-
-@lean_step
-def _exp2(stops: f32) -> f32:
-    whole = np.floor(stops)
-    return polynomial(_EXP, stops - whole) * np.int32(np.int32(np.int32(whole) + 127) << 23).view(f32)
 
 
 @lean_step
 def _pq_to_light(signal: np.ndarray, light: np.ndarray) -> None:
-    # Both curves work with how far the signal's root is below 1, since the root itself has too few digits left.
     for x in range(len(signal)):
-        stops = _log2(min(max(signal[x], _LEAST_SIGNAL), ONE))
-        gap = stops * polynomial(_ROOT_GAP, stops)
-        light[x] = max((_SPAN - gap) / (_SPAN + f32(C3) * gap), _LEAST_RATIO)
-    for x in range(len(light)):
-        light[x] = _log2(light[x]) * f32(1 / M1)
-    for x in range(len(light)):
-        light[x] = _exp2(light[x])
+        root = np.sqrt(unit(signal[x]))
+        fourth_root = max(polynomial(_LIGHT_OF_PQ[0], root) / polynomial(_LIGHT_OF_PQ[1], root), ZERO)
+        light[x] = (fourth_root * fourth_root) * (fourth_root * fourth_root)
 
 
 @lean_step
 def _light_to_pq(values: np.ndarray) -> None:
     for x in range(len(values)):
-        values[x] = _log2(min(max(values[x], _LEAST_LIGHT), ONE)) * f32(M1)
-    for x in range(len(values)):
-        power = _exp2(values[x])
-        values[x] = _SPAN * (ONE - power) / (ONE + f32(C3) * power)
-    for x in range(len(values)):
-        values[x] = _exp2(values[x] * polynomial(_STOPS_OF_GAP, values[x]))
+        fourth_root = np.sqrt(np.sqrt(unit(values[x])))
+        root = polynomial(_PQ_OF_LIGHT[0], fourth_root) / polynomial(_PQ_OF_LIGHT[1], fourth_root)
+        values[x] = root * root
 
 
 @kernel
@@ -119,11 +105,11 @@ def hlg_to_pq(picture: np.ndarray) -> None:
         for channel in range(3):
             row = picture[channel, y]
             for x in range(len(row)):
-                upper = (_exp2((row[x] - f32(HLG_C)) * f32(1 / (HLG_A * np.log(2)))) + f32(HLG_B)) * f32(1 / 12)
+                upper = polynomial(_HLG_SCENE, row[x] - f32(0.75))
                 row[x] = row[x] * row[x] * f32(1 / 3) if row[x] <= HALF else upper
         for x in range(len(gains)):
             grey = dot(_LUMINANCE, (picture[0, y, x], picture[1, y, x], picture[2, y, x]))
-            gains[x] = _exp2(_log2(max(grey, _LEAST_LIGHT)) * _HLG_EXPONENT) * f32(HLG_DISPLAY_NITS / PQ_PEAK_NITS)
+            gains[x] = polynomial(_HLG_GAIN, np.sqrt(np.sqrt(np.sqrt(np.sqrt(grey)))) - f32(0.6))
         for channel in range(3):
             row = picture[channel, y]
             for x in range(len(row)):

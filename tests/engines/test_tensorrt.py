@@ -28,6 +28,7 @@ from hdrtv.kinds.paper_graph import PaperNetwork
 from hdrtv.models.checkpoint import Parts
 from tests.conftest import RELEASED, RELEASED_0_5, need, unavailable
 from tests.engines.tensorrt_double import ICudaEngine, IExecutionContext
+from tests.models.test_onnx_files import exported, small
 
 
 def open_tensorrt(task):
@@ -55,6 +56,12 @@ def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, layout, needs):
     # Only the network has two precisions.
     for graph in [*in_fp16.values(), *filter(None, [in_fp32.get("network")])]:
         assert len(library.build(export_graph(graph), graph.inputs)) > 1000
+
+
+def test_tensorrt_rtx_builds_someone_elses_graph_as_it_is(rtx, tmp_path):
+    task = make_task(str(exported(small(torch.nn.Softplus()), tmp_path / "a.onnx")), LAYOUTS["8-bit 4:2:0"])
+    graph = build_graphs(task, True, (1088, 1920))["network"]
+    assert len(tensorrt.Library(rtx).build(export_graph(graph), graph.inputs)) > 1000
 
 
 def test_a_graph_that_does_not_parse_is_an_error_with_the_reason(rtx):
