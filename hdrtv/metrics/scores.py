@@ -85,8 +85,14 @@ def percentile_99(histogram: np.ndarray) -> float:
     return int(np.searchsorted(histogram.cumsum(), 0.99 * histogram.sum())) / BINS_PER_UNIT
 
 
+class _Strip(NamedTuple):
+    windows: np.ndarray  # The strip, and the rows below it that its SSIM windows reach.
+    lms: np.ndarray
+    pu21: np.ndarray
+
+
 class _Reading:
-    """What the scores need of one picture: of its current strip, and gathered over all strips so far."""
+    """What the scores need of one picture, gathered over its strips."""
 
     def __init__(self, signal: Signal, gain: float | None = None) -> None:
         self._signal = signal
@@ -97,17 +103,15 @@ class _Reading:
         self.cells = Cells(signal.width, signal.height)
         self.peak = 0.0
 
-    def read(self, rows: np.ndarray) -> None:
-        """Move to a strip. `windows` also has the rows below it that its SSIM windows reach."""
-        self.windows = self._signal.at(np.arange(rows[0], min(rows[-1] + WINDOW, self._signal.height)))
-        self.cells.add(self.windows, rows)
-        if self._gain is not None:
-            self.windows = brightened(self.windows, self._gain)
-        self.lms = pq_lms(self.windows, len(rows))
-        self.pu21, peak = to_pu21(self.windows, len(rows))
+    def read(self, rows: np.ndarray) -> _Strip:
+        pq = self._signal.at(np.arange(rows[0], min(rows[-1] + WINDOW, self._signal.height)))
+        self.cells.add(pq, rows)
+        pq = pq if self._gain is None else brightened(pq, self._gain)
+        self.luma.add(pq, rows)
+        self._samples.append(pq[:, -rows[0] % self._step : len(rows) : self._step, :: self._step].copy())
+        pu21, peak = to_pu21(pq, len(rows))
         self.peak = max(self.peak, peak)
-        self.luma.add(self.windows, rows)
-        self._samples.append(self.windows[:, -rows[0] % self._step : len(rows) : self._step, :: self._step].copy())
+        return _Strip(pq, pq_lms(pq, len(rows)), pu21)
 
     @property
     def samples(self) -> np.ndarray:
@@ -122,7 +126,7 @@ class _Sums:
         self._errors = np.zeros(3)
         self._ssim_loss = self._squares = self._pu21_squares = 0.0
 
-    def add(self, own: _Reading, reference: _Reading, sdr: np.ndarray | None) -> None:
+    def add(self, own: _Strip, reference: _Strip, sdr: np.ndarray | None) -> None:
         errors = distances(own.lms, reference.lms)
         highlights = (reference.windows, _WHITE) if sdr is None else (sdr, _SDR_HIGHLIGHT)
         self._errors += _add_errors(errors, *highlights, self.histogram)
@@ -155,11 +159,10 @@ def score_frames(
     sums = [_Sums() for _ in candidates]
     truth = _Reading(reference)
     for rows in reference.strips():
-        truth.read(rows)
+        strip = truth.read(rows)
         source = sdr.at(rows) if sdr else None
         for reading, own in zip(readings, sums, strict=True):
-            reading.read(rows)
-            own.add(reading, truth, source)
+            own.add(reading.read(rows), strip, source)
     features = truth.luma.features()
     return [
         FrameScores(

@@ -14,7 +14,7 @@ from hdrtv.compiled.rgb import to_rgb
 from hdrtv.compiled.rows import f32
 from hdrtv.frames import FrameFormat, Planes
 
-_STRIP_PIXELS = 1920 * 36  # Strips of this size stay in the processor's caches while they are measured.
+_STRIP_PIXELS = 1920 * 54  # Strips of this size stay in the processor's caches while they are measured.
 _LEAST_STRIP_ROWS = 24
 _MID_TONES = (0.2, 0.7)
 

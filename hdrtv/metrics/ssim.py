@@ -12,6 +12,7 @@ from hdrtv.compiled.rows import TWO, ZERO, aligned, f32
 WINDOW = 7
 _BLOCK = 320  # Windows side by side. The moments of so many stay in the first cache.
 _SHARE = f32(1 / WINDOW)
+_AREA = f32(WINDOW**2)
 _C1 = f32(2 * 0.01**2)
 _C2 = f32(2 * 0.03**2 * (WINDOW**2 - 1))
 # Where each of a row's moments starts: the sum's total and its squares, and the gap's mean and its scatter.
@@ -70,12 +71,12 @@ def _loss_of_rows(recent: np.ndarray, count: int) -> f32:
     loss = ZERO
     for x in range(min(count, _BLOCK)):
         total = _sums(_seven(recent, _TOTAL + x, _ROW))[0]
-        mean = total * (_SHARE * _SHARE)
-        scatter = _sums(_seven(recent, _SQUARES + x, _ROW))[0] - total * mean
+        squares = _sums(_seven(recent, _SQUARES + x, _ROW))[0]
         gap, between_rows = _moments(_seven(recent, _MEAN + x, _ROW))
         gap_scatter = _sums(_seven(recent, _SCATTER + x, _ROW))[0] + f32(WINDOW) * between_rows
-        level = TWO * gap * gap / (mean * mean + gap * gap + _C1)
-        structure = TWO * gap_scatter / (scatter + gap_scatter + _C2)
+        level = TWO * gap * gap / (total * total * f32(1 / WINDOW**4) + gap * gap + _C1)
+        # This is scaled by a whole number, since a rounded fraction would bias the difference of two large sums.
+        structure = TWO * _AREA * gap_scatter / (_AREA * (squares + gap_scatter + _C2) - total * total)
         loss += level + structure - level * structure
     return loss
 

@@ -127,6 +127,5 @@ def test_an_offset_is_found_through_another_grade_and_noise(offset):
 def test_hlg_is_scored_as_colour_science_shows_it():
     signal = np.random.default_rng(0).random((20, 30, 3))
     hlg_to_pq(pq := planar(signal))
-    np.testing.assert_allclose(
-        nits(np.moveaxis(pq, 0, -1).astype(float)), colour.models.eotf_BT2100_HLG(signal), rtol=1e-4
-    )
+    expected = colour.models.eotf_inverse_ST2084(colour.models.eotf_BT2100_HLG(signal))
+    np.testing.assert_allclose(np.moveaxis(pq, 0, -1), expected, atol=5e-6)
