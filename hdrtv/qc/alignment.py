@@ -60,7 +60,6 @@ class Alignment:
 
     def statements(self, converted: Footage, reference: Footage) -> Iterator[str]:
         own, other = converted.name, reference.name
-        own, other = ("the conversion", "the reference") if own == other else (own, other)
         if self.offset:
             yield f"aligned the frame offset: {lag_text(own, self.offset, other)}"
         if self.scale != [1, 1]:

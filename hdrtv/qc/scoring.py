@@ -131,13 +131,17 @@ class Scoring:
 
     def _lined(self, title: Title) -> list[Lined]:
         def notify(notice: Notice) -> None:
-            is_named = not (self._is_folder and is_video(title.reference)) or title.reference.stem in notice.detail
+            is_own = self._is_folder and (is_video(title.reference) or self._options.align)
+            is_named = not is_own or f"{title.reference.stem}.".lower() in notice.detail.lower()
             self.notices.add(notice if is_named else Notice(notice.kind, f"{title.name}: {notice.detail}"))
 
         options = self._options
         candidates = [Footage(path, notify, options.read_as) for path in title.converted]
         reference = Footage(title.reference, notify, options.read_as)
         source = Footage(title.source, notify, sdr=True) if title.source else None
+        if self._is_folder or len({each.name for each in (reference, *candidates)}) <= len(candidates):
+            for footage in reference, *candidates:
+                footage.name = f"{footage.path.resolve().parent.name}/{footage.name}"
         candidates += self._more(title, reference, notify) if self._more else ()
         return [line_up(each, reference, source, options, notify) for each in candidates]
 
