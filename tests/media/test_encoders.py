@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
@@ -96,4 +97,8 @@ def test_the_encoder_gets_the_engines_planes_with_no_copy(chroma_step):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 def test_av1_leaves_no_thread_real_time(convert):
     convert(ROOM_SDR, codec="av1", duration=0.08)
-    assert {os.sched_getscheduler(int(each.name)) for each in Path("/proc/self/task").iterdir()} == {os.SCHED_OTHER}
+    policies = set()
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(ProcessLookupError):  # It has just ended.
+            policies.add(os.sched_getscheduler(int(thread.name)))
+    assert policies == {os.SCHED_OTHER}
