@@ -44,11 +44,6 @@ def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, and do not skip, the tests that need a GPU")
 
 
-def pytest_collection_modifyitems(items):
-    """Files go to the workers in this order. Those of `media` are short, so no worker is left with a long one alone."""
-    items.sort(key=lambda item: item.path.parent.name == "media")
-
-
 @pytest.fixture(autouse=True)
 def private_engine_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HDRTV_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

@@ -48,7 +48,7 @@ class Openings:
     def telling_frames(self, lag: int) -> list[int]:
         """Choose a few of the reference's frames that both have: from each stretch, the one with the most detail."""
         stretches = (each for each in np.array_split(self._common(lag), _TELLING_FRAMES) if len(each))
-        return [int(max(each, key=lambda number: np.abs(np.diff(self._others[number])).mean())) for each in stretches]
+        return [int(max(each, key=lambda number: np.abs(np.diff(self._others[number])).sum())) for each in stretches]
 
     def _common(self, lag: int) -> np.ndarray:
         return np.arange(max(0, -lag), min(len(self._others), len(self._own) - lag))

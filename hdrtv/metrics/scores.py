@@ -72,7 +72,7 @@ def _add_errors(errors: np.ndarray, picture: np.ndarray, level: f32, histogram: 
             total += errors[y, x]
             bright_total += is_bright * errors[y, x]
             bright_count += is_bright
-            bins[x] = np.int32(min(errors[y, x] * f32(BINS_PER_UNIT), f32(BINS - 1)))
+            bins[x] = min(np.uint32(np.int32(errors[y, x] * f32(BINS_PER_UNIT))), np.uint32(BINS - 1))
         for index in bins:
             histogram[index] += 1
         sums[0] += total

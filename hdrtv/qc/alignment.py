@@ -19,6 +19,7 @@ MAX_OFFSET = 100
 _MOVING_FRAMES = 200
 _THUMBNAIL = (72, 128)
 _ROWS_READ = 216
+_NEAR_FRAMES = 2
 _FINEST_WIDTH = 1280
 _LEAST_LIKENESS = 0.5
 _PLAINLY_BETTER = 0.8  # A plainer placing is kept unless another leaves only this share of its misfit.
@@ -94,11 +95,26 @@ def find_alignment(converted: Footage, reference: Footage, offset: int | None) -
     lag, placing = openings.aligned()
     numbers = [first + each for each in openings.telling_frames(lag)]
     later = (offset or 0) + lag
-    wholes = _whole_frames(converted, [each + later for each in numbers]), _whole_frames(reference, numbers)
+    # A slow pan can pass for a shift in thumbnails, so the frames on either side are tried at full size too.
+    shifts = sorted(range(-_NEAR_FRAMES, _NEAR_FRAMES + 1), key=abs) if offset is None else [0]
+    owns = _whole_frames(converted, {each + later + shift for each in numbers for shift in shifts})
+    truths = _whole_frames(reference, set(numbers))
+    wholes = [owns[each + later] for each in numbers], list(truths.values())
     own_inside, inside = map(inside_bars, wholes)
-    fits = [Fit(Picture(one, own_inside), Picture(other, inside)) for one, other in zip(*wholes, strict=True)]
-    fit = max(fits, key=lambda each: each.likeness(placing, _THUMBNAIL[1]))
-    found = IN_PLACE, fit.plain, fit.refined(placing, _FINEST_WIDTH, _THUMBNAIL[1])
+
+    def fit_at(number: int, shift: int) -> Fit:
+        return Fit(Picture(owns[number + later + shift], own_inside), Picture(truths[number], inside))
+
+    middle = [each for each in numbers if all(each + later + shift in owns for shift in shifts)]
+    number = max(middle or numbers, key=lambda each: fit_at(each, 0).likeness(placing, _THUMBNAIL[1]))
+    tries = []
+    for shift in shifts if middle else [0]:
+        fit = fit_at(number, shift)
+        refined = fit.refined(placing, _FINEST_WIDTH, _THUMBNAIL[1])
+        tries.append(((1.001 - fit.likeness(refined, _FINEST_WIDTH)) / _PLAINLY_BETTER ** bool(shift), shift, refined))
+    _, shift, refined = min(tries)
+    fit = fit_at(number, shift)
+    found = IN_PLACE, fit.plain, refined
     misfits = [(1.001 - fit.likeness(each, _FINEST_WIDTH)) / _PLAINLY_BETTER**rank for rank, each in enumerate(found)]
     placing = found[int(np.argmin(misfits))]
     if fit.likeness(placing, _THUMBNAIL[1]) < _LEAST_LIKENESS:
@@ -106,7 +122,7 @@ def find_alignment(converted: Footage, reference: Footage, offset: int | None) -
             raise InputError(f"{converted.path} cannot be aligned with {reference.path}: they show different pictures")
         placing = fit.plain
     down, across = map(sides_along, placing, own_inside, converted.size[::-1], inside, reference.size[::-1])
-    return Alignment(later, (down[0], across[0]), (down[1], across[1]))
+    return Alignment(later + shift, (down[0], across[0]), (down[1], across[1]))
 
 
 def _thumbnails(converted: Footage, reference: Footage, offset: int) -> tuple[int, list[np.ndarray], list[np.ndarray]]:
@@ -139,7 +155,8 @@ def _thumbnails(converted: Footage, reference: Footage, offset: int) -> tuple[in
     return start + max(-offset, 0), own[start:], others[start:]
 
 
-def _whole_frames(footage: Footage, numbers: list[int]) -> list[np.ndarray]:
+def _whole_frames(footage: Footage, numbers: set[int]) -> dict[int, np.ndarray]:
+    """Read the luma of those of these frames that exist."""
     with closing(footage.stills()) as stills:
-        wanted = (still for number, still in enumerate(islice(stills, max(numbers) + 1)) if number in numbers)
-        return [coarse(still.signal.whole(), footage.size[::-1]).astype(np.float32) for still in wanted]
+        wanted = ((number, still) for number, still in enumerate(islice(stills, max(numbers) + 1)) if number in numbers)
+        return {number: coarse(still.signal.whole(), footage.size[::-1]).astype(np.float32) for number, still in wanted}

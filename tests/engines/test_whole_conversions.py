@@ -165,6 +165,7 @@ def test_graphics_come_out_as_on_the_cpu_engine_whole_or_in_chunks(with_graphics
     assert worst_error(chunk_seconds=1.5) <= 2
 
 
+@pytest.mark.slow
 def test_inductor_compiles_and_converts(sources, tmp_path, monkeypatch):
     need("g++")
     monkeypatch.setattr("torch._inductor.config.cpp.simdlen", 1)  # Finding the CPU's vector units takes half the time.

@@ -142,6 +142,7 @@ def test_two_videos_fit_unless_one_runs_late(tmp_path):
         hdrtv.fit(write_clip(tmp_path / "short.mkv", late[:9]), ROOM_HDR, tmp_path / "short.look")
 
 
+@pytest.mark.slow
 def test_half_of_the_cinema_pairs_predict_the_others(shared, tmp_path):
     error, ranks = look_scores(*cinema_halves(shared, tmp_path), tmp_path / "work")
     assert error <= 5.5 and min(ranks) > 0.3

@@ -73,3 +73,11 @@ def test_another_grade_of_a_picture_is_aligned_and_another_picture_is_refused(co
     )
     with pytest.raises(hdrtv.InputError, match="show different pictures"):
         hdrtv.audit(master, ROOM_HDR, align=True, offset=0)
+
+
+def test_a_slow_pan_is_not_taken_for_another_crop(tmp_path):
+    reference = changed(
+        ROOM_HDR, tmp_path / "truth.mkv", "crop=440:240:20:14,scale=330:180,tpad=start=2:start_mode=clone"
+    )
+    found = hdrtv.audit(ROOM_HDR, reference, align=True, every=25).facts["alignment"]
+    assert (found["offset"], found["reference"]["crop"]) == (-2, {"top": 14, "bottom": 16, "left": 20, "right": 20})
