@@ -45,6 +45,12 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(autouse=True)
+def collect_the_last_tests_garbage():
+    """PyAV's objects hold threads until they are collected. Left to the high threshold, they use up the system's."""
+    gc.collect(0)
+
+
+@pytest.fixture(autouse=True)
 def private_engine_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HDRTV_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
