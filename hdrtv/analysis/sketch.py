@@ -10,13 +10,13 @@ from hdrtv.compiled.rows import (
     ZERO,
     Picture,
     Plane,
-    affine,
     f32,
     height_at,
     highest_signal,
     matrix_rows,
     plane_row,
     read_row,
+    through_matrix,
     to_read,
 )
 from hdrtv.frames import FrameFormat, Planes
@@ -123,31 +123,22 @@ def _sketch_row(
     for index in range(3):
         across, down = source.chroma_step if index else (1, 1)
         _reduce_row(source.planes[index], y * factor, down, factor, across, wide, codes[index])
-    to_red, to_green, to_blue = matrix_rows(source.matrix)
+    to_rgb = matrix_rows(source.matrix)
+    luma_scale = to_rgb[0][0]
     first = codes[0, 0]
     second = codes[1, 0]
     third = codes[2, 0]
     highest = codes[0, 1]
     for x in range(len(top)):
-        a = first[x]
-        b = second[x]
-        c = third[x]
-        r = affine(to_red, a, b, c)
-        g = affine(to_green, a, b, c)
-        bl = affine(to_blue, a, b, c)
-        most = highest_signal(a * to_red[0], ceiling)
-        top[x] = min(max(r, g, bl, ZERO), most)
-        bottom[x] = min(max(min(r, g, bl), ZERO), most)
+        r, g, b = through_matrix(to_rgb, first[x], second[x], third[x])
+        most = highest_signal(first[x] * luma_scale, ceiling)
+        top[x] = min(max(r, g, b, ZERO), most)
+        bottom[x] = min(max(min(r, g, b), ZERO), most)
     for x in range(len(top)):
-        peak[x] = top[x] + to_red[0] * (highest[x] - first[x])
+        peak[x] = top[x] + luma_scale * (highest[x] - first[x])
     for x in range(len(top) * (len(out) > 3)):
-        a = first[x]
-        b = second[x]
-        c = third[x]
-        r = affine(to_red, a, b, c)
-        g = affine(to_green, a, b, c)
-        bl = affine(to_blue, a, b, c)
-        out[3, x] = height_at(min(max(r, ZERO), top[x]), min(max(g, ZERO), top[x]), min(max(bl, ZERO), top[x]))
+        r, g, b = through_matrix(to_rgb, first[x], second[x], third[x])
+        out[3, x] = height_at(min(max(r, ZERO), top[x]), min(max(g, ZERO), top[x]), min(max(b, ZERO), top[x]))
 
 
 @step

@@ -1,5 +1,6 @@
 """The check of a file that was made in chunks. Each worker measures its own chunks, and one adds up the results."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hdrtv.media.read.packets import PacketFacts
 from hdrtv.notices import OnProgress
 from hdrtv.qc.check import check, check_parts
 from hdrtv.qc.parts import Part, PartsDiffer, measure_part
+from hdrtv.qc.sound import MeasuredMix
 from hdrtv.reports.report import QualityReport
 
 FORMAT = "hdrtv-chunk-levels"
@@ -36,12 +38,14 @@ def measure_chunk(plan: Plan, stored: Stored) -> Part:
     return part
 
 
-def check_chunked(path: Path, plan: Plan, packets: PacketFacts, on_progress: OnProgress) -> QualityReport:
+def check_chunked(
+    path: Path, plan: Plan, packets: PacketFacts, mixes: Sequence[MeasuredMix], on_progress: OnProgress
+) -> QualityReport:
     """Give the report that `hdrtv.check` would, for the file that the plan's chunks were just joined into."""
     store = ChunkStore(plan)
     sdr = plan.options.transfer == "sdr"
     with suppress(PartsDiffer, InputError):
         chunks = filter(None, map(store.load, store.indices()))
         parts = [measure_chunk(plan, each) for each in chunks if each.segment]
-        return check_parts(path, parts, packets, sdr, plan.options.audio_layouts)
+        return check_parts(path, parts, packets, mixes, sdr)
     return check(path, sdr=sdr, audio_layout=plan.options.audio_layout, on_progress=on_progress)

@@ -5,7 +5,7 @@ import operator
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -45,6 +45,7 @@ from hdrtv.options import ConverterOptions, ModelFiles
 from hdrtv.qc.audit import audit
 from hdrtv.qc.check import check
 from hdrtv.qc.footage import FOR_MEASURING
+from hdrtv.qc.sound import MeasuredMix
 from hdrtv.reports.files import write_report
 from hdrtv.reports.report import Finding, QualityReport
 
@@ -84,6 +85,7 @@ class Finished(NamedTuple):
     receipt: Receipt
     plan: Plan | None = None
     packets: PacketFacts | None = None
+    mixes: Sequence[MeasuredMix] = ()  # Its loudness, which the conversion's report has measured.
 
 
 class _ReadBack:
@@ -202,7 +204,7 @@ def finish(order: TaskContext, begun: BeginResult) -> Finished:
         publish(staged, item.output if item.check is None else item.held, item.options.overwrite)
         receipt.output[0] = stamp([item.written])
         receipt.write(item)
-        return Finished(receipt, plan, read_back.packets)
+        return Finished(receipt, plan, read_back.packets, report.facts.get("mixes", ()))
 
 
 def criteria(item: Item) -> list[object] | None:
@@ -214,14 +216,14 @@ def criteria(item: Item) -> list[object] | None:
 
 def judge(order: TaskContext, made: Finished) -> Finished:
     """Check and audit an output, deliver it unless its check fails, and store the verdict in its receipt."""
-    receipt, plan, packets = made
+    receipt, plan, packets, mixes = made
     item = order.item
     write_progress = _progress_writer(order.progress_file)
     reports = {}
     receipt.criteria = criteria(item)
     if item.check is not None:
         reports["check"] = (
-            check_chunked(item.written, plan, packets, write_progress)
+            check_chunked(item.written, plan, packets, mixes, write_progress)
             if plan and packets
             else check(
                 item.written,

@@ -46,7 +46,6 @@ class Conversion(Footage):
         self.name = recipe.name
         self.size = self._format.width, self._format.height
         self.transfer = transfer
-        self._sdr = False
 
     def _batches(self) -> Generator[FrameBatch, None, None]:
         assert self._info

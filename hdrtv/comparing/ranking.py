@@ -51,7 +51,7 @@ class Ranking:
         self._units.append(units_before + np.searchsorted(cuts, frames - first, "right"))
         self._values.append(values)
         self._has_video |= result.is_video
-        prefix = f"{result.title.name} " if result.is_video and result.is_in_a_folder else ""
+        prefix = result.title.label_prefix
         for frame, scores in zip(frames.tolist(), values[:, RANKED_SCORES.index(self._rank_by)].T, strict=True):
             self.series.add(
                 len(self.series.frames), prefix + labels[frame], dict(zip(self._names, scores, strict=True))

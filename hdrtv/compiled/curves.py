@@ -7,12 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hdrtv.color.gamut import luminance
 from hdrtv.color.ictcp import RGB_TO_LMS
 from hdrtv.color.spec import HLG_DISPLAY_NITS, PQ_PEAK_NITS
 from hdrtv.color.transfer import hlg_system_gamma, hlg_to_scene
 from hdrtv.compiled.jit import kernel, lean_step
-from hdrtv.compiled.rows import HALF, ZERO, aligned_rows, dot, f32, polynomial, unit, unset_picture
+from hdrtv.compiled.rows import HALF, LUMINANCE, ZERO, aligned_rows, dot, f32, polynomial, unit, unset_picture
 
 
 def fitted(function: Callable[[np.ndarray], np.ndarray], low: float, high: float, degree: int) -> tuple[f32, ...]:
@@ -40,7 +39,6 @@ _HLG_SCENE = fitted(lambda above: hlg_to_scene(above + 0.75), -0.25, 0.25, 8)
 _HLG_EXPONENT = hlg_system_gamma(HLG_DISPLAY_NITS) - 1
 _HLG_GAIN = fitted(lambda root: HLG_DISPLAY_NITS / PQ_PEAK_NITS * (root + 0.6) ** (16 * _HLG_EXPONENT), -0.5, 0.4, 7)
 _TO_LMS = tuple(map(tuple, RGB_TO_LMS.astype(f32)))
-_LUMINANCE = tuple(luminance(np.eye(3)).astype(f32))
 
 
 @lean_step
@@ -108,7 +106,7 @@ def hlg_to_pq(picture: np.ndarray) -> None:
                 upper = polynomial(_HLG_SCENE, row[x] - f32(0.75))
                 row[x] = row[x] * row[x] * f32(1 / 3) if row[x] <= HALF else upper
         for x in range(len(gains)):
-            grey = dot(_LUMINANCE, (picture[0, y, x], picture[1, y, x], picture[2, y, x]))
+            grey = dot(LUMINANCE, (picture[0, y, x], picture[1, y, x], picture[2, y, x]))
             gains[x] = polynomial(_HLG_GAIN, np.sqrt(np.sqrt(np.sqrt(np.sqrt(grey)))) - f32(0.6))
         for channel in range(3):
             row = picture[channel, y]

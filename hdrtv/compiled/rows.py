@@ -40,7 +40,7 @@ def _fit_light_polynomial() -> tuple[np.float32, ...]:
 def _fit_hlg_polynomials() -> tuple[tuple[np.float32, ...], ...]:
     """Fit HLG's scene light above a signal of 0.5, and the display's gain by the eighth root of scene luminance.
 
-    Together they are within 0.1% above 0.1 nit.
+    Together they are within 0.1% above 0.1 nit. That is enough for light levels, and quicker than the fits of `curves`.
     """
     signal = np.linspace(0.5, SUPER_WHITE, 256)
     scene = hlg_to_scene(signal)
@@ -52,7 +52,7 @@ def _fit_hlg_polynomials() -> tuple[tuple[np.float32, ...], ...]:
 
 LIGHT_POLYNOMIAL = _fit_light_polynomial()
 _HLG_SCENE_POLYNOMIAL, _HLG_GAIN_POLYNOMIAL = _fit_hlg_polynomials()
-_LUMINANCE = tuple(luminance(np.eye(3)).astype(f32))
+LUMINANCE = tuple(luminance(np.eye(3)).astype(f32))
 
 
 class Plane(NamedTuple):
@@ -215,6 +215,15 @@ def affine(row: MatrixRow, first: f32, second: f32, third: f32) -> f32:
 
 
 @lean_step
+def through_matrix(rows: MatrixRows, first: f32, second: f32, third: f32) -> tuple[f32, f32, f32]:
+    return (
+        affine(rows[0], first, second, third),
+        affine(rows[1], first, second, third),
+        affine(rows[2], first, second, third),
+    )
+
+
+@lean_step
 def matrix_rows(m: np.ndarray) -> MatrixRows:
     """Return a 3x4 matrix as tuples, which stay in registers through a loop."""
     return (
@@ -248,15 +257,15 @@ def read_row_with_lead(source: Picture, y: int, rgb: np.ndarray, ceiling: f32, s
     upsample_chroma(source, source.planes[1], y, red, green)
     upsample_chroma(source, source.planes[2], y, red, blue)
     luma = plane_row(source.planes[0], y)
-    to_red, to_green, to_blue = matrix_rows(source.matrix)
+    to_rgb = matrix_rows(source.matrix)
+    luma_scale = to_rgb[0][0]
     for x in range(len(luma)):
-        first = f32(luma[x])
-        second = green[x]
-        third = blue[x]
-        top = highest_signal(first * to_red[0] + super_white_lead, ceiling)
-        red[x] = min(max(affine(to_red, first, second, third), ZERO), top)
-        green[x] = min(max(affine(to_green, first, second, third), ZERO), top)
-        blue[x] = min(max(affine(to_blue, first, second, third), ZERO), top)
+        code = f32(luma[x])
+        top = highest_signal(code * luma_scale + super_white_lead, ceiling)
+        r, g, b = through_matrix(to_rgb, code, green[x], blue[x])
+        red[x] = min(max(r, ZERO), top)
+        green[x] = min(max(g, ZERO), top)
+        blue[x] = min(max(b, ZERO), top)
 
 
 @lean_step
@@ -277,7 +286,7 @@ def _hlg_scene(signal: f32) -> f32:
 def hlg_top_nits(red: f32, green: f32, blue: f32) -> f32:
     """Compute max(R, G, B) in nits for an HLG colour, as `hlg_to_nits` does for a 1,000-nit display."""
     scene = _hlg_scene(red), _hlg_scene(green), _hlg_scene(blue)
-    root = np.sqrt(np.sqrt(np.sqrt(dot(_LUMINANCE, scene))))
+    root = np.sqrt(np.sqrt(np.sqrt(dot(LUMINANCE, scene))))
     return max(max(scene[0], scene[1], scene[2]) * polynomial(_HLG_GAIN_POLYNOMIAL, root), ZERO)
 
 

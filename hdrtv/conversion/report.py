@@ -26,7 +26,7 @@ from hdrtv.notices import NoticeKind, OnProgress, ignore
 from hdrtv.options import ConvertOptions, Options
 from hdrtv.qc.audit import audit
 from hdrtv.qc.footage import FOR_MEASURING, Footage
-from hdrtv.qc.sound import add_loudness
+from hdrtv.qc.sound import add_loudness, measure_mixes
 from hdrtv.reports import views
 from hdrtv.reports.files import check_report_path, write_report
 from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
@@ -193,7 +193,7 @@ class Measurements:
             "convert", result.output, facts, summary, _CONVENTIONS, findings, list(result.notices), self._series, shots
         )
         if any(track["kind"] == "audio" for track in tracks):
-            add_loudness(report, probe(written, FOR_MEASURING), options.audio_layouts)
+            add_loudness(report, measure_mixes(probe(written, FOR_MEASURING), options.audio_layouts))
         if audit:
             facts["reference"] = audit.facts["reference"]
             report.summary |= audit.summary

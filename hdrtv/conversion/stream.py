@@ -50,9 +50,9 @@ def converted(
 
     def decoding() -> Generator[FrameBatch, None, None]:
         has_one_core = engine.kind == "cpu" and usable_cores() <= 2
-        nvdec = None if info.tap else choose_nvdec(info, engine.gpu, output, notify)
+        nvdec = None if info.is_live else choose_nvdec(info, engine.gpu, output, notify)
         part = read_from(info, read_seconds)
-        batch_size = 1 if info.tap else engine.batch_size
+        batch_size = 1 if info.is_live else engine.batch_size
         with closing(decode(part, batch_size, notify, lead_in, has_one_core, nvdec)) as batches:
             needed_from = origin(info) + span.first * span.period - Fraction(lead_in.seconds) - TOLERANCE
             needed = (
@@ -72,7 +72,7 @@ def converted(
     def finishing(begun: Iterable[Pending]) -> Generator[Piece, None, None]:
         flashes = FlashFinder(), FlashFinder()
         for piece in pieces((finish() for finish in begun), info, span):
-            if piece.outcome and info.tap:  # A live job must not grow.
+            if piece.outcome and info.is_live:  # A live job must not grow.
                 piece.chunk.tally.add_to_totals(piece.outcome)
             elif piece.outcome:
                 _add_flashing(piece.chunk.tally, piece.outcome, flashes)

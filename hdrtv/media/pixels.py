@@ -86,6 +86,16 @@ def chroma_origin(frame: av.VideoFrame) -> tuple[float, float]:
     return across * (step[0] - 1), down * (step[1] - 1)
 
 
+def _filtered(frame: av.VideoFrame, name: str, arguments: str, time_base: Fraction) -> av.VideoFrame:
+    """Pass one frame through an FFmpeg filter."""
+    graph = av.filter.Graph()
+    graph.threads = 1  # A graph is a reference cycle, so it would keep its threads until garbage is collected.
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=time_base)
+    graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
+
+
 class FrameFacts(NamedTuple):
     siting: str
     pixel_aspect: Fraction | None
@@ -95,12 +105,8 @@ class FrameFacts(NamedTuple):
 
 def frame_facts(frame: av.VideoFrame) -> FrameFacts:
     """Find the facts of a frame that PyAV 18 has no attribute for, from the log of FFmpeg's showinfo filter."""
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
-    graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
     with captured_log() as log:
-        graph.vpush(frame)
-        graph.vpull()
+        _filtered(frame, "showinfo", "checksum=0", Fraction(1))
     said = dict(re.findall(r" (cl|sar|i|alpha_mode):(\S+)", "".join(message for _, _, message in log)))
     above, _, below = said.get("sar", "0/1").partition("/")
     aspect = Fraction(int(above), int(below)) if int(above) > 0 < int(below) else None
@@ -145,11 +151,7 @@ def surface_to_av_frame(surface: Surface) -> av.VideoFrame:
 
 def as_fields(frame: av.VideoFrame, order: str, time_base: Fraction) -> av.VideoFrame:
     """The frame flagged as interlaced, "tff" or "bff". PyAV has no setter for that."""
-    graph = av.filter.Graph()
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=time_base)
-    graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink")).configure()
-    graph.vpush(frame)
-    return graph.vpull()
+    return _filtered(frame, "setfield", order, time_base)
 
 
 def with_alpha(planes: Planes, alpha: np.ndarray | None) -> av.VideoFrame:

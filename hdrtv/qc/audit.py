@@ -17,7 +17,7 @@ from hdrtv.options import AuditOptions, Thresholds
 from hdrtv.qc.panels import audit_panels
 from hdrtv.qc.scoring import Scored, Scoring, Shown, TitleResult
 from hdrtv.qc.titles import titles_of
-from hdrtv.reports.report import FileReport, Finding, Panels, QualityReport, Shot, shown
+from hdrtv.reports.report import FileReport, Finding, Panels, QualityReport, Series, Shot, shown
 
 _UNTESTED = Finding("Thresholds", "untested", "none were set, so only the scores below tell the quality")
 
@@ -33,16 +33,16 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     """
     chosen = AuditOptions.checked(options)
     source = Path(chosen.source) if chosen.source else None
-    is_folder = Path(as_text(reference)).is_dir()
     scoring = Scoring(titles_of(Path(as_text(reference)), [Path(as_text(converted))], source, chosen.offset), chosen)
     files = []
     alignment = None
     offset = chosen.offset or 0
     for result in scoring.results(on_progress):
-        if is_folder and (result.error or result.is_video):
+        if not result.title.is_in_a_folder:
+            alignment = result.lined[0].alignment
+            offset = result.lined[0].converted.offset
+        elif result.error or result.is_video:
             files.append(_file_report(result, chosen))
-        elif not is_folder:
-            alignment, offset = result.lined[0].alignment, result.lined[0].converted.offset
     [total] = scoring.totals
     if found := scoring.mapping.errors():
         text = "the difference is mostly one colour mapping: undoing it takes Delta E ITP from {:.1f} to about {:.1f}"
@@ -111,20 +111,22 @@ def _file_report(result: TitleResult, limits: Thresholds) -> FileReport:
 
 
 def _findings(scored: Scored, limits: Thresholds) -> list[Finding]:
-    return [_judge(name, limit, scored) for name, limit in limits.part(Thresholds).items() if limit is not None]
+    summary = scored.summary()
+    given = {name: limit for name, limit in limits.part(Thresholds).items() if limit is not None}
+    return [_judge(name, limit, summary, scored.series) for name, limit in given.items()]
 
 
-def _judge(threshold: str, limit: float, scored: Scored) -> Finding:
+def _judge(threshold: str, limit: float, summary: Scores, series: Series) -> Finding:
     key = threshold[len("max_") :].replace("delta_e", "delta_e_itp")
     is_ceiling = threshold.startswith("max_")
     name = CONVENTIONS[key][0]
-    value = scored.summary().get(key)
+    value = summary.get(key)
     if value is None:
         return Finding(name, "fail", "it could not be measured on this material, so its threshold is not met")
-    worst = (np.nanargmax if is_ceiling else np.nanargmin)(scored.series.columns[key])
+    worst = (np.nanargmax if is_ceiling else np.nanargmin)(series.columns[key])
     met = value <= limit if is_ceiling else value >= limit
     detail = f"{shown(value)}, where {'at most' if is_ceiling else 'at least'} {limit:g} is required"
-    return Finding(name, "pass" if met else "fail", detail, scored.series.labels[worst])
+    return Finding(name, "pass" if met else "fail", detail, series.labels[worst])
 
 
 def _shot(frame: Shown) -> Shot:

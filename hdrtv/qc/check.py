@@ -25,7 +25,7 @@ from hdrtv.qc.footage import FOR_MEASURING
 from hdrtv.qc.frames import FAULTS, Measured, decoded_frames, measured
 from hdrtv.qc.level_findings import LevelJudge
 from hdrtv.qc.parts import Part, PartsDiffer, frames_of_parts
-from hdrtv.qc.sound import add_loudness
+from hdrtv.qc.sound import MeasuredMix, add_loudness, measure_mixes
 from hdrtv.reports import views
 from hdrtv.reports.report import Finding, Highest, QualityReport, Series, Shot
 
@@ -54,19 +54,19 @@ def check(
     info = _probed(path)
     faults: list[Finding] = []
     report = _report_of(file, info, measured(decoded_frames(info, faults)), faults, None, sdr, on_progress)
-    add_loudness(report, info, layouts)
+    add_loudness(report, measure_mixes(info, layouts))
     return report
 
 
 def check_parts(
-    path: Path, parts: Sequence[Part], packets: PacketFacts, sdr: bool, layouts: Sequence[str]
+    path: Path, parts: Sequence[Part], packets: PacketFacts, mixes: Sequence[MeasuredMix], sdr: bool
 ) -> QualityReport:
-    """Judge a file from its packets and its measured parts. Only its brightest frames and some samples are decoded."""
+    """Judge a file from what is already measured of it. Only its brightest frames and some samples are decoded."""
     info = _probed(path)
     if any(notice.kind in FAULTS for notice in info.notices):
         raise PartsDiffer
     report = _report_of(path, info, frames_of_parts(info, parts, packets.seconds), [], packets, sdr, ignore)
-    add_loudness(report, info, layouts)
+    add_loudness(report, mixes)
     return report
 
 

@@ -96,7 +96,8 @@ class Footage:
         with closing(self._batches()) as batches:
             for format, frame in ((batch.format, frame) for batch in batches for frame in batch.frames):
                 label = self.path.name if self.is_still else timecode_at(self._info, frame.pts)
-                signal = Signal(*self.size, partial(to_rgb if self._sdr else to_pq, frame.planes, format))
+                unpack = to_rgb if self._sdr and not format.color.is_hdr else to_pq
+                signal = Signal(*self.size, partial(unpack, frame.planes, format))
                 yield Still(label, signal, None, None if self.is_still else partial(_outline, frame.planes, format))
 
     def _batches(self) -> Generator[FrameBatch, None, None]:

@@ -6,33 +6,32 @@ import numpy as np
 
 from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.metrics.scores import Scores
-from hdrtv.metrics.signal import brightened
+from hdrtv.metrics.signal import Signal, brightened
 from hdrtv.qc.pairing import Pair
 from hdrtv.qc.scoring import Shown
 from hdrtv.reports import views
 
 
-def _shrunk(pair: Pair, scores: Scores) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give the converted frame as it was scored, its reference, and the map of their Delta E ITP."""
+def _converted_and_errors(pair: Pair, scores: Scores) -> tuple[np.ndarray, np.ndarray]:
+    """Give the converted frame as it was scored, and the map of its Delta E ITP, both at a panel's size."""
     pq = pair.converted.signal.whole()
-    reference = pair.reference.signal.whole()
     if gain := scores.get("exposure_gain"):
         pq = brightened(pq, gain)
-    errors = np.concatenate(
-        [
-            delta_e_itp(*strips)
-            for strips in zip(*(np.array_split(each, 16, 1) for each in (pq, reference)), strict=True)
-        ]
-    )
-    own, truth, [small_errors] = (views.shrunk(each, pair.pixel_aspect) for each in (pq, reference, errors[None]))
-    return own, truth, views.banded(small_errors, views.DELTA_E_SCALE)
+    reference = pair.reference.signal
+    errors = np.concatenate([delta_e_itp(Signal.of(pq).at(rows), reference.at(rows)) for rows in reference.strips()])
+    [small_errors] = views.shrunk(errors[None], pair.pixel_aspect)
+    return views.shrunk(pq, pair.pixel_aspect), views.banded(small_errors, views.DELTA_E_SCALE)
+
+
+def _reference(pair: Pair) -> np.ndarray:
+    return views.shrunk(pair.reference.signal.whole(), pair.pixel_aspect)
 
 
 def audit_panels(pair: Pair, scores: Scores) -> dict[str, bytes]:
-    own, reference, errors = _shrunk(pair, scores)
+    own, errors = _converted_and_errors(pair, scores)
     panels = {
         "Converted": views.tone_mapped(own),
-        "Reference": views.tone_mapped(reference),
+        "Reference": views.tone_mapped(_reference(pair)),
         "Converted, in nits": views.false_colour(own),
         "ΔE ITP": errors,
     }
@@ -41,13 +40,11 @@ def audit_panels(pair: Pair, scores: Scores) -> dict[str, bytes]:
 
 def comparison_panels(frame: Shown, names: Mapping[int, str]) -> dict[str, bytes]:
     """Set the reference and the named candidates side by side, each above its nits or its errors."""
-    panels: dict[str, np.ndarray] = {}
-    for index in (each for each in names if each in frame.pairs):
-        own, reference, errors = _shrunk(frame.pairs[index], frame.scores[index])
-        if not panels:
-            panels["Reference, above its nits"] = np.vstack(
-                [views.tone_mapped(reference), views.false_colour(reference)]
-            )
+    scored = [index for index in names if index in frame.pairs]
+    reference = _reference(frame.pairs[scored[0]])
+    panels = {"Reference, above its nits": np.vstack([views.tone_mapped(reference), views.false_colour(reference)])}
+    for index in scored:
+        own, errors = _converted_and_errors(frame.pairs[index], frame.scores[index])
         label = f"{names[index]}, above its ΔE ITP of {frame.scores[index]['delta_e_itp']:.2f}"
         panels[label] = np.vstack([views.tone_mapped(own), errors])
     return {label: views.jpeg(view) for label, view in panels.items()}

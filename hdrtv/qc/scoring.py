@@ -58,7 +58,6 @@ class TitleResult:
 
     title: Title
     error: InputError | None = None
-    is_in_a_folder: bool = False
     is_video: bool = False
     scored: list[Scored] = field(default_factory=list)
     lined: list[Lined] = field(default_factory=list)
@@ -80,14 +79,13 @@ class Scoring:
     ) -> None:
         if options.cvvdp:
             require_vdp()
-        self._is_folder = len(titles) > 1
-        is_pictures = self._is_folder and not any(is_video(title.reference) for title in titles)
-        self._titles = titles[:: options.every if is_pictures else 1]
+        is_pictures = all(title.is_in_a_folder and not is_video(title.reference) for title in titles)
+        self._title_step = options.every if is_pictures else 1
+        self._titles = titles[:: self._title_step]
         self._options = options
         self._more = more
         self._with_shots = with_shots
         self._frames_before = 0
-        self._title_step = options.every if is_pictures else 1
         self._frames_done = 0
         self.notices = Notices()
         self.totals: list[Scored] = []
@@ -112,7 +110,7 @@ class Scoring:
 
     def _steps(self) -> Generator[_Step, None, None]:
         for title in self._titles:
-            result = TitleResult(title, title.lack, self._is_folder)
+            result = TitleResult(title, title.lack)
             try:
                 result.lined = [] if title.lack else self._lined(title)
             except InputError as error:
@@ -131,7 +129,7 @@ class Scoring:
 
     def _lined(self, title: Title) -> list[Lined]:
         def notify(notice: Notice) -> None:
-            is_own = self._is_folder and (is_video(title.reference) or self._options.align)
+            is_own = title.is_in_a_folder and (is_video(title.reference) or self._options.align)
             is_named = not is_own or f"{title.reference.stem}.".lower() in notice.detail.lower()
             self.notices.add(notice if is_named else Notice(notice.kind, f"{title.name}: {notice.detail}"))
 
@@ -139,7 +137,7 @@ class Scoring:
         candidates = [Footage(path, notify, options.read_as) for path in title.converted]
         reference = Footage(title.reference, notify, options.read_as)
         source = Footage(title.source, notify, sdr=True) if title.source else None
-        if self._is_folder or len({each.name for each in (reference, *candidates)}) <= len(candidates):
+        if title.is_in_a_folder or len({each.name for each in (reference, *candidates)}) <= len(candidates):
             for footage in reference, *candidates:
                 footage.name = f"{footage.path.resolve().parent.name}/{footage.name}"
         candidates += self._more(title, reference, notify) if self._more else ()
@@ -206,7 +204,7 @@ class Scoring:
         self._add_to_totals(result, highest.items())
 
     def _add_to_totals(self, result: TitleResult, shown: list[Shown]) -> None:
-        prefix = f"{result.title.name} " if self._is_folder and result.is_video else ""
+        prefix = result.title.label_prefix
         self.totals = self.totals or [Scored() for _ in result.scored]
         for total, own in zip(self.totals, result.scored, strict=True):
             total.series.extend(own.series, self._frames_before, prefix)

@@ -65,7 +65,7 @@ def decode(
             frames = deinterlaced(frames, interlacing)
         elif info.reading.deinterlace != "off":
             is_on_host = not nvdec or info.reading.trusts_source
-            may_look_ahead = is_on_host and not info.tap
+            may_look_ahead = is_on_host and not info.is_live
             frames = _with_interlace_notice(with_seen_orders(frames, info) if may_look_ahead else frames, notify)
             frames = deinterlaced(frames, interlacing)
         shown = (_as_shown(frame, info, notify, nvdec) for frame in within_excerpt(frames, info, lead_in))

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+from av.container import InputContainer
+from av.stream import Stream
 
 from hdrtv.frames import FrameFormat
 from hdrtv.media.immersion import Immersion
@@ -73,6 +75,16 @@ class VideoInfo:
     def is_one_file(self) -> bool:
         """Whether the source is a single file. Only a file can have other tracks, which a second pass reads."""
         return not (self.sequence or self.pipe)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether each frame must leave as soon as it can, in a job that may never end."""
+        return self.tap is not None
+
+    def other_streams(self, container: InputContainer) -> list[Stream]:
+        """List the programme's streams in a container of this source, apart from its picture."""
+        left_out = {*self.foreign_streams, self.stream_index}
+        return [stream for stream in container.streams if stream.index not in left_out]
 
     @property
     def has_more_than_picture(self) -> bool:

@@ -36,14 +36,19 @@ def files_by_name(folder: Path, wanted: Callable[[Path], bool]) -> dict[str, Pat
     return files
 
 
-def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tuple[Path, ...]]:
-    """Give one file from each folder for every name."""
-    listings = [files_by_name(folder, wanted) for folder in folders]
+def require_same_names(folders: list[Path], listings: list[dict[str, Path]]) -> None:
+    """Refuse folders unless each has a file of every name. `listings` has each one's `files_by_name`."""
     names = sorted(set().union(*listings))
     for folder, pictures in zip(folders, listings, strict=True):
         if missing := [name for name in names if name not in pictures]:
             raise InputError(f"{folder} lacks {len(missing)} of the {len(names)} pictures, such as {missing[0]}")
-    return [tuple(pictures[name] for pictures in listings) for name in names]
+
+
+def paired_files(folders: list[Path], wanted: Callable[[Path], bool]) -> list[tuple[Path, ...]]:
+    """Give one file from each folder for every name."""
+    listings = [files_by_name(folder, wanted) for folder in folders]
+    require_same_names(folders, listings)
+    return [tuple(pictures[name] for pictures in listings) for name in sorted(listings[0])]
 
 
 def find_sequence(path: Path) -> list[tuple[int, Path]]:

@@ -34,6 +34,7 @@ class _Meter:
         self._samples = 0
         self._last: av.AudioFrame | None = None
         self._graph = graph = av.filter.Graph()
+        graph.threads = 1  # The filter uses no more, and idle ones would last until garbage is collected.
         source = graph.add_abuffer(sample_rate=RATE, format="flt", layout=self._layout, time_base=Fraction(1, RATE))
         graph.link_nodes(source, graph.add("ebur128", "metadata=1:peak=true"), graph.add("abuffersink")).configure()
 

@@ -54,9 +54,7 @@ class Source:
 
     @property
     def others(self) -> list[Stream]:
-        """List the programme's streams, apart from its picture."""
-        left_out = {*self.info.foreign_streams, self.info.stream_index}
-        return [stream for stream in self.container.streams if stream.index not in left_out]
+        return self.info.other_streams(self.container)
 
     def coding(self, stream: Stream) -> str:
         return self.codings.get(stream.index, "none")

@@ -12,7 +12,7 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
 from hdrtv.color.hdr10 import MasteringDisplay
-from hdrtv.errors import OutputError, SettingError
+from hdrtv.errors import OutputError
 from hdrtv.frames import Frame, FrameBatch
 from hdrtv.media.container import fraction
 from hdrtv.media.read.contents import read_contents
@@ -23,11 +23,18 @@ from hdrtv.media.syntax import h264, hevc
 from hdrtv.media.write.captions import user_data
 from hdrtv.media.write.codecs import Encoding
 from hdrtv.media.write.containers import CONTAINERS
+from hdrtv.media.write.dropping import (
+    CAPTIONS_DROPPED,
+    MUST_TRAVEL,
+    dropped_notice,
+    is_dropped,
+    kind_of,
+    refuse_unknown_numbers,
+)
 from hdrtv.media.write.encode import REORDER_DEPTHS, Presentation, packets_of, picture_of, siting_filter
 from hdrtv.media.write.encoded_sound import EncodedSound, plan_sound
 from hdrtv.media.write.streams import Carry, Track, add_track
-from hdrtv.media.write.tracks import kind_of
-from hdrtv.media.write.transport import open_transport_stream
+from hdrtv.media.write.transport import DVB_HLG_TRANSFER, open_transport_stream
 from hdrtv.media.write.window import Window, write_packets
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Options
@@ -36,7 +43,6 @@ _CONTAINER = CONTAINERS[".ts"]
 _CLOCK_SECONDS = Fraction(1 << 33, 90_000)  # After so long, the clock of a transport stream starts again.
 _EARLIEST_SECONDS = 1  # The clock references run ahead of the frames, and cannot be below zero.
 _MOST_WAITING = 20_000  # Packets of other tracks. So many wait only if the picture has been lost for minutes.
-_DVB_HLG_TRANSFER = 14
 # The packets come in order already, so the muxer need not wait for a track that has fallen silent.
 _MUXER_OPTIONS = {"mpegts_copyts": "1", "flush_packets": "1", "max_interleave_delta": "50000"}
 
@@ -58,30 +64,29 @@ class LiveWriter:
         self._wanted = {each.index for each in (*self._copied, *encoded)}
         self._sound_plan = plan_sound(encoded, {}, info, _CONTAINER, options, notify) if encoded else None
         if info.has_captions and "captions" in options.dropped:
-            notify(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
+            notify(CAPTIONS_DROPPED)
 
     def _choose_tracks(self) -> list[Stream]:
         """List the tracks to copy, and give those to encode. Audio or subtitles that cannot travel stop the job."""
         info = self._info
         drop = self._options.dropped
         codings = read_contents(self._source).codings
-        others = [each for each in self._source.streams if each.index not in {*info.foreign_streams, info.stream_index}]
-        if unknown := {name for name in drop if name.isdigit()} - {str(each.index) for each in others}:
-            raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
+        others = info.other_streams(self._source)
+        refuse_unknown_numbers(drop, others, info.path)
         encoded = []
         for stream in others:
             coding = codings.get(stream.index, "none")
             kind = kind_of(stream, coding)
             name = f"track {stream.index} ({kind}, {coding})"
-            if kind in drop or str(stream.index) in drop:
-                self._notify(Notice(NoticeKind.LEFT_OUT, f"dropped {name}, as asked"))
+            if is_dropped(stream, kind, drop):
+                self._notify(dropped_notice(name))
             elif kind == "audio" and stream.codec_context and not is_decodable(stream):
                 self._notify(Notice(NoticeKind.LEFT_OUT, f"left out {name}, which held nothing at the start"))
             elif is_decodable(stream) and self._options.audio != "copy":
                 encoded.append(stream)
             elif stream.codec_context and coding in (_CONTAINER.copies or ()):
                 self._copied.append(stream)
-            elif kind in ("audio", "subtitles", "captions"):
+            elif kind in MUST_TRAVEL:
                 advice = "--audio aac, or " * is_decodable(stream)
                 raise OutputError(
                     f"a live stream cannot copy {name} of {info.path}; pass {advice}--drop {stream.index}"
@@ -126,7 +131,7 @@ class LiveWriter:
             encoding.configure(video.codec_context, shown.format, shown.frame_rate)
             video.codec_context.sample_aspect_ratio = shown.pixel_aspect
             if is_dvb_hlg:
-                video.codec_context.color_trc = _DVB_HLG_TRANSFER
+                video.codec_context.color_trc = DVB_HLG_TRANSFER
             frames = (frame for batch in batches for frame in batch.frames)
             pictures = self._video_packets(frames, video, shown, encoding, static)
             packets = self._with_other_tracks(self._watching_the_clock(pictures, later_by), window, output)

@@ -31,14 +31,12 @@ from hdrtv.media.write.rates import check_cap, with_true_level
 from hdrtv.media.write.side_data import SideData, ancillary_captions
 from hdrtv.media.write.streams import copy_labels
 from hdrtv.media.write.tracks import TrackPlan
-from hdrtv.media.write.transport import open_transport_stream
+from hdrtv.media.write.transport import DVB_HLG_TRANSFER, open_transport_stream
 from hdrtv.media.write.window import Window, write_packets
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Options
 
 _NumberedPacket = tuple[av.Packet, int, int]  # A packet, and the frame numbers at which it is shown and decoded.
-# DVB labels HLG as BT.2020's own curve, for receivers that know no other, and tells the rest by SEI (ETSI TS 101 154).
-_DVB_HLG_FILTER = "hevc_metadata=transfer_characteristics=14"
 
 
 def mux(
@@ -185,7 +183,9 @@ def _joined(segments: Sequence[Segment], muxer: str, template: Path, is_dvb_hlg:
             packet: av.Packet = next(first.demux())
             packet.stream = output.add_stream_from_template(stream, opaque=True)
             if is_dvb_hlg:  # Making the filter changes the stream's parameter sets.
-                av.BitStreamFilterContext(_DVB_HLG_FILTER, stream, packet.stream)
+                av.BitStreamFilterContext(
+                    f"hevc_metadata=transfer_characteristics={DVB_HLG_TRANSFER}", stream, packet.stream
+                )
             if muxer == "mov":
                 packet.stream.codec_context.codec_tag = stream.codec_tag
             output.mux(packet)

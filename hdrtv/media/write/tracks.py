@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from av.container import InputContainer
-from av.stream import Disposition, Stream
+from av.stream import Stream
 
-from hdrtv.errors import OutputError, SettingError
+from hdrtv.errors import OutputError
 from hdrtv.media.container import JOINABLE, family, open_input
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.sound.decoding import audio_context, is_decodable
@@ -20,6 +20,14 @@ from hdrtv.media.syntax.teletext import Teletext
 from hdrtv.media.write.census import ANCILLARY, TELETEXT, Source, TrackContents, take_census
 from hdrtv.media.write.chapters import is_nested
 from hdrtv.media.write.containers import CONTAINERS, Container, container_of
+from hdrtv.media.write.dropping import (
+    CAPTIONS_DROPPED,
+    MUST_TRAVEL,
+    dropped_notice,
+    is_dropped,
+    kind_of,
+    refuse_unknown_numbers,
+)
 from hdrtv.media.write.encoded_sound import SoundPlan, plan_sound, with_levels
 from hdrtv.media.write.location import may_tell_location, without_location
 from hdrtv.media.write.sound import pcm_codec, widest
@@ -29,8 +37,6 @@ from hdrtv.media.write.subtitles import Cue
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.options import OutputOptions
 
-_MUST_TRAVEL = ("audio", "subtitles", "captions")
-_SUBTITLES_AS_DATA = (TELETEXT, "ttml", "wvtt", "stpp")
 _CAPTIONS_ADVICE = "use --codec hevc, or write .mxf, or pass --drop captions"
 _SPATIAL = ("apac", "apple_apac")  # Phones record it beside a stereo track of the same sound.
 # Each packet of these states its own rate and channels. In other codings the container states them, once.
@@ -64,7 +70,7 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
     holds_captions = target.holds_captions(codec)
     refusal = f"{codec} cannot hold the captions inside {info.path}; {_CAPTIONS_ADVICE}"
     if info.has_captions and not wanted:
-        notices.append(Notice(NoticeKind.LEFT_OUT, "dropped the captions inside the video, as asked"))
+        notices.append(CAPTIONS_DROPPED)
     elif info.has_captions and not holds_captions:
         raise OutputError(refusal)
     if info.timecode and not target.has_timecode:
@@ -81,8 +87,7 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
         thorough = family(container) in JOINABLE
         known = _types_and_rates(container)
     with closing(Source(info, thorough)) as source:
-        if unknown := {name for name in drop if name.isdigit()} - {str(stream.index) for stream in source.others}:
-            raise SettingError(f"--drop {min(unknown)} names none of the other tracks of {info.path}")
+        refuse_unknown_numbers(drop, source.others, info.path)
         planner = _Planner(source, destination, options)
         is_late = _types_and_rates(source.container) != known
         for stream in source.others:
@@ -103,15 +108,6 @@ def plan_tracks(info: VideoInfo, destination: Path, options: OutputOptions) -> T
     return replace(
         plan, carried=tuple(planner.tracks), notices=(*notices, *planner.notices), has_late_tracks=is_late, sound=sound
     )
-
-
-def kind_of(stream: Stream, coding: str) -> str:
-    """Name a track's kind, as --drop and notices do."""
-    if coding == "eia_608":
-        return "captions"
-    if stream.type == "subtitle" or coding in _SUBTITLES_AS_DATA:
-        return "subtitles"
-    return "cover art" if stream.disposition & Disposition.attached_pic else stream.type
 
 
 def _unread_layouts(source: Source) -> Iterator[str]:
@@ -155,15 +151,15 @@ class _Planner:
         called = stream.metadata.get("handler_name", "unknown") if coding == "none" else coding
         called = stream.metadata.get("filename", called) if kind == "attachment" else called
         name = f"track {stream.index} ({kind}, {called})"
-        if kind in self._drop or str(stream.index) in self._drop:
-            self.say(NoticeKind.LEFT_OUT, f"dropped {name}, as asked")
+        if is_dropped(stream, kind, self._drop):
+            self.notices.append(dropped_notice(name))
         elif may_tell_location(stream) and not self._keeps_location:
             self.say(
                 NoticeKind.LEFT_OUT, f"left out {name}, which may tell where it was shot; --keep-location keeps it"
             )
         elif coding in (TELETEXT, ANCILLARY):
             self._place_blanking_lines(stream, name)
-        elif kind in _MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
+        elif kind in MUST_TRAVEL and self._source.family in JOINABLE and not self._census[stream.index].packets:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
         elif self._encodes_sound and is_decodable(stream):
             self.encoded.append(stream)
@@ -171,7 +167,7 @@ class _Planner:
             self.tracks.append(track)
             for text in self._change_notices(track, stream, name):
                 self.say(NoticeKind.CHANGED, text)
-        elif kind in _MUST_TRAVEL:
+        elif kind in MUST_TRAVEL:
             self._leave_out_or_refuse(stream, name)
         elif not self._is_rebuilt(stream):
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which cannot travel in {self._destination.suffix.lower()}")
@@ -211,7 +207,7 @@ class _Planner:
         ):
             unpacked = Carry.STUDIO if container.studio_sound else Carry.PCM
             return Track(stream.index, unpacked, widest(self._census[stream.index].sounds))
-        elif kind in _MUST_TRAVEL and context and _copies(container, stream):
+        elif kind in MUST_TRAVEL and context and _copies(container, stream):
             carry = Carry.COPY
         elif kind == "audio" and container.studio_sound:
             fits = pcm_codec(stream) and (
@@ -288,14 +284,12 @@ class _Planner:
                 self.say(
                     NoticeKind.CHANGED, f"converted page {page:x} of {name} to text; its colours and places are lost"
                 )
-        if len(self.tracks) == before:
+        is_left_out = len(self.tracks) == before
+        if is_left_out and {"captions", "subtitles"} & set(self._drop):
+            self.notices.append(dropped_notice(name))
+        elif is_left_out:
             why = "repeats the captions in the video" if contents.has_captions else "holds no subtitles or captions"
-            self.say(
-                NoticeKind.LEFT_OUT,
-                f"dropped {name}, as asked"
-                if {"captions", "subtitles"} & set(self._drop)
-                else f"left out {name}, which {why}",
-            )
+            self.say(NoticeKind.LEFT_OUT, f"left out {name}, which {why}")
         elif contents.teletext and contents.teletext.has_other_pages:
             self.say(NoticeKind.LEFT_OUT, f"left out the pages of {name} that are not subtitles")
 

@@ -9,6 +9,8 @@ from av.container import OutputContainer
 
 from hdrtv.media.container import open_output
 
+# DVB labels HLG as BT.2020's own curve, for receivers that know no other, and tells the rest by SEI (ETSI TS 101 154).
+DVB_HLG_TRANSFER = 14
 _PACKET_BYTES = 188
 _SERVICE_TABLE = 0x11  # The PID of DVB's SDT.
 _LONGEST_GAP = 27_000_000 // 25  # 40 ms, in the ticks of a PCR.
