@@ -5,21 +5,19 @@ EBU, SMPTE and ARIB bars all have a band of yellow, cyan, green, magenta, red an
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import pairwise
-from typing import Generic, NamedTuple
 
 import numpy as np
 
 from hdrtv.color.transfer import Array
 from hdrtv.compiled.jit import kernel
-from hdrtv.compiled.rows import Picture, affine, matrix_rows, plane_row, to_read
+from hdrtv.compiled.rows import Picture, f32, matrix_rows, plane_row, through_matrix, to_read
 from hdrtv.frames import FrameFormat, Planes
 
 ROWS = 12  # A frame is sampled on this many rows.
 COLUMNS = 128  # Each of those rows is sampled at this many points.
 LEAST_ROWS = 3  # So many rows must show the bars. An ident or a clock may cover the others.
 LEAST_WIDTH = 0.07  # The narrowest bar, as a share of the frame's width. 4:3 EBU bars in 16:9 are 0.094 wide.
-BARS = ((1, 1, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 0, 0), (0, 0, 1))
+BARS = 6  # With green as 4, red as 2 and blue as 1, their colours count down from this to 1.
 
 
 @lru_cache(4)
@@ -40,17 +38,16 @@ def shows_bars(planes: Planes, format: FrameFormat) -> bool:
 
 @kernel
 def _magenta_share(source: Picture, rows: np.ndarray, columns: np.ndarray) -> float:
-    to_red, to_green, to_blue = matrix_rows(source.matrix)
-    (across, down) = source.chroma_step
+    to_rgb = matrix_rows(source.matrix)
+    across, down = source.chroma_step
     count = 0
     for y in rows:
         luma = plane_row(source.planes[0], y)
         blue = plane_row(source.planes[1], y // down)
         red = plane_row(source.planes[2], y // down)
         for x in columns:
-            codes = luma[x], blue[x // across], red[x // across]
-            least = min(affine(to_red, *codes), affine(to_blue, *codes))
-            count += least > 0.2 and affine(to_green, *codes) < 0.35 * least
+            r, g, b = through_matrix(to_rgb, f32(luma[x]), f32(blue[x // across]), f32(red[x // across]))
+            count += min(r, b) > 0.2 and g < 0.35 * min(r, b)
     return count / (len(rows) * len(columns))
 
 
@@ -59,35 +56,23 @@ def is_line_up(channels: Iterable[Array], top: Array, across: Array) -> Array:
 
     `channels` has R', G' and B', each (ROWS, COLUMNS). `top` is their maximum, and `across` has each column's number.
     """
-    # Bars that were decoded with the wrong matrix are still this pure.
-    kinds = [(channel < 0.25 * top, (channel > 0.8 * top) & (top > 0.3)) for channel in channels]
-    bars = []
-    for bar in BARS:
-        red, green, blue = (kind[lit] for kind, lit in zip(kinds, bar, strict=True))
-        bars.append(_Bar.found((red & green & blue) * (across * 0 + 1), top, across))
-    fits = bars[0].is_even
-    pitch = bars[1].centre - bars[0].centre
-    for before, this in pairwise(bars):
-        fits = fits & this.is_even & (abs(this.level - bars[0].level) < 0.2 * bars[0].level)
-        fits = fits & (pitch > 0) & (abs(this.centre - before.centre - pitch) < 2) & (pitch < 1.4 * this.width)
-    return (fits * (pitch * 0 + 1)).sum() >= LEAST_ROWS
-
-
-class _Bar(NamedTuple, Generic[Array]):
-    """The sample points that have one bar's colour, measured in each row. Widths and centres are in columns."""
-
-    width: Array
-    centre: Array
-    level: Array
-    is_even: Array  # Whether they are one wide, unbroken, flat stretch.
-
-    @classmethod
-    def found(cls, inside: Array, top: Array, across: Array) -> "_Bar[Array]":
-        width = inside.sum(1) + 1e-6
-        centre = (inside * across).sum(1) / width
-        level = (inside * top).sum(1) / width
-        spread = (inside * (across - centre[:, None]) ** 2).sum(1) / width  # An unbroken stretch has width ** 2 / 12.
-        unevenness = (inside * abs(top - level[:, None])).sum(1) / width
-        return cls(
-            width, centre, level, (width > LEAST_WIDTH * COLUMNS) & (spread < width * width / 8) & (unevenness < 0.03)
-        )
+    colour = 0 * top
+    is_pure = top > 0.3
+    for channel, value in zip(channels, (2, 4, 1), strict=True):
+        is_lit = channel > 0.8 * top  # Bars that were decoded with the wrong matrix are still this pure.
+        is_pure = is_pure & (is_lit | (channel < 0.25 * top))
+        colour = colour + is_lit * (0 * top + value)
+    # From here on, the first axis is that of the bars, and the second that of the rows.
+    inside = (is_pure & (colour == BARS - across[:BARS, None, None])) * (0 * across + 1)
+    width = inside.sum(2) + 1e-6
+    centre = (inside * across).sum(2) / width
+    level = (inside * top).sum(2) / width
+    spread = (inside * (across - centre[..., None]) ** 2).sum(2) / width  # An unbroken stretch has width ** 2 / 12.
+    unevenness = (inside * abs(top - level[..., None])).sum(2) / width
+    is_a_bar = (width > LEAST_WIDTH * COLUMNS) & (spread < width * width / 8) & (unevenness < 0.03)
+    pitch = centre[1] - centre[0]
+    is_level = abs(level[1:] - level[0]) < 0.2 * level[0]
+    is_in_step = (abs(centre[1:] - centre[:-1] - pitch) < 2) & (pitch > 0) & (pitch < 1.4 * width[1:])
+    ones = 0 * pitch + 1
+    followers = ((is_a_bar[1:] & is_level & is_in_step) * ones).sum(0)
+    return ((is_a_bar[0] & (followers == BARS - 1)) * ones).sum() >= LEAST_ROWS

@@ -1,8 +1,10 @@
 """The ceiling on the lift inside regions of graphics. `hdrtv.analysis.ceiling` says what the flood and the fill do."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from hdrtv.analysis import ceiling
 from hdrtv.analysis.sizes import SketchSize
@@ -54,26 +56,30 @@ class MakeCeiling(nn.Module):
 
 def flooded(seeds: Tensor, own: Tensor) -> Tensor:
     """Return the greyscale reconstruction of the seeds under `own`, along paths of a few straight stretches."""
-    for _ in range(ceiling.FLOOD_ROUNDS):
-        for axis in (0, 1):
-            seeds = _swept(seeds, own, axis)
-    return seeds
+    leaps = [*_leaps(own, 0), *_leaps(own, 1)]
+    flood = seeds
+    for axis, distance, lowest in leaps * ceiling.FLOOD_ROUNDS:
+        forward = torch.minimum(flood, lowest).roll(distance, axis)
+        backward = torch.minimum(flood.roll(-distance, axis), lowest)
+        flood = torch.maximum(flood, torch.maximum(forward, backward))
+    return flood
 
 
-def _swept(flood: Tensor, own: Tensor, axis: int) -> Tensor:
-    """Spread the flood both ways along an axis. Each step doubles the distance that it has come."""
+class _Leap(NamedTuple):
+    """One step of a sweep, in which the flood moves both ways along an axis."""
+
+    axis: int
+    distance: int
+    lowest: Tensor  # The lowest lift from each pixel to the one that is so far on, and 0 if that is past the edge.
+
+
+def _leaps(own: Tensor, axis: int) -> Iterator[_Leap]:
+    """Yield the leaps of 1, 2, 4 and more pixels, which together can cross the plane."""
     count = int(own.shape[axis])
-    span = own  # The lowest lift from each pixel on, over the distance.
+    is_inside = torch.arange(count, device=own.device).unsqueeze(1 - axis) < count - 1
+    lowest = torch.minimum(own, own.roll(-1, axis)) * is_inside
     distance = 1
     while distance < count:
-        rest = count - distance
-        before, after = ((0, 0, distance, 0), (0, 0, 0, distance)) if axis == 0 else ((distance, 0), (0, distance))
-        behind = span.narrow(axis, 0, rest)
-        ahead = span.narrow(axis, distance, rest)
-        between = torch.minimum(behind, own.narrow(axis, distance, rest))
-        forward = pad(torch.minimum(flood.narrow(axis, 0, rest), between), before)
-        backward = pad(torch.minimum(flood.narrow(axis, distance, rest), between), after)
-        flood = torch.maximum(flood, torch.maximum(forward, backward))
-        span = pad(torch.minimum(behind, ahead), after)
+        yield _Leap(axis, distance, lowest)
+        lowest = torch.minimum(lowest, lowest.roll(-distance, axis))
         distance *= 2
-    return flood
