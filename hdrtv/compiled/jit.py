@@ -24,15 +24,15 @@ from numba.extending import intrinsic
 # processes had stored would then share symbols, and call each other's steps.
 FunctionIdentity._unique_ids = itertools.count(secrets.randbits(48))
 
-_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # An intrinsic's signature, and the function that emits its LLVM code.
 _Intrinsic = tuple[Signature, Callable[[BaseContext, ir.IRBuilder, Signature, Sequence[ir.Value]], ir.Value]]
 
 # For functions that only compiled code calls.
-step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=True)
+step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=True)
 # For steps that make no new array. Counting the references to each slice would take a good part of their time.
-lean_step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+lean_step = numba.njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)
 
 
 @cache

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.derender.camera import Camera
 from hdrtv.derender.estimate import ColorEstimate
 
@@ -28,7 +29,7 @@ def fuse(
         variance = (variance * scale**2).clip(1e-30, None)
         if fused is not None:
             full_scale = np.iinfo(codes.dtype).max if codes.dtype.kind == "u" else 1
-            clipped = codes.max(-1, keepdims=True) >= CLIPPING_FROM * full_scale
+            clipped = top_of(codes)[..., None] >= CLIPPING_FROM * full_scale
             variance += clipped * (_DISTRUST * (fused.mean - mean).clip(0, None)) ** 2
             share = fused.variance / (fused.variance + variance)
             mean = fused.mean + share * (mean - fused.mean)

@@ -24,7 +24,8 @@ class LocalGp:
 
     def __init__(self, inputs: np.ndarray, outputs: np.ndarray, threads: int = 1) -> None:
         self._inputs, self._outputs = (np.ascontiguousarray(each, float) for each in (inputs, outputs))
-        self._tree = KDTree(self._inputs)
+        # Real colours lie in a few thin clusters. Splitting at the middle, not the median, suits queries far from them.
+        self._tree = KDTree(self._inputs, leafsize=32, balanced_tree=False)
         self._threads = threads
 
     def distance(self, queries: np.ndarray, rank: int = 1) -> np.ndarray:

@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from hdrtv.color.channels import top_of
 from hdrtv.engines.availability import require
 from hdrtv.errors import InputError, SettingError
 from hdrtv.files.csvfile import read_table
@@ -60,7 +61,7 @@ def read_raw(path: Path) -> tuple[np.ndarray, np.ndarray]:
         linear = read_exr(path, 1.0)
         return linear, np.zeros(linear.shape[:2], bool)
     linear = as_unit(read_codes(path) if is_picture(path) else _developed(path))
-    return linear, linear.max(-1) >= SATURATED
+    return linear, top_of(linear) >= SATURATED
 
 
 def _developed(path: Path) -> np.ndarray:

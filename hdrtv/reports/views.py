@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut, gamut_matrix
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import (
@@ -83,13 +84,13 @@ def tone_mapped(pq: np.ndarray) -> np.ndarray:
     Mid-tones stay as the direct mapping has them, and a shoulder takes 1,000 nits to the screen's white.
     """
     relative = to_nits(pq) / REFERENCE_WHITE_NITS
-    top = relative.max(-1, keepdims=True).clip(_KNEE, None)
+    top = top_of(relative)[..., None].clip(_KNEE, None)
     return _codes(relative * shoulder(top, _KNEE, _SHOWN_PEAK) / top)
 
 
 def _codes(relative: np.ndarray) -> np.ndarray:
     linear = desaturate_into_gamut(convert_gamut(relative, Primaries.BT2020, Primaries.BT709), Primaries.BT709)
-    return (255 * linear_to_bt1886(linear / linear.max(-1, keepdims=True).clip(1, None)) + 0.5).astype(np.uint8)
+    return (255 * linear_to_bt1886(linear / top_of(linear)[..., None].clip(1, None)) + 0.5).astype(np.uint8)
 
 
 def banded(values: np.ndarray, scale: Scale) -> np.ndarray:
@@ -99,7 +100,7 @@ def banded(values: np.ndarray, scale: Scale) -> np.ndarray:
 
 def false_colour(pq: np.ndarray) -> np.ndarray:
     """Colour each pixel of a PQ picture (3, H, W) by the band of nits that its max(R, G, B) is in."""
-    return banded(to_nits(pq).max(-1), NITS_SCALE)
+    return banded(top_of(to_nits(pq)), NITS_SCALE)
 
 
 def marked(view: np.ndarray, mask: np.ndarray) -> np.ndarray:

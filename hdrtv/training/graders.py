@@ -10,6 +10,7 @@ import numpy as np
 import PyOpenColorIO as ocio
 
 from hdrtv.color import down_mappings
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import convert_gamut, desaturate_into_gamut, luminance, rgb_to_xyz
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import (
@@ -74,7 +75,7 @@ def filmic(scene: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.
     headroom = rng.uniform(1.0, 1.06)
     matrix = (inset + (1 - 3 * inset) * np.eye(3)).astype(np.float32)
     mixed = scene @ matrix
-    driver = (mixed.max(-1, keepdims=True) if on_maximum else mixed).clip(1e-6, None)
+    driver = (top_of(mixed)[..., None] if on_maximum else mixed).clip(1e-6, None)
     raised = (driver / 0.18) ** contrast
 
     def rendered(peak: float, grey: float) -> np.ndarray:
@@ -121,7 +122,7 @@ def knee(nits: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     end = np.exp(rng.uniform(np.log(1.3), np.log(6)))
     linear = _relative_709(nits)
     linear = desaturate_into_gamut(linear, Primaries.BT709) if rng.random() < 0.5 else linear
-    drivers = (linear, linear.max(-1, keepdims=True), luminance(linear, Primaries.BT709)[..., None])
+    drivers = (linear, top_of(linear)[..., None], luminance(linear, Primaries.BT709)[..., None])
     driver = drivers[rng.integers(len(drivers))].clip(1e-6, None)
     return linear_to_bt1886(linear * shoulder(driver, start, end) / driver)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import luminance
 from hdrtv.color.spec import ColorSpec
 from hdrtv.models import itu
@@ -133,7 +134,7 @@ def _midtone_gain(sdr: np.ndarray, nits: np.ndarray) -> float:
     """
     sdr = sdr[::4, ::4]
     nits = nits[::4, ::4]
-    top = sdr.max(-1)
+    top = top_of(sdr)
     middle = (top > 0.2) & (top < 0.7)
     if not middle.any():
         return 1.0

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.ictcp import pq_to_itp
 from hdrtv.color.spec import ColorSpec
 from hdrtv.color.transfer import nits_to_pq
@@ -34,7 +35,7 @@ def sample_pairs(sdr: np.ndarray, pq: np.ndarray) -> Samples:
 
     Pixels at edges weigh little, since chroma subsampling and coding part the two versions there.
     """
-    roughness = np.abs(sdr - ndimage.uniform_filter(sdr, (3, 3, 1))).max(-1).ravel()
+    roughness = top_of(np.abs(sdr - ndimage.uniform_filter(sdr, (3, 3, 1)))).ravel()
     weights = 1 / (1 + (roughness / 0.02) ** 2)
     sdr = sdr.reshape(-1, 3)
     pq = pq.reshape(-1, 3)
