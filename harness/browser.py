@@ -17,10 +17,14 @@ _PATIENCE_MILLISECONDS = 60_000
 
 @contextmanager
 def browser(*flags: str) -> Iterator[Browser]:
-    """With flags of its own, it gets none of Playwright's about colour."""
+    """With flags of its own, it is the whole browser, and gets none of Playwright's about colour.
+
+    Otherwise it is the headless shell if that is installed, which opens a page in a fraction of the time.
+    """
+    shell = None if flags else shutil.which("chromium-headless-shell")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
+            executable_path=shell or shutil.which("chromium"),
             args=[*_FLAGS, *flags],
             ignore_default_args=["--force-color-profile=srgb"] if flags else [],
         )
@@ -39,8 +43,10 @@ def open_page(chromium: Browser, address: str, errors: list[str], size: tuple[in
 
 def wait_for(page: Page, condition: str) -> None:
     """Playwright's own waiting evaluates text in the page, which the page's security policy forbids."""
-    for _ in range(_PATIENCE_MILLISECONDS // 10):
-        if page.evaluate(f"Boolean({condition})"):
-            return
-        page.wait_for_timeout(10)
-    raise TimeoutError(condition)
+    waiting = f"""async () => {{
+        const deadline = performance.now() + {_PATIENCE_MILLISECONDS};
+        while (!({condition}) && performance.now() < deadline) await new Promise((done) => setTimeout(done, 5));
+        return Boolean({condition});
+    }}"""
+    if not page.evaluate(waiting):
+        raise TimeoutError(condition)

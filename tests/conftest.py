@@ -45,12 +45,6 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(autouse=True)
-def collect_the_last_tests_garbage():
-    """PyAV's objects hold threads until they are collected. Left to the high threshold, they use up the system's."""
-    gc.collect(0)
-
-
-@pytest.fixture(autouse=True)
 def private_engine_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HDRTV_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
 
@@ -65,17 +59,44 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def cases(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """Gives the path of a file or a folder that `make(path)` writes. All the test processes share it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def path_of(name, make):
+        with FileLock(folder / f"{name}.lock"):
+            if not (folder / name).exists():
+                make(folder / f"{name}.partial")
+                (folder / f"{name}.partial").rename(folder / name)
+        return folder / name
+
+    return path_of
+
+
+@pytest.fixture(scope="session")
+def cases(made_once):
     """Awkward inputs, written by the system's FFmpeg."""
     need("ffmpeg", "mkvmerge")
-    base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cases"  # One for all the workers.
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            building = folder.with_suffix(".partial")
-            subprocess.run(["bash", ROOT / "tests" / "make_cases.sh", building], check=True, capture_output=True)
-            building.rename(folder)
-    return folder
+    script = ROOT / "tests" / "make_cases.sh"
+    return made_once("cases", lambda path: subprocess.run(["bash", script, path], check=True, capture_output=True))
+
+
+@pytest.fixture
+def exports_once(made_once, monkeypatch):
+    """Export each graph only once. Full-size networks are left out, since tests tamper with their code."""
+    from hdrtv.deploy import onnx_file
+    from hdrtv.engines import onnx
+
+    export = onnx.export_graph
+
+    def exported(graph):
+        if graph.name == "network":
+            return export(graph)
+        return made_once(f"{graph.digest()}.onnx", lambda path: path.write_bytes(export(graph))).read_bytes()
+
+    for module in (onnx, onnx_file):
+        monkeypatch.setattr(module, "export_graph", exported)
 
 
 @pytest.fixture

@@ -65,7 +65,11 @@ def box(x, y, w, h):
 
 
 def over(picture, alpha, colour=1.0):
-    return picture + alpha[..., None] * (np.float32(colour) - picture)
+    left, top, width, height = cv2.boundingRect(np.uint8(alpha > 0))
+    covered = np.s_[top : top + height, left : left + width]
+    result = picture.copy()
+    result[covered] += alpha[covered][..., None] * (np.float32(colour) - picture[covered])
+    return result
 
 
 def grown(mask, pixels):
@@ -95,8 +99,8 @@ class Bench:
     def __post_init__(self):
         self.rng = np.random.default_rng(self.seed)
 
-    def convert(self, pictures, crf=16, **options):
-        """Yields each frame as it was decoded (R'G'B') and as it was converted (linear BT.2020 nits)."""
+    def convert(self, pictures, crf=16, first=0, every=1, **options):
+        """Yields frames from the `first` on, as they were decoded (R'G'B') and converted (linear BT.2020 nits)."""
         source = self.folder / "in.mp4"
         result = self.folder / "out.y4m"
         with av.open(source, "w") as container:
@@ -105,12 +109,18 @@ class Bench:
             )
             context = stream.codec_context
             context.colorspace = context.color_primaries = context.color_trc = context.color_range = 1
-            for picture in pictures:
-                container.mux(stream.encode(to_yuv(picture.astype(np.float32, copy=False).clip(0, 1))))
+            last = None
+            for number, picture in enumerate(pictures):
+                if picture is not last:
+                    frame = to_yuv(picture.astype(np.float32, copy=False).clip(0, 1))
+                    last = picture
+                frame.pts = number
+                container.mux(stream.encode(frame))
             container.mux(stream.encode())
         hdrtv.convert(source, result, overwrite=True, **self.options | options)
         with av.open(source) as before, av.open(result) as after:
-            for sdr, hdr in zip(before.decode(video=0), after.decode(video=0), strict=True):
+            pairs = zip(before.decode(video=0), after.decode(video=0), strict=True)
+            for sdr, hdr in islice(pairs, first, None, every):
                 yield to_rgb(sdr), NITS.take(cv2.multiply(to_rgb(hdr, 0.2627, 0.0593), (4095,) * 4, dtype=cv2.CV_32S))
 
     @staticmethod

@@ -1,5 +1,7 @@
 """The scenes that draw on any pictures and clips: white grounds, graphics, fades, bars, grain, pans and lamps."""
 
+from itertools import chain
+
 import cv2
 import numpy as np
 
@@ -36,7 +38,7 @@ def whites(bench):
         slide * (1 - inset) + photograph * inset,
         over(ground, box(700, 80, 500, 480)),
     ]
-    results = list(bench.convert(picture for picture in drawn for _ in range(12)))[11::12]
+    results = list(bench.convert((picture for picture in drawn for _ in range(12)), first=11, every=12))
     yield "unevenness of drawn white grounds, codes", max(blotches(*result) for result in results), 0, 4
     yield (
         "a white backdrop or slide, nits",
@@ -44,10 +46,10 @@ def whites(bench):
         170,
         300,
     )
-    real = bench.convert(frame for path in bench.clips for frame in bench.shot(path, 16, 4))
+    real = bench.convert((frame for path in bench.clips for frame in bench.shot(path, 16, 4)), first=3, every=4)
     yield (
         "unevenness of real white surfaces, codes",
-        max(blotches(*result) for k, result in enumerate(real) if k % 4 == 3),
+        max(blotches(*result) for result in real),
         0,
         6,
     )
@@ -119,11 +121,8 @@ def neighbours(bench):
     def versions(p):
         return (p, over(over(p, edge, 0), subtitle), p * inside[..., None])
 
-    results = [
-        luminance(nits)
-        for k, (_, nits) in enumerate(bench.convert(v for p in stills for v in versions(p) for _ in range(10)))
-        if k % 10 == 9
-    ]
+    pictures = (version for still in stills for version in versions(still) for _ in range(10))
+    results = [luminance(nits) for _, nits in bench.convert(pictures, first=9, every=10)]
     for offset, what, clear in (
         (1, "a subtitle appears", ~grown(edge > 0, 16)),
         (2, "letterboxed", ~grown(inside == 0, 16)),
@@ -139,12 +138,12 @@ def fades(bench):
     falls = []
     averages = []
     for still in bench.stills(2):
-        shares = [0] * 8 + list(np.linspace(0, 1, 20)) + [1] * 4 + list(np.linspace(1, 0, 20))
+        shares = np.float32([*[0] * 8, *np.linspace(0, 1, 20), *[1] * 4, *np.linspace(1, 0, 20)])
         flash = [still] * 6 + [still * 3 + 0.4] + [still] * 3
         means = np.array(
             [
                 top_of(nits).mean()
-                for _, nits in bench.convert([still + share * (1 - still) for share in shares] + flash)
+                for _, nits in bench.convert(chain((still + share * (1 - still) for share in shares), flash))
             ]
         )
         for rising in (means[8:30], means[30:52][::-1]):
@@ -159,7 +158,7 @@ def bars(bench):
     colours = np.float32([(r, g, b) for g in (1, 0) for r in (1, 0) for b in (1, 0)])
     full = colours[np.arange(W) * 8 // W][None].repeat(H, 0)
     ebu = np.where(full.min(-1, keepdims=True) == 1, full, full * 0.75)
-    results = list(bench.convert([full] * 10 + [ebu] * 10))[9::10]
+    results = list(bench.convert([full] * 10 + [ebu] * 10, first=9, every=10))
     patches = np.s_[H // 2, W // 16 :: W // 8]
     yield (
         "colour bars against BT.2408, codes",
@@ -179,9 +178,9 @@ def grain(bench):
         series = np.array(
             [
                 (codes(luminance(nits[flat])), codes(luminance(direct(sdr)[flat])))
-                for sdr, nits in bench.convert(noisy, 10)
+                for sdr, nits in bench.convert(noisy, 10, first=6)
             ]
-        )[6:]
+        )
         ratios += [series[:, 0].std(0).mean() / series[:, 1].std(0).mean()] if flat.sum() > 2000 else []
     yield "grain in smooth highlights, over that of BT.2408", max(ratios, default=np.nan), 0, 2
 
@@ -201,13 +200,13 @@ def pans(bench):
                 interpolation=cv2.INTER_AREA,
             )
 
-        results = enumerate(bench.convert((wide[k : k + H, 3 * k : 3 * k + W] for k in range(20)), 10))
+        results = enumerate(bench.convert((wide[k : k + H, 3 * k : 3 * k + W] for k in range(20)), 10, first=8), 8)
         series = np.array(
             [
                 (blocks(luminance(nits) / (luminance(direct(sdr)) + 1), k), blocks(top_of(sdr), k))
                 for k, (sdr, nits) in results
             ]
-        )[8:]
+        )
         gains = series[:, 0, series[:, 1].min(0) > 0.85]
         flickers += [100 * np.percentile(abs(np.diff(np.log(gains), axis=0)), 99)] if gains.shape[1] > 100 else []
     yield "flicker of highlights: 99th percentile of 4x4 blocks, %", max(flickers), 0, 6
@@ -241,7 +240,7 @@ def lamps(bench):
     flame, core = lit(640, 360, 40, (0.5, 0.03, 0.002))
     yield (
         "an orange flame: its red channel, nits",
-        list(bench.convert([flame] * 10))[-1][1][core].max(-1).mean(),
+        next(bench.convert([flame] * 10, first=9))[1][core].max(-1).mean(),
         300,
         1010,
     )

@@ -10,10 +10,10 @@ from hdrtv.color.channels import bottom_of, top_of
 def harmed(bench, pictures):
     """For each frame, the share of its highlights that the search for graphics moves by a quarter, or NaN for few."""
     shares = []
-    unsought = [nits[::2, ::2].max(-1) for _, nits in bench.convert(pictures(), graphics="off")]
+    unsought = [top_of(nits[::2, ::2]) for _, nits in bench.convert(pictures(), graphics="off")]
     for (sdr, nits), plain in zip(bench.convert(pictures()), unsought, strict=True):
-        bright = sdr[::2, ::2].max(-1) > 0.9
-        moved = abs(np.log(nits[::2, ::2].max(-1)[bright] / plain[bright])) > np.log(1.25)
+        bright = top_of(sdr[::2, ::2]) > 0.9
+        moved = abs(np.log(top_of(nits[::2, ::2])[bright] / plain[bright])) > np.log(1.25)
         shares.append(100 * moved.mean() if moved.size > 200 else np.nan)
     return np.array(shares)
 

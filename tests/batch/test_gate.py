@@ -10,8 +10,8 @@ from hdrtv.batch import gate, tasks
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.reports.files import write_report
 from tests.clips import QUICK, assert_same_video, make_clip
-from tests.engines.test_whole_conversions import PoolInThisProcess
 from tests.tools import grey_frame, write_clip
+from tests.workers import work_in_this_process
 
 OPTIONS = {"model": "direct", "preset": "ultrafast", "chunk_seconds": 1}
 
@@ -19,7 +19,7 @@ OPTIONS = {"model": "direct", "preset": "ultrafast", "chunk_seconds": 1}
 @pytest.fixture
 def gated(tmp_path, monkeypatch):
     """Gives the batch's report and that of the finished file alone, and whether the batch decoded the whole file."""
-    monkeypatch.setattr("hdrtv.batch.api.LocalPool", PoolInThisProcess)
+    work_in_this_process(monkeypatch)
     wholes = []
     for module in (gate, tasks):
         monkeypatch.setattr(module, "check", lambda path, **more: wholes.append(path) or hdrtv.check(path))

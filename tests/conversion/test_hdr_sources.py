@@ -12,6 +12,7 @@ from harness import broadcaster
 from tests.clips import QUICK
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import call_hdrtv, captions, ffmpeg, ffprobe, mediainfo, packets, read_frames, write_clip
+from tests.workers import work_in_this_process
 
 PATCH = 16
 TAGS = {"pq": 16, "hlg": 18}
@@ -302,7 +303,8 @@ def test_hlg_has_the_nits_that_pq_has(convert, tmp_path):
     assert found["hlg"] == pytest.approx(found["pq"], rel=0.02)
 
 
-def test_the_single_master_job_takes_a_mixed_folder(cases, tmp_path):
+def test_the_single_master_job_takes_a_mixed_folder(cases, tmp_path, monkeypatch):
+    work_in_this_process(monkeypatch)
     (folder := tmp_path / "in").mkdir()
     for name, source in (("sdr", ROOM_SDR), ("pq", ROOM_HDR), ("hlg", cases / "hdr_hlg.mp4")):
         ffmpeg("-i", source, "-c", "copy", "-frames:v", 5, folder / f"{name}.mkv")
@@ -312,7 +314,8 @@ def test_the_single_master_job_takes_a_mixed_folder(cases, tmp_path):
     assert "PQ to HLG" in (tmp_path / "out" / "hdrtv-reports" / "summary.html").read_text()
 
 
-def test_a_batch_of_sdr_versions_is_checked_as_sdr_and_follows_its_lut(tmp_path):
+def test_a_batch_of_sdr_versions_is_checked_as_sdr_and_follows_its_lut(tmp_path, monkeypatch):
+    work_in_this_process(monkeypatch)
     lut = broadcaster.write_lut(tmp_path / "house.cube")
     (tmp_path / "job.toml").write_text(
         f'inputs = "{ROOM_HDR.as_posix()}"\noutput = "out"\ncheck = true\n[defaults]\n'

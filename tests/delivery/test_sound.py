@@ -9,8 +9,8 @@ import pytest
 import hdrtv
 from hdrtv.media.write.containers import CONTAINERS
 from tests.conversion.test_chunks import interrupted
-from tests.engines.test_whole_conversions import PoolInThisProcess
 from tests.tools import call_hdrtv, ffmpeg, ffprobe, frame_times, sounds
+from tests.workers import work_in_this_process
 
 TONES = [300, 500, 700, 60, 1100, 1300, 1500, 1700]  # One for each channel, in hertz. The fourth suits an LFE.
 PRORES = ["-c:v", "prores_ks", "-pix_fmt", "yuv422p10le", "-c:a", "pcm_s24le"]
@@ -44,7 +44,7 @@ def formats(path):
 
 
 def test_the_streaming_job_makes_stereo_aac_of_two_mono_tracks(tmp_path, monkeypatch):
-    monkeypatch.setattr("hdrtv.batch.api.LocalPool", PoolInThisProcess)
+    work_in_this_process(monkeypatch)
     source = master(tmp_path / "in.mov", monos(2))
     run = call_hdrtv("batch", "streaming-hdr10plus", source, tmp_path / "out", "--preset", "ultrafast")
     assert run.returncode == 0, run.stderr
@@ -120,7 +120,7 @@ def test_true_peak_is_between_the_samples_and_a_gain_that_would_clip_is_refused(
 
 
 def test_mxf_gets_labelled_mixes_whose_loudness_a_job_can_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("hdrtv.batch.api.LocalPool", PoolInThisProcess)
+    work_in_this_process(monkeypatch)
     master(tmp_path / "in.mov", monos(2))
     (job := tmp_path / "job.toml").write_text(
         'version = 1\ninputs = ["in.mov"]\noutput = "out"\nname = "{stem}.mxf"\n'

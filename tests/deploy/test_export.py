@@ -20,6 +20,7 @@ from tests.conftest import RELEASED, ROOT, unavailable
 from tests.engines.test_analysis import SMALL, programme
 from tests.tools import call_hdrtv
 
+pytestmark = pytest.mark.usefixtures("exports_once")
 OLD_WEIGHTS = (RELEASED / "weights.npz").as_posix()
 
 
@@ -37,10 +38,10 @@ def weights(tmp_path):
 def test_an_onnx_file_converts_as_hdrtv_does(tmp_path, weights, model, bits):
     in_recipe = weights.name if model == "narrow" else model
     (tmp_path / "r.toml").write_text(
-        f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 254\nheight = 142\nbits = {bits}\npeak = 600'
+        f'model = "{in_recipe}"\nprecision = "fp32"\nwidth = 182\nheight = 102\nbits = {bits}\npeak = 600'
     )
     assert call_hdrtv("export", tmp_path / "r.toml", tmp_path / "out.onnx").returncode == 0
-    task = make_task(model, FrameFormat(254, 142, bits, ColorSpec(), (2, 2), (0.0, 0.5)))
+    task = make_task(model, FrameFormat(182, 102, bits, ColorSpec(), (2, 2), (0.0, 0.5)))
     batch = titled_frames(task.source, 1)
     frame = np.concatenate([plane.ravel() for plane in batch.frames[0].planes]).view(np.uint8)
     converted, light = cpu_session((tmp_path / "out.onnx").read_bytes()).run(["converted", "light"], {"frame": frame})

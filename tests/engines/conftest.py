@@ -1,11 +1,11 @@
 from contextlib import nullcontext
-from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
 import torch
+import torch.fx.config
 
 from hdrtv.engines import onnx, select
 from hdrtv.engines.pytorch import TorchRuntime
@@ -13,25 +13,22 @@ from tests.conftest import unavailable
 from tests.engines.runtimes import traced_only
 from tests.engines.tensorrt_double import Double
 
-EXPORTED, TRACED = {}, {}
+TRACED = {}
+torch.fx.config.do_not_emit_stack_traces = True  # Recording pytest's deep stack takes a quarter of a trace's time.
 
 
 @pytest.fixture(autouse=True)
-def trace_each_graph_once(monkeypatch):
-    """Tracing takes most of these tests' time. Full-size networks are left out, since tests tamper with their code."""
-    export, load = onnx.export_graph, TorchRuntime.load
-
-    def once(made, graph, make):
-        if graph.name == "network":
-            return make(graph)
-        if (key := graph.digest()) not in made:
-            made[key] = make(graph)
-        return made[key]
+def trace_each_graph_once(monkeypatch, exports_once):
+    """Full-size networks are left out, as in `exports_once`."""
+    load = TorchRuntime.load
 
     def load_once(runtime, graph):
-        return once(TRACED, graph, partial(load, runtime)) if runtime._compiler is traced_only else load(runtime, graph)
+        if runtime._compiler is not traced_only or graph.name == "network":
+            return load(runtime, graph)
+        if (key := graph.digest()) not in TRACED:
+            TRACED[key] = load(runtime, graph)
+        return TRACED[key]
 
-    monkeypatch.setattr(onnx, "export_graph", partial(once, EXPORTED, make=export))
     monkeypatch.setattr(TorchRuntime, "load", load_once)
 
 

@@ -19,9 +19,8 @@ from harness.engine_tasks import EVERYTHING, LAYOUTS, frames, make_task, model_n
 from hdrtv import EngineError
 from hdrtv.analysis.measures import Needs
 from hdrtv.color.spec import ColorSpec, Transfer
-from hdrtv.engines import select, tensorrt
+from hdrtv.engines import onnx, select, tensorrt
 from hdrtv.engines.graphs import build_graphs
-from hdrtv.engines.onnx import export_graph
 from hdrtv.engines.tensorrt import EngineCache
 from hdrtv.frames import output_video_format
 from hdrtv.kinds.paper_graph import PaperNetwork
@@ -55,13 +54,13 @@ def test_tensorrt_rtx_parses_and_builds_every_graph(rtx, model, layout, needs):
     in_fp16, in_fp32 = (build_graphs(task, half, (1088, 1920)) for half in (True, False))
     # Only the network has two precisions.
     for graph in [*in_fp16.values(), *filter(None, [in_fp32.get("network")])]:
-        assert len(library.build(export_graph(graph), graph.inputs)) > 1000
+        assert len(library.build(onnx.export_graph(graph), graph.inputs)) > 1000
 
 
 def test_tensorrt_rtx_builds_someone_elses_graph_as_it_is(rtx, tmp_path):
     task = make_task(str(exported(small(torch.nn.Softplus()), tmp_path / "a.onnx")), LAYOUTS["8-bit 4:2:0"])
     graph = build_graphs(task, True, (1088, 1920))["network"]
-    assert len(tensorrt.Library(rtx).build(export_graph(graph), graph.inputs)) > 1000
+    assert len(tensorrt.Library(rtx).build(onnx.export_graph(graph), graph.inputs)) > 1000
 
 
 def test_a_graph_that_does_not_parse_is_an_error_with_the_reason(rtx):

@@ -1,8 +1,6 @@
 """Every engine, from a source file to a finished MKV, through `convert` and `batch`."""
 
 import json
-import pickle
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from unittest.mock import Mock
 
@@ -20,6 +18,7 @@ from tests.conftest import need
 from tests.engines.runtimes import skip_unless_runnable, traced_only
 from tests.engines.test_analysis import SMALL, programme
 from tests.tools import call_hdrtv, read_frames, write_clip
+from tests.workers import work_in_this_process
 
 SIZES = ["96x64", "128x72", "64x96", "70x38", "160x90", "48x48"]
 FRAMES = 15
@@ -42,31 +41,12 @@ def sources(tmp_path_factory):
     return expected
 
 
-class PoolInThisProcess:
-    """One worker that sees this process's stand-ins. Tasks and results are pickled, as between real workers."""
-
-    threads, software = None, None
-
-    def __init__(self, *arguments):
-        self._executor = ThreadPoolExecutor(1)
-        self.close = self._executor.shutdown
-
-    def capacity(self):
-        return 1
-
-    def submit(self, function, arguments, needs_gpu):
-        def copied(value):
-            return pickle.loads(pickle.dumps(value))
-
-        return self._executor.submit(lambda: copied(function(*copied(arguments))))
-
-
 def as_on_a_gpu(monkeypatch):
     """Take the way that a GPU takes, with compiling and the probe, on the CPU."""
     monkeypatch.setattr(select, "torch_device", lambda *arguments: torch.device("cpu"))
     monkeypatch.setattr(select, "find_spec", lambda name: True)
     monkeypatch.setattr(select, "has_nvidia_driver", lambda: True)
-    monkeypatch.setattr("hdrtv.batch.api.LocalPool", PoolInThisProcess)
+    work_in_this_process(monkeypatch)
 
 
 @pytest.fixture(params=["cpu", "torch on the cpu", "torch traced", "tensorrt stand-in", "gpu torch", "gpu tensorrt"])
@@ -165,11 +145,13 @@ def test_graphics_come_out_as_on_the_cpu_engine_whole_or_in_chunks(with_graphics
     assert worst_error(chunk_seconds=1.5) <= 2
 
 
-@pytest.mark.slow
 def test_inductor_compiles_and_converts(sources, tmp_path, monkeypatch):
     need("g++")
     monkeypatch.setattr("torch._inductor.config.cpp.simdlen", 1)  # Finding the CPU's vector units takes half the time.
     monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)
+    monkeypatch.setattr("torch._inductor.config.compile_threads", 1)  # Each other one would import PyTorch again.
+    monkeypatch.setattr("torch._inductor.config.cpp_cache_precompile_headers", False)
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))  # No earlier run may answer for this one.
     as_on_a_gpu(monkeypatch)
     source = next(iter(sources))
     result = hdrtv.convert(source, tmp_path / "out.mkv", engine="torch", **OPTIONS)

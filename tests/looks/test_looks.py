@@ -70,7 +70,7 @@ def test_a_look_is_smooth_and_monotonic_from_seen_colours_to_unseen(show, tmp_pa
     assert np.abs(np.diff(pq[:, 2:], axis=1)).max() < 8 * CODE  # PQ itself is steeper right above zero.
 
 
-def test_a_look_runs_on_a_graph_engine_too(show):
+def test_a_look_runs_on_a_graph_engine_too(show, exports_once):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
     model = load_model("kunet-fast", str(show[0] / "show.look"))
     task = task._replace(model=model)
@@ -142,7 +142,6 @@ def test_two_videos_fit_unless_one_runs_late(tmp_path):
         hdrtv.fit(write_clip(tmp_path / "short.mkv", late[:9]), ROOM_HDR, tmp_path / "short.look")
 
 
-@pytest.mark.slow
 def test_half_of_the_cinema_pairs_predict_the_others(shared, tmp_path):
     error, ranks = look_scores(*cinema_halves(shared, tmp_path), tmp_path / "work")
     assert error <= 5.5 and min(ranks) > 0.3

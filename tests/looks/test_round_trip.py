@@ -10,8 +10,8 @@ import hdrtv
 from harness import broadcaster, renderings
 from harness.pictures import direct_pq
 from tests.conftest import RELEASED, ROOM_HDR, ROOM_SDR, SAMPLE
-from tests.engines.test_whole_conversions import PoolInThisProcess
 from tests.tools import call_hdrtv, ffmpeg, grey_frame, read_frames, write_clip
+from tests.workers import work_in_this_process
 
 LEGAL_HLG = {"lut_range": "legal", "lut_transfer": "hlg"}
 
@@ -86,7 +86,7 @@ def test_the_report_gives_each_shots_round_trip_and_its_worst_frames(tmp_path, h
 
 @pytest.mark.parametrize(("look", "verdict"), [("broadcast", "pass"), ("none", "fail")])
 def test_a_job_can_limit_the_round_trip(tmp_path, monkeypatch, look, verdict):
-    monkeypatch.setattr("hdrtv.batch.api.LocalPool", PoolInThisProcess)
+    work_in_this_process(monkeypatch)
     (tmp_path / "job.toml").write_text("[check]\nmax_round_trip = 2\n")
     options = {"look": look, "duration": 0.4, "chunk_seconds": 0.2, "preset": "ultrafast"}
     [file] = hdrtv.run_batch(ROOM_SDR, tmp_path / "out", job=tmp_path / "job.toml", **options).files

@@ -14,6 +14,7 @@ from hdrtv.options import Reading
 from tests.clips import QUICK, assert_same_video
 from tests.conftest import ROOM_SDR, SAMPLE, need
 from tests.tools import ffmpeg, frame_times, grey_frame, read_frames, run_hdrtv, write_clip
+from tests.workers import work_in_this_process
 
 BAR = "color=0x303030:s=320x96:r=50:d=0.4[b];color=0xb0b0b0:s=16x96:r=50[w];[b][w]overlay=x=n*6:shortest=1"
 
@@ -156,7 +157,8 @@ def test_interlace_in_a_pipe_keeps_both_fields(tmp_path):
 
 
 @pytest.mark.parametrize("first", [61, 70, 75])
-def test_a_short_stretch_with_no_flags_is_found_by_the_whole_and_by_chunks(convert, tmp_path, first):
+def test_a_short_stretch_with_no_flags_is_found_by_the_whole_and_by_chunks(convert, tmp_path, first, monkeypatch):
+    work_in_this_process(monkeypatch)
     moving = BAR.replace("d=0.4", "d=8").replace("n*6", f"'6*clip(n-{2 * first},0,24)'")
     source = tmp_path / "in.mp4"
     ffmpeg("-f", "lavfi", "-i", f"{moving},format=yuv420p,tinterlace=interleave_top,setfield=prog", "-g", 50, source)

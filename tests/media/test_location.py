@@ -10,6 +10,7 @@ from PIL import Image
 import hdrtv
 from tests.clips import QUICK, make_clip
 from tests.tools import ffmpeg, ffprobe
+from tests.workers import work_in_this_process
 
 PLACE = "+12.3456-030.6543/"
 TAGS = ["location", "com.apple.quicktime.location.ISO6709", "GPSCoordinates", "com.maker.shot.where"]
@@ -57,7 +58,8 @@ def test_a_drones_flight_log_is_left_out(convert, tmp_path):
     assert b"30.6543" in convert(source, keep_location=True)[0].read_bytes()
 
 
-def test_no_report_shows_an_absolute_path(tmp_path):
+def test_no_report_shows_an_absolute_path(tmp_path, monkeypatch):
+    work_in_this_process(monkeypatch)
     (home := tmp_path / "secret client" / "in").mkdir(parents=True)
     source, output = make_clip(home / "a.mp4", seconds=0.2), tmp_path / "secret client" / "out"
     (home / "b.mp4").write_bytes(b"broken")

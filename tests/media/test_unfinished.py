@@ -9,6 +9,7 @@ from hdrtv.media.read.source import probe
 from hdrtv.options import Reading
 from tests.clips import QUICK, make_clip
 from tests.tools import frame_times
+from tests.workers import work_in_this_process
 
 X264, X265 = ["-c:v", "libx264"], ["-c:v", "libx265", "-x265-params", "log-level=0"]
 
@@ -44,7 +45,8 @@ def statuses(folder):
     return [(each.status, each.frames) for each in result.files]
 
 
-def test_a_source_that_has_only_grown_is_converted_again(tmp_path):
+def test_a_source_that_has_only_grown_is_converted_again(tmp_path, monkeypatch):
+    work_in_this_process(monkeypatch)
     (tmp_path / "in").mkdir()
     source = make_clip(tmp_path / "in" / "show.ts", "-an", *X264, "-g", 10, "-bf", 0, seconds=1.2)
     with av.open(str(source)) as container:
@@ -57,7 +59,8 @@ def test_a_source_that_has_only_grown_is_converted_again(tmp_path):
     assert statuses(tmp_path) == [("failed", None)] and len(frame_times(tmp_path / "out" / "show.mkv")) == 20
 
 
-def test_a_recorder_may_rewrite_its_matroska_header_when_it_stops(tmp_path):
+def test_a_recorder_may_rewrite_its_matroska_header_when_it_stops(tmp_path, monkeypatch):
+    work_in_this_process(monkeypatch)
     (tmp_path / "in").mkdir()
     source = make_clip(tmp_path / "in" / "show.mkv", "-an", "-c:v", "ffv1", "-live", 1, "-g", 5, seconds=1.2)
     whole = source.read_bytes()

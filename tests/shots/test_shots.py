@@ -142,7 +142,6 @@ def test_a_non_drop_list_is_counted_from_the_start_of_a_drop_frame_video(tmp_pat
         cuts(source, edl=path)
 
 
-@pytest.mark.slow
 def test_edits_among_real_clips_are_found(shared, tmp_path):
     known = edits.write_programme(tmp_path / "in.mp4", edits.read_takes(shared / "data" / "clips"), 100, 41)
     found = cuts(tmp_path / "in.mp4")

@@ -7,6 +7,8 @@ import OpenEXR
 
 from harness.pictures import real_picture
 
+FONTS = "/usr/share/fonts/*type/dejavu"
+
 
 def pair():
     """A picture in which every highlight is really much brighter than the SDR shows: SDR codes, linear, and nits."""

@@ -21,10 +21,9 @@ from hdrtv.training.recipe import read_recipe
 from hdrtv.training.region_crops import region_example
 from hdrtv.training.sources import find_sources, split
 from tests.conftest import unavailable
-from tests.training.data import exr_folders, pair
+from tests.training.data import FONTS, exr_folders, pair
 
 RNG = np.random.default_rng
-FONTS = "/usr/share/fonts/*type/dejavu"
 
 
 @pytest.fixture

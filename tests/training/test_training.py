@@ -20,7 +20,7 @@ from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import ROOM_HDR, ROOM_SDR
 from tests.tools import run_hdrtv
-from tests.training.data import exr_folders, hdrtv1k_folders, ntire_folders, pair, write
+from tests.training.data import FONTS, exr_folders, hdrtv1k_folders, ntire_folders, pair, write
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\ncrop_size = 32\n"
 TINY_NETWORK = (
@@ -36,7 +36,7 @@ def data(tmp_path):
 @pytest.fixture
 def recipe(tmp_path):
     def write(text):
-        (tmp_path / "recipe.toml").write_text(text)
+        (tmp_path / "recipe.toml").write_text(f'fonts = ["{FONTS}"]\n{text}')
         return tmp_path / "recipe.toml"
 
     return write
