@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _END = object()
+_MOST_USUAL_THREADS = 8  # Each holds a frame, and one thread decodes for them all.
 
 
 def usable_cores() -> int:
@@ -87,8 +88,11 @@ def in_background(steps: Generator[object, None, None], name: str) -> Iterator[C
             stopping.set()
 
 
-def in_order(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[tuple[Item, Result]]:
+def in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+) -> Iterator[tuple[Item, Result]]:
     """Yield each item with its result, computed on threads. Unlike `Executor.map`, this reads only a little ahead."""
+    threads = threads or min(usable_cores(), _MOST_USUAL_THREADS)
     pending: deque[tuple[Item, Future[Result]]] = deque()
     with ThreadPoolExecutor(threads, "hdrtv-measure") as pool:
         for item in items:

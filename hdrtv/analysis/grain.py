@@ -98,7 +98,9 @@ def guard_maps(cells: np.ndarray, share: np.ndarray, slopes: np.ndarray, block: 
     base = slopes[1]
     lift = slopes[2]
     for y in range(len(pull)):
-        means, pulls, shares = target[y], pull[y], share[y]  # The pulls start as mean squares.
+        means = target[y]
+        pulls = pull[y]  # They start as mean squares.
+        shares = share[y]
         for x in range(len(means)):
             mean = means[x]
             if mean <= f32(HIGHLIGHT_START):

@@ -52,7 +52,7 @@ def run_batch(
         return forecast(plan, listing)
     if listing.problems and not watch:
         more = len(listing.problems) - 1
-        raise InputError(listing.problems[0] + f" (--dry-run lists {more} more)" * bool(more))
+        raise InputError(listing.problems[0] + (f" (--dry-run lists {more} more)" if more else ""))
     with writing(plan.output):
         plan.output.mkdir(parents=True, exist_ok=True)
         with work_folder(plan.output):
@@ -114,7 +114,7 @@ def _run_to_end(
         kept = coordinator.abandon()
         summary = summarise().summary
         if kept:
-            others = f" and {len(kept) - 1} more like it" * (len(kept) > 1)
+            others = f" and {len(kept) - 1} more like it" if len(kept) > 1 else ""
             error.add_note(f"the work so far is in {kept[0]}{others}, and the same command goes on from it")
         error.add_note(f"the summary is {summary}" if summary else "no summary could be written")
         raise

@@ -35,9 +35,8 @@ def forecast(job: BatchJob, listing: Listing) -> BatchResult:
     files = tuple(map(_forecast, listing.items))
     sizes = [each.bytes or 0 for each in files]
     free = shutil.disk_usage(next(each for each in (job.output, *job.output.parents) if each.exists())).free
-    disk_notices = [Notice(NoticeKind.INFO, "the output's disk may be too small")] * (
-        sum(sizes) + max(sizes, default=0) > free
-    )
+    is_tight = sum(sizes) + max(sizes, default=0) > free
+    disk_notices = [Notice(NoticeKind.INFO, "the output's disk may be too small")] if is_tight else []
     problems = (*listing.problems, *listing.unreadable)
     return BatchResult(files, problems=problems, notices=(*listing.notices, *disk_notices), free_bytes=free)
 

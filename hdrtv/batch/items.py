@@ -169,7 +169,7 @@ def _item(job: BatchJob, source: Path, subfolder: Path, own: list[Rule], referen
     suffixes = [f".{options.picture_format or 'png'}", *PICTURE_FORMATS] if still else suffixes_for(options.codec)
     stem = source.stem.partition("%")[0].rstrip("._- ") or source.parent.name if is_pattern(source) else source.stem
     name = Path("./" + template.format(folder=subfolder.as_posix(), stem=stem, name=source.name, ext=suffixes[0][1:]))
-    if name.suffix.lower() not in suffixes + [".y4m"] * (not still):
+    if name.suffix.lower() not in suffixes + ([] if still else [".y4m"]):
         raise SettingError(f"its output {name} must end in {' or '.join(dict.fromkeys(suffixes))}")
     if reference is None and references:
         beside = [each for each in references if job.references and each.parent == job.references / subfolder]

@@ -40,10 +40,15 @@ class FileResult:
     @property
     def outline(self) -> str:
         """The error, or else the faults and the main figures, as one line."""
-        facts = [*self.faults, *self.warnings, *[f"{self.frames} frame{'s' * (self.frames != 1)}"] * bool(self.frames)]
-        facts += [self.route] if self.route else []
-        facts += [f"MaxCLL {self.max_cll}, MaxFALL {self.max_fall}"] * bool(self.max_cll)
-        facts += [f"Delta E ITP {self.scores['delta_e_itp']:.2f}"] if self.scores else []
+        facts = [*self.faults, *self.warnings]
+        if self.frames:
+            facts.append(f"{self.frames} frame{'s' * (self.frames != 1)}")
+        if self.route:
+            facts.append(self.route)
+        if self.max_cll:
+            facts.append(f"MaxCLL {self.max_cll}, MaxFALL {self.max_fall}")
+        if self.scores:
+            facts.append(f"Delta E ITP {self.scores['delta_e_itp']:.2f}")
         return self.error or "; ".join(facts + [each for each in self.notices if each.kind is NoticeKind.DAMAGE])
 
 

@@ -36,7 +36,7 @@ from hdrtv.files.staging import check_destination, publish, work_folder, writing
 from hdrtv.files.stamps import stamp
 from hdrtv.kinds.catalog import model_digest
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.packets import PacketFacts, read_packets
+from hdrtv.media.read.packets import PacketFacts, read_packet_facts
 from hdrtv.media.read.peak import with_peak
 from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe, probe_source
@@ -99,7 +99,7 @@ class _ReadBack:
     def count(self, path: Path) -> int:
         with ThreadPoolExecutor(1, "hdrtv-digest") as pool:  # The two readers share the system's cache.
             identifying = pool.submit(identify, path)
-            self.packets = read_packets(probe(path, FOR_MEASURING)) if self._is_checked else None
+            self.packets = read_packet_facts(probe(path, FOR_MEASURING)) if self._is_checked else None
             frames = len(self.packets.sizes) if self.packets else count_frames(path)
         self.identity = identifying.result()
         return frames

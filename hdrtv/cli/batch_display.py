@@ -91,7 +91,9 @@ def batch_table(result: BatchResult) -> str:
             f"disk: about {_size(sum(sizes))}, and up to {_size(max(sizes, default=0))} more while a file is finished; "
             f"{_size(result.free_bytes)} is free"
         )
-    return "\n".join(lines + [f"summary: {printable(result.summary or '')}"] * bool(result.summary))
+    if result.summary:
+        lines.append(f"summary: {printable(result.summary)}")
+    return "\n".join(lines)
 
 
 def _shortened(path: str) -> str:

@@ -85,16 +85,16 @@ def compare(
 def _our_conversions(options: CompareOptions, names: Sequence[str], stack: ExitStack) -> MoreCandidates | None:
     if not names:
         return None
-    from hdrtv.comparing.ours import Conversion, Recipe  # Files alone need no converter.
+    from hdrtv.comparing.ours import Conversion, NamedConverter  # Files alone need no converter.
 
-    recipes = [
-        stack.enter_context(closing(Recipe(name, {key: value})))
+    converters = [
+        stack.enter_context(closing(NamedConverter(name, {key: value})))
         for name, (key, value) in zip(names, options.conversions, strict=True)
     ]
 
     def of(title: Title, reference: Footage, notify: Notify) -> Iterator[Footage]:
         assert title.source
-        return (Conversion(recipe, title.source, reference.transfer, notify) for recipe in recipes)
+        return (Conversion(named, title.source, reference.transfer, notify) for named in converters)
 
     return of
 
@@ -109,5 +109,6 @@ def _distinct(paths: Sequence[Path]) -> list[str]:
     seen: Counter[str] = Counter()
     for number, name in enumerate(names):
         seen[name] += 1
-        names[number] += f" ({seen[name]})" * (seen[name] > 1)
+        if seen[name] > 1:
+            names[number] += f" ({seen[name]})"
     return names

@@ -15,7 +15,7 @@ from hdrtv.qc.footage import Footage
 from hdrtv.shots.trims.timeline import Timeline
 
 
-class Recipe:
+class NamedConverter:
     """A model or a look, with a converter for each transfer that a reference has asked for."""
 
     def __init__(self, name: str, options: dict[str, object]) -> None:
@@ -38,12 +38,12 @@ class Recipe:
 class Conversion(Footage):
     """An SDR source as `hdrtv convert --lossless` would write it, in the transfer of a reference."""
 
-    def __init__(self, recipe: Recipe, source: Path, transfer: str, notify: Notify) -> None:
+    def __init__(self, named: NamedConverter, source: Path, transfer: str, notify: Notify) -> None:
         super().__init__(source, notify, sdr=True)
         assert self._info
-        self._converter, options = recipe.for_transfer("hlg" if transfer == "HLG" else "pq")
+        self._converter, options = named.for_transfer("hlg" if transfer == "HLG" else "pq")
         self._format = self._info.format if self.is_still else presentation(options, self._info, notify).format
-        self.name = recipe.name
+        self.name = named.name
         self.size = self._format.width, self._format.height
         self.transfer = transfer
 

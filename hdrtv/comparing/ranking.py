@@ -34,8 +34,8 @@ class Ranking:
 
     def add(self, result: TitleResult) -> None:
         numbers = [
-            np.array(scored.series.frames) - lined.converted.offset
-            for scored, lined in zip(result.scored, result.lined, strict=True)
+            np.array(scored.series.frames) - pairing.converted.offset
+            for scored, pairing in zip(result.scored, result.pairings, strict=True)
         ]
         frames = np.unique(np.concatenate(numbers))
         values = np.full((len(self._names), len(RANKED_SCORES), len(frames)), np.nan)
@@ -45,7 +45,7 @@ class Ranking:
                 row[np.searchsorted(frames, at)] = scored.series.columns.get(key, np.nan)
             labels = dict(zip(at.tolist(), scored.series.labels, strict=True)) | labels
             titles[result.title.name] = scored.summary()
-        first = min(each.first for each in result.lined)
+        first = min(each.first for each in result.pairings)
         cuts = edits_in(np.frombuffer(result.outlines, np.uint8).reshape(-1, OUTLINE_BYTES)) if result.is_video else []
         units_before = self._units[-1][-1] + 1 if self._units else 0
         self._units.append(units_before + np.searchsorted(cuts, frames - first, "right"))
@@ -56,7 +56,7 @@ class Ranking:
             self.series.add(
                 len(self.series.frames), prefix + labels[frame], dict(zip(self._names, scores, strict=True))
             )
-        if len({(each.first, each.frames, each.reference.part) for each in result.lined}) > 1:
+        if len({(each.first, each.frames, each.reference.area) for each in result.pairings}) > 1:
             text = "each candidate is scored on what it has in common with the reference, which is not the same for all"
             self.notices.add(Notice(NoticeKind.INFO, text))
 

@@ -193,4 +193,4 @@ def software() -> dict[str, str]:
 
 
 def source_files(info: VideoInfo) -> list[Path]:
-    return [path for _, path in info.sequence] or [info.path] * info.is_one_file
+    return [path for _, path in info.sequence] or ([info.path] if info.is_one_file else [])

@@ -101,7 +101,7 @@ def _side_by_side(names: list[str], frames: list[list["Comparison"]]) -> Image.I
         source = row[0].views["Source"]
         rows.append(
             (
-                row[0].at + ", tone-mapped for this screen" * bool(peaks),
+                row[0].at + (", tone-mapped for this screen" if peaks else ""),
                 [source, *(each.views["Conversion"] for each in row)],
             )
         )

@@ -248,11 +248,11 @@ class Measurements:
         labels = self._series.labels
         starts = {*cuts, *(start for start, _ in self._sources)}
         shots = [(shares[a:b].mean(), a, b) for a, b in pairwise(sorted({*starts, len(shares)}))]
-        findings = [
-            Finding("Look", "warn", f"{share:.0%} is a guess" + f", until {labels[b - 1]}" * self._is_video, labels[a])
-            for share, a, b in shots
-            if share > 0.5
-        ]
+        findings = []
+        for share, first, stop in shots:
+            if share > 0.5:
+                until = f", until {labels[stop - 1]}" if self._is_video else ""
+                findings.append(Finding("Look", "warn", f"{share:.0%} is a guess{until}", labels[first]))
         worst = sorted(shots, reverse=True)[: MAX_SHOTS_WITH_A_LOOK if self._is_video else MAX_PICTURES_WITH_A_LOOK]
         shown = {(a + b) // 2: f"{share:.0%} is a guess" for share, a, b in worst}
         return findings or [Finding("Look", "pass", "no shot is mostly a guess")], shown

@@ -150,8 +150,8 @@ def convert_file(
         return [convert_to_numbered(converter, options, info, destination, inputs, notices.add, on_progress)]
     if not to_video:
         suffixes = ", ".join((*PICTURE_FORMATS, *VIDEO_SUFFIXES) if still else VIDEO_SUFFIXES)
-        numbered = ", or be numbered like shot.%06d.exr" * (not still)
-        why = "it is animated, so " * (is_picture(path) and path.is_file() and not still)
+        numbered = "" if still else ", or be numbered like shot.%06d.exr"
+        why = "it is animated, so " if is_picture(path) and path.is_file() and not still else ""
         raise SettingError(
             f"cannot convert {info.path} to {output}: {why}the output must end in one of {suffixes}{numbered}"
         )

@@ -47,8 +47,9 @@ def visible_gpus() -> list[str]:
 
 def _cuda_hint(extra: str) -> str:
     """Say how to install PyTorch with CUDA. The build on PyPI has it on Linux only."""
-    first = "install the CUDA build of PyTorch that pytorch.org lists for Windows, and " * (sys.platform == "win32")
-    return first + install_hint(extra)
+    if sys.platform == "win32":
+        return f"install the CUDA build of PyTorch that pytorch.org lists for Windows, and {install_hint(extra)}"
+    return install_hint(extra)
 
 
 def torch_device(name: str | None, engine: str, extra: str) -> "torch.device":

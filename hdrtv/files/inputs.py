@@ -20,9 +20,11 @@ def identity(path: Name) -> tuple[int, int] | None:
 def spare_inputs(outputs: Iterable[Name], inputs: Iterable[Name | None]) -> None:
     """Refuse any output that is one of the inputs. Those are looked at only if some output exists."""
     taken = {found: output for output in outputs if (found := identity(output))}
-    for source in filter(None, inputs) if taken else ():
+    if not taken:
+        return
+    for source in filter(None, inputs):
         if (found := identity(source)) and found in taken:
-            other_name = f" ({source})" * (Path(source) != Path(taken[found]))
+            other_name = f" ({source})" if Path(source) != Path(taken[found]) else ""
             raise OutputError(f"{taken[found]} is the source itself{other_name}; choose another name")
 
 

@@ -189,9 +189,10 @@ def _make_ready(staged: Path, destination: Path, overwrite: bool) -> None:
 def _take_permissions(staged: Path, old: Path) -> None:
     """Give a staged file the owner, mode and access list of the old one, as far as this user and storage allow."""
     status = old.stat()
-    for owner in (status.st_uid, -1) if hasattr(os, "chown") else ():
-        with suppress(OSError):
-            os.chown(staged, owner, status.st_gid)
+    if hasattr(os, "chown"):
+        for owner in (status.st_uid, -1):
+            with suppress(OSError):
+                os.chown(staged, owner, status.st_gid)
     with suppress(OSError):
         shutil.copymode(old, staged)
     with suppress(OSError, AttributeError):

@@ -51,7 +51,7 @@ def planar_format(format: av.VideoFormat) -> str:
         return format.name
     bits = min(16, max(component.bits for component in format.components))
     depth = "" if bits <= 8 else f"{bits}le"
-    alpha = "a" * has_alpha(format)
+    alpha = "a" if has_alpha(format) else ""
     if is_rgb(format):
         return f"gbr{alpha}p{depth}"
     if len(format.components) < 3:

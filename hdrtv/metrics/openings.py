@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hdrtv.metrics.registration import Fit, Picture, Placing, inside_bars, placed
+from hdrtv.metrics.registration import ActivePicture, Fit, Placing, inside_bars, placed
 
 _TELLING_FRAMES = 4
 _LAGS_TRIED = 3
@@ -56,7 +56,7 @@ class Openings:
     def _fits_at(self, lag: int) -> list[Fit]:
         own_inside, inside = self._insides
         pairs = ((self._own[number + lag], self._others[number]) for number in self.telling_frames(lag))
-        return [Fit(Picture(own, own_inside), Picture(other, inside)) for own, other in pairs]
+        return [Fit(ActivePicture(own, own_inside), ActivePicture(other, inside)) for own, other in pairs]
 
     def _followed_up(self, placing: Placing, hint: int) -> Guess:
         for _ in range(2):

@@ -54,7 +54,7 @@ def _resized(plane: np.ndarray, shape: Sequence[float]) -> np.ndarray:
     return np.asarray(Image.fromarray(plane.astype(np.float32)).resize(size, Image.Resampling.BILINEAR))
 
 
-class Picture:
+class ActivePicture:
     """A picture inside its black bars."""
 
     def __init__(self, plane: np.ndarray, inside: Sequence[Span]) -> None:
@@ -79,7 +79,7 @@ def placed(own: np.ndarray, placing: Placing, shape: Sequence[int]) -> np.ndarra
 class Fit:
     """Placings of one picture on its reference. Inside, they are between the parts without bars."""
 
-    def __init__(self, own: Picture, reference: Picture) -> None:
+    def __init__(self, own: ActivePicture, reference: ActivePicture) -> None:
         self._own = own
         self._reference = reference
 
@@ -125,7 +125,8 @@ class Fit:
         own, reference = self._details(inner, width)
         moved = placed(own, inner, reference.shape)
         common = np.isfinite(moved)
-        first, second = moved[common], reference[common]
+        first = moved[common]
+        second = reference[common]
         energy = np.sqrt(np.square(first).sum() * np.square(second).sum())
         return float((first * second).sum() / (energy + 1)) if common.mean() > 0.15 else 0.0
 

@@ -75,10 +75,13 @@ def _likeness(first: np.ndarray, second: np.ndarray, constant: float) -> np.ndar
 @kernel
 def _gradient(luma: np.ndarray) -> np.ndarray:
     """Give the magnitude of the gradient inside a picture's border, by Scharr's operator."""
-    side, middle = np.float32(3 / 16), np.float32(10 / 16)
+    side = np.float32(3 / 16)
+    middle = np.float32(10 / 16)
     out = np.empty((len(luma) - 2, luma.shape[1] - 2), np.float32)
     for y in range(len(out)):
-        up, here, down = luma[y], luma[y + 1], luma[y + 2]
+        up = luma[y]
+        here = luma[y + 1]
+        down = luma[y + 2]
         for x in range(out.shape[1]):
             across = side * (up[x + 2] - up[x] + down[x + 2] - down[x]) + middle * (here[x + 2] - here[x])
             along = side * (down[x] - up[x] + down[x + 2] - up[x + 2]) + middle * (down[x + 1] - up[x + 1])

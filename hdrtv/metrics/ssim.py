@@ -60,7 +60,8 @@ def _moments(values: _Seven) -> tuple[f32, f32]:
 @lean_step
 def _along_a_row(first: np.ndarray, second: np.ndarray, count: int, moments: np.ndarray) -> None:
     for x in range(min(count, _BLOCK)):
-        one, other = _seven(first, x, 1), _seven(second, x, 1)
+        one = _seven(first, x, 1)
+        other = _seven(second, x, 1)
         moments[_TOTAL + x], moments[_SQUARES + x] = _sums(_mixed(one, f32(1), other))
         moments[_MEAN + x], moments[_SCATTER + x] = _moments(_mixed(one, f32(-1), other))
 

@@ -10,9 +10,9 @@ import numpy as np
 from hdrtv.errors import InputError
 from hdrtv.metrics.motion import MOST_STILL_FRAMES, coarse, has_moved
 from hdrtv.metrics.openings import Openings
-from hdrtv.metrics.registration import IN_PLACE, Fit, Picture, inside_bars
+from hdrtv.metrics.registration import IN_PLACE, ActivePicture, Fit, Placing, inside_bars
 from hdrtv.qc.footage import Footage, lag_text
-from hdrtv.qc.overlap import Part, Side, sides_along
+from hdrtv.qc.overlap import Area, Side, sides_along
 from hdrtv.threads import in_thread
 
 MAX_OFFSET = 100
@@ -39,14 +39,14 @@ class Alignment:
         height, width = (round(side.common[1] - side.common[0]) for side in self.reference)
         return width, height
 
-    def part(self, sides: tuple[Side, Side]) -> Part:
+    def area(self, sides: tuple[Side, Side]) -> Area:
         (top, bottom), (left, right) = (side.common for side in sides)
-        return Part((left, top, right, bottom), self.size)
+        return Area((left, top, right, bottom), self.size)
 
     @property
     def scale(self) -> list[float]:
         """How many times as wide and as high things are in the conversion."""
-        left, top, right, bottom = self.part(self.own).box
+        left, top, right, bottom = self.area(self.own).box
         return [
             round(float(length / side), 3) for length, side in zip((right - left, bottom - top), self.size, strict=True)
         ]
@@ -56,11 +56,16 @@ class Alignment:
             margins = {name: _margins(sides, name) for name in ("bars", "crop")}
             return {"size": footage.size_text, "transfer": footage.transfer, **margins}
 
-        own, other = of(converted, self.own), of(reference, self.reference)
-        return {"offset": self.offset, "scale": self.scale, "converted": own, "reference": other}
+        return {
+            "offset": self.offset,
+            "scale": self.scale,
+            "converted": of(converted, self.own),
+            "reference": of(reference, self.reference),
+        }
 
     def statements(self, converted: Footage, reference: Footage) -> Iterator[str]:
-        own, other = converted.name, reference.name
+        own = converted.name
+        other = reference.name
         if self.offset:
             yield f"aligned the frame offset: {lag_text(own, self.offset, other)}"
         if self.scale != [1, 1]:
@@ -103,26 +108,32 @@ def find_alignment(converted: Footage, reference: Footage, offset: int | None) -
     own_inside, inside = map(inside_bars, wholes)
 
     def fit_at(number: int, shift: int) -> Fit:
-        return Fit(Picture(owns[number + later + shift], own_inside), Picture(truths[number], inside))
+        return Fit(ActivePicture(owns[number + later + shift], own_inside), ActivePicture(truths[number], inside))
 
-    middle = [each for each in numbers if all(each + later + shift in owns for shift in shifts)]
-    number = max(middle or numbers, key=lambda each: fit_at(each, 0).likeness(placing, _THUMBNAIL[1]))
-    tries = []
-    for shift in shifts if middle else [0]:
-        fit = fit_at(number, shift)
-        refined = fit.refined(placing, _FINEST_WIDTH, _THUMBNAIL[1])
-        tries.append(((1.001 - fit.likeness(refined, _FINEST_WIDTH)) / _PLAINLY_BETTER ** bool(shift), shift, refined))
-    _, shift, refined = min(tries)
-    fit = fit_at(number, shift)
-    found = IN_PLACE, fit.plain, refined
-    misfits = [(1.001 - fit.likeness(each, _FINEST_WIDTH)) / _PLAINLY_BETTER**rank for rank, each in enumerate(found)]
-    placing = found[int(np.argmin(misfits))]
+    with_neighbours = [each for each in numbers if all(each + later + shift in owns for shift in shifts)]
+    clearest = max(with_neighbours or numbers, key=lambda each: fit_at(each, 0).likeness(placing, _THUMBNAIL[1]))
+    fits = {shift: fit_at(clearest, shift) for shift in (shifts if with_neighbours else [0])}
+    shift, placing = _best_placing(fits, placing)
+    fit = fits[shift]
     if fit.likeness(placing, _THUMBNAIL[1]) < _LEAST_LIKENESS:
         if min(max(each.std() for each in side) for side in wholes) > 1:
             raise InputError(f"{converted.path} cannot be aligned with {reference.path}: they show different pictures")
         placing = fit.plain
     down, across = map(sides_along, placing, own_inside, converted.size[::-1], inside, reference.size[::-1])
     return Alignment(later + shift, (down[0], across[0]), (down[1], across[1]))
+
+
+def _best_placing(fits: dict[int, Fit], rough: Placing) -> tuple[int, Placing]:
+    """Refine a placing at full size on frames that are so many apart, and give the plainest that fits well."""
+
+    def misfit(shift: int, placing: Placing, complications: int) -> float:
+        return (1.001 - fits[shift].likeness(placing, _FINEST_WIDTH)) / _PLAINLY_BETTER**complications
+
+    refined = {shift: fit.refined(rough, _FINEST_WIDTH, _THUMBNAIL[1]) for shift, fit in fits.items()}
+    shift = min(sorted(fits), key=lambda each: misfit(each, refined[each], each != 0))
+    plainest_first = IN_PLACE, fits[shift].plain, refined[shift]
+    misfits = [misfit(shift, each, rank) for rank, each in enumerate(plainest_first)]
+    return shift, plainest_first[int(np.argmin(misfits))]
 
 
 def _thumbnails(converted: Footage, reference: Footage, offset: int) -> tuple[int, list[np.ndarray], list[np.ndarray]]:
@@ -143,11 +154,14 @@ def _thumbnails(converted: Footage, reference: Footage, offset: int) -> tuple[in
         closing(of(reference, max(-offset, 0))) as other_frames,
     ):
         while moving < _MOVING_FRAMES:
-            one, other = next(own_frames, None), next(other_frames, None)
+            one = next(own_frames, None)
+            other = next(other_frames, None)
             if one is None and other is None:
                 break
-            own += [] if one is None else [one]
-            others += [] if other is None else [other]
+            if one is not None:
+                own.append(one)
+            if other is not None:
+                others.append(other)
             moving += bool(moving or (len(others) > 1 and has_moved(*others[-2:])))
     start = max(0, min(len(own), len(others)) - _MOVING_FRAMES - MAX_OFFSET)
     if not (own and others):

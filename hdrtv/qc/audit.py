@@ -15,7 +15,7 @@ from hdrtv.metrics.signal import Signal
 from hdrtv.notices import Notice, NoticeKind, OnProgress, ignore
 from hdrtv.options import AuditOptions, Thresholds
 from hdrtv.qc.panels import audit_panels
-from hdrtv.qc.scoring import Scored, Scoring, Shown, TitleResult
+from hdrtv.qc.scoring import NotableFrame, Scored, Scoring, TitleResult
 from hdrtv.qc.titles import titles_of
 from hdrtv.reports.report import FileReport, Finding, Panels, QualityReport, Series, Shot, shown
 
@@ -39,8 +39,8 @@ def audit(converted: Name, reference: Name, *, on_progress: OnProgress = ignore,
     offset = chosen.offset or 0
     for result in scoring.results(on_progress):
         if not result.title.is_in_a_folder:
-            alignment = result.lined[0].alignment
-            offset = result.lined[0].converted.offset
+            alignment = result.pairings[0].alignment
+            offset = result.pairings[0].converted.offset
         elif result.error or result.is_video:
             files.append(_file_report(result, chosen))
     [total] = scoring.totals
@@ -75,7 +75,8 @@ def score(converted: object, reference: object, *, match_exposure: bool = False)
     >>> round(score(grey + 0.01, grey)["delta_e_itp"], 1)
     7.2
     """
-    own, truth = _signal_of(converted, "converted"), _signal_of(reference, "reference")
+    own = _signal_of(converted, "converted")
+    truth = _signal_of(reference, "reference")
     if own[:2] != truth[:2]:
         raise InputError(
             f"the converted picture is {own.width}x{own.height} but the reference is {truth.width}x{truth.height}"
@@ -106,7 +107,7 @@ def _file_report(result: TitleResult, limits: Thresholds) -> FileReport:
         return FileReport.of_error(result.title.name, result.error)
     summary = result.scored[0].summary()
     scores = ", ".join(f"{CONVENTIONS[key][0]} {shown(summary[key])}" for key in ("delta_e_itp", "ssim", "psnr"))
-    facts = {"frames": len(result.scored[0].series.frames), "alignment": result.lined[0].alignment}
+    facts = {"frames": len(result.scored[0].series.frames), "alignment": result.pairings[0].alignment}
     return FileReport(result.title.name, summary, _findings(result.scored[0], limits), facts, scores)
 
 
@@ -129,7 +130,7 @@ def _judge(threshold: str, limit: float, summary: Scores, series: Series) -> Fin
     return Finding(name, "pass" if met else "fail", detail, series.labels[worst])
 
 
-def _shot(frame: Shown) -> Shot:
+def _shot(frame: NotableFrame) -> Shot:
     scores = frame.scores[0]
     caption = f"ΔE ITP {scores['delta_e_itp']:.2f}, PSNR {scores['psnr']:.1f} dB"
     return Shot(frame.at, caption, Panels(partial(audit_panels, frame.pairs[0], scores)))

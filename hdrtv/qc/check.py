@@ -12,7 +12,7 @@ from hdrtv.frames import FrameBatch, FrameLight
 from hdrtv.media.container import is_picture
 from hdrtv.media.read.declared import read_declarations
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.read.packets import PacketFacts, read_packets
+from hdrtv.media.read.packets import PacketFacts, read_packet_facts
 from hdrtv.media.read.positions import timecode_at
 from hdrtv.media.read.source import probe
 from hdrtv.metrics.levels import Levels
@@ -97,7 +97,7 @@ def _report_of(
     meter = LightMeter()
     is_flashing = []
     seconds = []
-    packets = packets or (None if is_picture(info.path) else read_packets(info))
+    packets = packets or (None if is_picture(info.path) else read_packet_facts(info))
     dynamic = delivery.Hdr10PlusJudge(packets) if packets and packets.scenes and is_pq else None
     has_dolby = packets and (packets.dolby_record or packets.rpus)
     dolby_judge = dolby_vision.LightJudge(packets, info.format.color.transfer) if packets and has_dolby else None

@@ -138,5 +138,5 @@ class _Shot:
 def flashing_finding(is_flashing: list[bool], seconds: list[float], series: Series) -> Finding:
     if not (found := stretches(np.array(is_flashing), seconds)):
         return Finding("Flashing", "pass", f"nowhere {RULE}")
-    places = f"in {len(found)} places, " * (len(found) > 1)
+    places = f"in {len(found)} places, " if len(found) > 1 else ""
     return Finding("Flashing", "fail", f"{places}{RULE}", series.labels[found[0][0]])

@@ -25,7 +25,7 @@ from hdrtv.media.read.source import probe
 from hdrtv.metrics.signal import Signal, to_pq
 from hdrtv.notices import Notice, Notify
 from hdrtv.options import Reading
-from hdrtv.qc.overlap import Part
+from hdrtv.qc.overlap import Area
 from hdrtv.shots.finding.outlines import compact
 
 FOR_MEASURING = Reading(deinterlace="off", for_measuring=True)
@@ -40,8 +40,8 @@ class Still:
     linear: np.ndarray | None = None  # (H, W, 3) in nits, from a linear picture.
     outline: Callable[[], bytes] | None = None  # Gives the small picture that shots are found in.
 
-    def within(self, part: Part | None) -> "Still":
-        return Still(self.label, part.of(self.signal)) if part else self
+    def within(self, area: Area | None) -> "Still":
+        return Still(self.label, area.of(self.signal)) if area else self
 
 
 class Footage:
@@ -76,9 +76,9 @@ class Footage:
         return f"{self.size[0]}x{self.size[1]}"
 
     @property
-    def part(self) -> Part:
+    def area(self) -> Area:
         """The whole picture."""
-        return Part((0, 0, *self.size), self.size)
+        return Area((0, 0, *self.size), self.size)
 
     @cached_property
     def count(self) -> int:

@@ -16,9 +16,8 @@ from hdrtv.metrics.flashing import FlashFinder, places_of
 from hdrtv.metrics.levels import Levels, measure_levels, p9999_away_from_edges
 from hdrtv.notices import Notice, NoticeKind
 from hdrtv.reports.report import Finding
-from hdrtv.threads import in_order, in_thread, usable_cores
+from hdrtv.threads import in_order, in_thread
 
-MAX_THREADS = 8
 FAULTS = (NoticeKind.DAMAGE, NoticeKind.RESIZED, NoticeKind.MID_GOP)
 
 
@@ -39,7 +38,7 @@ def measured(batches: Generator[FrameBatch, None, None]) -> Iterator[Measured]:
     bars: Bars = ()
     flashes = FlashFinder()
     with in_thread(batches, "decode") as decoded:
-        for batch, levels in in_order(levels_of, decoded, min(usable_cores(), MAX_THREADS)):
+        for batch, levels in in_order(levels_of, decoded):
             [frame] = batch.frames
             bars = bars_of(frame.planes, batch.format, bars)
             grid = places_of(frame.planes, batch.format)

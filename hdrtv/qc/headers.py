@@ -55,7 +55,7 @@ def format_findings(declared: Declarations, format: FrameFormat, sdr: bool) -> l
     if sdr:
         return findings
     findings.append(
-        _finding("Bit depth", format.bits >= 10, f"{format.bits} bits" + "; HDR needs 10" * (format.bits < 10))
+        _finding("Bit depth", format.bits >= 10, f"{format.bits} bits" + ("; HDR needs 10" if format.bits < 10 else ""))
     )
     if format.chroma_step == (2, 2):
         top_left = format.chroma_origin == (0, 0)
@@ -76,7 +76,8 @@ def metadata_findings(declared: Declarations) -> list[Finding]:
         having = [place for place, layer in places.items() if getattr(layer, field)]
         if field == "light" and not (having or declared.has_place_for_light):
             continue
-        detail = f"in the {' and the '.join(having)}" + " only" * (len(having) < len(places)) if having else "missing"
+        only = " only" if len(having) < len(places) else ""
+        detail = f"in the {' and the '.join(having)}{only}" if having else "missing"
         is_excused = having or (field == "light" and declared.may_be_live)
         findings.append(
             _finding(name, bool(having) and len(having) == len(places), detail, "warn" if is_excused else "fail")

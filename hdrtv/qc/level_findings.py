@@ -134,9 +134,8 @@ class LevelJudge:
         if declared > whole / active_share * OVERSHOOT + 1:
             return Finding("MaxFALL", "warn", f"{facts}; {_OVERSTATED}", self.average.at)
         fits = declared >= whole / OVERSHOOT - 1
-        return Finding(
-            "MaxFALL", "pass" if fits else "fail", facts + "; over by more than 25%" * (not fits), self.average.at
-        )
+        detail = facts if fits else f"{facts}; over by more than 25%"
+        return Finding("MaxFALL", "pass" if fits else "fail", detail, self.average.at)
 
     def _retagged(self) -> Finding:
         name = "Really HDR"

@@ -16,13 +16,14 @@ _SAME_EDGE_OF_A_BAR = 1.6  # Scaling blurs the edge of a bar.
 _WHOLE_PIXEL = 0.15
 
 
-class Part(NamedTuple):
+class Area(NamedTuple):
     """A box in a picture, as left, top, right and bottom, and the width and height that it is scaled to."""
 
     box: tuple[float, float, float, float]
     size: tuple[int, int]
 
     def of(self, signal: Signal) -> Signal:
+        """Cut this area out of a picture, and scale it. Only the rows that are asked for are worked on."""
         left, top, right, bottom = self.box
         width, height = self.size
         step = (bottom - top) / height
@@ -32,9 +33,11 @@ class Part(NamedTuple):
             return np.ascontiguousarray(signal.at(rows + int(top))[:, :, int(left) : int(right)])
 
         def scaled(rows: np.ndarray) -> np.ndarray:
-            start, stop = top + step * rows[0], min(top + step * (rows[-1] + 1), bottom)
+            start = top + step * rows[0]
+            stop = min(top + step * (rows[-1] + 1), bottom)
             near = np.arange(max(0, math.floor(start - reach)), min(math.ceil(stop + reach), signal.height))
-            size, box = (width, int(rows[-1] - rows[0] + 1)), (left, start - near[0], right, stop - near[0])
+            size = width, int(rows[-1] - rows[0] + 1)
+            box = left, start - near[0], right, stop - near[0]
             planes = [Image.fromarray(each).resize(size, Image.Resampling.BICUBIC, box) for each in signal.at(near)]
             return np.stack([np.asarray(each)[rows - rows[0]] for each in planes]).clip(0, 1)
 
@@ -55,26 +58,50 @@ def sides_along(axis: "Axis", own_inside: "Span", own_length: int, inside: "Span
     scale = axis.scale * own_length / length
     shift = axis.shift * own_length
     if abs(scale - 1) * length < 2 * _SAME_EDGE:
-        shift += (scale - 1) * length / 2
-        scale, shift = 1.0, round(shift) if abs(shift - round(shift)) < 2 * _WHOLE_PIXEL else shift
-    pixel = max(1, 1 / scale)
-    ends: list[tuple[float, int, int, int, int, int]] = []
-    for end, inward in enumerate((1, -1)):
-        # All places are in the reference's pixels.
-        own_edge, own_picture = ((each - shift) / scale for each in (end * own_length, own_inside[end]))
-        edge, picture = end * length, inside[end]
-        bars = abs(end * own_length - own_inside[end]), abs(edge - picture)
-        lacking = inward * (own_picture - picture)
-        if abs(lacking) <= pixel * (_SAME_EDGE_OF_A_BAR if any(bars) else _SAME_EDGE):
-            lacking = 0
-        if not lacking and abs(own_edge - edge) <= pixel * _SAME_EDGE:
-            ends.append((end * own_length, edge, 0, 0, 0, 0))
-            continue
-        common = inward * math.ceil(max(inward * own_picture - _SAME_EDGE * pixel, inward * picture))
-        own_common = scale * common + shift
-        nearest = round(own_common) if abs(own_common - round(own_common)) < _WHOLE_PIXEL else own_common
-        is_own_edge = abs(own_common - own_inside[end]) <= _SAME_EDGE * pixel * scale
-        crops = max(0, round(lacking)), max(0, round(-lacking * scale))
-        ends.append((own_inside[end] if is_own_edge else nearest, common, *bars, *crops))
-    own_common_ends, common_ends, own_bars, other_bars, own_crop, crop = zip(*ends, strict=True)
-    return Side(own_common_ends, own_bars, own_crop), Side(common_ends, other_bars, crop)
+        shift = _snapped(shift + (scale - 1) * length / 2, 2 * _WHOLE_PIXEL)
+        scale = 1.0
+    start = _edges(scale, shift, 1, 0, own_inside[0], 0, inside[0])
+    end = _edges(scale, shift, -1, own_length, own_inside[1], length, inside[1])
+    own, reference = (
+        Side((first.common, last.common), (first.bar, last.bar), (first.crop, last.crop))
+        for first, last in zip(start, end, strict=True)
+    )
+    return own, reference
+
+
+class _Edge(NamedTuple):
+    """One end of a `Side`."""
+
+    common: float
+    bar: int = 0
+    crop: int = 0
+
+
+def _edges(
+    scale: float, shift: float, inward: int, own_frame: int, own_picture: int, frame: int, picture: int
+) -> tuple[_Edge, _Edge]:
+    """Describe the conversion and then the reference at one end of an axis, from which `inward` points.
+
+    Each is given by where its frame ends and where its picture does, inside any bar. A place in the reference is at
+    `scale * place + shift` in the conversion.
+    """
+    pixel = max(1, 1 / scale)  # The coarser picture's, in the reference's pixels, as are the next two.
+    frame_gap = (own_frame - shift) / scale - frame
+    own_place = (own_picture - shift) / scale
+    own_bar = abs(own_frame - own_picture)
+    bar = abs(frame - picture)
+    lacking = inward * (own_place - picture)
+    if abs(lacking) <= pixel * (_SAME_EDGE_OF_A_BAR if own_bar or bar else _SAME_EDGE):
+        lacking = 0
+    if not lacking and abs(frame_gap) <= pixel * _SAME_EDGE:
+        return _Edge(own_frame), _Edge(frame)
+    common = inward * math.ceil(max(inward * own_place - _SAME_EDGE * pixel, inward * picture))
+    own_common = scale * common + shift
+    is_own_edge = abs(own_common - own_picture) <= _SAME_EDGE * pixel * scale
+    own_common = own_picture if is_own_edge else _snapped(own_common, _WHOLE_PIXEL)
+    return _Edge(own_common, own_bar, max(0, round(lacking))), _Edge(common, bar, max(0, round(-lacking * scale)))
+
+
+def _snapped(place: float, reach: float) -> float:
+    """Round a place to a whole pixel if it is within reach of one."""
+    return round(place) if abs(place - round(place)) < reach else place

@@ -14,7 +14,7 @@ from hdrtv.metrics.signal import Signal
 from hdrtv.notices import Notice, NoticeKind, Notify
 from hdrtv.options import Measuring
 from hdrtv.qc.footage import Footage, Still, lag_text, require_comparable, require_hdr
-from hdrtv.qc.overlap import Part
+from hdrtv.qc.overlap import Area
 from hdrtv.threads import in_thread
 
 _OFFSET_ROWS = 180  # At most this many rows of each frame are read to find an offset.
@@ -25,10 +25,10 @@ class View(NamedTuple):
 
     footage: Footage
     offset: int = 0
-    part: Part | None = None
+    area: Area | None = None
 
 
-class Lined(NamedTuple):
+class Pairing(NamedTuple):
     """A conversion that is lined up with its reference. They have so many `frames` in common."""
 
     converted: View
@@ -67,12 +67,12 @@ class Moment(NamedTuple):
 
 def line_up(
     converted: Footage, reference: Footage, source: Footage | None, options: Measuring, notify: Notify
-) -> Lined:
+) -> Pairing:
     """Check that a pair can be scored, or with --align find out how."""
     require_hdr(converted, reference)
     counts = converted.count, reference.count
     offset = options.offset
-    parts: Sequence[Part | None] = (None, None)
+    areas: Sequence[Area | None] = (None, None)
     facts = None
     if options.align:
         from hdrtv.qc.alignment import find_alignment  # SciPy is slow to load.
@@ -82,9 +82,9 @@ def line_up(
             raise InputError(f"{converted.path} has {rates[0]} frames a second but {reference.path} has {rates[1]}")
         alignment = find_alignment(converted, reference, offset)
         offset = alignment.offset
-        parts = [alignment.part(sides) for sides in (alignment.own, alignment.reference)]
-        parts = [
-            None if part == whole.part else part for part, whole in zip(parts, (converted, reference), strict=True)
+        areas = [alignment.area(sides) for sides in (alignment.own, alignment.reference)]
+        areas = [
+            None if area == whole.area else area for area, whole in zip(areas, (converted, reference), strict=True)
         ]
         facts = alignment.facts(converted, reference)
         for text in alignment.statements(converted, reference):
@@ -107,8 +107,8 @@ def line_up(
     if count < max(counts):
         text = f"only {count} frames line up, of {counts[0]} in {converted.name} and {counts[1]} in the reference"
         notify(Notice(NoticeKind.LEFT_OUT, text))
-    views = View(converted, offset, parts[0]), View(reference, 0, parts[1])
-    return Lined(*views, _view_of_source(source, *views) if source else None, count, is_watched, facts)
+    views = View(converted, offset, areas[0]), View(reference, 0, areas[1])
+    return Pairing(*views, _view_of_source(source, *views) if source else None, count, is_watched, facts)
 
 
 def _view_of_source(source: Footage, converted: View, reference: View) -> View:
@@ -130,10 +130,10 @@ def refuse_offset(converted: Footage, reference: Footage, found: int) -> None:
         )
 
 
-def moments(lined: Sequence[Lined], every: int) -> Generator[Moment, None, None]:
+def moments(pairings: Sequence[Pairing], every: int) -> Generator[Moment, None, None]:
     """Yield the reference's frames that any conversion has, with every Nth pair of each. Each view is decoded once."""
-    views = {view for each in lined for view in (each.converted, each.reference, each.source) if view}
-    start = min(each.first for each in lined)
+    views = {view for each in pairings for view in (each.converted, each.reference, each.source) if view}
+    start = min(each.first for each in pairings)
     with ExitStack() as stack:
 
         def stills(footage: Footage, offset: int) -> Iterator[Still | None]:
@@ -142,14 +142,14 @@ def moments(lined: Sequence[Lined], every: int) -> Generator[Moment, None, None]
 
         streams = {(view.footage, view.offset): stills(view.footage, view.offset) for view in views}
         before: dict[View, Still] = {}
-        for number in range(start, max(each.first + each.frames for each in lined)):
+        for number in range(start, max(each.first + each.frames for each in pairings)):
             wholes = {key: next(stream, None) for key, stream in streams.items()}
-            now = {view: whole.within(view.part) for view in views if (whole := wholes[view.footage, view.offset])}
-            if not (reference := wholes[lined[0].reference.footage, 0]):
+            now = {view: whole.within(view.area) for view in views if (whole := wholes[view.footage, view.offset])}
+            if not (reference := wholes[pairings[0].reference.footage, 0]):
                 return
             pairs = {}
-            for index, (own, truth, source, count, *_) in enumerate(lined):
-                step = number - lined[index].first
+            for index, (own, truth, source, count, *_) in enumerate(pairings):
+                step = number - pairings[index].first
                 if 0 <= step < count and step % every == 0 and own in now:
                     previous = (before[own], before[truth]) if every > 1 and step else None
                     sdr = now.get(source) if source else None
@@ -164,8 +164,8 @@ def detect_offset(converted: Footage, reference: Footage) -> int:
     watch = OffsetWatch()
     height = converted.size[1]
     rows = np.arange(0, height, -(-height // _OFFSET_ROWS))
-    lined = Lined(View(converted), View(reference), None, min(converted.count, reference.count))
-    with in_thread(moments([lined], 1), "decode") as found:
+    pairing = Pairing(View(converted), View(reference), None, min(converted.count, reference.count))
+    with in_thread(moments([pairing], 1), "decode") as found:
         for pair in (pair for moment in found for pair in moment.pairs.values()):
             if watch.has_enough(coarse(pair.converted.signal.at(rows)), coarse(pair.reference.signal.at(rows))):
                 break

@@ -8,7 +8,7 @@ from hdrtv.metrics.itp import delta_e_itp
 from hdrtv.metrics.scores import Scores
 from hdrtv.metrics.signal import Signal, brightened
 from hdrtv.qc.pairing import Pair
-from hdrtv.qc.scoring import Shown
+from hdrtv.qc.scoring import NotableFrame
 from hdrtv.reports import views
 
 
@@ -38,7 +38,7 @@ def audit_panels(pair: Pair, scores: Scores) -> dict[str, bytes]:
     return {label: views.jpeg(view) for label, view in panels.items()}
 
 
-def comparison_panels(frame: Shown, names: Mapping[int, str]) -> dict[str, bytes]:
+def comparison_panels(frame: NotableFrame, names: Mapping[int, str]) -> dict[str, bytes]:
     """Set the reference and the named candidates side by side, each above its nits or its errors."""
     scored = [index for index in names if index in frame.pairs]
     reference = _reference(frame.pairs[scored[0]])

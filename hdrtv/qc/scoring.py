@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -20,18 +20,17 @@ from hdrtv.metrics.vdp import quality_in_jod, require_vdp
 from hdrtv.notices import Notice, Notices, Notify, OnProgress, Progress
 from hdrtv.options import Measuring
 from hdrtv.qc.footage import Footage
-from hdrtv.qc.pairing import Lined, Moment, Pair, line_up, moments, refuse_offset
+from hdrtv.qc.pairing import Moment, Pair, Pairing, line_up, moments, refuse_offset
 from hdrtv.qc.titles import Title
 from hdrtv.reports.report import Highest, Series
-from hdrtv.threads import in_order, in_thread, usable_cores
+from hdrtv.threads import in_order, in_thread
 
 SHOWN_FRAMES = 4
-MAX_THREADS = 8
 
 MoreCandidates = Callable[[Title, Footage, Notify], Iterable[Footage]]  # It is given the title's opened reference.
 
 
-class Shown(NamedTuple):
+class NotableFrame(NamedTuple):
     """A frame that is worth looking at, with each candidate's pair and scores."""
 
     weight: float
@@ -60,7 +59,7 @@ class TitleResult:
     error: InputError | None = None
     is_video: bool = False
     scored: list[Scored] = field(default_factory=list)
-    lined: list[Lined] = field(default_factory=list)
+    pairings: list[Pairing] = field(default_factory=list)
     outlines: bytearray = field(default_factory=bytearray)  # Of the reference's frames, if shots are wanted.
 
 
@@ -90,20 +89,21 @@ class Scoring:
         self.notices = Notices()
         self.totals: list[Scored] = []
         self.mapping = MappingTest()  # Of the first candidate.
-        self.shown: list[Shown] = []
+        self.shown: list[NotableFrame] = []
 
     def results(self, on_progress: OnProgress) -> Iterator[TitleResult]:
         """Yield each title's result. If not one can be scored, the first one's error is raised."""
         errors = []
         with in_thread(self._steps(), "decode") as steps:
-            scored = in_order(self._score, steps, min(usable_cores(), MAX_THREADS))
+            scored = in_order(self._score, steps)
             for number, (_, group) in enumerate(groupby(scored, lambda each: id(each[0].result))):
                 result = next(group)[0].result
                 try:
                     self._gather(result, group, len(self._titles) - number, on_progress)
                 except InputError as error:
                     result.error = error
-                errors += [result.error] if result.error else []
+                if result.error:
+                    errors.append(result.error)
                 if len(errors) == len(self._titles):
                     raise errors[0]
                 yield result
@@ -112,22 +112,27 @@ class Scoring:
         for title in self._titles:
             result = TitleResult(title, title.lack)
             try:
-                result.lined = [] if title.lack else self._lined(title)
+                result.pairings = [] if title.lack else self._pairings(title)
             except InputError as error:
                 result.error = error
             yield _Step(result, None)
             try:
-                with closing(moments(result.lined, self._options.every)) as found:
-                    for moment in found if result.lined else ():
-                        if result.error:
-                            break
-                        if self._with_shots and moment.reference.outline:
-                            result.outlines += moment.reference.outline()
-                        yield from [_Step(result, moment)] * bool(moment.pairs)
+                yield from self._moments_of(result)
             except InputError as error:
                 result.error = error
 
-    def _lined(self, title: Title) -> list[Lined]:
+    def _moments_of(self, result: TitleResult) -> Iterator[_Step]:
+        """Yield the moments that have pairs to score, until the title fails, which another thread may find."""
+        if not result.pairings:
+            return
+        with closing(moments(result.pairings, self._options.every)) as found:
+            for moment in takewhile(lambda _: not result.error, found):
+                if self._with_shots and moment.reference.outline:
+                    result.outlines += moment.reference.outline()
+                if moment.pairs:
+                    yield _Step(result, moment)
+
+    def _pairings(self, title: Title) -> list[Pairing]:
         def notify(notice: Notice) -> None:
             is_own = title.is_in_a_folder and (is_video(title.reference) or self._options.align)
             is_named = not is_own or f"{title.reference.stem}.".lower() in notice.detail.lower()
@@ -167,15 +172,15 @@ class Scoring:
         titles_left: int,
         on_progress: OnProgress,
     ) -> None:
-        if not result.lined:
+        if not result.pairings:
             return
-        reference = result.lined[0].reference.footage
-        count = max(each.frames for each in result.lined)
+        reference = result.pairings[0].reference.footage
+        count = max(each.frames for each in result.pairings)
         expected = self._frames_done + titles_left * math.ceil(count / self._options.every)
         result.is_video = not reference.is_still
-        result.scored = [Scored() for _ in result.lined]
-        watches = {index: OffsetWatch() for index, each in enumerate(result.lined) if each.is_watched}
-        highest: Highest[Shown] = Highest(SHOWN_FRAMES, min(max(1, round(reference.rate)), 1 + count // 10))
+        result.scored = [Scored() for _ in result.pairings]
+        watches = {index: OffsetWatch() for index, each in enumerate(result.pairings) if each.is_watched}
+        highest: Highest[NotableFrame] = Highest(SHOWN_FRAMES, min(max(1, round(reference.rate)), 1 + count // 10))
         last_cells: dict[int, np.ndarray] = {}
         for (_, moment), found in steps:
             assert moment
@@ -190,36 +195,37 @@ class Scoring:
                 if index == 0:
                     self.mapping.add(samples)
                 if index in watches and watches[index].has_enough(*cells):
-                    refuse_offset(result.lined[index].converted.footage, reference, watches.pop(index).offset())
-            shown = _shown(moment, {index: frame.scores for index, (frame, _) in found.items()}, len(result.lined))
+                    refuse_offset(result.pairings[index].converted.footage, reference, watches.pop(index).offset())
+            shown = _shown(moment, {index: frame.scores for index, (frame, _) in found.items()}, len(result.pairings))
             highest.add(shown.weight, moment.number, shown)
             self._frames_done += 1
             on_progress(Progress(self._frames_done, expected))
         if result.error:
             return
         for index, watch in watches.items():
-            refuse_offset(result.lined[index].converted.footage, reference, watch.offset())
-        for lined, scored in zip(result.lined, result.scored, strict=True) if self._options.cvvdp else ():
-            scored.series.fill("cvvdp", _quality_in_jod(lined, self._options.match_exposure))
+            refuse_offset(result.pairings[index].converted.footage, reference, watch.offset())
+        if self._options.cvvdp:
+            for pairing, scored in zip(result.pairings, result.scored, strict=True):
+                scored.series.fill("cvvdp", _quality_in_jod(pairing, self._options.match_exposure))
         self._add_to_totals(result, highest.items())
 
-    def _add_to_totals(self, result: TitleResult, shown: list[Shown]) -> None:
+    def _add_to_totals(self, result: TitleResult, shown: list[NotableFrame]) -> None:
         prefix = result.title.label_prefix
         self.totals = self.totals or [Scored() for _ in result.scored]
         for total, own in zip(self.totals, result.scored, strict=True):
             total.series.extend(own.series, self._frames_before, prefix)
             total.errors += own.errors
-        self._frames_before += max(each.converted.footage.count for each in result.lined) * self._title_step
+        self._frames_before += max(each.converted.footage.count for each in result.pairings) * self._title_step
         shown = [*self.shown, *(each._replace(at=prefix + each.at) for each in shown)]
         self.shown = sorted(shown, key=lambda each: -each.weight)[:SHOWN_FRAMES]
 
 
-def _shown(moment: Moment, scores: dict[int, Scores], candidates: int) -> Shown:
+def _shown(moment: Moment, scores: dict[int, Scores], candidates: int) -> NotableFrame:
     """A lone candidate's worst frames are shown, and those where several differ most."""
     errors = [each["delta_e_itp"] or 0 for each in scores.values()]
     if candidates == 1:
-        return Shown(errors[0], moment.pairs[0].converted.label, moment.pairs, scores)
-    return Shown(max(errors) - min(errors), moment.reference.label, moment.pairs, scores)
+        return NotableFrame(errors[0], moment.pairs[0].converted.label, moment.pairs, scores)
+    return NotableFrame(max(errors) - min(errors), moment.reference.label, moment.pairs, scores)
 
 
 def _linear_scores(pair: Pair, gain: float) -> Scores:
@@ -229,16 +235,17 @@ def _linear_scores(pair: Pair, gain: float) -> Scores:
     return {"psnr_linear": linear_psnr(*linear), "psnr_mu": psnr_mu(*linear)}
 
 
-def _quality_in_jod(lined: Lined, match_exposure: bool) -> float:
+def _quality_in_jod(pairing: Pairing, match_exposure: bool) -> float:
     """Read a title again for ColorVideoVDP, which needs every frame in order, and is far slower than decoding."""
 
     def signals(pair: Pair) -> tuple[Signal, Signal]:
-        own, reference = pair.converted.signal, pair.reference.signal
+        own = pair.converted.signal
+        reference = pair.reference.signal
         if match_exposure:
             own = Signal.of(brightened(own.whole(), matching_gain(own, reference, pair.sdr)))
         return own, reference
 
-    footage = lined.reference.footage
-    with closing(moments([lined], 1)) as found:
+    footage = pairing.reference.footage
+    with closing(moments([pairing], 1)) as found:
         pairs = (signals(moment.pairs[0]) for moment in found)
-        return quality_in_jod(pairs, (lined.reference.part or footage.part).size, lined.frames, float(footage.rate))
+        return quality_in_jod(pairs, (pairing.reference.area or footage.area).size, pairing.frames, float(footage.rate))

@@ -11,7 +11,7 @@ from hdrtv.media.sound.decoding import audio_context, is_decodable
 from hdrtv.media.sound.loudness import measure
 from hdrtv.media.sound.mixes import Input, mixes_to_measure
 from hdrtv.media.write.census import Source
-from hdrtv.media.write.encoded_sound import packets_of
+from hdrtv.media.write.encoded_sound import input_packets
 from hdrtv.reports.report import QualityReport
 
 
@@ -36,7 +36,7 @@ def measure_mixes(info: VideoInfo, layouts: Sequence[str]) -> list[MeasuredMix]:
             return []
         inputs = [Input(each.index, audio_context(each).layout.name) for each in streams]
         sound = mixes_to_measure(streams, inputs, layouts)
-        blocks = Aligner(inputs, info, info.start_seconds, None).blocks_of(packets_of(sound, source, None))
+        blocks = Aligner(inputs, info, info.start_seconds, None).blocks_of(input_packets(sound, source, None))
         return [
             MeasuredMix(name=mix.name, tracks=list(mix.tracks), layout=mix.layout, loudness=lufs, true_peak=peak)
             for mix, (lufs, peak) in zip(sound.mixes, measure(sound.mixes, blocks), strict=True)
@@ -50,7 +50,7 @@ def add_loudness(report: QualityReport, mixes: Sequence[MeasuredMix]) -> None:
     report.facts["mixes"] = list(mixes)
     report.conventions = dict(report.conventions)
     for number, mix in enumerate(mixes, 1):
-        loudness, true_peak = (name + f"_{number}" * (number > 1) for name in ("loudness", "true_peak"))
+        loudness, true_peak = (name + (f"_{number}" if number > 1 else "") for name in ("loudness", "true_peak"))
         report.summary |= {loudness: mix["loudness"], true_peak: mix["true_peak"]}
         report.conventions[loudness] = f"Loudness, {mix['name']}", "Integrated, in LUFS, by ITU-R BS.1770."
         report.conventions[true_peak] = f"True peak, {mix['name']}", "In dBTP, with four times the samples."

@@ -63,7 +63,7 @@ class Comparison(QualityReport):
         if candidate is self.candidates[0] or not difference:
             return "best" if candidate is self.candidates[0] else "", ""
         interval = " to ".join(map(_signed, difference.interval)) if difference.interval else "none"
-        return _signed(difference.value) + ", a tie" * difference.is_tie, interval
+        return _signed(difference.value) + (", a tie" if difference.is_tie else ""), interval
 
     def by_title(self) -> Table:
         titles = self.candidates[0].titles
@@ -92,4 +92,4 @@ class Comparison(QualityReport):
 
 
 def _signed(value: float) -> str:
-    return "+" * (value > 0) + shown(value)
+    return ("+" if value > 0 else "") + shown(value)

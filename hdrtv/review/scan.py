@@ -124,8 +124,9 @@ class Scan:
             shot["marks"] = ["brightest", *shot["marks"]]
         starts = np.unique(np.arange(CHART_POINTS) * count // CHART_POINTS)[:count]
         chart = {"seconds": [float(seconds_into(self._info, self._tally.times[each])) for each in starts]}
-        for name, values in (("peak_nits", peaks), ("average_nits", averages)) if count else ():
-            chart[name] = np.maximum.reduceat(values, starts).astype(float).round(1).tolist()
+        if count:
+            for name, values in (("peak_nits", peaks), ("average_nits", averages)):
+                chart[name] = np.maximum.reduceat(values, starts).astype(float).round(1).tolist()
         return {"frames": count, "done": is_done, "error": self._error, "shots": shots, "chart": chart}
 
     def _run(self) -> None:

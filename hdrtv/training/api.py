@@ -120,7 +120,7 @@ def _starting_point(recipe: Recipe, names: Names) -> tuple[Recipe, Checkpoint | 
 
     The tasks `kunet` and `regions` build on a kunet-fast, which is the bundled one unless another is named.
     """
-    listed = _listed(names) or ["kunet-fast"] * (recipe.task in ("kunet", "regions"))
+    listed = _listed(names) or (["kunet-fast"] if recipe.task in ("kunet", "regions") else [])
     start = None
     for name in listed:  # A later one replaces the parts that it has, as when kunet moves to another kunet-fast.
         later = read_checkpoint(BUNDLED.get(fspath(name).lower(), Path(name)))

@@ -20,7 +20,8 @@ def grainy(sdr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def delivered(sdr: np.ndarray, coded_share: float, rng: np.random.Generator) -> np.ndarray:
     """Give the picture as hdrtv would read it from a file: as a keyframe, or as the end of a short pan."""
-    before = [np.roll(sdr, rng.integers(-5, 6, 2), (0, 1))] * (rng.random() < 0.4)
+    shift = rng.integers(-5, 6, 2)
+    before = [np.roll(sdr, shift, (0, 1))] if rng.random() < 0.4 else []
     return delivered_in_turn([*before, sdr], coded_share, rng)[-1]
 
 

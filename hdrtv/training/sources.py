@@ -73,8 +73,10 @@ def _folders(parent: Path) -> list[Path]:
 
 def _exr_folder(folder: Path) -> list[Source]:
     kind = folder.name.lower()
+    if kind not in ("scene", "display", "pairs"):
+        return []
     sources = []
-    for path in filter(is_exr, visible_entries(folder)) if kind in ("scene", "display", "pairs") else ():
+    for path in filter(is_exr, visible_entries(folder)):
         sdr = path.with_suffix(".png") if kind == "pairs" else None
         if sdr and not sdr.is_file():
             raise InputError(f"{sdr}, the SDR half of a pair, is missing")

@@ -75,7 +75,9 @@ class Clock:
         is_over = own < latest and newest.reach - newest.start > _MAX_LAG
         if last - _MAX_STEP_BACK <= time <= end + _MAX_STEP_AHEAD and not is_over:
             return own
-        later = [*range(own + 1, latest + 1), *[own] * (time > last)]
+        later = list(range(own + 1, latest + 1))
+        if time > last:
+            later.append(own)
         return next((each for each in later if abs(time - self._recordings[each].reach) <= _MAX_STEP_AHEAD), None)
 
     def _after_a_jump(self, picture: av.Packet, held: list[av.Packet]) -> int:

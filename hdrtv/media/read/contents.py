@@ -83,7 +83,7 @@ def choose_video(
     if programme is None or len(contents.programmes) < 2:
         return stream, None, []
     text = f"converted programme {contents.title(programme)} alone; --programme chooses among {titles}"
-    return stream, programme, [Notice(NoticeKind.LEFT_OUT, text)] * (wanted is None)
+    return stream, programme, ([Notice(NoticeKind.LEFT_OUT, text)] if wanted is None else [])
 
 
 def _rank(stream: av.VideoStream, longest_seconds: float) -> tuple[bool, bool, int, bool]:

@@ -26,8 +26,9 @@ def describe_frame(
     planar = av.VideoFormat(planar_format(frame.format))
     color, assumed = resolve_color(path, frame, container_tags, reading, among_hd)
     notices = [Notice(NoticeKind.ASSUMED, f"assumed {', '.join(assumed)}, for lack of tags")] if assumed else []
-    for kind in dynamic_kinds(frame) if color.is_hdr and reading.allows_hdr else ():
-        notices.append(Notice(NoticeKind.LEFT_OUT, f"left out the source's {kind} metadata"))
+    if color.is_hdr and reading.allows_hdr:
+        for kind in dynamic_kinds(frame):
+            notices.append(Notice(NoticeKind.LEFT_OUT, f"left out the source's {kind} metadata"))
     bits = planar.components[0].bits
     return FrameFormat(frame.width, frame.height, bits, color, chroma_step(planar), chroma_origin(frame)), notices
 

@@ -95,7 +95,7 @@ class Shape(NamedTuple):
         return width, height
 
     def __str__(self) -> str:
-        return f"{self.width}x{self.height}" + f" at {float(self.ratio):.2f}:1" * (self.pixel_aspect != 1)
+        return f"{self.width}x{self.height}" + (f" at {float(self.ratio):.2f}:1" if self.pixel_aspect != 1 else "")
 
 
 def fitted(planes: Planes, format: FrameFormat, shape: Shape, target: Shape) -> tuple[Planes, FrameFormat]:

@@ -28,7 +28,7 @@ class PacketFacts:
     ends: dict[int, float] = field(default_factory=dict)  # When the video and each audio track end, in seconds.
 
 
-def read_packets(info: VideoInfo) -> PacketFacts:
+def read_packet_facts(info: VideoInfo) -> PacketFacts:
     facts = PacketFacts()
     known = dict[Scene, Scene]()
     with open_input(info.path) as container, suppress(av.FFmpegError):  # Decoding reports any damage.

@@ -103,7 +103,8 @@ class Pipe:
                 if isinstance(block, OSError):
                     raise InputError(f"cannot read {self.name}: {block.strerror}") from block
                 self._ended = not block
-                self._kept += [block] * self._keeps
+                if self._keeps:
+                    self._kept.append(block)
                 return block
         if self._closed:
             raise InputError(f"{self.name} was closed before its end")

@@ -95,7 +95,7 @@ class Reader:
             yield decoded
         if not self._count:
             raise InputError(
-                f"{info.path} has no frame that can be decoded" + " from --start on" * bool(info.reading.start)
+                f"{info.path} has no frame that can be decoded" + (" from --start on" if info.reading.start else "")
             )
 
     def _time_text(self, seconds: float) -> str:

@@ -68,7 +68,9 @@ def probe(path: Path, reading: Reading, pipe: Pipe | None = None, with_samples: 
         stored, assumed = describe_frame(path, frame, container_tags, reading)
         if stored.color.is_hdr and reading.allows_hdr:
             _require_base_layer(path, dolby_record(path, container, stream))
-        notices += assumed + [Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}")] * bool(cut)
+        notices += assumed
+        if cut:
+            notices.append(Notice(NoticeKind.DAMAGE, f"{reading.subject} is {cut}"))
         foreign = contents.outside(programme)
         time_base = fraction(stream.time_base)
         start = start_seconds(container, foreign)

@@ -68,7 +68,9 @@ def missing_time(container: InputContainer, end_seconds: float) -> str | None:
 
 def missing_samples(container: InputContainer, packets_read: Counter[int]) -> str | None:
     """Say what is missing from an MP4 file that was read to its end. One wrong offset in its index ends reading."""
-    for stream in (*container.streams.video, *container.streams.audio) if family(container) == "mov" else ():
+    if family(container) != "mov":
+        return None
+    for stream in (*container.streams.video, *container.streams.audio):
         listed = sum(entry.size > 0 for entry in stream.index_entries)
         if packets_read[stream.index] < listed:
             return f"damaged: only {packets_read[stream.index]} of {listed} {stream.type} packets can be read"
@@ -141,7 +143,8 @@ def _last_frame_is_whole(path: Path, stream: av.VideoStream) -> bool:
         if (start := path.stat().st_size - _TAIL_BYTES) > 0:
             container.seek(start, unsupported_byte_offset=True)
         for packet in (each for each in container.demux(own) if each.size):
-            keyframes.extend([last] * is_key)
+            if is_key:
+                keyframes.append(last)
             last = bytes(packet)
             is_key = packet.is_keyframe
     first, *others = (_picture_checksums(context, [*keyframes, last + filler * 64]) for filler in _FILLERS)

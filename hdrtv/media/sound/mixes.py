@@ -48,7 +48,8 @@ class Mix:
 
     @property
     def name(self) -> str:
-        first, *_, last = *self.tracks, self.tracks[-1]
+        first = self.tracks[0]
+        last = self.tracks[-1]
         tracks = f"track {first}" if first == last else f"tracks {first} to {last}"
         return f"the stereo downmix of {tracks}" if self.is_downmix else f"{tracks} ({self.layout})"
 

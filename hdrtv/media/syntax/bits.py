@@ -1,5 +1,12 @@
 """Fields of any number of bits, high bit first, and the Exp-Golomb codes of ITU-T H.265, clause 9.2."""
 
+_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+def with_bits_reversed(data: bytes) -> bytes:
+    """Put the low bit of each byte first."""
+    return data.translate(_REVERSED)
+
 
 class BitWriter:
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from hdrtv.color.hdr10 import Hdr10Metadata
 from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import nits_to_pq
-from hdrtv.media.syntax.bits import BitReader, BitWriter
+from hdrtv.media.syntax.bits import BitReader, BitWriter, with_bits_reversed
 from hdrtv.media.syntax.nal import escaped, unescaped
 
 RECORD_KINDS = (b"dvvC", b"dvcC")
@@ -31,7 +31,6 @@ _RGB_TO_LMS = (7222, 8771, 390, 2654, 12430, 1300, 0, 422, 15962)
 _BLOCK_BYTES = {1: 5, 3: 5, 5: 7, 6: 8, 9: 1, 11: 4, 254: 2}  # By the block's level.
 _HLG_DISPLAY = (62, 3079)
 _WHOLE_RANGE = (0, 1023)
-_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
 # Profile 8.4's curves take HLG to PQ. These are the ones that an iPhone writes, and libdovi after it.
 _HLG_PIVOTS = (63, 132, 362, 618, 874, 911, 927, 935, 942)
@@ -161,13 +160,14 @@ def _write_curves(bits: BitWriter, is_hlg: bool) -> None:
         bits.unsigned(0, 0)
         bits.fixed(1, 0)
         coefficients((0, 1 << _FRACTION_BITS))
-    for piece in _HLG_LUMA if is_hlg else ():  # Parabolas.
-        bits.unsigned(0, 1)
-        coefficients(piece)
-    for regression in _HLG_CHROMA if is_hlg else ():  # Multiple regressions of the third order.
-        bits.unsigned(1)
-        bits.fixed(2, 2)
-        coefficients(regression)
+    if is_hlg:
+        for piece in _HLG_LUMA:  # Parabolas.
+            bits.unsigned(0, 1)
+            coefficients(piece)
+        for regression in _HLG_CHROMA:  # Multiple regressions of the third order.
+            bits.unsigned(1)
+            bits.fixed(2, 2)
+            coefficients(regression)
 
 
 def _write_colour(bits: BitWriter, starts_shot: bool, static: Hdr10Metadata | None) -> None:
@@ -196,7 +196,7 @@ def _write_blocks(bits: BitWriter, blocks: dict[int, tuple[int, Sequence[int]]])
 
 def _crc(data: bytes) -> bytes:
     """CRC-32/MPEG-2. It is zlib's CRC with the bits of each byte, and of the result, reversed and not inverted."""
-    return (zlib.crc32(data.translate(_REVERSED)) ^ 0xFFFFFFFF).to_bytes(4, "little").translate(_REVERSED)
+    return with_bits_reversed((zlib.crc32(with_bits_reversed(data)) ^ 0xFFFFFFFF).to_bytes(4, "little"))
 
 
 def is_rpu(unit: bytes) -> bool:

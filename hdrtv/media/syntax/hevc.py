@@ -70,7 +70,7 @@ def is_record(configuration: bytes) -> bool:
 
 
 def add_to_configuration(hvcc: bytes, units: list[bytes]) -> bytes:
-    return _record(hvcc, _arrays(hvcc) + [units] * bool(units))
+    return _record(hvcc, _arrays(hvcc) + ([units] if units else []))
 
 
 def declared_level(configuration: bytes) -> tuple[int, bool] | None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+from hdrtv.media.syntax.bits import with_bits_reversed
+
 _CODEWORDS = bytes.fromhex("15 02 49 5e 64 73 38 2f d0 c7 8c 9b a1 b6 fd ea")
 _HAMMING = {
     word ^ flip: value for value, word in enumerate(_CODEWORDS) for flip in (0, *(1 << bit for bit in range(8)))
@@ -50,7 +51,7 @@ def dvb_lines(payload: bytes) -> Iterator[bytes]:
     while at + 2 <= len(payload):
         kind, length = payload[at : at + 2]
         if kind in (2, 3) and len(line := payload[at + 4 : at + 2 + length]) == 42:
-            yield line.translate(_REVERSED)
+            yield with_bits_reversed(line)
         at += 2 + length
 
 

@@ -18,7 +18,7 @@ from hdrtv.media.sound.decoding import audio_context
 from hdrtv.media.syntax.mxf import caption_triplets
 from hdrtv.media.write.captions import TimedTriplets, paced
 from hdrtv.media.write.census import ANCILLARY, Source, seconds_of
-from hdrtv.media.write.encoded_sound import EncodedSound, packets_of
+from hdrtv.media.write.encoded_sound import EncodedSound, input_packets
 from hdrtv.media.write.location import cover_without_location
 from hdrtv.media.write.sound import Gapless, Unpacker
 from hdrtv.media.write.streams import Carry, Track, add_track, copy_labels, cover_attachment
@@ -102,7 +102,7 @@ class CarriedTracks:
         if self._encoded and self._plan.sound:
             with closing(Source(self._source.info, self._plan.has_late_tracks)) as source:
                 start = self._window.origin if self._window.cuts_start else None
-                packets = packets_of(self._plan.sound.sound, source, start)
+                packets = input_packets(self._plan.sound.sound, source, start)
                 yield from self._encoded.packets(self._encoded.aligner.blocks_of(packets))
             yield from self._encoded.last_packets()
 
@@ -187,9 +187,11 @@ class CarriedTracks:
             index: _SoundTrack(*pair, self._plan.muxer, source, self._studio.get(index))
             for index, pair in sounds.items()
         }
-        if wanted and self._window.cuts_start:
+        if not wanted:
+            return
+        if self._window.cuts_start:
             seek_before(source.container, self._window.origin)
-        for packet in source.packets(wanted) if wanted else ():
+        for packet in source.packets(wanted):
             index = packet.stream.index
             time_base = fraction(packet.time_base)
             if index not in wanted:

@@ -79,7 +79,7 @@ def channels_of(layout: AudioLayout, title: str) -> list[Channel]:
     link = uuid.uuid4().bytes
     channels = []
     for number, (name, label) in enumerate(zip(names, labels, strict=True), 1):
-        unnamed = f"channel {number} of {len(names)}" * (len(names) > 1)
+        unnamed = f"channel {number} of {len(names)}" if len(names) > 1 else ""
         own = label.symbol.removeprefix("ch") if label else name if is_named else unnamed
         channels.append(Channel(": ".join(filter(None, [title[:_MAX_TITLE], own])), label, soundfield, link))
     return channels

@@ -75,12 +75,12 @@ def with_levels(plan: SoundPlan, info: VideoInfo, has_late_tracks: bool, notify:
     with closing(Source(info, has_late_tracks)) as source:
         start, stop = info.window
         aligner = Aligner(plan.sound.inputs, info, start or info.start_seconds, stop)
-        blocks = aligner.blocks_of(packets_of(plan.sound, source, start))
+        blocks = aligner.blocks_of(input_packets(plan.sound, source, start))
         sound = levelled(plan.sound, blocks, plan.loudness, info.path, notify)
     return SoundPlan(sound, plan.codec, plan.bitrate, plan.loudness)
 
 
-def packets_of(sound: Mixes, source: Source, start: Fraction | None) -> Iterator[av.Packet]:
+def input_packets(sound: Mixes, source: Source, start: Fraction | None) -> Iterator[av.Packet]:
     if start is not None:
         seek_before(source.container, start)
     return source.packets({each.track for each in sound.inputs})

@@ -61,7 +61,8 @@ class Labels:
         self._keys: dict[str, str] = {}
         self._chapters: list[Element] = []
         self._channels: list[Channel] = []
-        self._brands = b"cdm4" * has_hdr10plus + b"dby1" * bool(dolby_boxes) if muxer == "mp4" else b""
+        brands = (b"cdm4" if has_hdr10plus else b"") + (b"dby1" if dolby_boxes else b"")
+        self._brands = brands if muxer == "mp4" else b""
         self._dolby_boxes = dolby_boxes
         self._shown_width = shown.format.width * shown.pixel_aspect
         self._shape = self._shown_width / shown.format.height
@@ -108,8 +109,9 @@ class Labels:
                 labels.in_a_mix = track.index in mixed
                 if track.index in delays:
                     labels.elements.append(matroska.number(_CODEC_DELAY, round(delays[track.index] * 10**9)))
-        for sound in tracks.studio_sounds if self._muxer == "mxf" else ():
-            self._channels += channels_of(sound.layout, _name_of(sound.targets[0]))
+        if self._muxer == "mxf":
+            for sound in tracks.studio_sounds:
+                self._channels += channels_of(sound.layout, _name_of(sound.targets[0]))
         if self._immersion.stereo_mode and source.entries:
             own = source.entries[source.info.stream_index].at(matroska.VIDEO)
             self._picture += [each for each in own.children if each.kind in _DISPLAY_SIZE]
@@ -136,8 +138,9 @@ class Labels:
             output.metadata[matroska.ROOM_TAG] = " " * (
                 _SPARE_BYTES + sum(len(bytes(each)) + 4 for each in self._matroska_elements)
             )
-        for number in range(len(self._channels) + 1) if self._muxer == "mxf" else ():
-            output.metadata[f"{mxf_header.ROOM_TAG}{number}"] = " " * ROOM_CHARACTERS
+        if self._muxer == "mxf":
+            for number in range(len(self._channels) + 1):
+                output.metadata[f"{mxf_header.ROOM_TAG}{number}"] = " " * ROOM_CHARACTERS
 
     @property
     def _matroska_elements(self) -> list[Element]:
@@ -224,6 +227,7 @@ def _marked_mixes(pairs: Sequence[tuple[Stream, Stream]]) -> set[int]:
     chosen = set(defaults or [stream.index for stream, _ in sounds[:1]])
     mixes = [group for group in groups.values() if len(group) > 1]
     for group in mixes:
-        for _, target in group if any(stream.index in chosen for stream, _ in group) else ():
-            target.disposition |= Disposition.default
+        if any(stream.index in chosen for stream, _ in group):
+            for _, target in group:
+                target.disposition |= Disposition.default
     return {stream.index for group in mixes for stream, _ in group}

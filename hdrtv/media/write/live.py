@@ -87,7 +87,7 @@ class LiveWriter:
             elif stream.codec_context and coding in (_CONTAINER.copies or ()):
                 self._copied.append(stream)
             elif kind in MUST_TRAVEL:
-                advice = "--audio aac, or " * is_decodable(stream)
+                advice = "--audio aac, or " if is_decodable(stream) else ""
                 raise OutputError(
                     f"a live stream cannot copy {name} of {info.path}; pass {advice}--drop {stream.index}"
                 )
@@ -120,7 +120,9 @@ class LiveWriter:
         options = self._options
         is_dvb = options.ts_system == "dvb"
         is_dvb_hlg = is_dvb and options.transfer == "hlg"
-        static = [hevc.display_unit(display)] * (options.transfer == "pq") + [hevc.prefers_hlg()] * is_dvb_hlg
+        static = [hevc.display_unit(display)] if options.transfer == "pq" else []
+        if is_dvb_hlg:
+            static.append(hevc.prefers_hlg())
         start = min(self._info.start_seconds, self._info.first_frame_seconds)
         # FFmpeg counts a clock that is about to wrap from below zero.
         later_by = _CLOCK_SECONDS if start < -_EARLIEST_SECONDS else max(0, math.ceil(_EARLIEST_SECONDS - start))

@@ -242,7 +242,7 @@ class _Planner:
             if track.sound or not is_exact(stream, pcm_codec(stream)):
                 yield f"decoded {name} to 24-bit PCM at 48 kHz"
             if not is_mxf:
-                yield f"carried {name} as SMPTE 302M" + ", on both channels of a pair" * (channels == 1)
+                yield f"carried {name} as SMPTE 302M" + (", on both channels of a pair" if channels == 1 else "")
             elif channels > 1:
                 yield f"split {name} into {channels} mono tracks, each labelled with its channel"
         elif track.sound:
@@ -279,11 +279,13 @@ class _Planner:
                     f"{self._destination} cannot hold the teletext subtitles in {name} of {self._source.info.path}; "
                     f"write .mkv, or pass --drop {stream.index}"
                 )
-            for page, track in _pages(stream.index, contents.teletext) if self._container.has_text else ():
-                self.tracks.append(track)
-                self.say(
-                    NoticeKind.CHANGED, f"converted page {page:x} of {name} to text; its colours and places are lost"
-                )
+            if self._container.has_text:
+                for page, track in _pages(stream.index, contents.teletext):
+                    self.tracks.append(track)
+                    self.say(
+                        NoticeKind.CHANGED,
+                        f"converted page {page:x} of {name} to text; its colours and places are lost",
+                    )
         is_left_out = len(self.tracks) == before
         if is_left_out and {"captions", "subtitles"} & set(self._drop):
             self.notices.append(dropped_notice(name))
@@ -303,7 +305,7 @@ class _Planner:
             self.say(NoticeKind.LEFT_OUT, f"left out {name}, which holds nothing that can be read")
         elif able or stream.codec_context:
             advice = f"write {' or '.join(able)}, or " if able else ""
-            advice += "pass --audio aac, or " * is_decodable(stream)
+            advice += "pass --audio aac, or " if is_decodable(stream) else ""
             raise OutputError(
                 f"{self._destination} cannot hold {name} of {source.info.path}; {advice}pass --drop {stream.index}"
             )

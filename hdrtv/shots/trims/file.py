@@ -17,7 +17,7 @@ TrimTable = dict[str, Any]  # A trim, with the keys and the values that the file
 
 
 def _are_rectangles(value: list[Any]) -> bool:
-    rectangles = value if value and isinstance(value[0], list) else [value] * bool(value)
+    rectangles = value if value and isinstance(value[0], list) else ([value] if value else [])
     return len(rectangles) <= MAX_RECTANGLES and all(
         isinstance(each, list) and len(each) == 4 and min(each) >= 0 and min(each[2:]) > 0 for each in rectangles
     )

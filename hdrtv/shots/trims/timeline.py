@@ -50,8 +50,11 @@ class Trim:
             f"{name} {value:g}" if isinstance(value, float) else f"{name} {Path(str(value)).name}"
             for name, value in self.changes.items()
         ]
-        parts += [f"{len(self.protect)} protected"] * bool(self.protect) + ["ramped"] * any(self.ramps)
-        return ", ".join(parts) + f" ({self.note})" * bool(self.note)
+        if self.protect:
+            parts.append(f"{len(self.protect)} protected")
+        if any(self.ramps):
+            parts.append("ramped")
+        return ", ".join(parts) + (f" ({self.note})" if self.note else "")
 
 
 @dataclass(frozen=True)
