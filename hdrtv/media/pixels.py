@@ -86,12 +86,20 @@ def chroma_origin(frame: av.VideoFrame) -> tuple[float, float]:
     return across * (step[0] - 1), down * (step[1] - 1)
 
 
-def _filtered(frame: av.VideoFrame, name: str, arguments: str, time_base: Fraction) -> av.VideoFrame:
-    """Pass one frame through an FFmpeg filter."""
+def filter_graph(like: av.VideoFrame, filters: dict[str, str], time_base: Fraction, threads: int) -> av.filter.Graph:
+    """Chain FFmpeg's filters, by their names and arguments, for frames like one. With 0 threads, FFmpeg chooses."""
     graph = av.filter.Graph()
-    graph.threads = 1  # A graph is a reference cycle, so it would keep its threads until garbage is collected.
-    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=time_base)
-    graph.link_nodes(source, graph.add(name, arguments), graph.add("buffersink")).configure()
+    graph.threads = threads
+    source = graph.add_buffer(width=like.width, height=like.height, format=like.format, time_base=time_base)
+    nodes = [graph.add(name, arguments) for name, arguments in filters.items()]
+    graph.link_nodes(source, *nodes, graph.add("buffersink")).configure()
+    return graph
+
+
+def _filtered(frame: av.VideoFrame, name: str, arguments: str, time_base: Fraction) -> av.VideoFrame:
+    """Pass one frame through one filter."""
+    # A graph is a reference cycle, so it would keep any threads of its own until garbage is collected.
+    graph = filter_graph(frame, {name: arguments}, time_base, threads=1)
     graph.vpush(frame)
     return graph.vpull()
 

@@ -4,10 +4,12 @@ import re
 import subprocess
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import hdrtv
+from hdrtv.media.read.decode import decode
 from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.source import probe
 from hdrtv.options import Reading
@@ -177,3 +179,12 @@ def test_hard_pulldown_of_real_footage_gives_whole_frames_of_the_film(convert, t
     whole, found = (np.array([each[0] for each in read_frames(convert(path)[0])]) for path in (film, source))
     gaps = np.array([abs(whole - frame).max((1, 2)) for frame in found])
     assert len(found) == 50 and not gaps.min(1).any() and set(np.diff(gaps.argmin(1))) == {0, 1}
+
+
+def test_many_combed_stretches_leave_no_threads_behind(tmp_path):
+    stopping = BAR.replace("d=0.4", "d=12").replace("n*6", "'6*min(mod(n,20),10)'")
+    source = tmp_path / "in.mkv"
+    ffmpeg("-f", "lavfi", "-i", f"{stopping},format=yuv420p,tinterlace=interleave_top", "-c:v", "ffv1", source)
+    info = probe(source, Reading(deinterlace="on"))
+    threads = [psutil.Process().num_threads() for _ in decode(info, 20, lambda notice: None)]
+    assert len(threads) == 30 and max(threads) - threads[0] < 5

@@ -1,6 +1,7 @@
 """Deinterlacing: pairing fields that were coded apart, and making a progressive frame of each field."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import chain
@@ -8,7 +9,7 @@ from itertools import chain
 import av
 import av.filter
 
-from hdrtv.media.pixels import frame_facts, is_on_gpu, planes_of
+from hdrtv.media.pixels import filter_graph, frame_facts, is_on_gpu, planes_of
 from hdrtv.media.read.combing import is_combed, matches_better, seen_order
 from hdrtv.media.read.scan import Interlacing, Scan
 from hdrtv.media.read.timing import Timed
@@ -117,28 +118,29 @@ def _order(
 class _Bwdif:
     """FFmpeg's bwdif deinterlacer, which makes a progressive frame of each of a frame's two fields.
 
-    The result depends only on the frame and its two neighbours. The filter is kept while calls follow on in order.
+    The result depends only on the frame and its two neighbours. The filter is kept for as long as it fits, since one
+    that is dropped holds its threads and frames until garbage is collected.
     """
 
     def __init__(self) -> None:
         self._graph = av.filter.Graph()
-        self._expected: tuple[av.VideoFrame | None, str] = None, ""
+        self._made_for: tuple[object, ...] = ()
+        self._newest: av.VideoFrame | None = None  # The last frame that the filter was given. None has ended it.
 
     def __call__(
         self, before: av.VideoFrame | None, frame: av.VideoFrame, after: av.VideoFrame | None, order: str
     ) -> list[av.VideoFrame]:
-        if self._expected[0] is not frame or self._expected[1] != order:
-            self._graph = graph = av.filter.Graph()
-            source = graph.add_buffer(
-                width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
-            )
-            bwdif = graph.add("bwdif", f"mode=send_field:deint=all:parity={order}")
-            graph.link_nodes(source, bwdif, graph.add("format", frame.format.name), graph.add("buffersink")).configure()
-            if before:
-                graph.vpush(before)
-            graph.vpush(frame)
-            for _ in range(2 if before else 0):
-                graph.vpull()
+        kind = order, frame.width, frame.height, frame.format.name
+        if self._newest is not frame or self._made_for != kind:
+            if not (before and self._newest and self._made_for == kind):
+                filters = {"bwdif": f"mode=send_field:deint=all:parity={order}", "format": frame.format.name}
+                self._graph = filter_graph(frame, filters, Fraction(1), threads=0)
+                self._made_for = kind
+            for each in filter(None, (before, frame)):
+                self._graph.vpush(each)
+            with suppress(BlockingIOError):
+                while True:  # These are the fields of earlier frames.
+                    self._graph.vpull()
         self._graph.vpush(after)
-        self._expected = after, order
+        self._newest = after
         return [self._graph.vpull(), self._graph.vpull()]
