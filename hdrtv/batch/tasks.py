@@ -38,8 +38,8 @@ from hdrtv.kinds.catalog import model_digest
 from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.packets import PacketFacts, read_packet_facts
 from hdrtv.media.read.peak import with_peak
-from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe, probe_source
+from hdrtv.media.read.survey import surveyed
 from hdrtv.notices import Notice, NoticeKind, Notices, OnProgress, Progress
 from hdrtv.options import ConverterOptions, ModelFiles
 from hdrtv.qc.audit import audit

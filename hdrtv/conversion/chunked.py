@@ -21,7 +21,7 @@ from hdrtv.files.stamps import stamp
 from hdrtv.frames import FrameBatch
 from hdrtv.media.read.decode import scout
 from hdrtv.media.read.demux import count_frames
-from hdrtv.media.read.reader import surveyed
+from hdrtv.media.read.survey import surveyed
 from hdrtv.media.write.codecs import CODECS, Encoding
 from hdrtv.media.write.dolby_vision import DolbyVision
 from hdrtv.media.write.encode import encode

@@ -17,7 +17,7 @@ from hdrtv.errors import SettingError
 from hdrtv.files.stamps import stamp
 from hdrtv.frames import output_video_format
 from hdrtv.media.read.info import VideoInfo
-from hdrtv.media.read.reader import surveyed
+from hdrtv.media.read.survey import surveyed
 from hdrtv.media.syntax import dolby
 from hdrtv.media.write.codecs import CODECS, Encoding, encoder_versions, keyframe_interval
 from hdrtv.media.write.containers import container_of, suffixes_for

@@ -18,8 +18,8 @@ from hdrtv.converter import Converter
 from hdrtv.errors import HdrtvError, SettingError, install_hint
 from hdrtv.files.staging import Name, as_text
 from hdrtv.media.container import INDEXED, family, open_input
-from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
+from hdrtv.media.read.survey import surveyed
 from hdrtv.options import ConverterOptions, ReviewOptions
 from hdrtv.review.command import Command
 from hdrtv.review.frames import FrameViewer

@@ -10,8 +10,8 @@ import hdrtv
 from hdrtv.conversion.chunked import ChunkedVideo
 from hdrtv.conversion.plan import make_plan
 from hdrtv.files.staging import WorkFolder
-from hdrtv.media.read.reader import surveyed
 from hdrtv.media.read.source import probe_source
+from hdrtv.media.read.survey import surveyed
 from hdrtv.models.checkpoint import BUNDLED
 from hdrtv.notices import Notices, ignore
 from hdrtv.options import Options

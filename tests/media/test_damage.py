@@ -1,11 +1,19 @@
+import re
 import socket
 import threading
+from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
 import hdrtv
 from hdrtv.conversion import chunked
+from hdrtv.media.read.decode import scout
+from hdrtv.media.read.reader import Reader
+from hdrtv.media.read.source import probe, probe_source
+from hdrtv.options import Reading
+from tests.conftest import ROOM_SDR
 from tests.tools import ffmpeg, flash_and_beep, frame_times
 
 FRAMES = 50
@@ -79,6 +87,56 @@ def test_random_damage_ends_in_a_whole_output_or_a_clean_refusal(sources, tmp_pa
             assert result.frames == FRAMES or at < 2000 or "damage" in "".join(result.notices), trial
             output.unlink()
         assert [path.name for path in tmp_path.iterdir()] == [name]
+
+
+def one_thread_finds_damage(path):
+    with av.open(path) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        try:
+            return any(frame.is_corrupt for frame in container.decode(video=0))
+        except av.FFmpegError:
+            return True
+
+
+@pytest.mark.parametrize("cores", [2, 32])
+def test_threads_hide_no_damage_in_h264_that_one_thread_finds(tmp_path, monkeypatch, cores):
+    monkeypatch.setattr("hdrtv.media.read.decoder_threads.usable_cores", lambda: cores)
+    path = tmp_path / "in.mp4"
+    ffmpeg("-i", ROOM_SDR, "-an", "-t", 1, "-s", "128x72", "-crf", 10, path)
+    sound = path.read_bytes()
+    with av.open(path) as container:
+        packets = [
+            (packet.pos, packet.size, 25 * packet.pts * packet.time_base)
+            for packet in container.demux()
+            if packet.size > 200
+        ]
+    strict, lenient = (probe(path, Reading(salvage=salvage)) for salvage in (False, True))
+    assert len(list(Reader(strict, pytest.fail).frames())) == 25
+    rng = np.random.default_rng(0)
+    tried = 0
+    for place, size, number in packets[1:] * 4:
+        at = place + int(size * rng.uniform(0.2, 0.7))
+        path.write_bytes(sound[:at] + rng.bytes(40) + sound[at + 40 :])
+        if one_thread_finds_damage(path):
+            tried += 1
+            with pytest.raises(hdrtv.InputError, match="damaged") as refusal:
+                list(Reader(strict, pytest.fail).frames())
+            assert abs(int(re.search(r"frame (\d+)", str(refusal.value))[1]) - number) <= 1
+            list(Reader(lenient, (notices := []).append).frames())
+            assert "damage" in [notice.kind for notice in notices]
+    assert tried > 50
+
+
+def test_damage_after_an_excerpt_does_not_count_however_far_threads_read_ahead(sources, tmp_path, monkeypatch):
+    monkeypatch.setattr("hdrtv.media.read.decoder_threads.usable_cores", lambda: 32)
+    data = bytearray((sources / "in.mp4").read_bytes())
+    with av.open(sources / "in.mp4") as container:
+        place = next(packet.pos for packet in container.demux(video=0) if packet.pts * packet.time_base >= 1.2)
+    data[place : place + 4] = b"\xff" * 4
+    (path := tmp_path / "in.mp4").write_bytes(data)
+    assert len(list(scout(probe_source(path, Reading(duration=Fraction(2, 5)))))) == 10
+    with pytest.raises(hdrtv.InputError, match=r"damaged near 1\.20 s"):
+        list(scout(probe_source(path, Reading())))
 
 
 def test_damage_near_the_end_of_a_slow_job_is_found_early(sources, convert, tmp_path, monkeypatch):

@@ -3,36 +3,35 @@
 from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 import av
-import numpy as np
 from av.container import InputContainer
 
 from hdrtv.errors import InputError
 from hdrtv.frames import FrameFormat
-from hdrtv.media.container import BARE_STREAMS, DECODER_OPTIONS, family, fraction, open_input
+from hdrtv.media.container import DECODER_OPTIONS, family, fraction, open_input
 from hdrtv.media.pixels import frame_facts, is_on_gpu
 from hdrtv.media.read.alpha import Matte
+from hdrtv.media.read.decoder_threads import until_drained, use_threads
 from hdrtv.media.read.demux import read_packets, seek_before, stamp
 from hdrtv.media.read.describe import describe_frame
-from hdrtv.media.read.info import LEAD_IN_FRAMES, Survey, VideoInfo
+from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.nvdec import Nvdec, accelerator, decoder_on_gpu, downloaded
 from hdrtv.media.read.orientation import Orientation
 from hdrtv.media.read.picture import DamagedPicture, read_picture
 from hdrtv.media.read.samples import decoder_of
-from hdrtv.media.read.scan import Scan
 from hdrtv.media.read.truncation import missing_samples, missing_time
 from hdrtv.media.syntax.elements import OUTLINED, OutlineCheck
 from hdrtv.media.tags import ColorTags, is_hd
-from hdrtv.notices import Notice, NoticeKind, Notify, ignore
+from hdrtv.notices import Notice, NoticeKind, Notify
 
 _MAX_LISTED = 100
-_EVEN_WITHIN = 0.15  # In frames. A millisecond clock is out by up to 0.12 at 120 frames a second.
 _MAX_HELD_PACKETS = 3000
+_REACH_SECONDS = 0.5  # Damage that is further than this outside an excerpt does not count.
+_MOST_DECODER_THREADS = 16  # FFmpeg chooses no more.
 # Video in these codecs, and under this bit rate, decodes faster than it converts.
 _LIGHT_CODECS = ("h264", "mpeg2video")
 _LIGHT_BITS_A_PIXEL = 0.25
@@ -77,6 +76,7 @@ class Reader:
         self._aspects: set[Fraction] = set()
         self._first_pts: int | None = None
         self._seconds = float(info.first_frame_seconds)  # How far decoding has got.
+        self._packet_seconds = deque([self._seconds], _MOST_DECODER_THREADS)  # The times of the decoder's last packets.
 
     def frames(self) -> Generator[Decoded, None, None]:
         info = self._info
@@ -89,7 +89,7 @@ class Reader:
             if self._listed and last is not None and self._seconds - last > 1.5 / info.stored_rate:
                 self._list(f"no frames between {self._time_text(last)} and {self._time_text(self._seconds)}")
             if frame.is_corrupt and not (stop and self._seconds >= stop):
-                self._damaged("a frame is corrupt")
+                self._damaged("a frame is corrupt", self._seconds)
             last = self._seconds
             self._count += 1
             yield decoded
@@ -101,12 +101,14 @@ class Reader:
     def _time_text(self, seconds: float) -> str:
         return f"{seconds - float(self._info.start_seconds):.2f} s"
 
-    def _damaged(self, what: str) -> None:
-        start = self._info.window[0]
-        if start is not None and self._seconds < start - 0.5:
+    def _damaged(self, what: str, seconds: float | None = None) -> None:
+        """Tell of damage at a time. By default that is where reading has got to, which is ahead of the frames."""
+        seconds = max(self._seconds, self._packet_seconds[-1]) if seconds is None else seconds
+        start, stop = self._info.window
+        if (start is not None and seconds < start - _REACH_SECONDS) or (stop and seconds > stop + _REACH_SECONDS):
             return
-        frame = round((self._seconds - float(self._info.first_frame_seconds)) * self._info.stored_rate)
-        self._refuse_or_list(f"damaged near {self._time_text(self._seconds)} (frame {frame}): {what}")
+        frame = round((seconds - float(self._info.first_frame_seconds)) * self._info.stored_rate)
+        self._refuse_or_list(f"damaged near {self._time_text(seconds)} (frame {frame}): {what}")
 
     def _refuse_or_list(self, description: str) -> None:
         if not self._info.reading.salvage:
@@ -178,34 +180,47 @@ class Reader:
             stream = next((each for each in container.streams.video if each.index == self._info.stream_index), None)
             if stream is None or stream.codec_context is None:
                 raise InputError(f"{self._info.path} changed while it was being read")
-            decoder = decoder_on_gpu(stream) if self._nvdec else decoder_of(stream)
-            # With frame threads, an error arrives late and can take good frames with it.
-            decoder.thread_type = "SLICE" if self._info.reading.salvage else "AUTO"
-            if self._has_one_core and self._is_light(decoder.name, container.bit_rate):
-                decoder.thread_count = 1  # Threads would only add a fifth to the work.
-            decoder.options = dict(DECODER_OPTIONS)
-            if self._is_skimming:
-                decoder.skip_frame = "NONREF"
-            for packet in self._from_start(self.video_packets(container)):
-                try:
-                    frames = decoder.decode(packet)
-                except av.FFmpegError:
-                    if self._count or self._starts_clean:
-                        self._damaged("a frame cannot be decoded")
-                    continue
-                for frame in frames:
+            decoder = self._decoder_for(stream, container)
+            for packet in until_drained(self._from_start(self.video_packets(container)), decoder):
+                for frame in self._decoded(packet, decoder):
                     if family(container) == "avi":
                         # AVI stores only decoding order. FFmpeg's presentation times are shuffled by B-frames.
                         frame.pts = None if frame.dts is None else frame.dts - decoder.reorder_depth
                     elif not self._count and self._is_after_first_packet(frame):
-                        self._damaged("the frames before this cannot be decoded")
+                        self._damaged("the frames before this cannot be decoded", self._seconds)
                     yield self._from_stream(frame, decoder)
+
+    def _decoder_for(self, stream: av.VideoStream, container: InputContainer) -> av.VideoCodecContext:
+        decoder = decoder_on_gpu(stream) if self._nvdec else decoder_of(stream)
+        if self._has_one_core and self._is_light(decoder.name, container.bit_rate):
+            decoder.thread_count = 1  # Threads would only add a fifth to the work.
+        elif not self._nvdec:
+            # With frame threads, an error arrives late and can take good frames with it. And in AVI, the frames that
+            # an H.264 decoder holds back to the end have no times.
+            is_timed = family(container) != "avi" or decoder.name != "h264"
+            use_threads(decoder, by_frames=is_timed and not self._info.reading.salvage)
+        decoder.options = dict(DECODER_OPTIONS)
+        if self._is_skimming:
+            decoder.skip_frame = "NONREF"
+        return decoder
+
+    def _decoded(self, packet: av.Packet | None, decoder: av.VideoCodecContext) -> list[av.VideoFrame]:
+        times = self._packet_seconds
+        when = stamp(packet) if packet else None
+        times.append(times[-1] if when is None else when * float(self._info.stored_time_base))
+        try:
+            return decoder.decode(packet)
+        except av.FFmpegError:
+            if self._count or self._starts_clean:
+                under_way = list(times)[-1 if self._info.reading.salvage else -decoder.thread_count :]
+                self._damaged("a frame cannot be decoded", max(self._seconds, under_way[0]))
+            return []
 
     def _is_after_first_packet(self, frame: av.VideoFrame) -> bool:
         return frame.pts is not None and self._first_pts is not None and frame.pts > self._first_pts
 
-    def _from_start(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet | None]:
-        """Skip the packets that an excerpt does not need, and end with the None that drains the decoder."""
+    def _from_start(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
+        """Skip the packets that an excerpt does not need."""
         start = self._info.window[0]
         time_base = self._info.stored_time_base
         held: list[av.Packet] = []
@@ -228,7 +243,6 @@ class Reader:
                 break
         yield from held
         yield from packets
-        yield None
 
     def video_packets(self, container: InputContainer) -> Iterator[av.Packet]:
         info = self._info
@@ -299,52 +313,3 @@ def _follows_a_loss(packet: av.Packet, watched: dict[int, tuple[int | None, int]
     # The flag lands on the packet that was being assembled, which for audio can be many frames before the gap.
     watched[index] = following, 32 if packet.is_corrupt else max(0, watch - 1)
     return lost
-
-
-def surveyed(info: VideoInfo) -> VideoInfo:
-    """Read all the packets once, to find the length, the keyframe spacing, and any damage that seeking would miss."""
-    if info.survey:
-        return info
-    if info.sequence:
-        return replace(info, survey=Survey(info.sequence[-1][0] * info.stored_time_base, Fraction(0)))
-    last = 0
-    keyframe = None
-    longest = 0
-    timed = True
-    reader = Reader(info, ignore)
-    stop = info.window[1]
-    recent = deque[int](maxlen=LEAD_IN_FRAMES + 1)
-    slowest = 0
-    times = set[int]()
-    with open_input(info.path) as container:
-        seekable = family(container) not in BARE_STREAMS
-        for packet in reader.video_packets(container):
-            if (when := stamp(packet)) is None:
-                timed = timed and not packet.is_keyframe
-                continue
-            keyframe = when if keyframe is None else keyframe
-            last = max(last, when)
-            longest = max(longest, when - keyframe)
-            keyframe = when if packet.is_keyframe else keyframe
-            recent.append(last)
-            times.add(when)
-            slowest = max(slowest, last - recent[0])
-            if stop is not None and last * info.stored_time_base >= stop:
-                break
-    seekable = seekable and timed and not reader.joins
-    tick = info.stored_time_base
-    last_seconds = min(last * tick, stop or last * tick)
-    gap = longest * tick if seekable else None
-    return replace(info, survey=Survey(last_seconds, gap, slowest * tick, _times_if_uneven(sorted(times), info)))
-
-
-def _times_if_uneven(times: list[int], info: VideoInfo) -> tuple[int, ...]:
-    """Give the frames' times if the frame rate is variable, and otherwise an empty tuple.
-
-    Fields and pulldown come out evenly, whatever their packets' times. An excerpt's last few may lack their B-frames.
-    """
-    steps = np.diff(times[:-LEAD_IN_FRAMES] if info.window[1] else times) * float(
-        info.stored_time_base * info.stored_rate
-    )
-    is_uneven = info.scan is Scan.PROGRESSIVE and not info.reading.fps and (abs(steps - 1) > _EVEN_WITHIN).any()
-    return tuple(times) if is_uneven else ()

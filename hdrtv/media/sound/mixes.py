@@ -19,6 +19,7 @@ LAYOUTS = {
     "5.1": ("FL", "FR", "FC", "LFE", "BL", "BR"),
     "7.1": ("FL", "FR", "FC", "LFE", "BL", "BR", "SL", "SR"),
 }
+_SIZES_OF_MIXES = sorted((len(speakers) for speakers in LAYOUTS.values() if len(speakers) > 1), reverse=True)
 NEVER_IN_A_MIX = Disposition.comment | Disposition.visual_impaired | Disposition.hearing_impaired | Disposition.dub
 _SAME_SPEAKERS = {"DL": "FL", "DR": "FR"}
 _SIDES_AS_BACKS = {"SL": "BL", "SR": "BR"}
@@ -79,7 +80,13 @@ class _Channel(NamedTuple):
         return self.stream.metadata.get("language", "und"), self.stream.index if is_apart else -1
 
 
-_Group = tuple[str, dict[str, _Channel]]  # A layout, and the channel that feeds each speaker that is not silent.
+class _Group(NamedTuple):
+    layout: str
+    placed: dict[str, _Channel]  # The channel that feeds each speaker that is not silent.
+
+    @property
+    def first_channel(self) -> int:
+        return min(each.number for each in self.placed.values())
 
 
 def find_mixes(streams: Sequence[Stream], inputs: Sequence[Input], asked: Sequence[str], source: object) -> Mixes:
@@ -95,12 +102,11 @@ def find_mixes(streams: Sequence[Stream], inputs: Sequence[Input], asked: Sequen
     elif asked and _size(asked) == len(rest):
         groups += _in_order(asked, rest)
     elif asked:  # It names all the mixes. Labels still win wherever they agree with it.
-        by_first = {min(each.number for each in group[1].values()): group for group in groups}
-        told = {min(each.number for each in group[1].values()): group for group in _in_order(asked, channels)}
-        groups = [by_first[at] if by_first.get(at, [None])[0] == group[0] else group for at, group in told.items()]
+        labelled = {(group.first_channel, group.layout): group for group in groups}
+        groups = [labelled.get((group.first_channel, group.layout), group) for group in _in_order(asked, channels)]
     else:
         groups += _by_number(rest, source)
-    groups.sort(key=lambda group: min(each.number for each in group[1].values()))
+    groups.sort(key=lambda group: group.first_channel)
     return Mixes(tuple(inputs), tuple(_mix_of(group, len(channels)) for group in groups))
 
 
@@ -144,11 +150,14 @@ def _labelled(channels: list[_Channel]) -> tuple[list[_Group], list[_Channel]]:
     for _, run in groupby(channels, lambda each: each.kinship if each.is_alone else each.stream.index):
         left = list(run)
         while left:
-            sizes = [len(speakers) for speakers in LAYOUTS.values()][:0:-1] if left[0].is_alone else [len(left)]
+            sizes = _SIZES_OF_MIXES if left[0].is_alone else [len(left)]
             group = next(filter(None, (_by_labels(left[:size]) for size in sizes)), None)
-            count = len(group[1]) if group else 1 if left[0].is_alone else len(left)
-            groups += [group] if group else []
-            rest += [] if group else left[:count]
+            if group:
+                count = len(group.placed)
+                groups.append(group)
+            else:
+                count = 1 if left[0].is_alone else len(left)
+                rest += left[:count]
             del left[:count]
     return groups, rest
 
@@ -162,7 +171,7 @@ def _by_labels(channels: list[_Channel]) -> _Group | None:
     for layout, wanted in list(LAYOUTS.items())[1:]:
         fits = placed.keys() == set(wanted) if channels[0].is_alone else placed.keys() <= set(wanted)
         if fits and len(placed) == len(channels):
-            return layout, placed
+            return _Group(layout, placed)
     return None
 
 
@@ -186,7 +195,7 @@ def _size(layouts: Sequence[str]) -> int:
 
 def _in_order(layouts: Sequence[str], channels: Sequence[_Channel]) -> list[_Group]:
     remaining = iter(channels)
-    return [(layout, dict(zip(LAYOUTS[layout], remaining, strict=False))) for layout in layouts]
+    return [_Group(layout, dict(zip(LAYOUTS[layout], remaining, strict=False))) for layout in layouts]
 
 
 def _mix_of(group: _Group, all_channels: int) -> Mix:

@@ -156,10 +156,6 @@ def _write_curves(bits: BitWriter, is_hlg: bool) -> None:
         bits.unsigned(len(pivots) - 2)
         bits.fixed(10, *np.diff(pivots, prepend=0).tolist())
     bits.unsigned(0, 0)
-    for _ in range(0 if is_hlg else 3):  # Straight lines, which change nothing.
-        bits.unsigned(0, 0)
-        bits.fixed(1, 0)
-        coefficients((0, 1 << _FRACTION_BITS))
     if is_hlg:
         for piece in _HLG_LUMA:  # Parabolas.
             bits.unsigned(0, 1)
@@ -168,6 +164,11 @@ def _write_curves(bits: BitWriter, is_hlg: bool) -> None:
             bits.unsigned(1)
             bits.fixed(2, 2)
             coefficients(regression)
+    else:
+        for _ in range(3):  # Straight lines, which change nothing.
+            bits.unsigned(0, 0)
+            bits.fixed(1, 0)
+            coefficients((0, 1 << _FRACTION_BITS))
 
 
 def _write_colour(bits: BitWriter, starts_shot: bool, static: Hdr10Metadata | None) -> None:

@@ -17,7 +17,7 @@ from hdrtv.looks.names import is_look_name
 from hdrtv.media.read.demux import count_frames
 from hdrtv.media.read.info import VideoInfo
 from hdrtv.media.read.positions import TOLERANCE, check_inside, seconds_at, seconds_into, seconds_of_length
-from hdrtv.media.read.reader import surveyed
+from hdrtv.media.read.survey import surveyed
 from hdrtv.options import FileOptions, PictureOptions
 from hdrtv.shots.trims.file import TrimEntry, TrimTable, read_trims
 
