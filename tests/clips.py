@@ -10,13 +10,17 @@ from tests.tools import HDRTV, ffmpeg, frame_times, read_frames
 QUICK = {"lossless": True, "preset": "ultrafast"}
 QUICK_FLAGS = ["--lossless", "--preset", "ultrafast"]
 CUT_EVERY = 53  # Frames.
+_CLIPS = {}
 
 
 def make_clip(path, *options, seconds=10, rate=25, filters="null", size="96x64"):
+    """Many tests ask for the same clip, which is coded only once."""
     picture = f"testsrc2=s={size}:r={rate}:d={seconds},negate=enable='mod(floor(n/{CUT_EVERY}),2)',{filters}"
-    ffmpeg(
-        "-f", "lavfi", "-i", picture, "-f", "lavfi", "-i", f"sine=d={seconds}", *options, "-pix_fmt", "yuv420p", path
-    )
+    inputs = "-f", "lavfi", "-i", picture, "-f", "lavfi", "-i", f"sine=d={seconds}"
+    if (key := (path.suffix, *inputs, *options)) not in _CLIPS:
+        ffmpeg(*inputs, *options, "-pix_fmt", "yuv420p", path)
+        _CLIPS[key] = path.read_bytes()
+    path.write_bytes(_CLIPS[key])
     return path
 
 

@@ -4,6 +4,7 @@ import io
 import itertools
 import subprocess
 import sys
+from functools import cache
 from types import SimpleNamespace
 
 import av
@@ -18,6 +19,7 @@ from tests.tools import HDRTV, captions, ffmpeg, ffprobe, flash_and_beep, frame_
 CLOCK = 2**33 / 90_000
 
 
+@cache
 def feed(*options, seconds=3, size="128x72", codec="libx264"):
     """A stream with a flash and a beep 0.8 s before its end."""
     at = seconds - 0.8

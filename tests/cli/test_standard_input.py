@@ -4,6 +4,7 @@ import io
 import signal
 import subprocess
 import sys
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from tests.tools import HDRTV, ffmpeg, frame_times
 FRAME_BYTES = len(b"FRAME\n") + 96 * 64 * 3 // 2
 
 
+@cache
 def y4m(*options):
     return ffmpeg("-f", "lavfi", "-i", "testsrc2=s=96x64:d=1.2", *options, "-strict", "-1", "-f", "yuv4mpegpipe", "-")
 

@@ -51,3 +51,10 @@ def double(rtx, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cuda, "device", nullcontext)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=1))
     return double
+
+
+@pytest.fixture
+def unbuilt_double(monkeypatch, request):
+    """The same, for tests whose subject is not building. Its engines are the graphs themselves."""
+    monkeypatch.setattr("hdrtv.engines.tensorrt.Library.build", lambda library, onnx, shapes: onnx)
+    return request.getfixturevalue("double")

@@ -68,12 +68,12 @@ def test_a_graph_that_does_not_parse_is_an_error_with_the_reason(rtx):
         tensorrt.Library(rtx).build(b"no graph", {})
 
 
-def test_engines_are_built_once_and_verified_every_time(double, monkeypatch, tmp_path):
+def test_engines_are_built_once_and_verified_every_time(unbuilt_double, monkeypatch, tmp_path):
     task = make_task("kunet-fast", LAYOUTS["8-bit 4:2:0"])
     run(open_tensorrt(task), frames(task.source, 3))
     monkeypatch.setattr(tensorrt, "export_graph", pytest.fail)  # Tracing a UHD frame takes seconds and gigabytes.
     open_tensorrt(make_task("kunet-fast", replace(task.source, color=ColorSpec(full_range=True))))
-    assert double.builds == len(list(tmp_path.rglob("*.engine"))) == 2
+    assert unbuilt_double.builds == len(list(tmp_path.rglob("*.engine"))) == 2
 
     with monkeypatch.context() as full_gpu:
         full_gpu.setattr(ICudaEngine, "create_execution_context", lambda self: None)
@@ -91,15 +91,15 @@ def test_engines_are_built_once_and_verified_every_time(double, monkeypatch, tmp
     assert not list(tmp_path.rglob("*.engine"))
 
 
-def test_another_gpu_size_or_version_gets_its_own_engine(double, monkeypatch):
+def test_another_gpu_size_or_version_gets_its_own_engine(unbuilt_double, monkeypatch):
     task = make_task("direct", LAYOUTS["8-bit 4:2:0"])
     open_tensorrt(task)
     open_tensorrt(make_task("direct", LAYOUTS["10-bit 4:2:2"]))
     monkeypatch.setattr(tensorrt, "gpu_identity", lambda device: ("another GPU",))
     open_tensorrt(task)
-    double.__version__ = "99"
+    unbuilt_double.__version__ = "99"
     open_tensorrt(task)
-    assert double.builds == 4 * 2
+    assert unbuilt_double.builds == 4 * 2
 
 
 def test_a_runtime_that_cannot_start_cuda_is_an_engine_error(double):

@@ -59,8 +59,7 @@ def engine(request, monkeypatch):
         monkeypatch.setattr(pytorch, "inductor", traced_only)
         return {"engine": "torch"}, "torch"
     if name == "tensorrt stand-in":  # As the default command finds it. test_tensorrt.py has the real builds.
-        monkeypatch.setattr("hdrtv.engines.tensorrt.Library.build", lambda library, onnx, shapes: onnx)
-        request.getfixturevalue("double")
+        request.getfixturevalue("unbuilt_double")
         as_on_a_gpu(monkeypatch)
         return {}, "tensorrt"
     kind = name.removeprefix("gpu ").split()[0]
@@ -150,7 +149,6 @@ def test_inductor_compiles_and_converts(sources, tmp_path, monkeypatch):
     monkeypatch.setattr("torch._inductor.config.cpp.simdlen", 1)  # Finding the CPU's vector units takes half the time.
     monkeypatch.setattr("torch._inductor.config.cpp.vec_isa_ok", False)
     monkeypatch.setattr("torch._inductor.config.compile_threads", 1)  # Each other one would import PyTorch again.
-    monkeypatch.setattr("torch._inductor.config.cpp_cache_precompile_headers", False)
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "inductor"))  # No earlier run may answer for this one.
     as_on_a_gpu(monkeypatch)
     source = next(iter(sources))

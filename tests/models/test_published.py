@@ -14,7 +14,7 @@ from hdrtv.color.spec import Primaries
 from hdrtv.color.transfer import nits_to_pq, pq_to_nits
 from hdrtv.kinds.catalog import load_model
 from hdrtv.models.published import kunet_from_published
-from tests.tools import run_hdrtv
+from tests.tools import call_hdrtv
 
 RGB = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
 
@@ -51,7 +51,7 @@ def test_a_strength_of_zero_is_the_direct_mapping(tmp_path):
 def test_a_cpu_says_first_how_long_it_will_take(tmp_path):
     torch.save(lively_state("image", width=8), tmp_path / "w.pth")
     cv2.imwrite(str(tmp_path / "in.png"), RGB)
-    run = run_hdrtv("convert", tmp_path / "in.png", tmp_path / "out.mkv", "--model", tmp_path / "w.pth")
+    run = call_hdrtv("convert", tmp_path / "in.png", tmp_path / "out.mkv", "--model", tmp_path / "w.pth")
     assert run.returncode == 0
     assert "s a frame on this CPU, so about 0:00:0" in run.stderr.splitlines()[0]
 

@@ -19,7 +19,7 @@ from hdrtv.models.runtime import cpu_session
 from hdrtv.training import pack
 from hdrtv.training.recipe import read_recipe
 from tests.conftest import ROOM_HDR, ROOM_SDR
-from tests.tools import run_hdrtv
+from tests.tools import call_hdrtv
 from tests.training.data import FONTS, exr_folders, hdrtv1k_folders, ntire_folders, pair, write
 
 TINY_FAST = "crops = 12\nreuse = 1\nbatch_size = 4\ncrop_size = 32\n"
@@ -47,7 +47,7 @@ def test_training_learns_and_its_weights_convert(data, recipe, tmp_path):
         "version = 1\ncrops = 60\nbatch_size = 4\nthumbnail_size = [12, 16]\ncrop_size = 32\nlearning_rate = 0.01\n"
         'held_out = ["b"]\nmix = {pair = 1}'
     )
-    run = run_hdrtv("train", data, tmp_path / "mine.npz", "--recipe", small, "--steps", 80)
+    run = call_hdrtv("train", data, tmp_path / "mine.npz", "--recipe", small, "--steps", 80)
     assert run.returncode == 0, run.stderr
     assert "step 80 of 80, held out: delta_e_itp" in run.stderr
     sdr, _, truth = pair()
