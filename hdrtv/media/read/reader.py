@@ -153,8 +153,6 @@ class Reader:
     def _from_stream(self, frame: av.VideoFrame, decoder: av.VideoCodecContext) -> Decoded:
         """Describe a frame of a stream. Anything about it can change where streams were joined, even to HDR."""
         info = self._info
-        # The decoder's aspect runs ahead of its frames, but is quick to ask for.
-        self._aspects.add(fraction(decoder.sample_aspect_ratio or 1))
         is_steady = self._aspects == {info.coded_aspect or 1}
         described = frame
         if self._nvdec and is_on_gpu(frame):
@@ -209,12 +207,15 @@ class Reader:
         when = stamp(packet) if packet else None
         times.append(times[-1] if when is None else when * float(self._info.stored_time_base))
         try:
-            return decoder.decode(packet)
+            frames = decoder.decode(packet)
         except av.FFmpegError:
             if self._count or self._starts_clean:
                 under_way = list(times)[-1 if self._info.reading.salvage else -decoder.thread_count :]
                 self._damaged("a frame cannot be decoded", max(self._seconds, under_way[0]))
-            return []
+            frames = []
+        # The decoder's aspect runs ahead of its frames, but is quick to ask for.
+        self._aspects.add(fraction(decoder.sample_aspect_ratio or 1))
+        return frames
 
     def _is_after_first_packet(self, frame: av.VideoFrame) -> bool:
         return frame.pts is not None and self._first_pts is not None and frame.pts > self._first_pts
