@@ -44,6 +44,12 @@ def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, and do not skip, the tests that need a GPU")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def programs_start_as_for_users():
+    """CI gives the test processes another allocator, which the programs that they start must not inherit."""
+    os.environ.pop("LD_PRELOAD", None)
+
+
 @pytest.fixture(autouse=True)
 def private_engine_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HDRTV_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))

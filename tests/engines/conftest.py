@@ -11,7 +11,7 @@ from hdrtv.engines import onnx, select
 from hdrtv.engines.pytorch import TorchRuntime
 from tests.conftest import unavailable
 from tests.engines.runtimes import traced_only
-from tests.engines.tensorrt_double import Double
+from tests.engines.tensorrt_double import Double, session_of
 
 TRACED = {}
 torch.fx.config.do_not_emit_stack_traces = True  # Recording pytest's deep stack takes a quarter of a trace's time.
@@ -30,6 +30,7 @@ def trace_each_graph_once(monkeypatch, exports_once):
         return TRACED[key]
 
     monkeypatch.setattr(TorchRuntime, "load", load_once)
+    monkeypatch.setattr(onnx, "cpu_session", session_of)
 
 
 @pytest.fixture

@@ -5,10 +5,13 @@ Every use of the module, and of the objects that it hands out, is recorded.
 """
 
 import ctypes
+from functools import lru_cache
 
 import numpy as np
 
 from hdrtv.models.runtime import cpu_session
+
+session_of = lru_cache(32)(cpu_session)  # A session keeps nothing from one run to the next.
 
 
 class Spy:
@@ -75,7 +78,7 @@ class Runtime:
         self.double = double
 
     def deserialize_cuda_engine(self, engine):
-        return ICudaEngine(cpu_session(self.double.graphs[engine]), self.double.real.DataType)
+        return ICudaEngine(session_of(self.double.graphs[engine]), self.double.real.DataType)
 
 
 class ICudaEngine:
