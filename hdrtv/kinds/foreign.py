@@ -113,8 +113,10 @@ def _read(path: Path) -> onnx.ModelProto:
 def _parts_of(message: Message) -> Iterator[Message]:
     yield message
     for field, value in message.ListFields():
-        for part in () if not field.message_type else [value] if isinstance(value, Message) else value:
-            yield from _parts_of(part)
+        if field.message_type:
+            parts = [value] if isinstance(value, Message) else value
+            for part in parts:
+                yield from _parts_of(part)
 
 
 def _is_a_picture(port: onnx.ValueInfoProto) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdrtv.color.channels import top_of
 from hdrtv.color.gamut import convert_gamut, luminance
 from hdrtv.color.spec import Primaries, Transfer
 from hdrtv.color.transfer import REFERENCE_WHITE_NITS, bt1886_to_linear, display_light
@@ -75,14 +76,14 @@ def matching_gain(picture: Signal, reference: Signal, sdr: Signal | None) -> flo
     Mid-tones are where the SDR source's max(R', G', B') is between 0.2 and 0.7. With no source, they are where that
     holds for the SDR picture whose direct mapping the picture would be.
     """
+    low, high = _MID_TONES if sdr else REFERENCE_WHITE_NITS * bt1886_to_linear(np.array(_MID_TONES))
     found = []
     for rows in picture.strips():
         nits = to_nits(picture.at(rows))
-        low, high = _MID_TONES if sdr else REFERENCE_WHITE_NITS * bt1886_to_linear(np.array(_MID_TONES))
         if sdr:
             top = sdr.at(rows).max(0).astype(float).round(6)  # So that a code of exactly 0.2 is not taken for more.
         else:
-            top = np.moveaxis(convert_gamut(nits, Primaries.BT2020, Primaries.BT709), -1, 0).copy().max(0)
+            top = top_of(convert_gamut(nits, Primaries.BT2020, Primaries.BT709))
         ratios = (luminance(to_nits(reference.at(rows))) + 1e-3) / (luminance(nits) + 1e-3)
         found.append(ratios[(top > low) & (top < high)].astype(f32))
     ratios = np.concatenate(found)

@@ -59,9 +59,11 @@ class Comparison(QualityReport):
         return Table(["Rank", "Candidate", names[0], "From the best", "95% interval", *names[1:]], rows)
 
     def _against_the_best(self, candidate: Candidate) -> tuple[str, str]:
+        if candidate is self.candidates[0]:
+            return "best", ""
         difference = candidate.differences.get(self.ranked_by)
-        if candidate is self.candidates[0] or not difference:
-            return "best" if candidate is self.candidates[0] else "", ""
+        if not difference:
+            return "", ""
         interval = " to ".join(map(_signed, difference.interval)) if difference.interval else "none"
         return _signed(difference.value) + (", a tie" if difference.is_tie else ""), interval
 

@@ -64,28 +64,10 @@ def escaped(text: object) -> str:
 
 def to_html(report: QualityReport) -> str:
     report = report.for_others()
-    findings = (
-        (escaped(each.name), badge(each.status), escaped(each.at or ""), escaped(each.detail))
-        for each in sorted(report.findings, key=lambda finding: WORST_FIRST.index(finding.status))
-    )
-    summary = (
-        (escaped(report.conventions[key][0]), shown(value), escaped(report.conventions[key][1]))
-        for key, value in report.summary.items()
-    )
-    charts = "".join(_chart(heading, lines, report.series) for heading, lines in _CHARTS.items())
     record = {
         key: value for key, value in report.facts.items() if key not in _FACTS_SHOWN_ELSEWHERE and value is not None
     }
-    sections = {
-        "Findings": table(findings),
-        "Measures": table(summary),
-        "Frame by frame": f'<div class="charts">{charts}</div>' if charts else "",
-        "Tracks": _headed_table(report.facts.get("tracks", ()), _TRACK_COLUMNS),
-        "Frames to look at": _shots(report),
-        "Shots": _headed_table(report.facts.get("shot_list", ()), _SHOT_COLUMNS),
-    }
-    if isinstance(report, Comparison):
-        sections = _comparison_sections(report, sections["Findings"])
+    sections = _comparison_sections(report) if isinstance(report, Comparison) else _report_sections(report)
     sections |= {
         "Notes": "".join(f"<p>{escaped(notice)}</p>" for notice in report.notices),
         "Record": table((escaped(key.replace("_", " ")), escaped(shown(value))) for key, value in record.items()),
@@ -94,7 +76,30 @@ def to_html(report: QualityReport) -> str:
     return page(title, report.verdict if report.findings else "", sections)
 
 
-def _comparison_sections(report: Comparison, findings: str) -> dict[str, str]:
+def _findings(report: QualityReport) -> str:
+    return table(
+        (escaped(each.name), badge(each.status), escaped(each.at or ""), escaped(each.detail))
+        for each in sorted(report.findings, key=lambda finding: WORST_FIRST.index(finding.status))
+    )
+
+
+def _report_sections(report: QualityReport) -> dict[str, str]:
+    summary = (
+        (escaped(report.conventions[key][0]), shown(value), escaped(report.conventions[key][1]))
+        for key, value in report.summary.items()
+    )
+    charts = "".join(_chart(heading, lines, report.series) for heading, lines in _CHARTS.items())
+    return {
+        "Findings": _findings(report),
+        "Measures": table(summary),
+        "Frame by frame": f'<div class="charts">{charts}</div>' if charts else "",
+        "Tracks": _headed_table(report.facts.get("tracks", ()), _TRACK_COLUMNS),
+        "Frames to look at": _shots(report),
+        "Shots": _headed_table(report.facts.get("shot_list", ()), _SHOT_COLUMNS),
+    }
+
+
+def _comparison_sections(report: Comparison) -> dict[str, str]:
     def drawn(found: Table) -> str:
         headings = "".join(f"<th>{escaped(each)}</th>" for each in found.headings)
         rows = "".join(f"<tr>{''.join(f'<td>{escaped(cell)}</td>' for cell in row)}</tr>" for row in found.rows)
@@ -104,7 +109,7 @@ def _comparison_sections(report: Comparison, findings: str) -> dict[str, str]:
     chart = _chart(score, {each.name: each.name for each in report.candidates}, report.series)
     return {
         "Ranking": drawn(report.ranking()) + f'<p class="key">Intervals: {escaped(report.facts["intervals"])}.</p>',
-        "Titles that are left out": findings,
+        "Titles that are left out": _findings(report),
         f"{score} by title": drawn(report.by_title()),
         "Over time": chart and f'<div style="max-width:900px">{chart}</div>',
         "Where they differ most": _shots(report),
